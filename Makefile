@@ -1,0 +1,90 @@
+VERSION := 0.1.0
+SONAME := libdfprof.so.0
+
+PREFIX ?= /usr/local
+CFLAGS ?= -O2 -g
+PYTHON ?= /usr/bin/python3
+BUILD ?= build$(if $(SANITIZE),/sanitize)
+
+MAKEFLAGS += --no-builtin-rules $(if $(filter 0,$(MAKELEVEL)),-j$(shell nproc))
+.DELETE_ON_ERROR:
+.SECONDARY:
+.PHONY: all test test-interop test-programs lint format bench demo setup setup-dev install uninstall clean
+all:
+
+# ---- Flags ----
+
+WARNINGS := -Wall -Wextra -Wconversion $(if $(WERROR),-Werror)
+SANITIZERS := $(if $(SANITIZE),-O1 -fsanitize=address -fsanitize=undefined -fno-sanitize-recover=all)
+INCLUDES := -D_GNU_SOURCE -DDFP_VERSION='"$(VERSION)"' -Iinclude -Ilib -I$(BUILD)/gen
+COMPILE = $(CC) -std=gnu11 $(INCLUDES) $(WARNINGS) $(CPPFLAGS) $(CFLAGS)
+LINK = $(CC) $(CFLAGS) $(SANITIZERS) $(LDFLAGS) -pthread -Wl,--as-needed
+LIBS := -ldw -lelf -lunwind-x86_64 -liberty -llzma -lzstd -lz -ljansson -lprotobuf-c -lsqlite3 -ledit -lm
+
+say = $(if $(V),,@echo '  $(1) $@';)mkdir -p $(@D);
+objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
+
+# ---- dfprof's own programs ----
+
+CORE_SOURCES := $(filter-out lib/client/%,$(wildcard lib/*/*.c))
+GENERATED := $(patsubst lib/formats/%.proto,$(BUILD)/gen/%.pb-c.c,$(wildcard lib/formats/*.proto))
+CORE := $(BUILD)/obj/core.a
+DFPROF := $(BUILD)/bin/dfprof
+
+all: $(DFPROF)
+
+$(BUILD)/obj/%.o: %.c | $(GENERATED)
+	$(call say,CC) $(COMPILE) $(SANITIZERS) -MMD -MP -c $< -o $@
+
+$(BUILD)/gen/%.pb-c.c: lib/formats/%.proto
+	$(call say,PROTOC) protoc-c -Ilib/formats --c_out=$(@D) $<
+
+$(BUILD)/gen/%.o: $(BUILD)/gen/%.c
+	$(call say,CC) $(CC) $(CPPFLAGS) $(CFLAGS) $(SANITIZERS) -c $< -o $@
+
+$(CORE): $(call objects,$(CORE_SOURCES)) $(GENERATED:.c=.o)
+	$(call say,AR) rm -f $@; $(AR) qcs $@ $^
+
+$(DFPROF): $(call objects,$(wildcard tools/dfprof/*.c)) $(CORE)
+	$(call say,LINK) $(LINK) $^ $(LIBS) -o $@
+
+# ---- Tests ----
+
+UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/unit/%,$(wildcard tests/unit/*.c))
+BENCH_PROGRAMS := $(patsubst bench/%.c,$(BUILD)/bench/%,$(wildcard bench/*.c))
+PYTEST = DFPROF_BUILD=$(abspath $(BUILD)) DFPROF_TEST_SANITIZE=$(SANITIZE) CC='$(CC)' \
+	$(PYTHON) -B -m pytest -q -rs -p no:cacheprovider
+
+$(BUILD)/obj/tests/%.o: WARNINGS += -Wno-conversion
+
+$(BUILD)/tests/unit/%: $(BUILD)/obj/tests/unit/%.o $(CORE)
+	$(call say,LINK) $(LINK) $^ $(LIBS) -lcmocka -o $@
+
+$(BUILD)/bench/%: $(BUILD)/obj/bench/%.o $(CORE)
+	$(call say,LINK) $(LINK) $^ $(LIBS) -o $@
+
+test-programs: all $(UNIT_TESTS)
+
+test: test-programs
+	$(PYTEST) $(or $(TESTS),tests --ignore=tests/interop)
+
+test-interop: all
+	$(PYTEST) tests/interop
+
+# `make build/fuzz/NAME` builds tests/fuzz/NAME.c for libFuzzer.
+FUZZ_CC := clang -std=gnu11 -O1 -g -fsanitize=address,undefined -fno-sanitize-recover=all
+
+$(BUILD)/fuzz/obj/%.o: %.c | $(GENERATED)
+	$(call say,CC) $(FUZZ_CC) $(INCLUDES) -fsanitize=fuzzer-no-link -MMD -MP -c $< -o $@
+
+$(BUILD)/fuzz/core.a: $(patsubst %.c,$(BUILD)/fuzz/obj/%.o,$(CORE_SOURCES) $(GENERATED))
+	$(call say,AR) rm -f $@; $(AR) qcs $@ $^
+
+$(BUILD)/fuzz/%: $(BUILD)/fuzz/obj/tests/fuzz/%.o $(BUILD)/fuzz/core.a
+	$(call say,LINK) $(FUZZ_CC) -fsanitize=fuzzer $^ $(LIBS) -o $@
+
+clean:
+	rm -rf build
+
+-include $(wildcard tools/*/rules.mk tests/rules.mk)
+-include $(shell find $(BUILD)/obj $(BUILD)/fuzz -name '*.d' 2>/dev/null)

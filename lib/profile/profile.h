@@ -1,0 +1,365 @@
+/* The in-memory tables that every reader fills and every view reads.
+ *
+ * Rows refer to each other by index. In a table marked "from 1", row 0 is a zeroed row that means "none", and
+ * a parent always comes before its children. Fields commented `text` are ids for dfp_text(); all text is
+ * valid UTF-8, but may hold control characters. Times are nanoseconds since the capture began. */
+#pragma once
+
+#include "base/array.h"
+#include "base/buffer.h"
+#include "base/intern.h"
+
+/* A figure that was not measured. It is shown as null or "-", never as 0. */
+#define DFP_UNMEASURED INT64_C(-1)
+
+/* ---- Code ---- */
+
+enum dfp_symbol_status {
+    DFP_SYMBOLS_UNKNOWN,  /* a foreign file does not say */
+    DFP_SYMBOLS_DEBUG,    /* names, inlined frames and lines */
+    DFP_SYMBOLS_TABLE,    /* a full symbol table or a JIT map: names only */
+    DFP_SYMBOLS_EXPORTED, /* stripped: exported names only */
+    DFP_SYMBOLS_MISSING,  /* the file was gone or unreadable, or the code is anonymous */
+    DFP_SYMBOLS_MISMATCH, /* the file at that path has another build id */
+};
+
+struct dfp_module {
+    uint32_t path, build_id; /* text; the build id in hex */
+    uint32_t symbols;        /* enum dfp_symbol_status */
+    uint32_t note;           /* text: where the names came from, or why there are none */
+};
+
+enum {
+    DFP_FUNCTION_UNRESOLVED = 1, /* no symbol: named "libx.so+0x1a40" */
+    DFP_FUNCTION_SYNTHETIC = 2,  /* a label such as [truncated] or [kernel], not code */
+    DFP_FUNCTION_KERNEL = 4,
+    DFP_FUNCTION_UNOPTIMISED = 8, /* its compiler switches say so */
+};
+
+struct dfp_function {
+    uint32_t name, symbol; /* text: demangled; and as linked, when that differs */
+    uint32_t module;
+    uint32_t file, line; /* text, number: where it is declared; 0 when unknown */
+    uint32_t flags;
+    uint32_t aliases; /* text: other functions folded onto the same code, one a line */
+};
+
+enum { DFP_FRAME_INLINED = 1 /* inlined into its caller, the next frame towards the root */ };
+
+struct dfp_frame {
+    uint64_t address; /* in the module's own (ELF) addresses; a caller's is its return address less one */
+    uint32_t function;
+    uint32_t file, line; /* text, number: the line being run; 0 when unknown */
+    uint32_t flags;
+};
+
+/* A stack is its leaf node. A cut one has a DFP_TRUNCATED_NAME frame as its root. */
+struct dfp_stack {
+    uint32_t parent, frame;
+};
+
+#define DFP_TRUNCATED_NAME "[truncated]"
+#define DFP_KERNEL_NAME "[kernel]"
+#define DFP_NO_STACK_NAME "[no stack caught]" /* the only frame of a wait whose stack was not read */
+
+/* A source file as it was during the capture, to tell later whether it has changed. */
+struct dfp_source {
+    uint32_t file;  /* text */
+    uint32_t crc32; /* zlib's, of the contents */
+    uint64_t size;
+};
+
+/* ---- Who ran ---- */
+
+enum { DFP_PROCESS_FORKED = 1 /* still runs its parent's program */ };
+
+/* One program in one process: an exec starts a new row with the same pid. */
+struct dfp_process {
+    uint64_t start_ns, end_ns;
+    uint32_t pid, parent;
+    uint32_t name, command; /* text */
+    uint32_t flags;
+    int32_t rank; /* MPI rank, or -1 */
+};
+
+struct dfp_thread {
+    uint64_t start_ns, end_ns, tid;
+    uint32_t process;
+    uint32_t name; /* text */
+};
+
+/* ---- Scopes ---- */
+
+enum {
+    DFP_SCOPE_DETACHED = 1, /* its duration is a lifecycle, not wall-clock time on one thread */
+    DFP_SCOPE_ALL_THREADS = 2,
+    DFP_SCOPE_UNCLOSED = 4, /* closed for it; stays out of percentiles and comparisons */
+    DFP_SCOPE_CROSSED = 8,
+    DFP_SCOPE_IMPLICIT = 16,    /* stands for a program that has no markers */
+    DFP_SCOPE_SUMMARY = 32,     /* stands for `calls` instances whose detail was not kept */
+    DFP_SCOPE_LOST_EVENTS = 64, /* a tag, counter, result or enter of it was lost */
+    DFP_SCOPE_OPEN = 128,       /* still running where the file ends; dfp_profile_finish adds UNCLOSED */
+    DFP_SCOPE_UNTIMED = 256,    /* imported with no duration: show null */
+};
+
+struct dfp_scope {
+    uint64_t start_ns, end_ns;           /* a summary's first start and last end */
+    uint64_t self_active_ns;             /* as the innermost current scope, summed over threads */
+    uint64_t calls, duration_ns, own_ns; /* given for a summary, otherwise derived */
+    uint64_t active_ns;                  /* derived: self_active_ns with its descendants' */
+    uint32_t parent, thread;             /* the thread that began it */
+    uint32_t name, result;               /* text */
+    uint32_t site;                       /* the frame that began it */
+    uint32_t flags;
+    uint32_t path, operation; /* derived: its row in paths, and its root scope (itself, for an operation) */
+};
+
+/* Same-named siblings merged: the nodes of the ranked tree. */
+struct dfp_path {
+    uint32_t parent;
+    uint32_t name; /* text */
+};
+
+struct dfp_tag {
+    uint32_t scope;
+    uint32_t key, value; /* text */
+};
+
+struct dfp_counter {
+    int64_t amount;
+    uint32_t scope;
+    uint32_t name; /* text */
+};
+
+/* A thread's stay in a scope, from df_scope_enter to df_scope_leave. */
+struct dfp_visit {
+    uint64_t start_ns, end_ns;
+    uint32_t scope, thread;
+};
+
+/* A bar of a summary's histogram: `count` calls took from min_ns to max_ns, which are within about 3 %. */
+struct dfp_bucket {
+    uint64_t min_ns, max_ns, count;
+    uint32_t scope;
+};
+
+/* ---- Samples ---- */
+
+/* A label set is its last node. Waits carry "syscall" and "kind" (lock, sleep, file, network, child, pipe,
+ * poll, other), and with privilege "waker" or "preempted_by"; pprof labels arrive here too. */
+struct dfp_label {
+    int64_t number;
+    uint32_t parent;
+    uint32_t key, text, unit; /* text; the label is numeric when `text` is 0 */
+};
+
+/* A sample with a scope is attributed. One without is ambiguous when flagged so, else unattributed. */
+enum {
+    DFP_SAMPLE_AMBIGUOUS = 1,
+    DFP_SAMPLE_INHERITED = 2, /* its thread had no scope, so it is outside the scope's active time */
+    DFP_SAMPLE_KERNEL = 4,
+    DFP_SAMPLE_TRUNCATED = 8,   /* derived from the stack */
+    DFP_SAMPLE_UNRESOLVED = 16, /* derived: the deepest user frame has no name */
+};
+
+struct dfp_sample {
+    uint64_t time_ns;
+    int64_t weight; /* in its series' unit; 1 for a native CPU sample */
+    uint32_t thread, stack, scope, labels, flags;
+};
+
+enum {
+    DFP_SERIES_TIMED = 1,    /* samples have real times, and are in time order */
+    DFP_SERIES_INTERVAL = 2, /* a sample lasts from time_ns for `weight` nanoseconds */
+    DFP_SERIES_COUNTER = 4,  /* an event counter; figures for a scope or thread are sums of its samples */
+    DFP_SERIES_ESTIMATE = 8, /* such sums, or the stacks, are estimates and are labelled so */
+    DFP_SERIES_MISSING = 16, /* asked for, but this machine cannot count it */
+};
+
+/* One kind of measurement. A native capture has "cpu" (unit "samples") unless it is markers-only. With waits
+ * it has the intervals "blocked" and "runnable" (unit "nanoseconds"); running time is active time less those
+ * two. Counters go by their perf names ("page-faults"; unit "count"). A foreign file has its own. */
+struct dfp_series {
+    uint32_t name, unit; /* text */
+    uint32_t flags;
+    uint64_t period_ns; /* the time that one unit of weight stands for; 0 when it is not time */
+    int64_t total;      /* a counter's exact count over the capture, else DFP_UNMEASURED */
+    DFP_ARRAY(struct dfp_sample) samples;
+};
+
+#define DFP_SERIES_CPU "cpu"
+#define DFP_SERIES_BLOCKED "blocked"
+#define DFP_SERIES_RUNNABLE "runnable"
+
+/* ---- Go runtime traces; an absent goroutine, processor or machine is -1 ---- */
+
+struct dfp_go_origin {
+    int64_t goroutine, processor, machine;
+    uint32_t stack;
+};
+
+struct dfp_go_transition {
+    uint64_t end_ns, duration_ns;
+    int64_t id;
+    struct dfp_go_origin origin;
+    uint32_t from, to, reason; /* text */
+    uint32_t stack;
+};
+
+struct dfp_go_metric {
+    uint64_t time_ns, value;
+    struct dfp_go_origin origin;
+    uint32_t name; /* text */
+};
+
+/* ---- The capture ---- */
+
+/* What the collector counts, as X(enumerator, name). Files store the name. Pieces and ranks add up. */
+#define DFP_STATS(X)                                                                                         \
+    X(USER_NS, "user_ns")                                                                                    \
+    X(SYSTEM_NS, "system_ns")                                                                                \
+    X(UNSAMPLED_NS, "unsampled_ns")     /* CPU time that got no samples */                                   \
+    X(SAMPLED_CPU_NS, "sampled_cpu_ns") /* CPU time that could be sampled, the base of the effective rate */ \
+    X(LOST_SAMPLES, "lost_samples")                                                                          \
+    X(THROTTLES, "throttles")            /* times the kernel paused sampling */                              \
+    X(CUT_BY_COPY, "cut_by_stack_copy")  /* truncated: deeper than the copied bytes */                       \
+    X(CUT_BY_CODE, "cut_by_unwind_data") /* truncated: code with no usable unwind data */                    \
+    X(DROPPED_SCOPES, "dropped_scopes")                                                                      \
+    X(INVALID_MARKERS, "invalid_markers")                                                                    \
+    X(LOST_MARKERS, "lost_markers")                                                                          \
+    X(CUT_NAMES, "cut_names") /* marker strings cut to the length limit */                                   \
+    X(LOST_SWITCHES, "lost_switches")                                                                        \
+    X(CGROUP_THROTTLED_NS, "cgroup_throttled_ns")                                                            \
+    X(COLLECTOR_CPU_NS, "collector_cpu_ns")
+
+enum dfp_stat {
+#define X(enumerator, name) DFP_STAT_##enumerator,
+    DFP_STATS(X)
+#undef X
+        DFP_STAT_COUNT
+};
+
+extern const char *const dfp_stat_names[DFP_STAT_COUNT];
+
+enum dfp_sampler { DFP_SAMPLER_NONE, DFP_SAMPLER_PERF, DFP_SAMPLER_TIMER, DFP_SAMPLER_IMPORTED };
+
+struct dfp_capture {
+    bool complete;
+    uint32_t sampler;              /* enum dfp_sampler */
+    uint32_t sample_hz;            /* as asked for; 0 with no sampler */
+    int64_t start_unix_ns;         /* the wall clock at time 0, or DFP_UNMEASURED */
+    uint64_t from_ns, to_ns;       /* the time covered; a later piece of a rotated capture starts after 0 */
+    int64_t stats[DFP_STAT_COUNT]; /* DFP_UNMEASURED until set */
+};
+
+/* The collector's keys: name, command, cwd, host, user, cpu_model, cpus, kernel, load, version, exit_status,
+ * rings, ring_bytes, stack_bytes, kernel_samples (yes, no), waits (switches, polled, privileged),
+ * keep_slower_than_ns, capture_id and piece (rotation), job, rank and ranks (MPI). An import sets "format".
+ */
+struct dfp_meta {
+    uint32_t key, value; /* text */
+    bool custom;         /* given by the user, with --meta */
+};
+
+/* Something the reader must be told, such as a fallback, or a gap in which samples were lost. */
+struct dfp_notice {
+    uint64_t start_ns, end_ns; /* equal when it is about no stretch of time */
+    uint32_t text;
+};
+
+struct dfp_profile {
+    struct dfp_capture capture;
+    struct dfp_interner strings;
+    DFP_ARRAY(struct dfp_meta) meta;
+    DFP_ARRAY(struct dfp_notice) notices;
+
+    DFP_ARRAY(struct dfp_module) modules;     /* from 1 */
+    DFP_ARRAY(struct dfp_function) functions; /* from 1 */
+    DFP_ARRAY(struct dfp_frame) frames;       /* from 1 */
+    DFP_ARRAY(struct dfp_stack) stacks;       /* from 1 */
+    DFP_ARRAY(struct dfp_source) sources;
+
+    DFP_ARRAY(struct dfp_process) processes; /* from 1 */
+    DFP_ARRAY(struct dfp_thread) threads;    /* from 1 */
+
+    DFP_ARRAY(struct dfp_scope) scopes;     /* from 1 */
+    DFP_ARRAY(struct dfp_path) paths;       /* from 1; derived */
+    DFP_ARRAY(struct dfp_tag) tags;         /* finished: by scope, the last value for each key */
+    DFP_ARRAY(struct dfp_counter) counters; /* finished: by scope, one sum for each name */
+    DFP_ARRAY(struct dfp_visit) visits;
+    DFP_ARRAY(struct dfp_bucket) buckets; /* finished: by scope, then duration */
+
+    DFP_ARRAY(struct dfp_label) labels; /* from 1 */
+    DFP_ARRAY(struct dfp_series) series;
+    uint32_t default_series;
+
+    DFP_ARRAY(struct dfp_go_transition) goroutine_transitions, processor_transitions;
+    DFP_ARRAY(struct dfp_go_metric) go_metrics;
+
+    /* For the functions below that find or add a row. Rows appended directly are indexed on the next call. */
+    struct dfp_row_index {
+        struct dfp_map map;
+        uint32_t rows;
+    } module_index, function_index, frame_index, stack_index, label_index, path_index;
+};
+
+static inline int64_t dfp_add_saturating(int64_t a, int64_t b)
+{
+    int64_t sum;
+    return __builtin_add_overflow(a, b, &sum) ? (b < 0 ? INT64_MIN : INT64_MAX) : sum;
+}
+
+/* Walks a "from 1" table, without row 0. */
+#define dfp_each_row(row, table)                                                                             \
+    for (__typeof__(&(table)->items[0]) row = (table)->items + 1; row < (table)->items + (table)->len; row++)
+
+void dfp_profile_init(struct dfp_profile *profile);
+void dfp_profile_deinit(struct dfp_profile *profile);
+
+/* The pointer lasts as long as the profile. */
+static inline const char *dfp_text(const struct dfp_profile *profile, uint32_t id)
+{
+    return dfp_interned(&profile->strings, id).text;
+}
+
+/* These find an equal row or add one, and give its index. Text is repaired to valid UTF-8; NULL is "". */
+uint32_t dfp_profile_text(struct dfp_profile *profile, const char *text);
+uint32_t dfp_profile_text_n(struct dfp_profile *profile, const char *text, size_t len);
+uint32_t dfp_profile_module(struct dfp_profile *profile, struct dfp_module module); /* by path and build id */
+uint32_t dfp_profile_function(struct dfp_profile *profile,
+                              struct dfp_function function); /* by name, module, file */
+uint32_t dfp_profile_frame(struct dfp_profile *profile, struct dfp_frame frame);
+uint32_t dfp_profile_stack(struct dfp_profile *profile, uint32_t parent, uint32_t frame);
+uint32_t dfp_profile_label(struct dfp_profile *profile, struct dfp_label label);
+uint32_t dfp_profile_path(struct dfp_profile *profile, uint32_t parent, uint32_t name);
+/* The frame of a label such as DFP_TRUNCATED_NAME. */
+uint32_t dfp_profile_synthetic_frame(struct dfp_profile *profile, const char *name);
+
+/* Appends a series and gives its index. */
+uint32_t dfp_profile_add_series(struct dfp_profile *profile, const char *name, const char *unit,
+                                uint64_t period_ns, uint32_t flags);
+/* NULL when there is none of that name. */
+struct dfp_series *dfp_profile_series(const struct dfp_profile *profile, const char *name);
+
+void dfp_profile_set_meta(struct dfp_profile *profile, const char *key, const char *value, bool custom);
+/* NULL when unset. */
+const char *dfp_profile_meta(const struct dfp_profile *profile, const char *key, bool custom);
+
+/* The label with this key in a set; NULL when there is none. */
+const struct dfp_label *dfp_profile_find_label(const struct dfp_profile *profile, uint32_t labels,
+                                               const char *key);
+
+static inline const struct dfp_function *dfp_stack_function(const struct dfp_profile *profile, uint32_t stack)
+{
+    return &profile->functions.items[profile->frames.items[profile->stacks.items[stack].frame].function];
+}
+
+/* Replaces *frames with a stack's frames, root first. */
+void dfp_stack_frames(const struct dfp_profile *profile, uint32_t stack, dfp_u32_array *frames);
+/* Replaces *names with a path's names (text), root first. */
+void dfp_path_names(const struct dfp_profile *profile, uint32_t path, dfp_u32_array *names);
+
+/* Derives what needs hindsight, once the tables are filled and their references are sound: implicit
+ * operations (for a native capture with no markers), paths, durations, own and active time, ambiguity in
+ * crossed operations, and sample flags and order. Running it again changes nothing. */
+void dfp_profile_finish(struct dfp_profile *profile);

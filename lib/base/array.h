@@ -36,7 +36,7 @@ void *dfp_array_resize(void *items, uint32_t *len, uint32_t *cap, size_t wanted,
 
 #define dfp_last(a) (&(a)->items[(a)->len - 1])
 #define dfp_each(item, a)                                                                                    \
-    for (__typeof__(&(a)->items[0]) item = (a)->items; item && item < (a)->items + (a)->len; item++)
+    for (__typeof__((a)->items[0]) *item = (a)->items; item && item < (a)->items + (a)->len; item++)
 #define dfp_sort(a, compare)                                                                                 \
     ((a)->len > 1 ? qsort((a)->items, (a)->len, sizeof *(a)->items, (compare)) : (void)0)
 #define dfp_array_free(a) (free((a)->items), (a)->items = NULL, (void)((a)->len = (a)->cap = 0))

@@ -311,7 +311,7 @@ static inline int64_t dfp_add_saturating(int64_t a, int64_t b)
 
 /* Walks a "from 1" table, without row 0. */
 #define dfp_each_row(row, table)                                                                             \
-    for (__typeof__(&(table)->items[0]) row = (table)->items + 1; row < (table)->items + (table)->len; row++)
+    for (__typeof__((table)->items[0]) *row = (table)->items + 1; row < (table)->items + (table)->len; row++)
 
 void dfp_profile_init(struct dfp_profile *profile);
 void dfp_profile_deinit(struct dfp_profile *profile);

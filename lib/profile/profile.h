@@ -100,6 +100,7 @@ enum {
     DFP_SCOPE_LOST_EVENTS = 64, /* a tag, counter, result or enter of it was lost */
     DFP_SCOPE_OPEN = 128,       /* still running where the file ends; dfp_profile_finish adds UNCLOSED */
     DFP_SCOPE_UNTIMED = 256,    /* imported with no duration: show null */
+    DFP_SCOPE_PARTIAL = 512,    /* a filter removed some of its waits, so its running time is unknown */
 };
 
 struct dfp_scope {
@@ -190,6 +191,7 @@ struct dfp_series {
 #define DFP_SERIES_CPU "cpu"
 #define DFP_SERIES_BLOCKED "blocked"
 #define DFP_SERIES_RUNNABLE "runnable"
+#define DFP_SERIES_WALL "wall" /* the three together, made on request by dfp_profile_select_weight */
 
 /* ---- Go runtime traces; an absent goroutine, processor or machine is -1 ---- */
 
@@ -267,8 +269,12 @@ struct dfp_notice {
     uint32_t text;
 };
 
+/* What a filter has narrowed. The capture's stats still describe all of it. */
+enum { DFP_NARROWED_THREADS = 1, DFP_NARROWED_TIME = 2, DFP_NARROWED_SCOPES = 4, DFP_NARROWED_STACKS = 8 };
+
 struct dfp_profile {
     struct dfp_capture capture;
+    uint32_t narrowed;
     struct dfp_interner strings;
     DFP_ARRAY(struct dfp_meta) meta;
     DFP_ARRAY(struct dfp_notice) notices;

@@ -16,5 +16,19 @@ struct dfp_filter {
     dfp_text_array include, exclude; /* stacks that hold a matching function */
 };
 
-/* Removes scopes and samples from a finished profile. Paths and functions keep their ids. */
+/* Removes scopes and samples from a finished profile; a filter that leaves nothing is -ENOENT. Paths,
+ * functions and threads keep their ids. Scopes that stay keep their exact durations, and one whose parent
+ * went has parent 0 under its old path, so a path may have no calls. */
 int dfp_profile_select(struct dfp_profile *profile, const struct dfp_filter *filter, struct dfp_error *err);
+
+/* Makes the series of this name the default one; NULL changes nothing. Call it after dfp_profile_select. */
+int dfp_profile_select_weight(struct dfp_profile *profile, const char *name, struct dfp_error *err);
+
+/* Makes *view show one scope with its descendants. It borrows from the profile, and is only to be read. */
+void dfp_profile_view_open(struct dfp_profile *view, const struct dfp_profile *profile, uint32_t scope);
+void dfp_profile_view_close(struct dfp_profile *view);
+
+/* How users name functions: a part of the name, or with * or ? a pattern for the whole of it. */
+bool dfp_name_matches(const char *name, const char *pattern);
+/* Whether a path ends with these names, such as "parse" or "query/parse". */
+bool dfp_path_matches(const struct dfp_profile *profile, uint32_t path, const char *names);

@@ -1,0 +1,269 @@
+#include "table.h"
+
+#include "base/memory.h"
+#include "base/text.h"
+#include "cli.h"
+
+#include <ctype.h>
+#include <locale.h>
+#include <stdarg.h>
+#include <string.h>
+#include <wchar.h>
+
+enum { GAP = 2, NARROWEST_SHRUNK = 28 };
+
+/* Steps over one character of valid UTF-8, and gives the columns that it takes. */
+static uint32_t step(const char **text)
+{
+    static locale_t utf8;
+
+    if (!(**text & 0x80)) {
+        ++*text;
+        return 1;
+    }
+    utf8 = utf8 ? utf8 : newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
+    locale_t before = uselocale(utf8);
+    wchar_t character = L'?';
+    int len = mbtowc(&character, *text, strnlen(*text, 4)), width = wcwidth(character);
+    uselocale(before);
+    *text += DFP_MAX(len, 1);
+    return width < 0 ? 1 : (uint32_t)width;
+}
+
+static uint32_t text_width(const char *text, size_t len)
+{
+    uint32_t width = 0;
+
+    for (const char *end = text + len; text < end;)
+        width += step(&text);
+    return width;
+}
+
+static struct cli_cell make_cell(const char *text, enum cli_style style)
+{
+    struct dfp_buffer printable = {0};
+
+    dfp_text_printable(&printable, text);
+    const char *safe = dfp_buffer_text(&printable);
+    struct cli_cell cell = {dfp_format("%s", safe), text_width(safe, printable.len), style};
+    dfp_buffer_free(&printable);
+    return cell;
+}
+
+__attribute__((format(printf, 2, 0))) static struct cli_cell format_cell(enum cli_style style,
+                                                                         const char *format, va_list args)
+{
+    char *text;
+
+    if (vasprintf(&text, format, args) < 0)
+        dfp_out_of_memory();
+    struct cli_cell cell = make_cell(text, style);
+    free(text);
+    return cell;
+}
+
+static void print_cell(FILE *out, const struct cli_cell *cell, bool colour)
+{
+    static const char *const codes[] = {NULL, "1", "2", "31", "32", "33", "36"};
+
+    if (colour && cell->style)
+        fprintf(out, "\033[%sm%s\033[0m", codes[cell->style], cell->text);
+    else
+        fputs(cell->text, out);
+}
+
+void cli_table_column(struct cli_table *table, const char *heading, uint32_t flags)
+{
+    dfp_push(&table->flags, flags);
+    dfp_push(&table->cells, make_cell(heading, CLI_BOLD));
+}
+
+void cli_table_cell(struct cli_table *table, const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    dfp_push(&table->cells, format_cell(CLI_PLAIN, format, args));
+    va_end(args);
+}
+
+void cli_table_style(struct cli_table *table, enum cli_style style)
+{
+    dfp_last(&table->cells)->style = style;
+}
+
+/* Keeps both ends: the start holds a tree's indent, and the end the most telling part of a name. */
+static void shrink_cell(struct cli_cell *cell, uint32_t width)
+{
+    const char *head_end = cell->text;
+    uint32_t head_width = 0;
+
+    while (head_width + 1 < width / 2)
+        head_width += step(&head_end);
+    const char *tail = head_end;
+    for (; cell->width + 1 > width && *tail;)
+        cell->width -= step(&tail);
+    char *text = dfp_format("%.*s…%s", (int)(head_end - cell->text), cell->text, tail);
+    free(cell->text);
+    cell->text = text;
+    cell->width++;
+}
+
+/* A column that is left out has width 0. */
+static uint32_t *measure_columns(const struct cli_table *table)
+{
+    uint32_t columns = table->flags.len, *widths = dfp_alloc(columns, sizeof *widths);
+
+    for (uint32_t column = 0; column < columns; column++) {
+        bool shown = !(table->flags.items[column] & CLI_OPTIONAL);
+        for (uint32_t i = column; i < table->cells.len; i += columns) {
+            const struct cli_cell *cell = &table->cells.items[i];
+            widths[column] = DFP_MAX(widths[column], cell->width);
+            shown |= i >= columns && cell->width && strcmp(cell->text, "-") != 0;
+        }
+        widths[column] = shown ? widths[column] : 0;
+    }
+    return widths;
+}
+
+static void fit_columns(const struct cli_table *table, uint32_t *widths)
+{
+    uint64_t total = table->indent;
+
+    for (uint32_t i = 0; i < table->flags.len; i++) {
+        if (table->flags.items[i] & CLI_SHRINK)
+            widths[i] = DFP_MIN(widths[i], CLI_WIDTH);
+        total += widths[i] ? widths[i] + GAP : 0;
+    }
+    for (; total > CLI_WIDTH + GAP; total--) {
+        uint32_t *widest = NULL;
+        for (uint32_t i = 0; i < table->flags.len; i++)
+            if (table->flags.items[i] & CLI_SHRINK && widths[i] > (widest ? *widest : NARROWEST_SHRUNK))
+                widest = &widths[i];
+        if (!widest)
+            break;
+        --*widest;
+    }
+}
+
+static void print_row(const struct cli_table *table, struct cli_cell *cells, const uint32_t *widths,
+                      FILE *out, bool colour)
+{
+    uint32_t pending = table->indent; /* spaces wait for text, so that no line ends in them */
+
+    for (uint32_t i = 0; i < table->flags.len; i++) {
+        if (!widths[i])
+            continue;
+        if (cells[i].width > widths[i])
+            shrink_cell(&cells[i], widths[i]);
+        uint32_t padding = widths[i] - DFP_MIN(cells[i].width, widths[i]);
+        uint32_t before = table->flags.items[i] & CLI_RIGHT ? padding : 0;
+        pending += before;
+        if (*cells[i].text) {
+            fprintf(out, "%*s", (int)pending, "");
+            print_cell(out, &cells[i], colour);
+            pending = 0;
+        }
+        pending += padding - before + GAP;
+    }
+    fputc('\n', out);
+}
+
+static void table_free(struct cli_table *table)
+{
+    dfp_each (cell, &table->cells)
+        free(cell->text);
+    dfp_array_free(&table->cells);
+    dfp_array_free(&table->flags);
+}
+
+void cli_table_print(struct cli_table *table, FILE *out)
+{
+    uint32_t columns = table->flags.len, *widths = measure_columns(table);
+    bool colour = cli_colour(out), headed = false;
+
+    fit_columns(table, widths);
+    for (uint32_t i = 0; i < columns; i++)
+        headed |= table->cells.items[i].width > 0;
+    for (uint32_t i = headed ? 0 : columns; columns && i + columns <= table->cells.len; i += columns)
+        print_row(table, &table->cells.items[i], widths, out, colour);
+    free(widths);
+    table_free(table);
+}
+
+void cli_print_markdown(FILE *out, const char *text)
+{
+    struct cli_cell safe = make_cell(text, CLI_PLAIN);
+
+    for (const char *c = safe.text; *c; c++) {
+        /* An underscore inside a word is never emphasis, and is common in names. */
+        bool in_word = *c == '_' && c > safe.text && isalnum((unsigned char)c[-1]);
+        if (strchr("\\`*_[]<>|&~#$", *c) && !in_word)
+            fputc('\\', out);
+        fputc(*c, out);
+    }
+    free(safe.text);
+}
+
+void cli_table_print_markdown(struct cli_table *table, FILE *out)
+{
+    uint32_t columns = table->flags.len, *widths = measure_columns(table);
+
+    for (uint32_t row = 0; columns && row + columns <= table->cells.len; row += columns) {
+        for (uint32_t i = 0; i < columns; i++) {
+            if (!widths[i])
+                continue;
+            fputs("| ", out);
+            cli_print_markdown(out, table->cells.items[row + i].text);
+            fputc(' ', out);
+        }
+        fputs("|\n", out);
+        for (uint32_t i = 0; !row && i < columns; i++)
+            fputs(!widths[i] ? "" : table->flags.items[i] & CLI_RIGHT ? "|---:" : "|---", out);
+        fputs(row ? "" : "|\n", out);
+    }
+    free(widths);
+    table_free(table);
+}
+
+void cli_print_styled(FILE *out, enum cli_style style, const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    struct cli_cell cell = format_cell(style, format, args);
+    va_end(args);
+    print_cell(out, &cell, cli_colour(out));
+    free(cell.text);
+}
+
+void cli_print_wrapped(FILE *out, enum cli_style lead_style, const char *lead, const char *text)
+{
+    struct cli_cell first = make_cell(lead, lead_style), safe = make_cell(text, CLI_PLAIN);
+    uint32_t used = first.width;
+
+    print_cell(out, &first, cli_colour(out));
+    for (const char *word = safe.text; *word; word += strspn(word, " ")) {
+        size_t len = strcspn(word, " ");
+        uint32_t width = text_width(word, len);
+        if (word > safe.text && used + 1 + width > CLI_WIDTH) {
+            fprintf(out, "\n%*s", (int)first.width, "");
+            used = first.width;
+        } else if (word > safe.text) {
+            fputc(' ', out);
+            used++;
+        }
+        fwrite(word, 1, len, out);
+        used += width;
+        word += len;
+    }
+    fputc('\n', out);
+    free(first.text);
+    free(safe.text);
+}
+
+void cli_print_json(FILE *out, const json_t *value)
+{
+    json_dumpf(value, out, JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(10));
+    fputc('\n', out);
+}

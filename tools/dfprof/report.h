@@ -1,0 +1,23 @@
+/* What the parts of `dfprof report` share. */
+#pragma once
+
+#include "input.h"
+
+#include <jansson.h>
+
+struct report_options {
+    const char *output, *metadata_keys;
+    bool no_clobber, source, redact, json;
+};
+
+/* Applies --redact to a run that has just been loaded. */
+void report_apply_privacy(const struct report_options *options, struct dfp_profile *profile);
+
+/* Writes the page that hands `data` to main() in `entry`, a module under tools/report; with --json, the data
+ * alone. */
+int report_write(const struct report_options *options, const char *entry, const json_t *data,
+                 struct dfp_error *err);
+
+/* The page for several runs. */
+int report_runs(const struct report_options *options, const struct cli_input *input,
+                const dfp_text_array *paths, struct dfp_error *err) __attribute__((weak));

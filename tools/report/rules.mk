@@ -1,0 +1,20 @@
+# The report's page, embedded in dfprof. Node is needed only to lint and test it.
+.PHONY: setup-js lint-js
+
+REPORT_FILES := $(sort $(shell find tools/report -name '*.js' -o -name '*.css'))
+JS_TOOLS := tests/browser/node_modules
+
+$(BUILD)/gen/report_shell.html: tools/report/embed.sh tools/report/shell.html $(REPORT_FILES)
+	$(call say,EMBED) cd tools/report && sh embed.sh $(REPORT_FILES:tools/report/%=%) >$(abspath $@)
+
+$(BUILD)/obj/tools/dfprof/report_page.o: $(BUILD)/gen/report_shell.html
+$(BUILD)/obj/tools/dfprof/report_page.o: INCLUDES += -Wa,-I$(BUILD)/gen
+
+setup-js: $(JS_TOOLS)/.package-lock.json
+
+$(JS_TOOLS)/.package-lock.json: tests/browser/package-lock.json
+	cd tests/browser && npm ci --no-audit --no-fund --ignore-scripts
+
+lint-js: setup-js
+	$(JS_TOOLS)/.bin/eslint --config tests/browser/eslint.config.js --max-warnings 0 tools tests bench
+	$(JS_TOOLS)/.bin/tsc --project tests/browser/tsconfig.json

@@ -1,0 +1,170 @@
+/* What threads, goroutines and processors were doing, and when that changed. */
+#include "sql/table.h"
+
+static const char *const wait_states[] = {DFP_SERIES_BLOCKED, DFP_SERIES_RUNNABLE};
+
+static const struct dfp_series *wait_series(const struct dfp_profile *p, const char *state)
+{
+    const struct dfp_series *series = dfp_profile_series(p, state);
+    return series && series->flags & DFP_SERIES_INTERVAL ? series : NULL;
+}
+
+static void fill_waits(struct dfp_sql_rows *out, const struct dfp_profile *p)
+{
+    for (size_t i = 0; i < DFP_COUNT(wait_states); i++) {
+        const struct dfp_series *series = wait_series(p, wait_states[i]);
+        if (!series)
+            continue;
+        dfp_each (wait, &series->samples)
+            DFP_SQL_ROW(out, sql_id(out, wait->thread), sql_string(wait_states[i]),
+                        sql_label(p, wait->labels, "kind"), sql_label(p, wait->labels, "syscall"),
+                        sql_if(series->flags & DFP_SERIES_TIMED, sql_amount(wait->time_ns)),
+                        sql_integer(wait->weight), sql_stack_id(out, wait->stack), sql_id(out, wait->scope),
+                        sql_id(out, p->scopes.items[wait->scope].operation), sql_id(out, wait->labels));
+    }
+}
+
+const struct dfp_sql_table dfp_sql_waits = {
+    "waits",
+    "thread_id BIGINT, state TEXT, kind TEXT, syscall TEXT, start_ns BIGINT, duration_ns BIGINT, "
+    "stack_id BIGINT, scope_id BIGINT, operation_id BIGINT, label_set_id BIGINT",
+    NULL, fill_waits};
+
+/* ---- Thread transitions: the waits in order, with running time between them ---- */
+
+struct stay {
+    const char *state;
+    const struct dfp_sample *wait; /* NULL for other states */
+    uint64_t start_ns;
+};
+
+typedef DFP_ARRAY(struct stay) stay_array;
+
+static int by_thread_and_start(const void *a, const void *b)
+{
+    const struct stay *x = a, *y = b;
+    return x->wait->thread != y->wait->thread ? DFP_ORDER(x->wait->thread, y->wait->thread)
+           : x->start_ns != y->start_ns       ? DFP_ORDER(x->start_ns, y->start_ns)
+                                              : DFP_ORDER(x->wait->weight, y->wait->weight);
+}
+
+/* False when the capture did not follow waits. */
+static bool list_waits(const struct dfp_profile *p, stay_array *waits)
+{
+    bool followed = false;
+
+    for (size_t i = 0; i < DFP_COUNT(wait_states); i++) {
+        const struct dfp_series *series = wait_series(p, wait_states[i]);
+        if (!series || !(series->flags & DFP_SERIES_TIMED))
+            continue;
+        followed = true;
+        dfp_each (wait, &series->samples)
+            if (wait->thread)
+                dfp_push(waits, (struct stay){wait_states[i], wait, wait->time_ns});
+    }
+    dfp_sort(waits, by_thread_and_start);
+    return followed;
+}
+
+/* Writes the row that ends *current, and makes `next` current. */
+static void change_state(struct dfp_sql_rows *out, uint32_t thread, struct stay *current, struct stay next)
+{
+    static const struct dfp_sample no_wait;
+    const struct dfp_sample *wait = current->wait ? current->wait : &no_wait;
+
+    next.start_ns = DFP_MAX(next.start_ns, current->start_ns);
+    DFP_SQL_ROW(out, sql_id(out, thread), sql_string(current->state), sql_string(next.state),
+                sql_label(&out->source->profile, wait->labels, "kind"),
+                sql_amount(next.start_ns - current->start_ns), sql_amount(next.start_ns),
+                sql_stack_id(out, wait->stack), sql_id(out, wait->scope));
+    *current = next;
+}
+
+static uint64_t measured_end_ns(const struct stay *stay)
+{
+    return stay->wait ? stay->wait->time_ns + (uint64_t)stay->wait->weight : stay->start_ns;
+}
+
+static void run_until(struct dfp_sql_rows *out, uint32_t thread, struct stay *current, uint64_t time_ns)
+{
+    const char *state = out->source->waits_removed ? "undetermined" : "running";
+
+    if (measured_end_ns(current) < time_ns)
+        change_state(out, thread, current, (struct stay){state, NULL, measured_end_ns(current)});
+}
+
+static void fill_thread_transitions(struct dfp_sql_rows *out, const struct dfp_profile *p)
+{
+    stay_array waits = {0};
+    bool followed = list_waits(p, &waits);
+
+    for (uint32_t i = 1, next = 0; followed && i < p->threads.len; i++) {
+        const struct dfp_thread *thread = &p->threads.items[i];
+        struct stay current = {thread->start_ns > p->capture.from_ns ? "notexist" : "undetermined", NULL,
+                               DFP_MAX(thread->start_ns, p->capture.from_ns)};
+        for (; next < waits.len && waits.items[next].wait->thread == i; next++) {
+            if (!current.wait)
+                current.start_ns = DFP_MIN(current.start_ns, waits.items[next].start_ns);
+            run_until(out, i, &current, waits.items[next].start_ns);
+            change_state(out, i, &current, waits.items[next]);
+        }
+        uint64_t end_ns = DFP_MAX(DFP_MIN(thread->end_ns, p->capture.to_ns), measured_end_ns(&current));
+        run_until(out, i, &current, end_ns);
+        change_state(out, i, &current,
+                     (struct stay){end_ns < p->capture.to_ns ? "notexist" : "undetermined", NULL, end_ns});
+    }
+    dfp_array_free(&waits);
+}
+
+const struct dfp_sql_table dfp_sql_thread_transitions = {
+    "thread_transitions",
+    "thread_id BIGINT, from_state TEXT, to_state TEXT, reason TEXT, duration_ns BIGINT, end_time_ns BIGINT, "
+    "stack_id BIGINT, scope_id BIGINT",
+    NULL, fill_thread_transitions};
+
+/* ---- Go runtime traces ---- */
+
+static void fill_g_transitions(struct dfp_sql_rows *out, const struct dfp_profile *p)
+{
+    dfp_each (row, &p->goroutine_transitions)
+        DFP_SQL_ROW(out, sql_measured(row->id), sql_text(p, row->from), sql_text(p, row->to),
+                    sql_text(p, row->reason), sql_amount(row->duration_ns), sql_amount(row->end_ns),
+                    sql_stack_id(out, row->stack),
+                    sql_if(row->origin.stack != row->stack, sql_stack_id(out, row->origin.stack)),
+                    sql_measured(row->origin.goroutine), sql_measured(row->origin.machine),
+                    sql_measured(row->origin.processor));
+}
+
+const struct dfp_sql_table dfp_sql_g_transitions = {
+    "g_transitions",
+    "g BIGINT, from_state TEXT, to_state TEXT, reason TEXT, duration_ns BIGINT, end_time_ns BIGINT, "
+    "stack_id BIGINT, src_stack_id BIGINT, src_g BIGINT, src_m BIGINT, src_p BIGINT",
+    NULL, fill_g_transitions};
+
+static void fill_p_transitions(struct dfp_sql_rows *out, const struct dfp_profile *p)
+{
+    dfp_each (row, &p->processor_transitions)
+        DFP_SQL_ROW(out, sql_measured(row->id), sql_text(p, row->from), sql_text(p, row->to),
+                    sql_amount(row->duration_ns), sql_amount(row->end_ns),
+                    sql_measured(row->origin.processor), sql_measured(row->origin.goroutine),
+                    sql_measured(row->origin.machine));
+}
+
+const struct dfp_sql_table dfp_sql_p_transitions = {
+    "p_transitions",
+    "p BIGINT, from_state TEXT, to_state TEXT, duration_ns BIGINT, end_time_ns BIGINT, src_p BIGINT, "
+    "src_g BIGINT, src_m BIGINT",
+    NULL, fill_p_transitions};
+
+static void fill_metrics(struct dfp_sql_rows *out, const struct dfp_profile *p)
+{
+    dfp_each (metric, &p->go_metrics)
+        DFP_SQL_ROW(out, sql_amount(metric->time_ns), sql_name(p, metric->name), sql_unsigned(metric->value),
+                    sql_stack_id(out, metric->origin.stack), sql_measured(metric->origin.goroutine),
+                    sql_measured(metric->origin.processor), sql_measured(metric->origin.machine));
+}
+
+const struct dfp_sql_table dfp_sql_metrics = {"metrics",
+                                              "end_time_ns BIGINT, name TEXT, value UBIGINT, src_stack_id "
+                                              "BIGINT, src_g BIGINT, src_p BIGINT, src_m BIGINT",
+                                              NULL, fill_metrics};

@@ -44,7 +44,12 @@ struct dfp_function {
     uint32_t aliases; /* text: other functions folded onto the same code, one a line */
 };
 
-enum { DFP_FRAME_INLINED = 1 /* inlined into its caller, the next frame towards the root */ };
+enum {
+    DFP_FRAME_INLINED = 1, /* inlined into its caller, the next frame towards the root */
+    /* An import's unnamed frame cannot give an ELF address without the binary, so it gives one of these. */
+    DFP_FRAME_FILE_OFFSET = 2,  /* `address` is an offset in the module's file */
+    DFP_FRAME_IMAGE_OFFSET = 4, /* `address` counts from the address of the module's first loaded segment */
+};
 
 struct dfp_frame {
     uint64_t address; /* in the module's own (ELF) addresses; a caller's is its return address less one */

@@ -53,3 +53,5 @@ void dfp_space_map(struct dfp_space *space, uint64_t start, uint64_t len, uint64
 /* Maps all that /proc/PID/maps lists now; 0 or -errno. */
 int dfp_space_load(struct dfp_space *space, pid_t pid);
 struct dfp_location dfp_space_locate(const struct dfp_space *space, uint64_t runtime_addr);
+/* Never 0. Two spaces with the same layout number locate every address alike, so it can key a cache. */
+uint64_t dfp_space_layout(const struct dfp_space *space);

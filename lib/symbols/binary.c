@@ -1,0 +1,222 @@
+#include "symbols/binary.h"
+
+#include "base/intern.h"
+#include "base/memory.h"
+#include "symbols/guard.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <sys/auxv.h>
+#include <unistd.h>
+
+#define DELETED_SUFFIX " (deleted)"
+
+struct dfp_binaries {
+    const struct dfp_symbol_options *options;
+    DFP_ARRAY(struct dfp_binary *) all;
+    struct dfp_interner keys;
+    DFP_ARRAY(struct dfp_binary *) by_key;
+};
+
+struct dfp_binaries *dfp_binaries_open(const struct dfp_symbol_options *options)
+{
+    struct dfp_binaries *binaries = dfp_alloc(1, sizeof *binaries);
+    binaries->options = options;
+    return binaries;
+}
+
+static void close_images(struct dfp_binary *binary)
+{
+    dfp_image_close(&binary->for_unwinding);
+    dfp_image_close(&binary->for_naming);
+}
+
+static void free_binary(struct dfp_binary *binary)
+{
+    close_images(binary);
+    free(binary->path);
+    free(binary);
+}
+
+void dfp_binaries_close(struct dfp_binaries *binaries)
+{
+    if (!binaries)
+        return;
+    dfp_each (binary, &binaries->all)
+        free_binary(*binary);
+    dfp_array_free(&binaries->all);
+    dfp_array_free(&binaries->by_key);
+    dfp_interner_free(&binaries->keys);
+    free(binaries);
+}
+
+const struct dfp_symbol_options *dfp_binaries_options(const struct dfp_binaries *binaries)
+{
+    return binaries->options;
+}
+
+/* Takes the key. The slot lasts until the next call. */
+static struct dfp_binary **slot_for(struct dfp_binaries *binaries, char *key)
+{
+    uint32_t id = dfp_intern(&binaries->keys, key, strlen(key));
+
+    free(key);
+    if (id >= binaries->by_key.len)
+        dfp_resize(&binaries->by_key, id + 1);
+    return &binaries->by_key.items[id];
+}
+
+static struct dfp_binary *new_binary(enum dfp_binary_kind kind, const char *path, pid_t pid)
+{
+    struct dfp_binary *binary = dfp_alloc(1, sizeof *binary);
+    size_t len = strlen(path), suffix = strlen(DELETED_SUFFIX);
+
+    if (len > suffix && !strcmp(path + len - suffix, DELETED_SUFFIX))
+        len -= suffix;
+    *binary = (struct dfp_binary){.kind = kind, .path = dfp_format("%.*s", (int)len, path), .pid = pid};
+    return binary;
+}
+
+static struct dfp_binary *keep(struct dfp_binaries *binaries, struct dfp_binary *binary)
+{
+    binary->id = dfp_push(&binaries->all, binary);
+    return binary;
+}
+
+static struct dfp_binary *find_fileless(struct dfp_binaries *binaries, enum dfp_binary_kind kind,
+                                        const char *name, pid_t pid)
+{
+    struct dfp_binary **slot = slot_for(binaries, dfp_format("%s %d", name, pid));
+
+    if (!*slot)
+        *slot = keep(binaries, new_binary(kind, name, pid));
+    return *slot;
+}
+
+struct dfp_binary *dfp_binaries_kernel(struct dfp_binaries *binaries)
+{
+    return find_fileless(binaries, DFP_BINARY_KERNEL, "[kernel]", 0);
+}
+
+static int open_bytes(struct dfp_binary *binary, const void *bytes, size_t len)
+{
+    int rc = dfp_image_open_bytes(&binary->for_unwinding, bytes, len);
+
+    rc = rc ? rc : dfp_image_open_bytes(&binary->for_naming, bytes, len);
+    if (rc)
+        close_images(binary);
+    else
+        binary->build_id = binary->for_naming.build_id;
+    return rc;
+}
+
+/* Every 64-bit process has the same vDSO, so ours stands for theirs. */
+static struct dfp_binary *find_vdso(struct dfp_binaries *binaries, const struct dfp_mapping *mapping)
+{
+    const Elf64_Ehdr *ours = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+    bool is_64_bit = mapping->start > UINT32_MAX;
+    struct dfp_binary *vdso = find_fileless(binaries, DFP_BINARY_VDSO, is_64_bit ? "[vdso]" : "[vdso32]", 0);
+
+    if (vdso->error || vdso->for_unwinding.elf)
+        return vdso;
+    if (ours && is_64_bit)
+        vdso->error = open_bytes(vdso, ours, ours->e_shoff + (size_t)ours->e_shnum * ours->e_shentsize);
+    else
+        vdso->error = -ENOENT;
+    return vdso;
+}
+
+/* Device numbers are not compared: overlayfs and btrfs give stat() other ones than they give mappings. */
+static bool is_mapped_file(const struct dfp_binary *binary, const struct dfp_mapping *mapping)
+{
+    const struct dfp_image *image = &binary->for_unwinding;
+
+    if (mapping->build_id_len)
+        return dfp_build_id_matches(binary->build_id.hex, image->build_id.hex);
+    return !mapping->inode || image->status.st_ino == mapping->inode;
+}
+
+static int open_candidate(struct dfp_binary *binary, const struct dfp_mapping *mapping, const char *path)
+{
+    int fd = dfp_open_regular(path);
+    if (fd < 0)
+        return fd;
+
+    int rc = dfp_image_open_fd(&binary->for_unwinding, fd, binary->path);
+    if (!rc)
+        rc = is_mapped_file(binary, mapping) ? dfp_image_open_fd(&binary->for_naming, fd, binary->path)
+                                             : -ESTALE;
+    close(fd);
+    if (rc)
+        close_images(binary);
+    else
+        binary->build_id = binary->for_naming.build_id;
+    return rc;
+}
+
+/* The error is that of the plain path, which is the one that a user can act on. */
+static int open_file(struct dfp_binary *binary, const struct dfp_mapping *mapping)
+{
+    int error = open_candidate(binary, mapping, binary->path);
+    if (!error)
+        return 0;
+
+    char *others[] = {dfp_format("/proc/%d/root%s", mapping->pid, binary->path),
+                      dfp_format("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, mapping->pid, mapping->start,
+                                 mapping->start + mapping->len),
+                      dfp_format("/proc/%d/exe", mapping->pid)};
+    bool can_verify = mapping->build_id_len || mapping->inode;
+    for (size_t i = 0; i < DFP_COUNT(others); i++) {
+        if (error && can_verify && !open_candidate(binary, mapping, others[i]))
+            error = 0;
+        free(others[i]);
+    }
+    return error;
+}
+
+static struct dfp_binary *find_file(struct dfp_binaries *binaries, const struct dfp_mapping *mapping)
+{
+    struct dfp_binary *binary = new_binary(DFP_BINARY_FILE, mapping->path, mapping->pid);
+
+    binary->build_id = dfp_build_id_of(mapping->build_id, DFP_MIN(mapping->build_id_len, 20));
+    struct dfp_binary **slot =
+        slot_for(binaries, mapping->build_id_len ? dfp_format("%s %s", binary->build_id.hex, binary->path)
+                                                 : dfp_format("%ju:%ju %s", (uintmax_t)mapping->device,
+                                                              (uintmax_t)mapping->inode, binary->path));
+    struct dfp_binary *known = *slot;
+    if (!known || !dfp_image_intact(&known->for_unwinding)) {
+        binary->error = open_file(binary, mapping);
+        if (!known || !binary->error || !known->error)
+            return *slot = keep(binaries, binary);
+    }
+    free_binary(binary);
+    return known;
+}
+
+static bool starts_with(const char *text, const char *prefix)
+{
+    return !strncmp(text, prefix, strlen(prefix));
+}
+
+static bool has_file(const char *path)
+{
+    return path[0] == '/' && !starts_with(path, "//") && !starts_with(path, "/dev/zero") &&
+           !starts_with(path, "/anon_hugepage") && !starts_with(path, "/SYSV");
+}
+
+struct dfp_binary *dfp_binaries_find(struct dfp_binaries *binaries, const struct dfp_mapping *mapping)
+{
+    struct dfp_binary *binary = NULL;
+
+    dfp_guard_begin();
+    if (!strcmp(mapping->path, "[vdso]"))
+        binary = find_vdso(binaries, mapping);
+    else if (has_file(mapping->path))
+        binary = find_file(binaries, mapping);
+    dfp_guard_end();
+
+    /* Some JITs write their code through a second mapping of a memfd. */
+    if (!binary || (binary->error && !mapping->build_id_len && starts_with(mapping->path, "/memfd:")))
+        return find_fileless(binaries, DFP_BINARY_ANONYMOUS, "[anonymous code]", mapping->pid);
+    return binary;
+}

@@ -1,0 +1,32 @@
+/* All that is known about the code of one ELF file, from wherever its symbols and debug data are kept. */
+#pragma once
+
+#include "profile/profile.h"
+#include "symbols/image.h"
+#include "symbols/space.h"
+
+struct dfp_catalog;
+
+struct dfp_catalog_request {
+    const struct dfp_symbol_options *options;
+    const char *path, *build_id;
+    struct dfp_image *image; /* must outlive the catalog; it may be closed, or a debug file */
+    pid_t pid;               /* a process that maps it, or 0 */
+};
+
+struct dfp_catalog *dfp_catalog_open(const struct dfp_catalog_request *request, struct dfp_profile *tables);
+void dfp_catalog_close(struct dfp_catalog *catalog);
+
+enum dfp_symbol_status dfp_catalog_status(const struct dfp_catalog *catalog);
+/* Where the names come from, and what was missed or refused on the way. */
+const char *dfp_catalog_note(struct dfp_catalog *catalog);
+/* The image that has the program headers; it is closed when nothing was found. */
+const struct dfp_image *dfp_catalog_image(const struct dfp_catalog *catalog);
+
+/* Appends the frames of an address, at least one: the real function, then each one inlined into it. */
+void dfp_catalog_frames(struct dfp_catalog *catalog, uint32_t module, uint64_t address,
+                        dfp_u32_array *frames);
+
+/* The frame of an address with no name, in a function called "libx.so+0x1a40" after `function_start`. */
+uint32_t dfp_unresolved_frame(struct dfp_profile *tables, uint32_t module, uint64_t function_start,
+                              uint64_t address);

@@ -1,0 +1,213 @@
+#include "symbols/debug_file.h"
+
+#include "base/memory.h"
+#include "base/text.h"
+
+#include <dlfcn.h>
+#include <elfutils/libdwelf.h>
+#include <lzma.h>
+#include <unistd.h>
+#include <zlib.h>
+
+#define SYSTEM_DEBUG_DIR "/usr/lib/debug"
+
+enum { MAX_UNPACKED_BYTES = 256 << 20, UNPACK_STEP_BYTES = 64 << 10 };
+
+struct hunt {
+    const struct dfp_debug_search *search;
+    const char *build_id;
+    const GElf_Word *crc; /* from .gnu_debuglink, or NULL */
+    struct dfp_image *best;
+    int best_worth;
+};
+
+enum { WORTH_NOTHING, WORTH_SYMBOLS, WORTH_DWARF };
+
+static int worth(const struct dfp_image *image)
+{
+    /* A file from dwz may hold strings alone. */
+    if (dfp_image_section(image, ".debug_info", NULL) || dfp_image_section(image, ".debug_frame", NULL) ||
+        dfp_image_section(image, ".debug_str", NULL))
+        return WORTH_DWARF;
+    return dfp_image_section(image, ".symtab", NULL) ? WORTH_SYMBOLS : WORTH_NOTHING;
+}
+
+static bool belongs(const struct hunt *hunt, const struct dfp_image *image)
+{
+    if (*hunt->build_id)
+        return dfp_build_id_matches(hunt->build_id, image->build_id.hex);
+    return hunt->crc && crc32_z(0, image->data, image->size) == *hunt->crc;
+}
+
+static void remark(const struct hunt *hunt, const char *path, const char *what)
+{
+    struct dfp_buffer *remarks = hunt->search->remarks;
+
+    if (remarks && !strstr(dfp_buffer_text(remarks), path))
+        dfp_buffer_printf(remarks, "; %s %s", path, what);
+}
+
+/* Takes the path. */
+static void consider(struct hunt *hunt, char *path)
+{
+    struct dfp_image image;
+
+    if (hunt->best_worth < WORTH_DWARF && !dfp_image_open(&image, path)) {
+        int offered = worth(&image);
+        if (offered > hunt->best_worth && belongs(hunt, &image)) {
+            struct dfp_image beaten = *hunt->best;
+            *hunt->best = image;
+            hunt->best_worth = offered;
+            image = beaten;
+        } else if (offered > hunt->best_worth) {
+            remark(hunt, path, "is from another build");
+        }
+        dfp_image_close(&image);
+    }
+    free(path);
+}
+
+static void consider_by_id(struct hunt *hunt, const char *folder)
+{
+    const char *id = hunt->build_id;
+
+    if (strlen(id) <= 2 || id[strspn(id, "0123456789abcdef")])
+        return;
+    consider(hunt, dfp_format("%s/.build-id/%.2s/%s.debug", folder, id, id + 2));
+    consider(hunt, dfp_format("%s/.build-id/%.2s/%s", folder, id, id + 2));
+    consider(hunt, dfp_format("%s/%s/debuginfo", folder, id)); /* as in debuginfod's cache */
+}
+
+static int folder_len(const char *path)
+{
+    return (int)(dfp_basename(path) - path);
+}
+
+/* The places where gdb looks. */
+static void consider_system(struct hunt *hunt, const char *root, const char *link)
+{
+    const char *path = hunt->search->path;
+    char *folder = dfp_format("%s" SYSTEM_DEBUG_DIR, root);
+
+    consider_by_id(hunt, folder);
+    if (link) {
+        consider(hunt, dfp_format("%s%.*s%s", root, folder_len(path), path, link));
+        consider(hunt, dfp_format("%s%.*s.debug/%s", root, folder_len(path), path, link));
+        consider(hunt, dfp_format("%s%.*s%s", folder, folder_len(path), path, link));
+    }
+    free(folder);
+}
+
+static void consider_symbol_dir(struct hunt *hunt, const char *folder, const char *link)
+{
+    const char *path = hunt->search->path;
+
+    consider_by_id(hunt, folder);
+    if (link) {
+        consider(hunt, dfp_format("%s/%s", folder, link));
+        consider(hunt, dfp_format("%s/%.*s%s", folder, folder_len(path), path, link));
+    }
+    consider(hunt, dfp_format("%s/%s.debug", folder, dfp_basename(path)));
+    consider(hunt, dfp_format("%s/%s", folder, dfp_basename(path)));
+    consider(hunt, dfp_format("%s/%s.debug", folder, path));
+    consider(hunt, dfp_format("%s/%s", folder, path));
+}
+
+/* libdebuginfod brings in curl and TLS, which take longer to load than a short capture lasts. */
+static void consider_download(struct hunt *hunt)
+{
+    const struct dfp_debug_search *search = hunt->search;
+    char *path = NULL;
+
+    if (hunt->best_worth == WORTH_DWARF || !search->may_download || !search->options->debuginfod ||
+        !*hunt->build_id)
+        return;
+    void *library = dlopen("libdebuginfod.so.1", RTLD_NOW | RTLD_NODELETE);
+    if (!library) {
+        remark(hunt, "libdebuginfod.so.1", "is not installed");
+        return;
+    }
+    void *(*begin)(void) = dlsym(library, "debuginfod_begin");
+    int (*find)(void *, const char *, int, char **) = dlsym(library, "debuginfod_find_debuginfo");
+    void (*end)(void *) = dlsym(library, "debuginfod_end");
+    void *client = begin && find && end ? begin() : NULL;
+    int fd = client ? find(client, hunt->build_id, 0, &path) : -1;
+    if (fd >= 0) {
+        close(fd);
+        consider(hunt, path);
+    } else {
+        remark(hunt, "debuginfod", "did not supply it");
+    }
+    if (client)
+        end(client);
+    dlclose(library);
+}
+
+bool dfp_debug_file_find(const struct dfp_debug_search *search, struct dfp_image *found)
+{
+    GElf_Word crc;
+    const char *link = search->image->elf ? dwelf_elf_gnu_debuglink(search->image->elf, &crc) : NULL;
+    struct hunt hunt = {search, search->build_id, link ? &crc : NULL, found, WORTH_NOTHING};
+
+    *found = (struct dfp_image){0};
+    dfp_each (folder, &search->options->symbol_dirs)
+        consider_symbol_dir(&hunt, *folder, link);
+    consider_system(&hunt, "", link);
+    if (search->pid && !found->elf) {
+        char *root = dfp_format("/proc/%d/root", search->pid);
+        consider_system(&hunt, root, link);
+        free(root);
+    }
+    consider_download(&hunt);
+    if (link && !found->elf)
+        remark(&hunt, link, "was not found");
+    return found->elf;
+}
+
+bool dfp_debug_file_find_shared(const struct dfp_debug_search *search, const struct dfp_image *debug,
+                                const char *name, const char *build_id, struct dfp_image *found)
+{
+    struct hunt hunt = {search, build_id, NULL, found, WORTH_NOTHING};
+    char *real_path = realpath(debug->path, NULL);
+    const char *beside = real_path ? real_path : debug->path;
+
+    *found = (struct dfp_image){0};
+    consider(&hunt, dfp_format("%.*s%s", name[0] == '/' ? 0 : folder_len(beside), beside, name));
+    consider(&hunt, dfp_format("%.*s%s", folder_len(beside), beside, dfp_basename(name)));
+    free(real_path);
+    dfp_each (folder, &search->options->symbol_dirs) {
+        const char *in_package = strstr(name, "/.dwz/");
+        consider_by_id(&hunt, *folder);
+        consider(&hunt, dfp_format("%s/%s", *folder, in_package ? in_package : dfp_basename(name)));
+    }
+    consider_by_id(&hunt, SYSTEM_DEBUG_DIR);
+    if (search->pid)
+        consider(&hunt, dfp_format("/proc/%d/root/%s", search->pid, name));
+    consider_download(&hunt);
+    if (!found->elf)
+        remark(&hunt, name, "was not found");
+    return found->elf;
+}
+
+bool dfp_debug_file_unpack(const struct dfp_image *image, struct dfp_image *found)
+{
+    struct dfp_cursor packed = dfp_image_section_bytes(image, ".gnu_debugdata");
+    lzma_stream stream = {.next_in = packed.data, .avail_in = packed.len};
+    struct dfp_buffer elf = {0};
+
+    *found = (struct dfp_image){0};
+    if (packed.bad)
+        return false;
+    lzma_ret rc = lzma_stream_decoder(&stream, MAX_UNPACKED_BYTES, 0);
+    while (rc == LZMA_OK && elf.len < MAX_UNPACKED_BYTES) {
+        stream.next_out = dfp_buffer_room(&elf, UNPACK_STEP_BYTES);
+        stream.avail_out = UNPACK_STEP_BYTES;
+        rc = lzma_code(&stream, LZMA_FINISH);
+        elf.len = stream.total_out;
+    }
+    if (rc == LZMA_STREAM_END)
+        dfp_image_open_bytes(found, elf.data, elf.len);
+    lzma_end(&stream);
+    dfp_buffer_free(&elf);
+    return found->elf;
+}

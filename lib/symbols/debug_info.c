@@ -1,0 +1,268 @@
+#include "symbols/debug_info.h"
+
+#include "base/memory.h"
+#include "symbols/demangle.h"
+#include "symbols/units.h"
+
+#include <dwarf.h>
+#include <elfutils/libdwelf.h>
+
+enum { MAX_ORIGIN_HOPS = 8 };
+
+struct dfp_debug_info {
+    struct dfp_profile *tables;
+    struct dfp_units units;
+    struct dfp_image shared_file; /* from dwz */
+    Dwarf *shared;
+
+    struct dfp_map paths; /* libdw's string for a file, to text */
+    struct dfp_map function_ids;
+    DFP_ARRAY(struct dfp_function) functions; /* by id - 1 */
+    dfp_die_array chain, parents;
+    struct dfp_buffer text;
+};
+
+static const char *const needed_sections[] = {
+    ".debug_info",   ".debug_abbrev",   ".debug_aranges", ".debug_str",   ".debug_line_str",    ".debug_line",
+    ".debug_ranges", ".debug_rnglists", ".debug_addr",    ".debug_types", ".debug_str_offsets", NULL};
+
+static const char *text_attribute(Dwarf_Die *die, unsigned name)
+{
+    Dwarf_Attribute attribute;
+    return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
+}
+
+static uint32_t number_of(Dwarf_Attribute *attribute)
+{
+    Dwarf_Word number;
+    return dwarf_formudata(attribute, &number) ? 0 : (uint32_t)number;
+}
+
+static void open_shared(struct dfp_debug_info *info, const struct dfp_debug_search *search,
+                        const struct dfp_image *image)
+{
+    const char *name;
+    const void *id;
+    ssize_t len = dwelf_dwarf_gnu_debugaltlink(info->units.dwarf, &name, &id);
+
+    if (len <= 0)
+        return;
+    if (dfp_debug_file_find_shared(search, image, name, dfp_build_id_of(id, (size_t)len).hex,
+                                   &info->shared_file))
+        info->shared = dfp_image_dwarf(&info->shared_file, needed_sections);
+    if (info->shared)
+        dwarf_setalt(info->units.dwarf, info->shared);
+}
+
+/* The first unit stands for them all: opening every .dwo would take too long. */
+static void check_split_files(Dwarf *dwarf, struct dfp_buffer *remarks)
+{
+    Dwarf_Die skeleton, split;
+    Dwarf_CU *unit;
+    uint8_t type;
+
+    if (dwarf_get_units(dwarf, NULL, &unit, NULL, &type, &skeleton, &split) || type != DW_UT_skeleton ||
+        split.addr)
+        return;
+    const char *name = text_attribute(&skeleton, DW_AT_dwo_name);
+    name = name ? name : text_attribute(&skeleton, DW_AT_GNU_dwo_name);
+    dfp_buffer_printf(remarks, "; %s is missing or from another build, so inlined frames are missing",
+                      name ? name : "a .dwo file");
+}
+
+struct dfp_debug_info *dfp_debug_info_open(const struct dfp_debug_search *search, struct dfp_image *image,
+                                           struct dfp_profile *tables)
+{
+    Dwarf *dwarf =
+        dfp_image_section(image, ".debug_info", NULL) ? dfp_image_dwarf(image, needed_sections) : NULL;
+    if (!dwarf)
+        return NULL;
+
+    struct dfp_debug_info *info = dfp_alloc(1, sizeof *info);
+    info->tables = tables;
+    info->units.dwarf = dwarf;
+    open_shared(info, search, image);
+    check_split_files(dwarf, search->remarks);
+    return info;
+}
+
+void dfp_debug_info_close(struct dfp_debug_info *info)
+{
+    if (!info)
+        return;
+    dwarf_end(info->units.dwarf);
+    dwarf_end(info->shared);
+    dfp_image_close(&info->shared_file);
+    dfp_units_deinit(&info->units);
+    dfp_map_free(&info->paths);
+    dfp_map_free(&info->function_ids);
+    dfp_array_free(&info->functions);
+    dfp_array_free(&info->chain);
+    dfp_array_free(&info->parents);
+    dfp_buffer_free(&info->text);
+    free(info);
+}
+
+/* ---- Files ---- */
+
+/* Drops "." and "x/..", so that a header has one name whoever includes it. */
+static void tidy_path(const char *path, struct dfp_buffer *out)
+{
+    size_t fixed = path[0] == '/';
+
+    out->len = 0;
+    dfp_buffer_append(out, "/", fixed);
+    for (size_t len; *(path += strspn(path, "/")); path += len) {
+        len = strcspn(path, "/");
+        bool up = len == 2 && path[0] == '.' && path[1] == '.';
+        if (up && out->len > fixed) {
+            for (out->len--; out->len > fixed && out->data[out->len - 1] != '/';)
+                out->len--;
+        } else if (len != 1 || path[0] != '.') {
+            dfp_buffer_append(out, path, len + (path[len] == '/'));
+            fixed = up ? out->len : fixed;
+        }
+    }
+}
+
+static uint32_t path_text(struct dfp_debug_info *info, Dwarf_Die *unit, const char *file)
+{
+    uint32_t *text = dfp_map_slot(&info->paths, (uintptr_t)file, 0);
+    if (*text || !file)
+        return *text;
+
+    /* libdw has already put the folder before some files, which shows only when it is a relative one. */
+    const char *folder = text_attribute(unit, DW_AT_comp_dir);
+    bool whole = file[0] == '/' || !folder || !*folder ||
+                 (!strncmp(file, folder, strlen(folder)) && file[strlen(folder)] == '/');
+    char *path = whole ? dfp_format("%s", file) : dfp_format("%s/%s", folder, file);
+    char *real = path[0] == '/' && strstr(path, "/../") ? realpath(path, NULL) : NULL; /* ".." after a link */
+    tidy_path(real ? real : path, &info->text);
+    free(real);
+    free(path);
+    return *text = dfp_profile_text(info->tables, dfp_buffer_text(&info->text));
+}
+
+/* A file number counts in the unit that holds the attribute, which need not be the entry's. */
+static uint32_t file_of(struct dfp_debug_info *info, Dwarf_Attribute *attribute)
+{
+    Dwarf_Files *files;
+    Dwarf_Half version;
+    Dwarf_Die unit;
+    size_t count;
+
+    if (!attribute || !dwarf_cu_die(attribute->cu, &unit, &version, NULL, NULL, NULL, NULL, NULL) ||
+        dwarf_getsrcfiles(&unit, &files, &count) || (version < 5 && !number_of(attribute)))
+        return 0;
+    return path_text(info, &unit, dwarf_filesrc(files, number_of(attribute), NULL, NULL));
+}
+
+/* ---- Functions ---- */
+
+/* Replaces *die with the entry that the attribute leads to, and so on from there. */
+static void follow(Dwarf_Die *die, unsigned name)
+{
+    Dwarf_Attribute attribute;
+    Dwarf_Die target;
+
+    for (int hop = 0; hop < MAX_ORIGIN_HOPS && dwarf_formref_die(dwarf_attr(die, name, &attribute), &target);
+         hop++)
+        *die = target;
+}
+
+static bool is_cplusplus(Dwarf_Die *die)
+{
+    Dwarf_Die unit;
+    int language = dwarf_diecu(die, &unit, NULL, NULL) ? dwarf_srclang(&unit) : -1;
+
+    return language == DW_LANG_C_plus_plus || language == DW_LANG_C_plus_plus_03 ||
+           language == DW_LANG_C_plus_plus_11 || language == DW_LANG_C_plus_plus_14;
+}
+
+/* gcc gives no linkage name to lambdas and to what is in an anonymous namespace. */
+static void append_qualifiers(struct dfp_debug_info *info, Dwarf_Die declaration)
+{
+    follow(&declaration, DW_AT_specification);
+    dfp_die_parents(&declaration, &info->parents);
+    dfp_each (parent, &info->parents) {
+        const char *name = text_attribute(parent, DW_AT_name);
+        int tag = dwarf_tag(parent);
+        if (!name && tag == DW_TAG_namespace)
+            name = "(anonymous namespace)";
+        if (tag != DW_TAG_lexical_block)
+            dfp_buffer_printf(&info->text, "%s::", name ? name : "{unnamed}");
+    }
+}
+
+static struct dfp_function describe(struct dfp_debug_info *info, Dwarf_Die *die)
+{
+    const char *symbol = text_attribute(die, DW_AT_linkage_name), *name = text_attribute(die, DW_AT_name);
+    Dwarf_Attribute attribute;
+    struct dfp_function function = {
+        .file = file_of(info, dwarf_attr_integrate(die, DW_AT_decl_file, &attribute))};
+
+    function.line = number_of(dwarf_attr_integrate(die, DW_AT_decl_line, &attribute));
+    symbol = symbol ? symbol : text_attribute(die, DW_AT_MIPS_linkage_name);
+    info->text.len = 0;
+    if (symbol && (dfp_is_mangled(symbol) || !name)) {
+        dfp_demangle(symbol, &info->text);
+        function.symbol = dfp_profile_text(info->tables, symbol);
+    } else if (name) {
+        if (is_cplusplus(die))
+            append_qualifiers(info, *die);
+        dfp_buffer_printf(&info->text, "%s", name);
+    }
+    function.name = dfp_profile_text(info->tables, dfp_buffer_text(&info->text));
+    return function;
+}
+
+static struct dfp_function function_of(struct dfp_debug_info *info, Dwarf_Die die)
+{
+    follow(&die, DW_AT_abstract_origin);
+    uint32_t *id = dfp_map_slot(&info->function_ids, (uintptr_t)die.addr, 0);
+    if (!*id)
+        *id = dfp_push(&info->functions, describe(info, &die)) + 1;
+    return info->functions.items[*id - 1];
+}
+
+/* gcc lists its switches unless told not to; clang only when told to. The last -O counts. */
+static bool is_unoptimised(Dwarf_Die *unit)
+{
+    const char *producer = text_attribute(unit, DW_AT_producer), *level = NULL;
+
+    if (!producer || !strstr(producer, " -g") || strstr(producer, "GNU GIMPLE") ||
+        strstr(producer, "GNU AS") || strstr(producer, "rustc"))
+        return false;
+    for (const char *at = producer; (at = strstr(at, " -O")); at++)
+        level = at + 3;
+    return !level || *level == '0';
+}
+
+void dfp_debug_info_find(struct dfp_debug_info *info, uint64_t address, dfp_level_array *levels)
+{
+    struct dfp_unit *unit = dfp_units_find(&info->units, address);
+    Dwarf_Attribute attribute;
+    int number;
+
+    levels->len = 0;
+    if (!unit || (info->shared && !dfp_image_intact(&info->shared_file)))
+        return;
+    dfp_unit_chain(unit, address, &info->chain);
+    dfp_each (die, &info->chain) {
+        if (levels->len) {
+            dfp_last(levels)->file = file_of(info, dwarf_attr(die, DW_AT_call_file, &attribute));
+            dfp_last(levels)->line = number_of(dwarf_attr(die, DW_AT_call_line, &attribute));
+        }
+        dfp_push(levels, (struct dfp_level){.function = function_of(info, *die)});
+    }
+    if (!levels->len)
+        dfp_resize(levels, 1);
+    if (is_unoptimised(&unit->root))
+        levels->items[0].function.flags |= DFP_FUNCTION_UNOPTIMISED;
+
+    Dwarf_Line *line = dwarf_getsrc_die(&unit->skeleton, address);
+    if (line && !dwarf_lineno(line, &number)) {
+        dfp_last(levels)->file = path_text(info, &unit->skeleton, dwarf_linesrc(line, NULL, NULL));
+        dfp_last(levels)->line = (uint32_t)number;
+    }
+}

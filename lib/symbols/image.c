@@ -1,0 +1,258 @@
+#include "symbols/image.h"
+
+#include "base/map.h"
+#include "base/memory.h"
+
+#include <elfutils/libdwelf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <unistd.h>
+#include <zstd.h>
+
+enum {
+    KERNEL_BUILD_ID_DIGITS = 40,
+    COMPRESSED_WITH_ZSTD = 2, /* ELFCOMPRESS_ZSTD, which older headers lack */
+    MAX_INFLATION = 1024,
+};
+
+struct dfp_build_id dfp_build_id_of(const void *bytes, size_t len)
+{
+    struct dfp_build_id id = {""};
+
+    for (size_t i = 0; i < DFP_MIN(len, DFP_BUILD_ID_MAX); i++)
+        snprintf(id.hex + 2 * i, 3, "%02x", ((const uint8_t *)bytes)[i]);
+    return id;
+}
+
+bool dfp_build_id_matches(const char *hex, const char *other_hex)
+{
+    return *hex && !strncasecmp(hex, other_hex, KERNEL_BUILD_ID_DIGITS);
+}
+
+int dfp_open_regular(const char *path)
+{
+    struct stat status;
+
+    if (stat(path, &status))
+        return -errno;
+    if (!S_ISREG(status.st_mode))
+        return S_ISDIR(status.st_mode) ? -EISDIR : -ENOEXEC;
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    return fd < 0 ? -errno : fd;
+}
+
+static void start_libelf(void)
+{
+    elf_version(EV_CURRENT);
+}
+
+static uint64_t fingerprint(const struct dfp_image *image)
+{
+    return dfp_hash_pair(dfp_hash_bytes(image->data, DFP_MIN(image->size, sizeof(Elf64_Ehdr))),
+                         dfp_hash_bytes(image->data + image->build_id_offset, image->build_id_len));
+}
+
+static void read_build_id(struct dfp_image *image)
+{
+    const void *id;
+    ssize_t len = dwelf_elf_gnu_build_id(image->elf, &id);
+
+    if (len <= 0)
+        return;
+    image->build_id = dfp_build_id_of(id, (size_t)len);
+    size_t offset = (uintptr_t)id - (uintptr_t)image->data;
+    if (offset < image->size && (size_t)len <= image->size - offset) {
+        image->build_id_offset = offset;
+        image->build_id_len = (size_t)len;
+    }
+}
+
+int dfp_image_open_fd(struct dfp_image *image, int fd, const char *path)
+{
+    static pthread_once_t once = PTHREAD_ONCE_INIT;
+    size_t segments = 0;
+    GElf_Phdr segment;
+
+    pthread_once(&once, start_libelf);
+    *image = (struct dfp_image){.elf = elf_begin(fd, ELF_C_READ_MMAP, NULL)};
+    if (elf_kind(image->elf) == ELF_K_ELF && gelf_getehdr(image->elf, &image->header))
+        image->data = (const uint8_t *)elf_rawfile(image->elf, &image->size);
+    if (!image->data || fstat(fd, &image->status)) {
+        dfp_image_close(image);
+        return -ENOEXEC;
+    }
+    elf_cntl(image->elf, ELF_C_FDDONE);
+    elf_getphdrnum(image->elf, &segments);
+    for (size_t i = 0; i < segments && gelf_getphdr(image->elf, (int)i, &segment); i++)
+        dfp_push(&image->segments, segment);
+    read_build_id(image);
+    image->path = dfp_format("%s", path);
+    image->fingerprint = fingerprint(image);
+    return 0;
+}
+
+int dfp_image_open(struct dfp_image *image, const char *path)
+{
+    int fd = dfp_open_regular(path);
+
+    *image = (struct dfp_image){0};
+    if (fd < 0)
+        return fd;
+    int rc = dfp_image_open_fd(image, fd, path);
+    close(fd);
+    return rc;
+}
+
+/* elf_memory would let libelf write into the bytes; a file of their own makes every image alike. */
+int dfp_image_open_bytes(struct dfp_image *image, const void *bytes, size_t len)
+{
+    int fd = memfd_create("dfprof-image", MFD_CLOEXEC);
+
+    *image = (struct dfp_image){0};
+    if (fd < 0)
+        return -errno;
+    int rc = write(fd, bytes, len) == (ssize_t)len ? dfp_image_open_fd(image, fd, "") : -EIO;
+    close(fd);
+    return rc;
+}
+
+void dfp_image_close(struct dfp_image *image)
+{
+    elf_end(image->elf);
+    dfp_each (contents, &image->inflated)
+        free(*contents);
+    dfp_array_free(&image->inflated);
+    dfp_array_free(&image->segments);
+    free(image->path);
+    *image = (struct dfp_image){0};
+}
+
+bool dfp_image_intact(const struct dfp_image *image)
+{
+    const struct stat *then = &image->status;
+    struct stat now;
+
+    if (!image->elf || image->damaged || fingerprint(image) != image->fingerprint)
+        return false;
+    if (image->build_id_len || stat(image->path, &now) || now.st_ino != then->st_ino ||
+        now.st_dev != then->st_dev)
+        return true;
+    return now.st_size == then->st_size && now.st_mtim.tv_sec == then->st_mtim.tv_sec &&
+           now.st_mtim.tv_nsec == then->st_mtim.tv_nsec;
+}
+
+const GElf_Phdr *dfp_image_segment(const struct dfp_image *image, uint32_t type)
+{
+    dfp_each (segment, &image->segments)
+        if (segment->p_type == type)
+            return segment;
+    return NULL;
+}
+
+/* lld and mold let segments share a page of the file, so the offset alone does not tell the segment. */
+bool dfp_image_code_shift(const struct dfp_image *image, uint64_t file_offset, uint64_t len, uint64_t *shift)
+{
+    uint64_t most_shared = 0;
+
+    dfp_each (segment, &image->segments) {
+        uint64_t from = DFP_MAX(file_offset, segment->p_offset);
+        uint64_t to = DFP_MIN(file_offset + len, segment->p_offset + segment->p_filesz);
+        if (segment->p_type == PT_LOAD && segment->p_flags & PF_X && to > from && to - from > most_shared) {
+            most_shared = to - from;
+            *shift = segment->p_vaddr - segment->p_offset;
+        }
+    }
+    return most_shared;
+}
+
+struct dfp_cursor dfp_image_at(const struct dfp_image *image, uint64_t address)
+{
+    dfp_each (segment, &image->segments) {
+        uint64_t skip = address - segment->p_vaddr;
+        if (segment->p_type != PT_LOAD || segment->p_offset >= image->size)
+            continue;
+        uint64_t held = DFP_MIN(segment->p_filesz, image->size - segment->p_offset);
+        if (skip < held)
+            return (struct dfp_cursor){.data = image->data + segment->p_offset + skip, .len = held - skip};
+    }
+    return (struct dfp_cursor){.bad = true};
+}
+
+const char *dfp_image_section_name(const struct dfp_image *image, const GElf_Shdr *header)
+{
+    size_t names;
+    const char *name =
+        elf_getshdrstrndx(image->elf, &names) ? NULL : elf_strptr(image->elf, names, header->sh_name);
+    return name ? name : "";
+}
+
+static bool is_section(const char *name, const char *wanted)
+{
+    return !strcmp(name, wanted) || (!strncmp(name, ".zdebug", 7) && !strcmp(name + 2, wanted + 1));
+}
+
+Elf_Scn *dfp_image_section(const struct dfp_image *image, const char *name, GElf_Shdr *header)
+{
+    GElf_Shdr unwanted;
+
+    header = header ? header : &unwanted;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(image->elf, section));)
+        if (gelf_getshdr(section, header) && header->sh_type != SHT_NOBITS && header->sh_size &&
+            is_section(dfp_image_section_name(image, header), name))
+            return section;
+    return NULL;
+}
+
+struct dfp_cursor dfp_image_section_bytes(const struct dfp_image *image, const char *name)
+{
+    Elf_Data *data = elf_getdata(dfp_image_section(image, name, NULL), NULL);
+
+    if (!data || !data->d_buf)
+        return (struct dfp_cursor){.bad = true};
+    return (struct dfp_cursor){.data = data->d_buf, .len = data->d_size};
+}
+
+/* libelf inflates zlib itself, but zstd only from 0.189 and when built for it. */
+static void inflate_zstd(struct dfp_image *image, Elf_Scn *section, GElf_Shdr *header)
+{
+    size_t skip = gelf_fsize(image->elf, ELF_T_CHDR, 1, EV_CURRENT);
+    GElf_Chdr packing;
+
+    if (!gelf_getchdr(section, &packing) || packing.ch_type != COMPRESSED_WITH_ZSTD)
+        return;
+    Elf_Data *data = elf_getdata(section, NULL);
+    void *contents = packing.ch_size / MAX_INFLATION < data->d_size ? malloc(packing.ch_size) : NULL;
+    if (!contents || ZSTD_decompress(contents, packing.ch_size, (char *)data->d_buf + skip,
+                                     data->d_size - skip) != packing.ch_size) {
+        free(contents);
+        return;
+    }
+    dfp_push(&image->inflated, contents);
+    data->d_buf = contents;
+    data->d_size = packing.ch_size;
+    data->d_type = ELF_T_BYTE;
+    header->sh_flags &= ~(GElf_Xword)SHF_COMPRESSED;
+}
+
+Dwarf *dfp_image_dwarf(struct dfp_image *image, const char *const *sections)
+{
+    GElf_Shdr header;
+
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(image->elf, section));) {
+        const char *name = gelf_getshdr(section, &header) ? dfp_image_section_name(image, &header) : "";
+        const char *const *wanted = sections;
+        if (!strstr(name, "debug_"))
+            continue;
+        while (*wanted && !is_section(name, *wanted))
+            wanted++;
+        if (*wanted)
+            inflate_zstd(image, section, &header);
+        else
+            header.sh_type = SHT_NOBITS;
+        gelf_update_shdr(section, &header);
+    }
+    return dwarf_begin_elf(image->elf, DWARF_C_READ, NULL);
+}

@@ -1,0 +1,65 @@
+/* An ELF file in memory. It holds no descriptor and belongs to one thread. Read it inside a guard (guard.h).
+ * A zeroed image is closed, and has no segments or sections. */
+#pragma once
+
+#include "base/array.h"
+#include "base/cursor.h"
+
+#include <elfutils/libdw.h>
+#include <gelf.h>
+#include <sys/stat.h>
+
+enum { DFP_BUILD_ID_MAX = 64 };
+
+struct dfp_build_id {
+    char hex[2 * DFP_BUILD_ID_MAX + 1]; /* "" when there is none */
+};
+
+struct dfp_image {
+    Elf *elf;
+    const uint8_t *data;
+    size_t size;
+    GElf_Ehdr header;
+    DFP_ARRAY(GElf_Phdr) segments;
+    struct dfp_build_id build_id;
+    DFP_ARRAY(void *) inflated; /* the contents of compressed sections */
+
+    /* To tell whether the file has been written over. */
+    char *path;
+    struct stat status;
+    size_t build_id_offset, build_id_len;
+    uint64_t fingerprint;
+    bool damaged;
+};
+
+struct dfp_build_id dfp_build_id_of(const void *bytes, size_t len);
+/* The kernel and some formats keep only the first 20 bytes of an id. No id matches nothing. */
+bool dfp_build_id_matches(const char *hex, const char *other_hex);
+
+/* A descriptor for reading, or -errno. Devices and pipes are never opened. */
+int dfp_open_regular(const char *path);
+
+/* These give 0 or -errno; -ENOEXEC is a file that is not ELF. The descriptor stays the caller's. */
+int dfp_image_open(struct dfp_image *image, const char *path);
+int dfp_image_open_fd(struct dfp_image *image, int fd, const char *path);
+int dfp_image_open_bytes(struct dfp_image *image, const void *bytes, size_t len);
+void dfp_image_close(struct dfp_image *image);
+
+/* Whether it is open and still holds what it held then. */
+bool dfp_image_intact(const struct dfp_image *image);
+
+/* The first of that type, or NULL. */
+const GElf_Phdr *dfp_image_segment(const struct dfp_image *image, uint32_t type);
+/* What to add to a file offset in this range of code to get its address. False when it holds no code. */
+bool dfp_image_code_shift(const struct dfp_image *image, uint64_t file_offset, uint64_t len, uint64_t *shift);
+/* The bytes from an address to the end of its segment; a bad cursor when the file has none. */
+struct dfp_cursor dfp_image_at(const struct dfp_image *image, uint64_t address);
+
+const char *dfp_image_section_name(const struct dfp_image *image, const GElf_Shdr *header);
+/* NULL when there is none with contents. ".debug_x" also finds ".zdebug_x". `header` may be NULL. */
+Elf_Scn *dfp_image_section(const struct dfp_image *image, const char *name, GElf_Shdr *header);
+struct dfp_cursor dfp_image_section_bytes(const struct dfp_image *image, const char *name);
+
+/* Opens the DWARF with only the sections named in a NULL-terminated list, since libdw would inflate them all.
+ * The others are hidden for good. The caller ends it before closing the image. */
+Dwarf *dfp_image_dwarf(struct dfp_image *image, const char *const *sections);

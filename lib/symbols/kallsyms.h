@@ -1,0 +1,11 @@
+/* Names for kernel addresses. The kernel is slow to list them, so only as many are read as are needed. */
+#pragma once
+
+#include <stdint.h>
+
+struct dfp_kallsyms;
+
+struct dfp_kallsyms *dfp_kallsyms_open(const char *path);
+void dfp_kallsyms_close(struct dfp_kallsyms *kallsyms);
+/* NULL when the address has no name, or addresses are hidden. The name lasts until the next call. */
+const char *dfp_kallsyms_find(struct dfp_kallsyms *kallsyms, uint64_t address);

@@ -1,0 +1,226 @@
+#include "symbols/namer.h"
+
+#include "base/memory.h"
+#include "symbols/binary.h"
+#include "symbols/catalog.h"
+#include "symbols/demangle.h"
+#include "symbols/guard.h"
+#include "symbols/jit_map.h"
+#include "symbols/kallsyms.h"
+
+#include <errno.h>
+#include <unistd.h>
+#include <zlib.h>
+
+enum { MAX_SOURCE_BYTES = 64 << 20 };
+
+/* What has been read for one binary. */
+struct reading {
+    uint32_t module;
+    struct dfp_catalog *catalog;
+    struct dfp_jit_map *jit_map;
+};
+
+struct dfp_namer {
+    const struct dfp_symbol_options *options;
+    struct dfp_profile *tables;
+    DFP_ARRAY(struct reading) readings; /* by binary id */
+    struct dfp_kallsyms *kallsyms;
+    struct dfp_map seen_sources;
+};
+
+struct dfp_namer *dfp_namer_open(struct dfp_binaries *binaries, struct dfp_profile *tables)
+{
+    struct dfp_namer *namer = dfp_alloc(1, sizeof *namer);
+
+    namer->options = dfp_binaries_options(binaries);
+    namer->tables = tables;
+    return namer;
+}
+
+void dfp_namer_close(struct dfp_namer *namer)
+{
+    if (!namer)
+        return;
+    dfp_each (reading, &namer->readings) {
+        dfp_catalog_close(reading->catalog);
+        dfp_jit_map_close(reading->jit_map);
+    }
+    dfp_array_free(&namer->readings);
+    dfp_kallsyms_close(namer->kallsyms);
+    dfp_map_free(&namer->seen_sources);
+    free(namer);
+}
+
+static uint32_t add_module(struct dfp_profile *tables, const char *path, const char *build_id,
+                           enum dfp_symbol_status status, const char *note)
+{
+    struct dfp_module module = {.path = dfp_profile_text(tables, path), .symbols = status};
+
+    module.build_id = dfp_profile_text(tables, build_id);
+    module.note = dfp_profile_text(tables, note);
+    return dfp_profile_module(tables, module);
+}
+
+static uint32_t add_frame(struct dfp_profile *tables, uint32_t module, const char *name, uint32_t flags,
+                          uint64_t address)
+{
+    struct dfp_function function = {.name = dfp_profile_text(tables, name), .module = module, .flags = flags};
+
+    return dfp_profile_frame(
+        tables, (struct dfp_frame){.address = address, .function = dfp_profile_function(tables, function)});
+}
+
+/* The address is left out: it would give away the kernel's layout to whoever is sent the profile. */
+static uint32_t kernel_frame(struct dfp_namer *namer, uint64_t address)
+{
+    if (!namer->kallsyms)
+        namer->kallsyms = dfp_kallsyms_open("/proc/kallsyms");
+    const char *symbol = dfp_kallsyms_find(namer->kallsyms, address);
+    if (!symbol)
+        return dfp_profile_synthetic_frame(namer->tables, DFP_KERNEL_NAME);
+
+    struct dfp_buffer name = {0};
+    uint32_t module =
+        add_module(namer->tables, DFP_KERNEL_NAME, "", DFP_SYMBOLS_TABLE, "symbols from /proc/kallsyms");
+    dfp_demangle(symbol, &name);
+    uint32_t frame = add_frame(namer->tables, module, dfp_buffer_text(&name), DFP_FUNCTION_KERNEL, 0);
+    dfp_buffer_free(&name);
+    return frame;
+}
+
+static uint32_t generated_frame(struct dfp_profile *tables, struct reading *reading,
+                                struct dfp_location location)
+{
+    const char *label = location.binary->path;
+
+    if (!reading->jit_map)
+        reading->jit_map = dfp_jit_map_open(location.binary->pid);
+    const char *name = dfp_jit_map_find(reading->jit_map, location.address);
+    uint32_t module =
+        name ? add_module(tables, dfp_jit_map_path(reading->jit_map), "", DFP_SYMBOLS_TABLE, "a JIT's map")
+             : add_module(
+                   tables, label, "", DFP_SYMBOLS_MISSING,
+                   "generated code that no /tmp/perf-PID.map names (node writes one with --perf-basic-prof)");
+    return add_frame(tables, module, name ? name : label, name ? 0 : DFP_FUNCTION_UNRESOLVED,
+                     location.address);
+}
+
+static bool is_intact(const struct dfp_image *image)
+{
+    dfp_guard_begin();
+    bool intact = dfp_image_intact(image);
+    return dfp_guard_end() && intact;
+}
+
+static bool has_code(const struct dfp_image *image)
+{
+    uint64_t shift;
+    return dfp_image_section(image, ".text", NULL) && dfp_image_code_shift(image, 0, UINT64_MAX, &shift);
+}
+
+static uint32_t add_lost_module(struct dfp_profile *tables, const struct dfp_binary *binary)
+{
+    if (binary->error == -ESTALE)
+        return add_module(tables, binary->path, binary->build_id.hex, DFP_SYMBOLS_MISMATCH,
+                          "another file had taken its place");
+    char *note = dfp_format("could not be read: %s",
+                            binary->error == -ENOEXEC ? "not an ELF file" : strerror(-binary->error));
+    uint32_t module = add_module(tables, binary->path, binary->build_id.hex, DFP_SYMBOLS_MISSING, note);
+    free(note);
+    return module;
+}
+
+static void read_file(struct dfp_namer *namer, struct dfp_binary *binary, struct reading *reading)
+{
+    static struct dfp_image no_image;
+    bool overwritten = !binary->error && !is_intact(&binary->for_naming);
+    struct dfp_catalog_request request = {namer->options, binary->path, binary->build_id.hex,
+                                          overwritten ? &no_image : &binary->for_naming, binary->pid};
+    struct dfp_catalog *catalog = dfp_catalog_open(&request, namer->tables);
+
+    /* File offsets can be turned into addresses only with a copy of the binary; a debug file will not do. */
+    if (binary->error && !has_code(dfp_catalog_image(catalog))) {
+        dfp_catalog_close(catalog);
+        reading->module = add_lost_module(namer->tables, binary);
+        return;
+    }
+    reading->catalog = catalog;
+    if (dfp_catalog_status(catalog) == DFP_SYMBOLS_MISSING)
+        reading->module = add_module(namer->tables, binary->path, binary->build_id.hex, DFP_SYMBOLS_EXPORTED,
+                                     "written over before its names were read");
+    else
+        reading->module = add_module(namer->tables, binary->path, binary->build_id.hex,
+                                     dfp_catalog_status(catalog), dfp_catalog_note(catalog));
+}
+
+static bool checksum(int fd, struct dfp_source *source)
+{
+    uint8_t block[1 << 16];
+    ssize_t len;
+
+    while ((len = read(fd, block, sizeof block)) > 0 && source->size < MAX_SOURCE_BYTES) {
+        source->crc32 = (uint32_t)crc32_z(source->crc32, block, (size_t)len);
+        source->size += (size_t)len;
+    }
+    return !len;
+}
+
+static void note_source(struct dfp_namer *namer, uint32_t file)
+{
+    uint32_t *seen = dfp_map_slot(&namer->seen_sources, file, 0);
+    const char *path = dfp_text(namer->tables, file);
+    struct dfp_source source = {.file = file};
+    struct stat status;
+
+    /* The files of /proc claim to be empty, and reading some of them has effects. */
+    int fd = *seen || path[0] != '/' || stat(path, &status) || !status.st_size ? -1 : dfp_open_regular(path);
+    *seen = true;
+    if (fd < 0)
+        return;
+    if (checksum(fd, &source))
+        dfp_push(&namer->tables->sources, source);
+    close(fd);
+}
+
+static void file_frames(struct dfp_namer *namer, struct reading *reading, struct dfp_location location,
+                        dfp_u32_array *frames)
+{
+    struct dfp_profile *tables = namer->tables;
+    uint32_t first = frames->len;
+    uint64_t shift = 0;
+
+    if (!reading->module)
+        read_file(namer, location.binary, reading);
+    if (!reading->catalog) {
+        dfp_push(frames, dfp_unresolved_frame(tables, reading->module, location.address, location.address));
+        return;
+    }
+    if (location.binary->error)
+        dfp_image_code_shift(dfp_catalog_image(reading->catalog), location.address, 1, &shift);
+    dfp_catalog_frames(reading->catalog, reading->module, location.address + shift, frames);
+    for (uint32_t i = first; i < frames->len; i++) {
+        const struct dfp_frame *frame = &tables->frames.items[frames->items[i]];
+        note_source(namer, frame->file);
+        note_source(namer, tables->functions.items[frame->function].file);
+    }
+}
+
+void dfp_namer_frames(struct dfp_namer *namer, struct dfp_location location, dfp_u32_array *frames)
+{
+    const struct dfp_binary *binary = location.binary;
+
+    if (!binary) {
+        dfp_push(frames, add_frame(namer->tables, 0, "[unknown]", DFP_FUNCTION_UNRESOLVED, location.address));
+        return;
+    }
+    if (binary->id >= namer->readings.len)
+        dfp_resize(&namer->readings, binary->id + 1);
+    struct reading *reading = &namer->readings.items[binary->id];
+    if (binary->kind == DFP_BINARY_KERNEL)
+        dfp_push(frames, kernel_frame(namer, location.address));
+    else if (binary->kind == DFP_BINARY_ANONYMOUS)
+        dfp_push(frames, generated_frame(namer->tables, reading, location));
+    else
+        file_frames(namer, reading, location, frames);
+}

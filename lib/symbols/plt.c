@@ -1,0 +1,84 @@
+#include "symbols/plt.h"
+
+#include "base/memory.h"
+
+enum { ENTRY_BYTES = 16, SHORT_ENTRY_BYTES = 8, JUMP_BYTES = 6 };
+
+static bool find_plt(const struct dfp_image *image, uint64_t address, GElf_Shdr *header)
+{
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(image->elf, section));)
+        if (gelf_getshdr(section, header) && header->sh_flags & SHF_EXECINSTR &&
+            address - header->sh_addr < header->sh_size) {
+            const char *name = dfp_image_section_name(image, header);
+            return !strncmp(name, ".plt", 4) || !strcmp(name, ".iplt");
+        }
+    return false;
+}
+
+/* The GOT slot that the entry around an address jumps through, or 0. Linkers do not all state the size of
+ * their entries, so the short form is known by its padding. */
+static uint64_t slot_of_entry(const struct dfp_image *image, const GElf_Shdr *plt, uint64_t address)
+{
+    uint64_t entry = address - (address - plt->sh_addr) % SHORT_ENTRY_BYTES;
+    struct dfp_cursor code = dfp_image_at(image, entry);
+    const uint8_t *bytes = dfp_cursor_bytes(&code, SHORT_ENTRY_BYTES);
+    size_t len = SHORT_ENTRY_BYTES;
+
+    if (!bytes || memcmp(bytes, "\xff\x25", 2) != 0 || memcmp(bytes + JUMP_BYTES, "\x66\x90", 2) != 0) {
+        entry = address - (address - plt->sh_addr) % ENTRY_BYTES;
+        code = dfp_image_at(image, entry);
+        bytes = dfp_cursor_bytes(&code, len = ENTRY_BYTES);
+    }
+    for (size_t at = 0; bytes && at + JUMP_BYTES <= len; at++) {
+        int32_t distance;
+        memcpy(&distance, bytes + at + 2, sizeof distance);
+        if (!memcmp(bytes + at, "\xff\x25", 2))
+            return entry + at + JUMP_BYTES + (uint64_t)distance;
+    }
+    return 0;
+}
+
+static const char *symbol_name(const struct dfp_image *image, size_t table_index, size_t symbol_index)
+{
+    Elf_Scn *table = elf_getscn(image->elf, table_index);
+    GElf_Shdr header;
+    GElf_Sym symbol;
+
+    if (!symbol_index || !gelf_getshdr(table, &header) ||
+        !gelf_getsym(elf_getdata(table, NULL), (int)symbol_index, &symbol))
+        return NULL;
+    return elf_strptr(image->elf, header.sh_link, symbol.st_name);
+}
+
+static bool find_relocation(const struct dfp_image *image, const char *section, uint64_t slot,
+                            struct dfp_plt_stub *stub)
+{
+    GElf_Shdr header;
+    GElf_Rela relocation;
+    Elf_Data *relocations = elf_getdata(dfp_image_section(image, section, &header), NULL);
+
+    for (int i = 0; gelf_getrela(relocations, i, &relocation); i++) {
+        if (relocation.r_offset != slot)
+            continue;
+        if (GELF_R_TYPE(relocation.r_info) == R_X86_64_IRELATIVE)
+            stub->resolver = (uint64_t)relocation.r_addend;
+        else
+            stub->symbol = symbol_name(image, header.sh_link, GELF_R_SYM(relocation.r_info));
+        return true;
+    }
+    return false;
+}
+
+bool dfp_plt_find(const struct dfp_image *image, uint64_t address, struct dfp_plt_stub *stub)
+{
+    static const char *const tables[] = {".rela.plt", ".rela.iplt", ".rela.dyn"};
+    GElf_Shdr plt;
+
+    *stub = (struct dfp_plt_stub){0};
+    if (!find_plt(image, address, &plt))
+        return false;
+    uint64_t slot = slot_of_entry(image, &plt, address);
+    for (size_t i = 0; slot && i < DFP_COUNT(tables) && !find_relocation(image, tables[i], slot, stub); i++)
+        continue;
+    return true;
+}

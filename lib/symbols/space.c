@@ -1,0 +1,159 @@
+#include "symbols/space.h"
+
+#include "base/memory.h"
+#include "symbols/binary.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <sys/sysmacros.h>
+
+struct range {
+    uint64_t start, end;
+    uint64_t bias; /* a run-time address less the binary's own */
+    struct dfp_binary *binary;
+};
+
+struct dfp_space {
+    struct dfp_binaries *binaries;
+    DFP_ARRAY(struct range) ranges; /* sorted and disjoint */
+    uint64_t layout;
+};
+
+static uint64_t new_layout(void)
+{
+    static _Atomic uint64_t last;
+    return ++last;
+}
+
+struct dfp_space *dfp_space_open(struct dfp_binaries *binaries)
+{
+    struct dfp_space *space = dfp_alloc(1, sizeof *space);
+
+    *space = (struct dfp_space){.binaries = binaries, .layout = new_layout()};
+    return space;
+}
+
+struct dfp_space *dfp_space_fork(const struct dfp_space *parent)
+{
+    struct dfp_space *space = dfp_space_open(parent->binaries);
+
+    dfp_each (range, &parent->ranges)
+        dfp_push(&space->ranges, *range);
+    space->layout = parent->layout;
+    return space;
+}
+
+void dfp_space_close(struct dfp_space *space)
+{
+    if (space)
+        dfp_array_free(&space->ranges);
+    free(space);
+}
+
+uint64_t dfp_space_layout(const struct dfp_space *space)
+{
+    return space->layout;
+}
+
+static uint32_t first_ending_after(const struct dfp_space *space, uint64_t runtime_addr)
+{
+    uint32_t low = 0, high = space->ranges.len;
+
+    while (low < high) {
+        uint32_t middle = low + (high - low) / 2;
+        if (space->ranges.items[middle].end <= runtime_addr)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static uint64_t bias_of(const struct dfp_binary *binary, uint64_t start, uint64_t len, uint64_t file_offset)
+{
+    uint64_t shift = 0;
+
+    if (binary->kind == DFP_BINARY_ANONYMOUS || binary->kind == DFP_BINARY_KERNEL)
+        return 0;
+    if (binary->kind == DFP_BINARY_VDSO)
+        file_offset = 0;
+    dfp_image_code_shift(&binary->for_unwinding, file_offset, len, &shift);
+    return start - file_offset - shift;
+}
+
+void dfp_space_map(struct dfp_space *space, uint64_t start, uint64_t len, uint64_t file_offset,
+                   struct dfp_binary *binary)
+{
+    struct range added = {start, start + len, bias_of(binary, start, len, file_offset), binary}, pieces[3];
+    uint32_t first = first_ending_after(space, start), past = first, count = 0, old_len = space->ranges.len;
+    const struct range *old = space->ranges.items;
+
+    if (added.end <= start)
+        return;
+    while (past < old_len && old[past].start < added.end)
+        past++;
+    if (past > first && old[first].binary == binary && old[first].bias == added.bias &&
+        old[first].start <= start && old[first].end >= added.end)
+        return; /* a JIT that flips the protection of its pages reports them again and again */
+
+    if (past > first && old[first].start < start)
+        pieces[count++] = (struct range){old[first].start, start, old[first].bias, old[first].binary};
+    pieces[count++] = added;
+    if (past > first && old[past - 1].end > added.end) {
+        pieces[count] = old[past - 1];
+        pieces[count++].start = added.end;
+    }
+    dfp_reserve(&space->ranges, old_len + count);
+    memmove(space->ranges.items + first + count, space->ranges.items + past, (old_len - past) * sizeof added);
+    memcpy(space->ranges.items + first, pieces, count * sizeof added);
+    space->ranges.len = old_len - (past - first) + count;
+    space->layout = new_layout();
+}
+
+/* False for a mapping that is not executable. The path points into the line. */
+static bool parse_maps_line(char *line, struct dfp_mapping *mapping)
+{
+    char permissions[5];
+    unsigned major, minor;
+    uint64_t end;
+    int path_at = 0;
+
+    line[strcspn(line, "\n")] = '\0';
+    if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %x:%x %" SCNu64 " %n", &mapping->start, &end,
+               permissions, &mapping->file_offset, &major, &minor, &mapping->inode, &path_at) != 7)
+        return false;
+    mapping->len = end - mapping->start;
+    mapping->device = makedev(major, minor);
+    mapping->path = line + path_at;
+    return strchr(permissions, 'x');
+}
+
+int dfp_space_load(struct dfp_space *space, pid_t pid)
+{
+    char path[32], *line = NULL;
+    size_t room = 0;
+
+    snprintf(path, sizeof path, "/proc/%d/maps", pid);
+    FILE *maps = fopen(path, "re");
+    if (!maps)
+        return -errno;
+    for (struct dfp_mapping mapping = {.pid = pid}; getline(&line, &room, maps) > 0;)
+        if (parse_maps_line(line, &mapping))
+            dfp_space_map(space, mapping.start, mapping.len, mapping.file_offset,
+                          dfp_binaries_find(space->binaries, &mapping));
+    free(line);
+    fclose(maps);
+    return 0;
+}
+
+struct dfp_location dfp_space_locate(const struct dfp_space *space, uint64_t runtime_addr)
+{
+    uint32_t index = first_ending_after(space, runtime_addr);
+
+    if (index == space->ranges.len || space->ranges.items[index].start > runtime_addr)
+        return (struct dfp_location){NULL, runtime_addr};
+    const struct range *range = &space->ranges.items[index];
+    return (struct dfp_location){range->binary, runtime_addr - range->bias};
+}

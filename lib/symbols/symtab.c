@@ -1,0 +1,159 @@
+#include "symbols/symtab.h"
+
+#include "base/memory.h"
+#include "symbols/demangle.h"
+
+/* How many symbols back to look for one that encloses the labels inside it. */
+enum { MAX_NESTED_SYMBOLS = 32, MAX_ALIASES = 64 };
+
+static void add_symbol(struct dfp_symtab *table, const struct dfp_image *image, const GElf_Sym *symbol,
+                       const char *name, bool complete)
+{
+    int type = GELF_ST_TYPE(symbol->st_info);
+    uint64_t size = symbol->st_size;
+    GElf_Shdr home;
+
+    if ((type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE) || symbol->st_shndx == SHN_UNDEF ||
+        symbol->st_shndx == SHN_ABS)
+        return;
+    if (!size || type == STT_NOTYPE) {
+        if (!gelf_getshdr(elf_getscn(image->elf, symbol->st_shndx), &home) ||
+            !(home.sh_flags & SHF_EXECINSTR) || symbol->st_value - home.sh_addr >= home.sh_size)
+            return;
+        size = size ? size : home.sh_addr + home.sh_size - symbol->st_value;
+    }
+    dfp_push(&table->symbols, (struct dfp_symbol){.start = symbol->st_value,
+                                                  .name = name,
+                                                  .size = (uint32_t)DFP_MIN(size, UINT32_MAX),
+                                                  .binding = GELF_ST_BIND(symbol->st_info),
+                                                  .sized = symbol->st_size,
+                                                  .is_function = type != STT_NOTYPE,
+                                                  .complete = complete});
+}
+
+bool dfp_symtab_add(struct dfp_symtab *table, const struct dfp_image *image, uint32_t section_type)
+{
+    Elf_Scn *section = NULL;
+    GElf_Shdr header;
+    GElf_Sym symbol;
+
+    while ((section = elf_nextscn(image->elf, section)))
+        if (gelf_getshdr(section, &header) && header.sh_type == section_type)
+            break;
+    if (!section)
+        return false;
+
+    /* One check of the table's end spares a visit to every name. */
+    Elf_Data *symbols = elf_getdata(section, NULL);
+    Elf_Data *strings = elf_getdata(elf_getscn(image->elf, header.sh_link), NULL);
+    const char *text = strings && strings->d_size ? strings->d_buf : NULL;
+    if (!text || text[strings->d_size - 1])
+        return false;
+    for (int i = 1; gelf_getsym(symbols, i, &symbol); i++)
+        if (symbol.st_name && symbol.st_name < strings->d_size)
+            add_symbol(table, image, &symbol, text + symbol.st_name, section_type == SHT_SYMTAB);
+    table->sorted = false;
+    return true;
+}
+
+void dfp_symtab_deinit(struct dfp_symtab *table)
+{
+    dfp_array_free(&table->symbols);
+}
+
+static int by_start(const void *a, const void *b)
+{
+    return DFP_ORDER(((const struct dfp_symbol *)a)->start, ((const struct dfp_symbol *)b)->start);
+}
+
+static uint32_t count_starting_by(const struct dfp_symtab *table, uint64_t address)
+{
+    uint32_t low = 0, high = table->symbols.len;
+
+    while (low < high) {
+        uint32_t middle = low + (high - low) / 2;
+        if (table->symbols.items[middle].start <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static size_t reserved_prefix(const char *name)
+{
+    return dfp_is_mangled(name) ? 0 : strspn(name, "_");
+}
+
+/* "cfree@GLIBC_2.2.5" is kept for old programs; "free@@GLIBC_2.2.5" and "free" are current. */
+static bool is_old_version(const char *name)
+{
+    const char *version = strchr(name, '@');
+    return version && version[1] != '@';
+}
+
+/* The name that a programmer would have written comes first: malloc before __libc_malloc. */
+static int by_merit(const void *left, const void *right)
+{
+    const struct dfp_symbol *a = left, *b = right;
+    int order = DFP_ORDER(b->is_function, a->is_function);
+
+    order = order ? order : DFP_ORDER(reserved_prefix(a->name), reserved_prefix(b->name));
+    order = order ? order : DFP_ORDER(a->binding == STB_LOCAL, b->binding == STB_LOCAL);
+    order = order ? order : DFP_ORDER(is_old_version(a->name), is_old_version(b->name));
+    order = order ? order : DFP_ORDER(dfp_symbol_stem(a->name), dfp_symbol_stem(b->name));
+    return order ? order : strcmp(a->name, b->name);
+}
+
+/* A label with no size may be followed by code whose own symbol was stripped. */
+static bool label_reaches(const struct dfp_symbol *label, uint64_t address, const struct dfp_fde *function)
+{
+    if (function)
+        return label->start >= function->start;
+    return label->complete || label->start == address;
+}
+
+static const struct dfp_symbol *find_cover(const struct dfp_symtab *table, uint64_t address,
+                                           const struct dfp_fde *function)
+{
+    const struct dfp_symbol *symbols = table->symbols.items, *label = NULL;
+    uint32_t count = count_starting_by(table, address);
+    bool nearest_has_size = false;
+
+    for (uint32_t i = count; i-- && count - i <= MAX_NESTED_SYMBOLS;) {
+        bool nearest = symbols[i].start == symbols[count - 1].start;
+        bool covers = address - symbols[i].start < symbols[i].size;
+        if (symbols[i].sized && covers)
+            return &symbols[i];
+        nearest_has_size |= nearest && symbols[i].sized;
+        if (nearest && covers && label_reaches(&symbols[i], address, function))
+            label = &symbols[i];
+    }
+    return nearest_has_size ? NULL : label;
+}
+
+uint64_t dfp_symtab_find(struct dfp_symtab *table, uint64_t address, const struct dfp_fde *function,
+                         dfp_text_array *names)
+{
+    struct dfp_symbol aliases[MAX_ALIASES];
+    size_t count = 0;
+
+    if (!table->sorted)
+        dfp_sort(&table->symbols, by_start);
+    table->sorted = true;
+    names->len = 0;
+    const struct dfp_symbol *cover = find_cover(table, address, function);
+    if (!cover)
+        return 0;
+    for (uint32_t i = count_starting_by(table, cover->start); i-- && count < MAX_ALIASES;) {
+        const struct dfp_symbol *symbol = &table->symbols.items[i];
+        if (symbol->start != cover->start)
+            break;
+        if (symbol->sized == cover->sized && address - symbol->start < symbol->size)
+            aliases[count++] = *symbol;
+    }
+    qsort(aliases, count, sizeof *aliases, by_merit);
+    for (size_t i = 0; i < count; i++)
+        dfp_push(names, aliases[i].name);
+    return cover->start;
+}

@@ -1,0 +1,189 @@
+#include "symbols/units.h"
+
+#include <dwarf.h>
+
+enum { MAX_DEPTH = 256 };
+
+void dfp_units_deinit(struct dfp_units *units)
+{
+    dfp_each (unit, &units->units)
+        dfp_array_free(&unit->functions);
+    dfp_array_free(&units->units);
+    dfp_array_free(&units->listed);
+    dfp_array_free(&units->all);
+    dfp_map_free(&units->unit_ids);
+}
+
+/* Linkers leave the ranges of discarded code at address 0 or 1, where they would cover real code. */
+static void add_range(dfp_die_ranges *ranges, uint64_t start, uint64_t end, Dwarf_Off die)
+{
+    if (start > 1 && end > start)
+        dfp_push(ranges, (struct dfp_die_range){start, end, die});
+}
+
+static void add_ranges_of(dfp_die_ranges *ranges, Dwarf_Die *die)
+{
+    Dwarf_Addr base, start, end;
+
+    for (ptrdiff_t next = 0; (next = dwarf_ranges(die, next, &base, &start, &end)) > 0;)
+        add_range(ranges, start, end, dwarf_dieoffset(die));
+}
+
+/* Of ranges that start together, the first entry sorts last and so is the one found. */
+static int by_start(const void *left, const void *right)
+{
+    const struct dfp_die_range *a = left, *b = right;
+    return a->start != b->start ? DFP_ORDER(a->start, b->start) : DFP_ORDER(b->die, a->die);
+}
+
+static const struct dfp_die_range *find_range(const dfp_die_ranges *ranges, uint64_t address)
+{
+    uint32_t low = 0, high = ranges->len;
+
+    while (low < high) {
+        uint32_t middle = low + (high - low) / 2;
+        if (ranges->items[middle].start <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low && address < ranges->items[low - 1].end ? &ranges->items[low - 1] : NULL;
+}
+
+static void read_listed(struct dfp_units *units)
+{
+    Dwarf_Aranges *table;
+    Dwarf_Addr start;
+    Dwarf_Word len;
+    Dwarf_Off die;
+    size_t count;
+
+    units->read_listed = true;
+    if (dwarf_getaranges(units->dwarf, &table, &count))
+        return;
+    for (size_t i = 0; i < count; i++)
+        if (!dwarf_getarangeinfo(dwarf_onearange(table, i), &start, &len, &die))
+            add_range(&units->listed, start, start + len, die);
+    dfp_sort(&units->listed, by_start);
+}
+
+/* clang writes no .debug_aranges, and one program may mix its objects with gcc's. */
+static void read_all(struct dfp_units *units)
+{
+    struct dfp_map is_listed = {0};
+    Dwarf_Die root;
+    size_t header_bytes;
+
+    units->read_all = true;
+    dfp_each (range, &units->listed)
+        *dfp_map_slot(&is_listed, range->die, 0) = true;
+    for (Dwarf_Off at = 0, next; !dwarf_nextcu(units->dwarf, at, &next, &header_bytes, NULL, NULL, NULL);
+         at = next)
+        if (!dfp_map_get(&is_listed, at + header_bytes, 0) &&
+            dwarf_offdie(units->dwarf, at + header_bytes, &root))
+            add_ranges_of(&units->all, &root);
+    dfp_sort(&units->all, by_start);
+    dfp_map_free(&is_listed);
+}
+
+static bool may_hold_functions(int tag, bool everywhere)
+{
+    return tag == DW_TAG_namespace || tag == DW_TAG_module ||
+           (everywhere &&
+            (tag == DW_TAG_subprogram || tag == DW_TAG_lexical_block || tag == DW_TAG_class_type ||
+             tag == DW_TAG_structure_type || tag == DW_TAG_union_type || tag == DW_TAG_enumeration_type));
+}
+
+/* Nearly all functions are defined at the top or in namespaces, so the rest is walked only after a miss. */
+static void index_functions(struct dfp_unit *unit, bool everywhere)
+{
+    Dwarf_Die path[MAX_DEPTH];
+    int depth = dwarf_child(&unit->root, &path[0]) ? -1 : 0;
+
+    unit->functions.len = 0;
+    unit->searched_everywhere = everywhere;
+    while (depth >= 0) {
+        int tag = dwarf_tag(&path[depth]);
+        if (tag == DW_TAG_subprogram)
+            add_ranges_of(&unit->functions, &path[depth]);
+        if (depth + 1 < MAX_DEPTH && may_hold_functions(tag, everywhere) &&
+            !dwarf_child(&path[depth], &path[depth + 1]))
+            depth++;
+        else
+            while (depth >= 0 && dwarf_siblingof(&path[depth], &path[depth]))
+                depth--;
+    }
+    dfp_sort(&unit->functions, by_start);
+}
+
+static struct dfp_unit *unit_at(struct dfp_units *units, Dwarf_Off offset)
+{
+    uint32_t *id = dfp_map_slot(&units->unit_ids, offset, 0);
+    struct dfp_unit unit = {0};
+    uint8_t type;
+
+    if (*id)
+        return &units->units.items[*id - 1];
+    if (!dwarf_offdie(units->dwarf, offset, &unit.skeleton))
+        return NULL;
+    if (dwarf_cu_info(unit.skeleton.cu, NULL, &type, NULL, &unit.root, NULL, NULL, NULL) ||
+        type != DW_UT_skeleton || !unit.root.addr)
+        unit.root = unit.skeleton;
+    index_functions(&unit, false);
+    *id = dfp_push(&units->units, unit) + 1;
+    return dfp_last(&units->units);
+}
+
+struct dfp_unit *dfp_units_find(struct dfp_units *units, uint64_t address)
+{
+    if (!units->read_listed)
+        read_listed(units);
+    const struct dfp_die_range *range = find_range(&units->listed, address);
+    if (!range && !units->read_all)
+        read_all(units);
+    range = range ? range : find_range(&units->all, address);
+    return range ? unit_at(units, range->die) : NULL;
+}
+
+static bool is_block(int tag)
+{
+    return tag == DW_TAG_lexical_block || tag == DW_TAG_try_block || tag == DW_TAG_catch_block;
+}
+
+void dfp_unit_chain(struct dfp_unit *unit, uint64_t address, dfp_die_array *chain)
+{
+    Dwarf_Die die;
+
+    chain->len = 0;
+    if (!find_range(&unit->functions, address) && !unit->searched_everywhere)
+        index_functions(unit, true);
+    const struct dfp_die_range *range = find_range(&unit->functions, address);
+    if (!range || !dwarf_offdie(dwarf_cu_getdwarf(unit->root.cu), range->die, &die))
+        return;
+    dfp_push(chain, die);
+    for (int rc = dwarf_child(&die, &die); !rc && chain->len < MAX_DEPTH;) {
+        int tag = dwarf_tag(&die);
+        bool inside = (tag == DW_TAG_inlined_subroutine || is_block(tag)) && dwarf_haspc(&die, address) > 0;
+        if (inside && tag == DW_TAG_inlined_subroutine)
+            dfp_push(chain, die);
+        rc = inside ? dwarf_child(&die, &die) : dwarf_siblingof(&die, &die);
+    }
+}
+
+/* Entries are laid out in order, so the way to one goes through the last child that starts before it. */
+void dfp_die_parents(Dwarf_Die *die, dfp_die_array *parents)
+{
+    Dwarf_Die at, next;
+
+    parents->len = 0;
+    if (!dwarf_diecu(die, &at, NULL, NULL))
+        return;
+    while (parents->len < MAX_DEPTH && !dwarf_child(&at, &at)) {
+        while (!dwarf_siblingof(&at, &next) && next.addr <= die->addr)
+            at = next;
+        if (at.addr >= die->addr)
+            return;
+        dfp_push(parents, at);
+    }
+    parents->len = 0;
+}

@@ -1,0 +1,39 @@
+/* Finds the DWARF entries for an address. Only the compilation units that are asked about are indexed. */
+#pragma once
+
+#include "base/array.h"
+#include "base/map.h"
+
+#include <elfutils/libdw.h>
+
+struct dfp_die_range {
+    uint64_t start, end;
+    Dwarf_Off die;
+};
+
+typedef DFP_ARRAY(struct dfp_die_range) dfp_die_ranges;
+typedef DFP_ARRAY(Dwarf_Die) dfp_die_array;
+
+struct dfp_unit {
+    Dwarf_Die skeleton; /* has the line table */
+    Dwarf_Die root;     /* has the functions; the same entry unless the DWARF is split */
+    dfp_die_ranges functions;
+    bool searched_everywhere;
+};
+
+/* Zero it and set `dwarf`. */
+struct dfp_units {
+    Dwarf *dwarf;
+    dfp_die_ranges listed, all; /* the units in .debug_aranges; and every unit, once that has failed */
+    bool read_listed, read_all;
+    DFP_ARRAY(struct dfp_unit) units;
+    struct dfp_map unit_ids;
+};
+
+void dfp_units_deinit(struct dfp_units *units);
+/* NULL when no unit covers the address. The pointer lasts until the next call. */
+struct dfp_unit *dfp_units_find(struct dfp_units *units, uint64_t address);
+/* Replaces *chain with the function around an address, then each call inlined there; it may be empty. */
+void dfp_unit_chain(struct dfp_unit *unit, uint64_t address, dfp_die_array *chain);
+/* Replaces *parents with the entries between a unit's root and `die`, the outermost first. */
+void dfp_die_parents(Dwarf_Die *die, dfp_die_array *parents);

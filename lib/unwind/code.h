@@ -1,0 +1,22 @@
+/* What a few x86_64 instructions tell where CFI is missing or cannot be used. Call these inside a guard. */
+#pragma once
+
+#include "symbols/image.h"
+#include "unwind/rule.h"
+
+enum dfp_call_kind { DFP_CALL_NONE, DFP_CALL_DIRECT, DFP_CALL_INDIRECT };
+
+/* The call instruction that ends at an address; *target is set for a direct one. */
+enum dfp_call_kind dfp_code_call_before(const struct dfp_image *image, uint64_t return_address,
+                                        uint64_t *target);
+/* Whether the code only jumps through a pointer, as a PLT stub does. */
+bool dfp_code_is_thunk(const struct dfp_image *image, uint64_t address);
+/* Whether this is where glibc's makecontext has a fiber's function return to. */
+bool dfp_code_starts_fiber(const struct dfp_image *image, uint64_t address);
+
+/* The rule for code without CFI, given the address of the next instruction to run. */
+struct dfp_rule dfp_code_rule(const struct dfp_image *image, uint64_t next_instruction);
+
+/* How far a function that keeps a frame pointer moves RSP once its registers are pushed, read from the
+ * prologue between `start` and `address`. False when there is no such prologue. */
+bool dfp_code_locals_size(const struct dfp_image *image, uint64_t start, uint64_t address, uint64_t *bytes);

@@ -109,7 +109,9 @@ static bool execute(struct machine *m, const Dwarf_Op *op)
 
 bool dfp_expression_supported(struct dfp_expression expression)
 {
-    struct machine dry_run = {.snapshot = &(struct dfp_snapshot){0}, .registers = &(struct dfp_registers){0}};
+    static const struct dfp_snapshot no_stack;
+    static const struct dfp_registers no_registers;
+    struct machine dry_run = {.snapshot = &no_stack, .registers = &no_registers};
 
     for (size_t i = 0; i < expression.len; i++)
         if (!execute(&dry_run, &expression.ops[i]))

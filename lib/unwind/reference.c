@@ -13,18 +13,31 @@ int UNW_OBJ(dwarf_search_unwind_table)(unw_addr_space_t, unw_word_t, unw_dyn_inf
 /* libunwind is shown a search table of one row, at an address that no process can have. */
 #define TABLE_ADDR UINT64_C(0x8000000000000000)
 
+struct loaded {
+    const struct dfp_image *image;
+    uint64_t bias;
+};
+
 struct dfp_reference {
     struct dfp_cfi *cfi;
     unw_addr_space_t unwinder;
+    uint64_t layout;                  /* of the space that libunwind's cache and the next field are about */
+    DFP_ARRAY(struct loaded) visited; /* the binaries whose CFI it has been shown */
 
     const struct dfp_space *space;
     const struct dfp_snapshot *snapshot;
     struct dfp_registers registers;
-    const struct dfp_image *image; /* the one whose CFI is being read */
-    uint64_t bias;
     struct dfp_fde_row row;
     bool left_the_copy;
 };
+
+static void visit(struct dfp_reference *reference, struct loaded binary)
+{
+    dfp_each (seen, &reference->visited)
+        if (seen->image == binary.image && seen->bias == binary.bias)
+            return;
+    dfp_push(&reference->visited, binary);
+}
 
 static int find_proc_info(unw_addr_space_t unwinder, unw_word_t ip, unw_proc_info_t *info,
                           int need_unwind_info, void *context)
@@ -36,24 +49,26 @@ static int find_proc_info(unw_addr_space_t unwinder, unw_word_t ip, unw_proc_inf
     /* With UNW_ENOINFO, libunwind would go on to guess. */
     if (!dfp_cfi_function(reference->cfi, location, &fde))
         return -UNW_EINVAL;
-    reference->image = &location.binary->for_unwinding;
-    reference->bias = ip - location.address;
+    uint64_t bias = ip - location.address;
+    visit(reference, (struct loaded){&location.binary->for_unwinding, bias});
     reference->row = (struct dfp_fde_row){.record = (int32_t)(fde.record - fde.start)};
-    unw_dyn_info_t table = {
-        .start_ip = fde.start + reference->bias,
-        .end_ip = fde.end + reference->bias,
-        .format = UNW_INFO_FORMAT_REMOTE_TABLE,
-        .u.rti = {.segbase = fde.start + reference->bias, .table_data = TABLE_ADDR, .table_len = 1}};
+    unw_dyn_info_t table = {.start_ip = fde.start + bias,
+                            .end_ip = fde.end + bias,
+                            .format = UNW_INFO_FORMAT_REMOTE_TABLE,
+                            .u.rti = {.segbase = fde.start + bias, .table_data = TABLE_ADDR, .table_len = 1}};
     int rc = UNW_OBJ(dwarf_search_unwind_table)(unwinder, ip, &table, info, need_unwind_info, context);
     return rc == -UNW_ENOINFO ? -UNW_EINVAL : rc;
 }
 
-static bool image_word(const struct dfp_image *image, uint64_t address, uint64_t *word)
+static bool image_word(const struct dfp_reference *reference, uint64_t runtime_addr, uint64_t *word)
 {
-    struct dfp_cursor bytes = dfp_image_at(image, address);
-
-    *word = dfp_cursor_uint(&bytes, DFP_MIN(dfp_cursor_left(&bytes), DFP_WORD));
-    return !bytes.bad;
+    dfp_each (binary, &reference->visited) {
+        struct dfp_cursor bytes = dfp_image_at(binary->image, runtime_addr - binary->bias);
+        *word = dfp_cursor_uint(&bytes, DFP_MIN(dfp_cursor_left(&bytes), DFP_WORD));
+        if (!bytes.bad)
+            return true;
+    }
+    return false;
 }
 
 static int access_mem(unw_addr_space_t unwinder, unw_word_t runtime_addr, unw_word_t *word, int write,
@@ -68,8 +83,7 @@ static int access_mem(unw_addr_space_t unwinder, unw_word_t runtime_addr, unw_wo
         memcpy(word, &reference->row, sizeof *word);
         return 0;
     }
-    if (dfp_stack_word(reference->snapshot, runtime_addr, word) ||
-        (reference->image && image_word(reference->image, runtime_addr - reference->bias, word)))
+    if (dfp_stack_word(reference->snapshot, runtime_addr, word) || image_word(reference, runtime_addr, word))
         return 0;
     reference->left_the_copy = true;
     return -UNW_EINVAL;
@@ -112,13 +126,16 @@ struct dfp_reference *dfp_reference_open(struct dfp_cfi *cfi)
     reference->unwinder = unw_create_addr_space(&accessors, 0);
     if (!reference->unwinder)
         dfp_out_of_memory();
+    unw_set_caching_policy(reference->unwinder, UNW_CACHE_GLOBAL);
     return reference;
 }
 
 void dfp_reference_close(struct dfp_reference *reference)
 {
-    if (reference)
-        unw_destroy_addr_space(reference->unwinder);
+    if (!reference)
+        return;
+    unw_destroy_addr_space(reference->unwinder);
+    dfp_array_free(&reference->visited);
     free(reference);
 }
 
@@ -127,7 +144,11 @@ static bool start(struct dfp_reference *reference, const struct dfp_space *space
 {
     reference->space = space;
     reference->snapshot = snapshot;
-    reference->image = NULL;
+    if (reference->layout != dfp_space_layout(space)) {
+        reference->layout = dfp_space_layout(space);
+        reference->visited.len = 0;
+        unw_flush_cache(reference->unwinder, 0, 0);
+    }
     return !unw_init_remote(cursor, reference->unwinder, reference);
 }
 

@@ -1,0 +1,185 @@
+/* Stops a real program again and again, and unwinds each snapshot with the cached rules and with libunwind.
+ *
+ *     unwind timed|stepped COMMAND...
+ *
+ * "timed" stops the first thread every millisecond; "stepped" stops it at every instruction and takes each
+ * address once. Prints one JSON object; stacks that are cut or that differ go to stderr, with names. */
+#include "base/clock.h"
+#include "base/map.h"
+#include "base/memory.h"
+#include "symbols/namer.h"
+#include "unwind/reference.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/ptrace.h>
+#include <sys/uio.h>
+#include <sys/user.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { STACK_BYTES = 256 << 10, MAX_KEPT = 2000, MAX_SHOWN = 20, ROUNDS = 5 };
+
+struct trial {
+    pid_t pid;
+    struct dfp_space *space;
+    struct dfp_unwinder *unwinder;
+    struct dfp_reference *reference;
+    struct dfp_namer *namer;
+    struct dfp_profile names;
+    dfp_u32_array locations;
+    dfp_u64_array addresses;
+    struct dfp_map seen;
+    DFP_ARRAY(struct dfp_snapshot) kept; /* those that both unwinders take to the root */
+    unsigned snapshots, whole, compared, differing, shown;
+};
+
+static struct dfp_snapshot take_snapshot(pid_t pid, const struct user_regs_struct *r)
+{
+    static uint8_t stack[STACK_BYTES];
+    struct iovec ours = {stack, sizeof stack}, theirs = {(void *)r->rsp, sizeof stack};
+    ssize_t len = process_vm_readv(pid, &ours, 1, &theirs, 1, 0);
+
+    return (struct dfp_snapshot){.registers = {r->rax, r->rdx, r->rcx, r->rbx, r->rsi, r->rdi, r->rbp, r->rsp,
+                                               r->r8, r->r9, r->r10, r->r11, r->r12, r->r13, r->r14, r->r15,
+                                               r->rip},
+                                 .known = DFP_BIT(DFP_REGISTER_COUNT) - 1,
+                                 .stack = stack,
+                                 .stack_bytes = len > 0 ? (size_t)len : 0};
+}
+
+static void show(struct trial *trial, const char *problem)
+{
+    dfp_u32_array frames = {0};
+
+    if (trial->shown++ >= MAX_SHOWN)
+        return;
+    fputs(problem, stderr);
+    dfp_each (id, &trial->locations) {
+        frames.len = 0;
+        dfp_namer_frames(trial->namer, dfp_unwinder_location(trial->unwinder, *id), &frames);
+        const struct dfp_frame *frame = &trial->names.frames.items[frames.items[0]];
+        fprintf(stderr, " %s[%" PRIx64 "]",
+                dfp_text(&trial->names, trial->names.functions.items[frame->function].name), frame->address);
+    }
+    fputc('\n', stderr);
+    dfp_array_free(&frames);
+}
+
+/* Whether the rules found every frame that libunwind did. It may stop sooner, as it is given no guesses. */
+static bool agree(const struct trial *trial)
+{
+    for (uint32_t i = 0; i < trial->addresses.len; i++) {
+        struct dfp_location theirs = dfp_space_locate(trial->space, trial->addresses.items[i]);
+        if (i >= trial->locations.len)
+            return false;
+        struct dfp_location ours = dfp_unwinder_location(trial->unwinder, trial->locations.items[i]);
+        if (ours.binary != theirs.binary || theirs.address - ours.address > 1)
+            return false;
+    }
+    return true;
+}
+
+static void compare(struct trial *trial, struct dfp_snapshot snapshot)
+{
+    dfp_space_load(trial->space, trial->pid);
+    bool whole = dfp_unwind(trial->unwinder, trial->space, &snapshot, &trial->locations) == DFP_UNWIND_ROOT;
+    bool compared =
+        dfp_reference_walk(trial->reference, trial->space, &snapshot, &trial->addresses) == DFP_UNWIND_ROOT;
+    bool same = agree(trial) && (!compared || trial->addresses.len == trial->locations.len);
+
+    trial->snapshots++;
+    trial->whole += whole;
+    trial->compared += compared;
+    trial->differing += !same;
+    if (!whole || !same)
+        show(trial, same ? "cut:" : "differs:");
+    if (whole && compared && trial->kept.len < MAX_KEPT) {
+        snapshot.stack = memcpy(dfp_alloc(snapshot.stack_bytes + 1, 1), snapshot.stack, snapshot.stack_bytes);
+        dfp_push(&trial->kept, snapshot);
+    }
+}
+
+static pid_t start(char **command)
+{
+    pid_t pid = fork();
+
+    if (!pid) {
+        dup2(open("/dev/null", O_WRONLY | O_CLOEXEC), STDOUT_FILENO);
+        if (!ptrace(PTRACE_TRACEME, 0, NULL, NULL))
+            execvp(command[0], command);
+        perror(command[0]);
+        _exit(127);
+    }
+    return pid;
+}
+
+/* Gives the command's wait status. */
+static int follow(struct trial *trial, bool stepped)
+{
+    struct user_regs_struct registers;
+    int status = -1;
+
+    while (waitpid(trial->pid, &status, 0) > 0 && WIFSTOPPED(status)) {
+        bool ours = WSTOPSIG(status) == SIGTRAP;
+        if (ours && !ptrace(PTRACE_GETREGS, trial->pid, NULL, &registers) &&
+            (!stepped || !(*dfp_map_slot(&trial->seen, registers.rip, 0))++))
+            compare(trial, take_snapshot(trial->pid, &registers));
+        ptrace(stepped ? PTRACE_SINGLESTEP : PTRACE_CONT, trial->pid, NULL, ours ? 0L : WSTOPSIG(status));
+        if (ours && !stepped) {
+            usleep(1000);
+            tgkill(trial->pid, trial->pid, SIGTRAP);
+        }
+    }
+    return status;
+}
+
+/* The best of a few rounds over all the snapshots. */
+static double ns_per_frame(struct trial *trial, bool by_libunwind)
+{
+    double best = 0;
+
+    for (int round = 0; round < ROUNDS; round++) {
+        uint64_t frames = 0, began_ns = dfp_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+        dfp_each (snapshot, &trial->kept) {
+            if (by_libunwind)
+                dfp_reference_walk(trial->reference, trial->space, snapshot, &trial->addresses);
+            else
+                dfp_unwind(trial->unwinder, trial->space, snapshot, &trial->locations);
+            frames += by_libunwind ? trial->addresses.len : trial->locations.len;
+        }
+        double ns = (double)(dfp_clock_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns) / (double)DFP_MAX(frames, 1);
+        best = round && best < ns ? best : ns;
+    }
+    return best;
+}
+
+int main(int argc, char **argv)
+{
+    static const struct dfp_symbol_options options;
+    static struct trial trial;
+
+    if (argc < 3) {
+        fputs("usage: unwind timed|stepped COMMAND...\n", stderr);
+        return 2;
+    }
+    bool stepped = !strcmp(argv[1], "stepped");
+    struct dfp_binaries *binaries = dfp_binaries_open(&options);
+    dfp_profile_init(&trial.names);
+    trial.space = dfp_space_open(binaries);
+    trial.unwinder = dfp_unwinder_open(binaries);
+    trial.reference = dfp_reference_open(dfp_cfi_open(binaries));
+    trial.namer = dfp_namer_open(binaries, &trial.names);
+    trial.pid = start(argv + 2);
+    int status = follow(&trial, stepped);
+
+    printf("{\"snapshots\": %u, \"whole\": %u, \"compared\": %u, \"differing\": %u", trial.snapshots,
+           trial.whole, trial.compared, trial.differing);
+    if (!stepped)
+        printf(", \"rules_ns\": %.1f, \"libunwind_ns\": %.1f", ns_per_frame(&trial, false),
+               ns_per_frame(&trial, true));
+    puts("}");
+    return status != 0;
+}

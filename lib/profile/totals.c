@@ -1,0 +1,118 @@
+#include "profile/totals.h"
+
+#include "base/clock.h"
+#include "base/memory.h"
+
+#include <errno.h>
+
+const struct dfp_series *dfp_counted_series(const struct dfp_profile *profile)
+{
+    if (profile->capture.sampler == DFP_SAMPLER_IMPORTED)
+        return profile->series.len ? &profile->series.items[profile->default_series] : NULL;
+    const struct dfp_series *counts = dfp_profile_series(profile, DFP_SERIES_SAMPLES);
+    return counts ? counts : dfp_profile_series(profile, DFP_SERIES_CPU);
+}
+
+struct dfp_sample_totals dfp_series_totals(const struct dfp_series *series)
+{
+    struct dfp_sample_totals sum = {0};
+
+    dfp_each (sample, &series->samples) {
+        sum.total += sample->weight;
+        if (sample->scope)
+            sum.attributed += sample->weight;
+        else if (sample->flags & DFP_SAMPLE_AMBIGUOUS)
+            sum.ambiguous += sample->weight;
+        else
+            sum.unattributed += sample->weight;
+        sum.inherited += sample->scope && sample->flags & DFP_SAMPLE_INHERITED ? sample->weight : 0;
+        sum.unresolved += sample->flags & DFP_SAMPLE_UNRESOLVED ? sample->weight : 0;
+        sum.truncated += sample->flags & DFP_SAMPLE_TRUNCATED ? sample->weight : 0;
+        sum.kernel += sample->flags & DFP_SAMPLE_KERNEL ? sample->weight : 0;
+    }
+    return sum;
+}
+
+struct dfp_totals dfp_profile_totals(const struct dfp_profile *profile)
+{
+    struct dfp_totals totals = {.series = dfp_counted_series(profile), .effective_hz = -1};
+    int64_t sampled_cpu_ns = profile->capture.stats[DFP_STAT_SAMPLED_CPU_NS];
+
+    if (totals.series)
+        totals.samples = dfp_series_totals(totals.series);
+    if (totals.series && sampled_cpu_ns > 0)
+        totals.effective_hz = (double)totals.samples.total * (double)DFP_SECOND / (double)sampled_cpu_ns;
+    dfp_each_row (scope, &profile->scopes) {
+        int64_t calls = (int64_t)scope->calls;
+        totals.scopes.total += calls;
+        totals.scopes.operations += scope->parent ? 0 : calls;
+        totals.scopes.implicit += scope->flags & DFP_SCOPE_IMPLICIT ? calls : 0;
+        totals.scopes.unclosed += scope->flags & DFP_SCOPE_UNCLOSED ? calls : 0;
+        totals.scopes.crossed += scope->flags & DFP_SCOPE_CROSSED ? calls : 0;
+    }
+    return totals;
+}
+
+const char *dfp_sampler_name(uint32_t sampler)
+{
+    static const char *const names[] = {"none", "perf", "timer", "imported"};
+    return names[sampler];
+}
+
+/* Wide enough for 2^32 rows of any 64-bit value. */
+typedef unsigned __int128 wide_sum;
+
+static bool fits(wide_sum sum)
+{
+    return sum <= INT64_MAX;
+}
+
+static wide_sum span(uint64_t start_ns, uint64_t end_ns)
+{
+    return DFP_MAX(start_ns, end_ns) - start_ns;
+}
+
+/* Series that stand for time may be added to each other, so they share one sum. */
+static bool weights_fit(const struct dfp_profile *profile)
+{
+    wide_sum time_ns = 0;
+
+    dfp_each (series, &profile->series) {
+        wide_sum weight = 0;
+        dfp_each (sample, &series->samples)
+            weight += sample->weight < 0 ? -(uint64_t)sample->weight : (uint64_t)sample->weight;
+        time_ns += weight * DFP_MAX(series->period_ns, series->flags & DFP_SERIES_INTERVAL ? 1 : 0);
+        if (!fits(weight) || !fits(time_ns))
+            return false;
+    }
+    return true;
+}
+
+static bool durations_fit(const struct dfp_profile *profile)
+{
+    wide_sum duration_ns = 0, active_ns = 0, calls = 0, bucketed = 0, lifetime_ns = 0;
+
+    dfp_each_row (scope, &profile->scopes) {
+        bool open = scope->flags & DFP_SCOPE_OPEN, summary = scope->flags & DFP_SCOPE_SUMMARY;
+        uint64_t end_ns = DFP_MAX(scope->end_ns, open ? profile->capture.to_ns : 0);
+        duration_ns += summary ? scope->duration_ns : span(scope->start_ns, end_ns);
+        active_ns += scope->self_active_ns;
+        calls += summary ? scope->calls : 1;
+    }
+    dfp_each (bucket, &profile->buckets)
+        bucketed += bucket->count;
+    dfp_each_row (thread, &profile->threads)
+        lifetime_ns += span(thread->start_ns, thread->end_ns);
+    dfp_each_row (process, &profile->processes)
+        lifetime_ns += span(process->start_ns, process->end_ns);
+    return fits(duration_ns) && fits(active_ns) && fits(calls) && fits(bucketed) && fits(lifetime_ns);
+}
+
+int dfp_profile_check_sums(const struct dfp_profile *profile, struct dfp_error *err)
+{
+    if (!weights_fit(profile))
+        return dfp_fail(err, -EBADMSG, NULL, "the weights of the samples add up to more than 63 bits");
+    if (!durations_fit(profile))
+        return dfp_fail(err, -EBADMSG, NULL, "the durations or calls add up to more than 63 bits");
+    return 0;
+}

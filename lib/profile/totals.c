@@ -40,7 +40,7 @@ struct dfp_totals dfp_profile_totals(const struct dfp_profile *profile)
 
     if (totals.series)
         totals.samples = dfp_series_totals(totals.series);
-    if (totals.series && sampled_cpu_ns > 0)
+    if (totals.series && sampled_cpu_ns > 0 && !profile->narrowed)
         totals.effective_hz = (double)totals.samples.total * (double)DFP_SECOND / (double)sampled_cpu_ns;
     dfp_each_row (scope, &profile->scopes) {
         int64_t calls = (int64_t)scope->calls;
@@ -81,7 +81,8 @@ static bool weights_fit(const struct dfp_profile *profile)
         wide_sum weight = 0;
         dfp_each (sample, &series->samples)
             weight += sample->weight < 0 ? -(uint64_t)sample->weight : (uint64_t)sample->weight;
-        time_ns += weight * DFP_MAX(series->period_ns, series->flags & DFP_SERIES_INTERVAL ? 1 : 0);
+        time_ns +=
+            series->flags & DFP_SERIES_INTERVAL && !series->period_ns ? weight : weight * series->period_ns;
         if (!fits(weight) || !fits(time_ns))
             return false;
     }

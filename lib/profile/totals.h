@@ -7,7 +7,6 @@
 /* Where weights are CPU time and not counts, as in merged captures of different rates, this series has the
  * counts. */
 #define DFP_SERIES_SAMPLES "samples"
-#define DFP_SERIES_WALL "wall"
 #define DFP_UNIT_NANOSECONDS "nanoseconds"
 
 /* Sums of weights. attributed + ambiguous + unattributed = total. */
@@ -31,7 +30,6 @@ struct dfp_totals {
  * capture of markers only. */
 const struct dfp_series *dfp_counted_series(const struct dfp_profile *profile);
 struct dfp_sample_totals dfp_series_totals(const struct dfp_series *series);
-/* The capture's statistics know nothing of filters, so effective_hz holds only for a whole profile. */
 struct dfp_totals dfp_profile_totals(const struct dfp_profile *profile);
 
 /* "none", "perf", "timer" or "imported". */

@@ -5,6 +5,7 @@
 #include "cli.h"
 #include "profile/profile.h"
 #include "profile/select.h"
+#include "run_files.h"
 
 struct cli_input {
     struct dfp_filter filter;
@@ -22,3 +23,17 @@ void cli_input_deinit(struct cli_input *input);
  * or a missing rank. *profile is initialised whatever the result. */
 int cli_input_load(const struct cli_input *input, const char *const *paths, size_t count,
                    struct dfp_profile *profile, struct dfp_error *err);
+/* The same, for a run whose files have been found already. */
+int cli_input_load_run(const struct cli_input *input, const struct cli_run *run, struct dfp_profile *profile,
+                       struct dfp_error *err);
+
+/* Fails when `output` is one of these files, or a profile in one of these folders. */
+int cli_refuse_overwrite(const char *output, const char *const *paths, size_t count, struct dfp_error *err);
+
+struct cli_file {
+    struct dfp_buffer bytes; /* the caller frees them, whatever the result */
+    bool being_written;
+};
+
+/* Reads a file, or stdin for "-", and takes off any gzip. It gives a collector a few seconds to finish. */
+int cli_file_read(struct cli_file *file, const char *path, struct dfp_error *err);

@@ -1,17 +1,13 @@
 #include "run_files.h"
 
+#include "artifact/reader.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "profile/profile.h"
+#include "folder.h"
 
-#include <dirent.h>
 #include <errno.h>
-#include <fnmatch.h>
 #include <string.h>
 #include <sys/stat.h>
-
-int dfp_artifact_peek(const char *path, struct dfp_profile *profile, struct dfp_error *err)
-    __attribute__((weak));
 
 enum { MAX_RANKS = 1 << 24, MAX_NAMED_RANGES = 12 };
 
@@ -106,8 +102,8 @@ static void add_file(struct roster *roster, char *path)
     uint64_t rank;
 
     dfp_profile_init(&head);
-    member.readable = stat(path, &status) == 0 && S_ISREG(status.st_mode) && dfp_artifact_peek &&
-                      dfp_artifact_peek(path, &head, &ignored) >= 0;
+    member.readable =
+        stat(path, &status) == 0 && S_ISREG(status.st_mode) && dfp_artifact_peek(path, &head, &ignored) >= 0;
     if (member.readable) {
         member.rank = meta_count(&head, "rank", &rank) ? (int64_t)rank : -1;
         meta_count(&head, "ranks", &member.job_size);
@@ -119,29 +115,15 @@ static void add_file(struct roster *roster, char *path)
     dfp_push(&roster->members, member);
 }
 
-static int is_profile_name(const struct dirent *entry)
-{
-    return !fnmatch("*.dfprofile", entry->d_name, FNM_PERIOD) ||
-           !fnmatch("*.dfprofile.gz", entry->d_name, FNM_PERIOD);
-}
-
 static int add_folder(struct roster *roster, const char *folder, struct dfp_error *err)
 {
-    struct dirent **entries;
-    int count = scandir(folder, &entries, is_profile_name, versionsort);
+    dfp_text_array paths = {0};
+    int rc = cli_list_profiles(folder, &paths, err);
 
-    if (count < 0)
-        return dfp_fail(err, -errno, NULL, "cannot list %s: %s", folder, strerror(errno));
-    for (int i = 0; i < count; i++) {
-        const char *slash = folder[strlen(folder) - 1] == '/' ? "" : "/";
-        add_file(roster, dfp_format("%s%s%s", folder, slash, entries[i]->d_name));
-        free(entries[i]);
-    }
-    free(entries);
-    if (!count)
-        return dfp_fail(err, -ENOENT, "name the folder that the ranks wrote to, or the files themselves",
-                        "the folder %s holds no .dfprofile file", folder);
-    return 0;
+    dfp_each (path, &paths)
+        add_file(roster, (char *)*path);
+    dfp_array_free(&paths);
+    return rc;
 }
 
 static bool is_folder(const char *path)

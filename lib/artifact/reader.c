@@ -1,0 +1,458 @@
+/* A section is decoded into rows whose every field has been checked against the schema, and those then go to
+ * the profile. Ids in the file are indexes in the profile, except those of text and scopes. */
+#include "artifact/reader.h"
+
+#include "artifact/column.h"
+#include "artifact/container.h"
+#include "artifact/serials.h"
+#include "base/clock.h"
+#include "base/memory.h"
+#include "profile/totals.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <sys/file.h>
+
+enum { DEPTH_LIMIT = 1 << 16, SERIES_LIMIT = 1 << 10, META_LIMIT = 1 << 12 };
+
+struct reader {
+    struct dfp_container_reader file;
+    struct dfp_profile *profile;
+    struct dfp_error *err;
+    dfp_u32_array texts; /* the profile's id for each of the file's */
+    struct dfp_serials serials;
+    uint64_t latest_ns; /* of any sample or scope */
+
+    enum dfp_table table; /* the section being read */
+    size_t count, row_size;
+    struct dfp_buffer rows;
+    dfp_u64_array values;
+};
+
+static struct dfp_row *row_at(const struct reader *r, size_t i)
+{
+    return (struct dfp_row *)(r->rows.data + i * r->row_size);
+}
+
+#define each_row(row, r)                                                                                     \
+    for (struct dfp_row *row = row_at(r, 0), *end_ = row_at(r, (r)->count); row < end_;                      \
+         row = (struct dfp_row *)((char *)row + (r)->row_size))
+
+static int refuse(const struct reader *r, const char *fault)
+{
+    return dfp_fail(r->err, -EBADMSG, NULL, "the %s table %s", dfp_schemas[r->table].name, fault);
+}
+
+/* ---- Bytes to checked rows ---- */
+
+static int read_text(struct reader *r, struct dfp_cursor *in)
+{
+    uint64_t encoding;
+    struct dfp_cursor bytes = dfp_column_next(in, &encoding);
+
+    for (size_t i = 0; i < r->count && !bytes.bad; i++) {
+        const char *text = dfp_cursor_text(&bytes);
+        uint32_t id = dfp_profile_text(r->profile, text);
+        if (strcmp(dfp_text(r->profile, id), text) != 0)
+            return refuse(r, "holds a string that is not UTF-8");
+        dfp_push(&r->texts, id);
+    }
+    bool sound = encoding == DFP_ENCODING_TEXT && !bytes.bad && !dfp_cursor_left(&bytes);
+    return sound ? 0 : refuse(r, "does not hold its strings");
+}
+
+/* Turns a number from the file into its field's value, and says whether it is in range. */
+static inline bool to_field(struct reader *r, const struct dfp_column *column, const struct dfp_row *row,
+                            uint64_t *value)
+{
+    uint64_t number = *value;
+
+    switch (column->kind) {
+    case DFP_COLUMN_NUMBER:
+        return number <= column->limit;
+    case DFP_COLUMN_SIGNED:
+        *value = dfp_unzigzag(number);
+        return column->width == sizeof(int64_t) || number <= UINT32_MAX;
+    case DFP_COLUMN_FLAGS:
+        *value &= column->limit;
+        return true;
+    case DFP_COLUMN_LENGTH:
+        *value += dfp_field_get(row, column - 1);
+        return number <= column->limit && *value <= column->limit;
+    case DFP_COLUMN_PARENT:
+        *value = number ? row->id - number : 0;
+        return number < row->id;
+    case DFP_COLUMN_REFERENCE:
+        break;
+    }
+    if (column->limit == DFP_TABLE_SCOPE) {
+        *value = number ? *dfp_serials_slot(&r->serials, number) : 0;
+        return *value || (!number && r->table == DFP_TABLE_SAMPLE);
+    }
+    if (column->limit == DFP_TABLE_TEXT) {
+        *value = number < r->texts.len ? r->texts.items[number] : 0;
+        return number < r->texts.len;
+    }
+    return number < dfp_schema_array((enum dfp_table)column->limit, r->profile)->len;
+}
+
+static int scatter(struct reader *r, const struct dfp_column *column)
+{
+    const uint64_t *number = r->values.items;
+
+    each_row (row, r) {
+        uint64_t value = *number++;
+        if (!to_field(r, column, row, &value))
+            return dfp_fail(r->err, -EBADMSG, NULL, "%s.%s is %" PRIu64 ", which %s",
+                            dfp_schemas[r->table].name, column->name, number[-1],
+                            column->kind == DFP_COLUMN_REFERENCE ? "names no row" : "is out of range");
+        dfp_field_set(row, column, value);
+    }
+    return 0;
+}
+
+static int read_rows(struct reader *r, struct dfp_cursor *in, size_t stored_columns)
+{
+    const struct dfp_schema *schema = &dfp_schemas[r->table];
+    uint64_t next_id = schema->place ? dfp_schema_array(r->table, r->profile)->len : 0;
+    int rc = 0;
+
+    r->row_size = dfp_row_size(r->table);
+    memset(dfp_buffer_room(&r->rows, r->count * r->row_size), 0, r->count * r->row_size);
+    each_row (row, r)
+        row->id = next_id++;
+    for (size_t i = 0; i < schema->column_count && rc == 0; i++) {
+        if (i == 0 || i == stored_columns) {
+            r->values.len = 0;
+            dfp_resize(&r->values, r->count);
+        }
+        if (i < stored_columns)
+            dfp_column_decode(in, r->values.items, r->count);
+        rc =
+            in->bad ? refuse(r, "has a column that does not hold its rows") : scatter(r, &schema->columns[i]);
+    }
+    return rc;
+}
+
+/* ---- Rows to the profile ---- */
+
+/* Replaces the entry at `index`, or appends it. */
+static void *put_entry(struct reader *r, size_t index, const struct dfp_row *row)
+{
+    struct dfp_any_array *array = dfp_schema_array(r->table, r->profile);
+    size_t size = dfp_schemas[r->table].body_size;
+
+    if (index >= array->cap)
+        array->items = dfp_array_grow(array->items, &array->cap, index + 1, size);
+    array->len += index == array->len;
+    return memcpy(array->items + index * size, row->body, size);
+}
+
+static void *append_entry(struct reader *r, const struct dfp_row *row)
+{
+    return put_entry(r, dfp_schema_array(r->table, r->profile)->len, row);
+}
+
+static int take_capture(struct reader *r)
+{
+    const struct dfp_capture_row *row = (const void *)row_at(r, r->count - 1)->body;
+    struct dfp_capture *capture = &r->profile->capture;
+
+    capture->sampler = row->sampler;
+    capture->sample_hz = row->sample_hz;
+    capture->start_unix_ns = DFP_MAX(row->start_unix_ns, DFP_UNMEASURED);
+    capture->from_ns = row->from_ns;
+    capture->to_ns = row->to_ns;
+    r->profile->default_series = row->default_series;
+    r->profile->narrowed = row->narrowed;
+    return 0;
+}
+
+static int take_stats(struct reader *r)
+{
+    each_row (row, r) {
+        const struct dfp_stat_row *stat = (const void *)row->body;
+        for (int i = 0; i < DFP_STAT_COUNT; i++)
+            if (!strcmp(dfp_text(r->profile, stat->name), dfp_stat_names[i]))
+                r->profile->capture.stats[i] = (int64_t)stat->value;
+    }
+    return 0;
+}
+
+static int take_whole_table(struct reader *r, size_t first, size_t limit)
+{
+    if (r->count > limit)
+        return refuse(r, "has more rows than the format allows");
+    for (size_t i = 0; i < r->count; i++)
+        put_entry(r, first + i, row_at(r, i));
+    return 0;
+}
+
+static int take_series(struct reader *r)
+{
+    for (size_t i = 0; i < r->count; i++) {
+        struct dfp_series *series = (void *)row_at(r, i)->body;
+        series->total = DFP_MAX(series->total, DFP_UNMEASURED);
+        if (i < r->profile->series.len)
+            series->samples = r->profile->series.items[i].samples;
+    }
+    return take_whole_table(r, 0, SERIES_LIMIT);
+}
+
+static int take_numbered(struct reader *r)
+{
+    each_row (row, r) {
+        if (!row->id || row->id > dfp_schema_array(r->table, r->profile)->len)
+            return refuse(r, "skips an id");
+        put_entry(r, row->id, row);
+    }
+    return 0;
+}
+
+/* A scope's row may come before its parent's, so all get their places first. */
+static int take_scopes(struct reader *r)
+{
+    each_row (row, r) {
+        uint32_t *slot = dfp_serials_slot(&r->serials, row->id);
+        *slot = *slot ? *slot : r->profile->scopes.len;
+        row->id = *slot;
+        const struct dfp_scope *scope = put_entry(r, *slot, row);
+        if (scope->own_ns > scope->duration_ns)
+            return refuse(r, "has a summary whose own time exceeds its duration");
+        r->latest_ns = DFP_MAX(r->latest_ns, scope->end_ns);
+    }
+    each_row (row, r) {
+        uint32_t parent = row->scope ? *dfp_serials_slot(&r->serials, row->scope) : 0;
+        if (row->scope && !parent)
+            return refuse(r, "names a parent that has no row");
+        r->profile->scopes.items[row->id].parent = parent;
+    }
+    r->file.at.tally.scope_rows += r->count;
+    return 0;
+}
+
+static int take_samples(struct reader *r)
+{
+    each_row (row, r) {
+        struct dfp_sample *sample = (void *)row->body;
+        if (row->id >= r->profile->series.len)
+            return refuse(r, "names a series that has no row");
+        sample->scope = (uint32_t)row->scope;
+        dfp_push(&r->profile->series.items[row->id].samples, *sample);
+        r->file.at.tally.sample_weight += (uint64_t)sample->weight;
+        r->latest_ns = DFP_MAX(r->latest_ns, sample->time_ns);
+    }
+    r->file.at.tally.sample_rows += r->count;
+    return 0;
+}
+
+static int take_rows(struct reader *r)
+{
+    switch (r->table) {
+    case DFP_TABLE_CAPTURE:
+        return take_capture(r);
+    case DFP_TABLE_STAT:
+        return take_stats(r);
+    case DFP_TABLE_META:
+        return take_whole_table(r, 0, META_LIMIT);
+    case DFP_TABLE_SERIES:
+        return take_series(r);
+    case DFP_TABLE_MODULE:
+        return take_whole_table(r, 1, SIZE_MAX);
+    case DFP_TABLE_PROCESS:
+    case DFP_TABLE_THREAD:
+        return take_numbered(r);
+    case DFP_TABLE_SCOPE:
+        return take_scopes(r);
+    case DFP_TABLE_SAMPLE:
+        return take_samples(r);
+    default:
+        each_row (row, r) {
+            char *entry = append_entry(r, row);
+            if (dfp_schemas[r->table].scope_end)
+                memcpy(entry + dfp_schemas[r->table].scope_end - sizeof(uint32_t), &row->scope,
+                       sizeof(uint32_t));
+        }
+        return 0;
+    }
+}
+
+static int read_section(struct reader *r, struct dfp_cursor *in)
+{
+    uint64_t table = dfp_cursor_varint(in), rows = dfp_cursor_varint(in), columns = dfp_cursor_varint(in);
+    struct dfp_cursor body = *in;
+
+    for (uint64_t i = 0, encoding; i < columns && !in->bad; i++)
+        dfp_column_next(in, &encoding);
+    if (in->bad || !columns)
+        return dfp_fail(r->err, -EBADMSG, NULL, "a section does not fit its chunk");
+    int rc = dfp_container_admit_rows(&r->file, rows, r->err);
+    if (rc < 0 || !rows || !table || table >= DFP_TABLE_END)
+        return rc;
+    r->table = (enum dfp_table)table;
+    r->count = rows;
+    if (table == DFP_TABLE_TEXT)
+        return read_text(r, &body);
+    rc = read_rows(r, &body, columns);
+    return rc < 0 ? rc : take_rows(r);
+}
+
+/* ---- The file as a whole ---- */
+
+/* Serials put parents first. Rows were kept in the order that they came. */
+static void order_scopes(struct reader *r, dfp_u64_array *serials)
+{
+    struct dfp_profile *p = r->profile;
+    uint32_t *place = dfp_alloc(p->scopes.len, sizeof *place);
+
+    dfp_serials_sort(&r->serials);
+    dfp_reserve(serials, p->scopes.len);
+    dfp_resize(serials, 1);
+    dfp_each (page, &r->serials.pages)
+        for (uint32_t i = 0; i < DFP_SERIAL_PAGE; i++)
+            if (page->rows[i])
+                place[page->rows[i]] = dfp_push(serials, page->first + i);
+
+    dfp_each_row (scope, &p->scopes)
+        scope->parent = place[scope->parent];
+    dfp_each (tag, &p->tags)
+        tag->scope = place[tag->scope];
+    dfp_each (counter, &p->counters)
+        counter->scope = place[counter->scope];
+    dfp_each (visit, &p->visits)
+        visit->scope = place[visit->scope];
+    dfp_each (bucket, &p->buckets)
+        bucket->scope = place[bucket->scope];
+    dfp_each (series, &p->series)
+        dfp_each (sample, &series->samples)
+            sample->scope = place[sample->scope];
+
+    for (uint32_t i = 1; i < p->scopes.len; i++) {
+        for (uint32_t to; (to = place[i]) != i;) {
+            struct dfp_scope displaced = p->scopes.items[to];
+            p->scopes.items[to] = p->scopes.items[i];
+            p->scopes.items[i] = displaced;
+            place[i] = place[to];
+            place[to] = to;
+        }
+    }
+    free(place);
+}
+
+/* Whatever had not ended when the file did lasts to its end. */
+static void close_lifetimes(struct dfp_profile *p)
+{
+    uint64_t running_to_ns = p->capture.sampler == DFP_SAMPLER_IMPORTED ? 0 : p->capture.to_ns;
+
+    dfp_each_row (process, &p->processes)
+        process->end_ns = DFP_MAX(process->start_ns, process->end_ns ? process->end_ns : running_to_ns);
+    dfp_each_row (thread, &p->threads)
+        thread->end_ns = DFP_MAX(thread->start_ns, thread->end_ns ? thread->end_ns : running_to_ns);
+}
+
+static int check_depth(struct reader *r, enum dfp_table table, size_t parent_offset)
+{
+    const struct dfp_any_array *array = dfp_schema_array(table, r->profile);
+    uint32_t *depth = dfp_alloc(array->len, sizeof *depth), deepest = 0;
+
+    for (uint32_t i = 1, parent; i < array->len; i++) {
+        memcpy(&parent, array->items + i * dfp_schemas[table].body_size + parent_offset, sizeof parent);
+        depth[i] = depth[parent] + 1;
+        deepest = DFP_MAX(deepest, depth[i]);
+    }
+    free(depth);
+    r->table = table;
+    return deepest > DEPTH_LIMIT ? refuse(r, "nests more than 65,536 deep") : 0;
+}
+
+static int check_series(struct reader *r)
+{
+    r->table = DFP_TABLE_SERIES;
+    if (r->profile->default_series && r->profile->default_series >= r->profile->series.len)
+        return refuse(r, "lacks the default series");
+    dfp_each (series, &r->profile->series)
+        if (series->flags & DFP_SERIES_INTERVAL)
+            dfp_each (sample, &series->samples)
+                if ((uint64_t)sample->weight > DFP_TIME_LIMIT_NS - sample->time_ns)
+                    return refuse(r, "has an interval whose length is out of range");
+    return 0;
+}
+
+static int conclude(struct reader *r, struct dfp_part *part)
+{
+    struct dfp_capture *capture = &r->profile->capture;
+
+    capture->complete = r->file.ended;
+    capture->to_ns = DFP_MAX(capture->to_ns, r->latest_ns);
+    order_scopes(r, &part->serials);
+    close_lifetimes(r->profile);
+    if (check_depth(r, DFP_TABLE_STACK, offsetof(struct dfp_stack, parent)) < 0 ||
+        check_depth(r, DFP_TABLE_LABEL, offsetof(struct dfp_label, parent)) < 0 ||
+        check_depth(r, DFP_TABLE_SCOPE, offsetof(struct dfp_scope, parent)) < 0 || check_series(r) < 0)
+        return r->err->code;
+    return dfp_profile_check_sums(r->profile, r->err);
+}
+
+bool dfp_artifact_detect(const void *data, size_t len)
+{
+    return len && !memcmp(data, DFP_ARTIFACT_MAGIC, DFP_MIN(len, DFP_ARTIFACT_MAGIC_BYTES));
+}
+
+int dfp_artifact_read(const void *data, size_t len, const char *name, struct dfp_part *part,
+                      struct dfp_artifact_extent *extent, struct dfp_error *err)
+{
+    struct reader r = {.file.file = {.data = data, .len = len}, .profile = &part->profile, .err = err};
+    struct dfp_cursor sections;
+    uint64_t chunks = 0;
+    int rc = 0;
+
+    dfp_push(&r.texts, 0);
+    for (; rc >= 0 && (rc = dfp_container_next(&r.file, &sections, err)) > 0; chunks++)
+        while (rc >= 0 && dfp_cursor_left(&sections))
+            rc = read_section(&r, &sections);
+    if (rc == 0)
+        rc = conclude(&r, part);
+    if (rc == -EBADMSG)
+        dfp_fail(err, rc, err->remedy ? err->remedy : "copy or record it again",
+                 "%s is damaged at offset %" PRIu64 ": %s", name, r.file.chunk_offset, err->cause);
+    else if (rc < 0)
+        dfp_fail(err, rc, err->remedy, "cannot read %s: %s", name, err->cause);
+    if (extent)
+        *extent = (struct dfp_artifact_extent){chunks, r.file.at.offset};
+
+    dfp_container_reader_deinit(&r.file);
+    dfp_serials_free(&r.serials);
+    dfp_array_free(&r.texts);
+    dfp_array_free(&r.values);
+    dfp_buffer_free(&r.rows);
+    return rc;
+}
+
+int dfp_artifact_peek(const char *path, struct dfp_profile *profile, struct dfp_error *err)
+{
+    struct dfp_buffer head = {0};
+    struct dfp_part part = {.profile = *profile};
+
+    dfp_container_read_head(path, &head);
+    int rc = dfp_artifact_read(head.data, head.len, path, &part, NULL, err);
+    *profile = part.profile;
+    dfp_array_free(&part.serials);
+    dfp_buffer_free(&head);
+    return rc;
+}
+
+bool dfp_artifact_await_writer(int fd, uint64_t deadline_ns)
+{
+    const struct timespec pause = dfp_timespec(10 * DFP_MS);
+
+    while (!dfp_container_has_end(fd)) {
+        if (flock(fd, LOCK_SH | LOCK_NB) == 0 || errno != EWOULDBLOCK) {
+            flock(fd, LOCK_UN);
+            return false;
+        }
+        if (dfp_now_ns() >= deadline_ns)
+            return true;
+        nanosleep(&pause, NULL);
+    }
+    return false;
+}

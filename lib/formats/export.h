@@ -1,0 +1,22 @@
+/* Writing a finished profile for other tools; dfprof-export(1) says what each format keeps. Formats that hold
+ * one kind of sample write the profile's default series. The caller checks the stream for write errors. */
+#pragma once
+
+#include "base/error.h"
+#include "profile/profile.h"
+
+#include <stdio.h>
+
+struct dfp_export_options {
+    const char *title;   /* or NULL */
+    bool scopes;         /* put each sample's scopes above its stack, as frames called "scope:NAME" */
+    uint32_t node_limit; /* dot: the most functions to draw; 0 means 80 */
+};
+
+typedef int dfp_export_fn(FILE *out, const struct dfp_profile *profile,
+                          const struct dfp_export_options *options, struct dfp_error *err);
+
+dfp_export_fn dfp_folded_write;
+dfp_export_fn dfp_semantic_write;
+/* A function's node is called f<its id in the profile>. */
+dfp_export_fn dfp_dot_write;

@@ -1,6 +1,7 @@
 /* Which format some bytes are in. */
 #include "formats/formats.h"
 
+#include "formats/json.h"
 #include "formats/reader.h"
 
 #define FORMATS_REMEDY                                                                                       \
@@ -14,14 +15,44 @@ struct format {
     void (*read)(struct dfp_reader *in, struct dfp_slice file);
 };
 
+static void set_format(struct dfp_reader *in, const char *name, const char *title)
+{
+    dfp_profile_set_meta(in->profile, "format", name, false);
+    in->title = title;
+}
+
+static void read_json(struct dfp_reader *in, struct dfp_slice file)
+{
+    struct dfp_json *root = dfp_json_parse(in, file);
+
+    if (dfp_is_speedscope(root)) {
+        set_format(in, "speedscope", "speedscope profile");
+        dfp_read_speedscope(in, root);
+    } else if (dfp_is_firefox(root)) {
+        set_format(in, "firefox", "Firefox profile");
+        dfp_read_firefox(in, root);
+    } else if (dfp_is_chrome(root)) {
+        set_format(in, "chrome", "Chrome trace");
+        dfp_read_chrome(in, root);
+    } else {
+        dfp_reader_fail(in, -EBADMSG, FORMATS_REMEDY,
+                        "it is not a Firefox or speedscope profile, nor a Chrome trace");
+    }
+    free(root);
+}
+
 /* In each table, the surer tests come first. */
 static const struct format binary_formats[] = {
+    {"deltafunnel", "Delta Funnel profile", dfp_is_delta_funnel, dfp_read_delta_funnel},
+    {"gotrace", "Go trace", dfp_is_go_trace, dfp_read_go_trace},
     {"perf-data", "perf.data", dfp_is_perf_data, dfp_read_perf_data},
     {"pprof", "pprof profile", dfp_is_pprof, dfp_read_pprof},
     {0},
 };
 
 static const struct format text_formats[] = {
+    {"json", "JSON", dfp_is_json, read_json},
+    {"callgrind", "callgrind profile", dfp_is_callgrind, dfp_read_callgrind},
     {"perf-script", "perf script text", dfp_is_perf_script, dfp_read_perf_script},
     {"folded", "folded stacks", dfp_is_folded, dfp_read_folded},
     {0},
@@ -78,8 +109,7 @@ int dfp_import(const uint8_t *data, size_t len, struct dfp_profile *profile, str
 
     profile->capture.sampler = DFP_SAMPLER_IMPORTED;
     profile->capture.complete = true;
-    dfp_profile_set_meta(profile, "format", format->name, false);
-    in.title = format->title;
+    set_format(&in, format->name, format->title);
     format->read(&in, file);
     dfp_reader_finish(&in);
     dfp_reader_deinit(&in);

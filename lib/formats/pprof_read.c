@@ -167,11 +167,6 @@ static void read_capture(struct pprof *r, const Pprof__Profile *tables)
     dfp_buffer_free(&comments);
 }
 
-static uint32_t line_number(int64_t line)
-{
-    return line > 0 && line <= UINT32_MAX ? (uint32_t)line : 0;
-}
-
 static void add_unnamed_frame(struct pprof *r, uint64_t address, const Pprof__Mapping *mapping,
                               uint32_t module)
 {
@@ -204,10 +199,10 @@ static void add_named_frame(struct pprof *r, const Pprof__Location *location, si
                                     .symbol = name && symbol != name ? symbol : 0,
                                     .module = module,
                                     .file = text_at(r, source->filename),
-                                    .line = line_number(source->start_line)};
+                                    .line = dfp_line_number(source->start_line)};
     struct dfp_frame frame = {.address = location->address,
                               .file = function.file,
-                              .line = line_number(line->line),
+                              .line = dfp_line_number(line->line),
                               .flags = index + 1 < location->n_line ? DFP_FRAME_INLINED : 0};
     if (function.name) {
         frame.function = dfp_reader_function(r->in, function);

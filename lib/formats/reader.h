@@ -44,6 +44,12 @@ static inline uint32_t dfp_reader_text(struct dfp_reader *in, struct dfp_slice s
     return slice.len ? dfp_profile_text_n(in->profile, slice.text, slice.len) : 0;
 }
 
+/* 0, for unknown, when it is out of range. */
+static inline uint32_t dfp_line_number(int64_t line)
+{
+    return line > 0 && line <= UINT32_MAX ? (uint32_t)line : 0;
+}
+
 /* Adds the flags that a name such as "0x1a40" or "[truncated]" implies. */
 uint32_t dfp_reader_function(struct dfp_reader *in, struct dfp_function function);
 /* The frame of a function of which only the name (text) is known. */

@@ -18,10 +18,11 @@ static void fill_profiles(struct dfp_sql_rows *out, const struct dfp_profile *p)
                                            [DFP_SAMPLER_IMPORTED] = NULL};
     const struct dfp_capture *capture = &p->capture;
     const char *format = dfp_profile_meta(p, "format", false);
+    const char *source = out->source->redacted ? dfp_basename(out->source->path) : out->source->path;
     bool timed = capture->to_ns > 0;
     struct dfp_buffer path = {0};
 
-    dfp_text_repair(&path, out->source->path, strlen(out->source->path));
+    dfp_text_repair(&path, source, strlen(source));
     DFP_SQL_ROW(out, sql_string(dfp_buffer_text(&path)), sql_string(format ? format : "dfprofile"),
                 meta(p, "command"), meta(p, "host"), sql_string(samplers[capture->sampler]),
                 sql_nonzero(capture->sample_hz), sql_boolean(capture->complete),

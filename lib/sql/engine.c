@@ -24,7 +24,7 @@ int dfp_sql_add(struct dfp_sql_engine *engine, struct dfp_sql_source *source, df
                         "the stacks of %s would take %s rows of stack_frames, and the limit is %s",
                         source->path, dfp_count_text((int64_t)frames).text,
                         dfp_count_text(STACK_FRAMES_LIMIT_ROWS).text);
-    if (tables >> DFP_SQL_TABLE_profiles & 1)
+    if (tables >> DFP_SQL_TABLE_profiles & 1 && !source->redacted)
         rc = dfp_sql_source_read_json(source, err);
     for (unsigned i = 0; i < DFP_SQL_TABLE_COUNT && rc >= 0; i++)
         if (tables >> i & 1)
@@ -85,7 +85,8 @@ int dfp_sql_save(struct dfp_sql_engine *engine, const char *path, struct dfp_err
 }
 
 /* No file is put in place until all are written, so that a failure leaves no mix of two exports. */
-int dfp_sql_save_parquet(struct dfp_sql_engine *engine, const char *folder, struct dfp_error *err)
+int dfp_sql_save_parquet(struct dfp_sql_engine *engine, const char *folder, bool no_clobber,
+                         struct dfp_error *err)
 {
     struct dfp_output outputs[DFP_SQL_TABLE_COUNT] = {0};
     int rc = 0;
@@ -93,7 +94,7 @@ int dfp_sql_save_parquet(struct dfp_sql_engine *engine, const char *folder, stru
     for (size_t i = 0; i < DFP_SQL_TABLE_COUNT && rc >= 0; i++) {
         char *path = dfp_format("%s/%s.parquet", folder, dfp_sql_tables[i]->name);
         dfp_make_parents(path);
-        rc = dfp_output_open(&outputs[i], path, false, err);
+        rc = dfp_output_open(&outputs[i], path, no_clobber, err);
         if (rc >= 0)
             rc = write_through_scratch(engine, dfp_sql_tables[i]->name, outputs[i].stream, err);
         free(path);

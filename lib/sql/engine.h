@@ -42,4 +42,5 @@ int dfp_sql_add(struct dfp_sql_engine *engine, struct dfp_sql_source *source, df
 /* "-" is stdout. An earlier file is replaced only by a whole one. */
 int dfp_sql_save(struct dfp_sql_engine *engine, const char *path, struct dfp_error *err);
 /* Writes folder/TABLE.parquet for each table of a DuckDB engine. */
-int dfp_sql_save_parquet(struct dfp_sql_engine *engine, const char *folder, struct dfp_error *err);
+int dfp_sql_save_parquet(struct dfp_sql_engine *engine, const char *folder, bool no_clobber,
+                         struct dfp_error *err);

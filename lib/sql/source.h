@@ -8,6 +8,7 @@ struct dfp_sql_source {
     struct dfp_profile profile;
     int64_t profile_id; /* from 1 */
     const char *path;
+    bool redacted;      /* so the path loses its folders, and PATH.json is left out */
     bool waits_removed; /* by a filter, so that a thread with no wait was not always running */
 
     char *custom_json;       /* the text of PATH.json, or NULL */

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "input.h"
 #include "profile/redact.h"
+#include "sql.h"
 
 #include <errno.h>
 #include <fnmatch.h>
@@ -22,12 +23,13 @@ static int write_dfprofile(FILE *out, const struct dfp_profile *profile,
 static const struct format {
     const char *name;
     const char *output_names; /* a pattern for fnmatch; the first format that matches is taken */
-    dfp_export_fn *write;
+    dfp_export_fn *write;     /* NULL for Parquet, which keeps profiles apart and fills a folder */
     bool binary;
 } formats[] = {
     {"folded", "*.@(folded|collapsed)", dfp_folded_write, false},
     {"semantic", "?(*.)semantic.json", dfp_semantic_write, false},
     {"dfprofile", "*.dfprofile", write_dfprofile, true},
+    {"parquet", "*.parquet", NULL, true},
 };
 
 struct request {
@@ -85,6 +87,10 @@ static int export(struct request *request, struct dfp_error *err)
 
     if (!format || cli_refuse_overwrite(request->output, paths->items, paths->len, err) < 0)
         return err->code;
+    if (!format->write)
+        return cli_export_parquet(
+            &request->input, paths,
+            (struct cli_parquet_options){request->output, request->redact, request->no_clobber}, err);
     int rc = cli_input_load(&request->input, paths->items, paths->len, &profile, err);
     if (rc == 0 && request->redact)
         dfp_profile_redact(&profile);

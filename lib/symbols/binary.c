@@ -3,6 +3,7 @@
 #include "base/intern.h"
 #include "base/memory.h"
 #include "symbols/guard.h"
+#include "symbols/salvage.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -154,6 +155,20 @@ static int open_candidate(struct dfp_binary *binary, const struct dfp_mapping *m
     return rc;
 }
 
+static bool open_from_memory(struct dfp_binary *binary, const struct dfp_mapping *mapping)
+{
+    struct dfp_build_id expected = binary->build_id;
+    struct dfp_buffer elf = {0};
+    bool opened = dfp_salvage(mapping, &elf) && !open_bytes(binary, elf.data, elf.len);
+
+    dfp_buffer_free(&elf);
+    if (!opened || !mapping->build_id_len || dfp_build_id_matches(expected.hex, binary->build_id.hex))
+        return opened;
+    close_images(binary);
+    binary->build_id = expected;
+    return false;
+}
+
 /* The error is that of the plain path, which is the one that a user can act on. */
 static int open_file(struct dfp_binary *binary, const struct dfp_mapping *mapping)
 {
@@ -171,7 +186,7 @@ static int open_file(struct dfp_binary *binary, const struct dfp_mapping *mappin
             error = 0;
         free(others[i]);
     }
-    return error;
+    return error && error != -ENOEXEC && can_verify && open_from_memory(binary, mapping) ? 0 : error;
 }
 
 static struct dfp_binary *find_file(struct dfp_binaries *binaries, const struct dfp_mapping *mapping)

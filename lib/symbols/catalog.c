@@ -62,7 +62,8 @@ static void load(struct dfp_catalog *catalog, const struct dfp_debug_search *sea
         dfp_buffer_printf(&catalog->note, "%s from %s", catalog->info ? "debug data" : "symbols", origin);
     } else {
         catalog->status = catalog->image->elf ? DFP_SYMBOLS_EXPORTED : DFP_SYMBOLS_MISSING;
-        dfp_buffer_printf(&catalog->note, catalog->image->elf ? "stripped" : "no debug file was found");
+        dfp_buffer_printf(&catalog->note, "%s",
+                          catalog->image->elf ? "exported names only" : "no debug file was found");
     }
 }
 
@@ -74,6 +75,7 @@ struct dfp_catalog *dfp_catalog_open(const struct dfp_catalog_request *request, 
                                       .path = request->path,
                                       .build_id = request->build_id,
                                       .image = request->image,
+                                      .debug_path = request->debug_path,
                                       .pid = request->pid,
                                       .may_download = true,
                                       .remarks = &remarks};

@@ -11,6 +11,7 @@ struct dfp_catalog_request {
     const struct dfp_symbol_options *options;
     const char *path, *build_id;
     struct dfp_image *image; /* must outlive the catalog; it may be closed, or a debug file */
+    const char *debug_path;  /* a debug file to try first, or NULL */
     pid_t pid;               /* a process that maps it, or 0 */
 };
 

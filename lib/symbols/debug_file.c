@@ -150,6 +150,8 @@ bool dfp_debug_file_find(const struct dfp_debug_search *search, struct dfp_image
     struct hunt hunt = {search, search->build_id, link ? &crc : NULL, found, WORTH_NOTHING};
 
     *found = (struct dfp_image){0};
+    if (search->debug_path)
+        consider(&hunt, dfp_format("%s", search->debug_path));
     dfp_each (folder, &search->options->symbol_dirs)
         consider_symbol_dir(&hunt, *folder, link);
     consider_system(&hunt, "", link);

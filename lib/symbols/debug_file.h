@@ -9,6 +9,7 @@ struct dfp_debug_search {
     const struct dfp_symbol_options *options;
     const char *path, *build_id;   /* the binary's */
     const struct dfp_image *image; /* closed when the binary itself is gone */
+    const char *debug_path;        /* a file to try first, or NULL */
     pid_t pid;                     /* a process whose root folder is searched too, or 0 */
     bool may_download;             /* when the options ask for it as well */
     struct dfp_buffer *remarks;    /* gets "; ..." for each file refused or missed; may be NULL */

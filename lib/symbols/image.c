@@ -130,6 +130,11 @@ void dfp_image_close(struct dfp_image *image)
     *image = (struct dfp_image){0};
 }
 
+const char *dfp_image_strerror(int rc)
+{
+    return rc == -ENOEXEC ? "not an ELF file" : strerror(-rc);
+}
+
 bool dfp_image_intact(const struct dfp_image *image)
 {
     const struct stat *then = &image->status;
@@ -166,6 +171,11 @@ bool dfp_image_code_shift(const struct dfp_image *image, uint64_t file_offset, u
         }
     }
     return most_shared;
+}
+
+bool dfp_image_has_code(const struct dfp_image *image)
+{
+    return dfp_image_section(image, ".text", NULL);
 }
 
 struct dfp_cursor dfp_image_at(const struct dfp_image *image, uint64_t address)

@@ -44,6 +44,7 @@ int dfp_image_open(struct dfp_image *image, const char *path);
 int dfp_image_open_fd(struct dfp_image *image, int fd, const char *path);
 int dfp_image_open_bytes(struct dfp_image *image, const void *bytes, size_t len);
 void dfp_image_close(struct dfp_image *image);
+const char *dfp_image_strerror(int rc);
 
 /* Whether it is open and still holds what it held then. */
 bool dfp_image_intact(const struct dfp_image *image);
@@ -52,6 +53,8 @@ bool dfp_image_intact(const struct dfp_image *image);
 const GElf_Phdr *dfp_image_segment(const struct dfp_image *image, uint32_t type);
 /* What to add to a file offset in this range of code to get its address. False when it holds no code. */
 bool dfp_image_code_shift(const struct dfp_image *image, uint64_t file_offset, uint64_t len, uint64_t *shift);
+/* False for a debug file, whose program headers no longer have the binary's file offsets. */
+bool dfp_image_has_code(const struct dfp_image *image);
 /* The bytes from an address to the end of its segment; a bad cursor when the file has none. */
 struct dfp_cursor dfp_image_at(const struct dfp_image *image, uint64_t address);
 

@@ -113,19 +113,12 @@ static bool is_intact(const struct dfp_image *image)
     return dfp_guard_end() && intact;
 }
 
-static bool has_code(const struct dfp_image *image)
-{
-    uint64_t shift;
-    return dfp_image_section(image, ".text", NULL) && dfp_image_code_shift(image, 0, UINT64_MAX, &shift);
-}
-
 static uint32_t add_lost_module(struct dfp_profile *tables, const struct dfp_binary *binary)
 {
     if (binary->error == -ESTALE)
         return add_module(tables, binary->path, binary->build_id.hex, DFP_SYMBOLS_MISMATCH,
                           "another file had taken its place");
-    char *note = dfp_format("could not be read: %s",
-                            binary->error == -ENOEXEC ? "not an ELF file" : strerror(-binary->error));
+    char *note = dfp_format("could not be read: %s", dfp_image_strerror(binary->error));
     uint32_t module = add_module(tables, binary->path, binary->build_id.hex, DFP_SYMBOLS_MISSING, note);
     free(note);
     return module;
@@ -135,12 +128,15 @@ static void read_file(struct dfp_namer *namer, struct dfp_binary *binary, struct
 {
     static struct dfp_image no_image;
     bool overwritten = !binary->error && !is_intact(&binary->for_naming);
-    struct dfp_catalog_request request = {namer->options, binary->path, binary->build_id.hex,
-                                          overwritten ? &no_image : &binary->for_naming, binary->pid};
+    struct dfp_catalog_request request = {.options = namer->options,
+                                          .path = binary->path,
+                                          .build_id = binary->build_id.hex,
+                                          .image = overwritten ? &no_image : &binary->for_naming,
+                                          .pid = binary->pid};
     struct dfp_catalog *catalog = dfp_catalog_open(&request, namer->tables);
 
     /* File offsets can be turned into addresses only with a copy of the binary; a debug file will not do. */
-    if (binary->error && !has_code(dfp_catalog_image(catalog))) {
+    if (binary->error && !dfp_image_has_code(dfp_catalog_image(catalog))) {
         dfp_catalog_close(catalog);
         reading->module = add_lost_module(namer->tables, binary);
         return;

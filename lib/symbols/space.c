@@ -2,12 +2,9 @@
 
 #include "base/memory.h"
 #include "symbols/binary.h"
+#include "symbols/maps.h"
 
-#include <errno.h>
-#include <inttypes.h>
 #include <stdatomic.h>
-#include <stdio.h>
-#include <sys/sysmacros.h>
 
 struct range {
     uint64_t start, end;
@@ -112,40 +109,18 @@ void dfp_space_map(struct dfp_space *space, uint64_t start, uint64_t len, uint64
     space->layout = new_layout();
 }
 
-/* False for a mapping that is not executable. The path points into the line. */
-static bool parse_maps_line(char *line, struct dfp_mapping *mapping)
+static void map_if_code(const struct dfp_mapping *mapping, bool executable, void *context)
 {
-    char permissions[5];
-    unsigned major, minor;
-    uint64_t end;
-    int path_at = 0;
+    struct dfp_space *space = context;
 
-    line[strcspn(line, "\n")] = '\0';
-    if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %x:%x %" SCNu64 " %n", &mapping->start, &end,
-               permissions, &mapping->file_offset, &major, &minor, &mapping->inode, &path_at) != 7)
-        return false;
-    mapping->len = end - mapping->start;
-    mapping->device = makedev(major, minor);
-    mapping->path = line + path_at;
-    return strchr(permissions, 'x');
+    if (executable)
+        dfp_space_map(space, mapping->start, mapping->len, mapping->file_offset,
+                      dfp_binaries_find(space->binaries, mapping));
 }
 
 int dfp_space_load(struct dfp_space *space, pid_t pid)
 {
-    char path[32], *line = NULL;
-    size_t room = 0;
-
-    snprintf(path, sizeof path, "/proc/%d/maps", pid);
-    FILE *maps = fopen(path, "re");
-    if (!maps)
-        return -errno;
-    for (struct dfp_mapping mapping = {.pid = pid}; getline(&line, &room, maps) > 0;)
-        if (parse_maps_line(line, &mapping))
-            dfp_space_map(space, mapping.start, mapping.len, mapping.file_offset,
-                          dfp_binaries_find(space->binaries, &mapping));
-    free(line);
-    fclose(maps);
-    return 0;
+    return dfp_maps_visit(pid, map_if_code, space);
 }
 
 struct dfp_location dfp_space_locate(const struct dfp_space *space, uint64_t runtime_addr)

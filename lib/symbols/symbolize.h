@@ -11,8 +11,8 @@ struct dfp_symbolize_counts {
 };
 
 /* Call it on a finished profile, which it leaves finished. `binaries` are executables, libraries or debug
- * files. One that belongs to no module, by build id (by file name where the profile has no id), is an error
- * and leaves the profile as it was. Other modules are looked for by build id in the options' folders, at
+ * files. One that belongs to no module, by build id (by file name where the profile has no id), is an error.
+ * Other modules are looked for by build id in the options' folders, at
  * their own paths and in the system's debug folder. `counts` may be NULL.
  *
  * A frame's address is read by its module's status: a file offset for DFP_SYMBOLS_MISSING and _MISMATCH;

@@ -221,7 +221,7 @@ static uint64_t find_levels(struct dfp_catalog *catalog, uint64_t address)
     return bounded ? bounds.start : address;
 }
 
-static struct dfp_function unresolved_function(struct dfp_profile *tables, uint32_t module, uint64_t start)
+struct dfp_function dfp_unresolved_function(struct dfp_profile *tables, uint32_t module, uint64_t start)
 {
     const char *path = dfp_text(tables, tables->modules.items[module].path);
     char *name = dfp_format("%s+0x%" PRIx64, dfp_basename(path), start);
@@ -230,13 +230,6 @@ static struct dfp_function unresolved_function(struct dfp_profile *tables, uint3
 
     free(name);
     return function;
-}
-
-uint32_t dfp_unresolved_frame(struct dfp_profile *tables, uint32_t module, uint64_t function_start,
-                              uint64_t address)
-{
-    uint32_t function = dfp_profile_function(tables, unresolved_function(tables, module, function_start));
-    return dfp_profile_frame(tables, (struct dfp_frame){.address = address, .function = function});
 }
 
 static bool is_readable(const struct dfp_catalog *catalog)
@@ -253,17 +246,19 @@ void dfp_catalog_frames(struct dfp_catalog *catalog, uint32_t module, uint64_t a
     dfp_guard_begin();
     uint64_t start = is_readable(catalog) ? find_levels(catalog, address) : address;
     catalog->damaged |= !dfp_guard_end();
-    if (catalog->damaged || !catalog->levels.len) {
-        dfp_push(frames, dfp_unresolved_frame(tables, module, address, address));
-        return;
+    if (catalog->damaged) {
+        catalog->levels.len = 0;
+        start = address;
     }
+    if (!catalog->levels.len)
+        dfp_resize(&catalog->levels, 1);
     dfp_each (level, &catalog->levels) {
         struct dfp_function function = level->function;
         bool inlined = level != catalog->levels.items;
         if (!function.name && inlined)
             continue;
         if (!function.name)
-            function = unresolved_function(tables, module, start);
+            function = dfp_unresolved_function(tables, module, start);
         function.module = module;
         function.symbol = function.symbol == function.name ? 0 : function.symbol;
         dfp_push(frames, dfp_profile_frame(

@@ -28,6 +28,5 @@ const struct dfp_image *dfp_catalog_image(const struct dfp_catalog *catalog);
 void dfp_catalog_frames(struct dfp_catalog *catalog, uint32_t module, uint64_t address,
                         dfp_u32_array *frames);
 
-/* The frame of an address with no name, in a function called "libx.so+0x1a40" after `function_start`. */
-uint32_t dfp_unresolved_frame(struct dfp_profile *tables, uint32_t module, uint64_t function_start,
-                              uint64_t address);
+/* The function for code with no name, called "libx.so+0x1a40" after where it starts. */
+struct dfp_function dfp_unresolved_function(struct dfp_profile *tables, uint32_t module, uint64_t start);

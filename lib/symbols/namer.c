@@ -189,7 +189,10 @@ static void file_frames(struct dfp_namer *namer, struct reading *reading, struct
     if (!reading->module)
         read_file(namer, location.binary, reading);
     if (!reading->catalog) {
-        dfp_push(frames, dfp_unresolved_frame(tables, reading->module, location.address, location.address));
+        struct dfp_frame frame = {.address = location.address, .flags = DFP_FRAME_FILE_OFFSET};
+        frame.function =
+            dfp_profile_function(tables, dfp_unresolved_function(tables, reading->module, location.address));
+        dfp_push(frames, dfp_profile_frame(tables, frame));
         return;
     }
     if (location.binary->error)

@@ -27,11 +27,6 @@ struct job {
     struct dfp_symbolize_counts counts;
 };
 
-static bool has_file_offsets(const struct dfp_module *module)
-{
-    return module->symbols == DFP_SYMBOLS_MISSING || module->symbols == DFP_SYMBOLS_MISMATCH;
-}
-
 static bool is_unresolved(const struct dfp_profile *profile, uint32_t frame)
 {
     return profile->functions.items[profile->frames.items[frame].function].flags & DFP_FUNCTION_UNRESOLVED;
@@ -50,7 +45,7 @@ static bool is_named_after(const char *path, const char *module_path)
 static bool is_module(const struct dfp_profile *profile, const struct dfp_module *module,
                       const struct dfp_image *image)
 {
-    bool id_unknown = module->symbols == DFP_SYMBOLS_UNKNOWN || has_file_offsets(module);
+    bool id_unknown = module->symbols == DFP_SYMBOLS_UNKNOWN || module->symbols >= DFP_SYMBOLS_MISSING;
 
     if (module->build_id)
         return dfp_build_id_matches(dfp_text(profile, module->build_id), image->build_id.hex);
@@ -125,16 +120,16 @@ static void open_module(const struct job *job, const struct given *given, const 
 
 /* ---- New frames ---- */
 
-static uint64_t elf_address(const struct dfp_module *module, const struct dfp_image *image, uint64_t address)
+static uint64_t elf_address(const struct dfp_frame *frame, const struct dfp_image *image)
 {
     const GElf_Phdr *first = dfp_image_segment(image, PT_LOAD);
     uint64_t shift = 0;
 
-    if (has_file_offsets(module))
-        dfp_image_code_shift(image, address, 1, &shift);
-    else if (module->symbols == DFP_SYMBOLS_UNKNOWN && first)
+    if (frame->flags & DFP_FRAME_FILE_OFFSET)
+        dfp_image_code_shift(image, frame->address, 1, &shift);
+    else if (frame->flags & DFP_FRAME_IMAGE_OFFSET && first)
         shift = first->p_vaddr - first->p_offset;
-    return address + shift;
+    return frame->address + shift;
 }
 
 static void rename_frames(struct job *job, uint32_t id, struct dfp_catalog *catalog)
@@ -142,22 +137,19 @@ static void rename_frames(struct job *job, uint32_t id, struct dfp_catalog *cata
     struct dfp_profile *profile = job->profile;
     struct dfp_module *module = &profile->modules.items[id];
     enum dfp_symbol_status status = dfp_catalog_status(catalog);
-    /* Statuses run from best to worst. Only in our own captures is a named frame's address to be trusted. */
+    /* Statuses run from best to worst.  */
     bool better = status < module->symbols || module->symbols == DFP_SYMBOLS_UNKNOWN;
-    bool redo_named =
-        better && module->symbols != DFP_SYMBOLS_UNKNOWN && profile->capture.sampler != DFP_SAMPLER_IMPORTED;
     uint32_t named_before = job->counts.named;
 
     dfp_each (old, &job->module_frames[id]) {
         bool was_unresolved = is_unresolved(profile, *old);
-        uint64_t address =
-            elf_address(module, dfp_catalog_image(catalog), profile->frames.items[*old].address);
+        uint64_t address = elf_address(&profile->frames.items[*old], dfp_catalog_image(catalog));
         uint32_t first = job->frames.len;
-        if (!was_unresolved && !redo_named)
+        if (!was_unresolved && !better)
             continue;
         dfp_catalog_frames(catalog, id, address, &job->frames);
         bool named = !is_unresolved(profile, job->frames.items[first]);
-        if (named || (was_unresolved && better))
+        if (named || was_unresolved)
             job->replacements[*old] = (struct replacement){first, job->frames.len - first};
         job->counts.named += named && was_unresolved;
     }
@@ -178,12 +170,14 @@ static int symbolize_module(struct job *job, uint32_t id, struct dfp_error *err)
                                           .build_id = dfp_text(job->profile, module->build_id),
                                           .image = &image,
                                           .debug_path = given->debug_file};
+    bool has_file_offsets =
+        job->profile->frames.items[job->module_frames[id].items[0]].flags & DFP_FRAME_FILE_OFFSET;
     int rc = 0;
 
     open_module(job, given, request.path, request.build_id, &image);
     struct dfp_catalog *catalog = dfp_catalog_open(&request, job->profile);
     if (dfp_catalog_status(catalog) != DFP_SYMBOLS_MISSING &&
-        (!has_file_offsets(module) || dfp_image_has_code(dfp_catalog_image(catalog))))
+        (!has_file_offsets || dfp_image_has_code(dfp_catalog_image(catalog))))
         rename_frames(job, id, catalog);
     else if (given->debug_file)
         rc = dfp_fail(err, -ENOENT, "give the binary as well, stripped or not, with another --binary",
@@ -240,18 +234,25 @@ static void rebuild_stacks(struct job *job)
     free(old);
 }
 
-/* Lists each module's frames, and leaves the list empty where there is nothing to gain. */
+/* An import's other addresses are run-time ones, which say nothing without the mappings. */
+static bool can_gain(const struct dfp_profile *profile, uint32_t id, const struct dfp_module *module)
+{
+    const struct dfp_frame *frame = &profile->frames.items[id];
+
+    if (frame->flags & (DFP_FRAME_FILE_OFFSET | DFP_FRAME_IMAGE_OFFSET))
+        return is_unresolved(profile, id);
+    return profile->capture.sampler != DFP_SAMPLER_IMPORTED && module->symbols != DFP_SYMBOLS_UNKNOWN &&
+           frame->address && (is_unresolved(profile, id) || module->symbols != DFP_SYMBOLS_DEBUG);
+}
+
 static void list_frames(struct job *job)
 {
     const struct dfp_profile *profile = job->profile;
 
     for (uint32_t i = 1; i < profile->frames.len; i++) {
-        const struct dfp_frame *frame = &profile->frames.items[i];
-        uint32_t module = profile->functions.items[frame->function].module;
-        bool unresolved = is_unresolved(profile, i);
-        job->counts.unresolved += unresolved;
-        if (module && frame->address &&
-            (unresolved || profile->modules.items[module].symbols > DFP_SYMBOLS_DEBUG))
+        uint32_t module = profile->functions.items[profile->frames.items[i].function].module;
+        job->counts.unresolved += is_unresolved(profile, i);
+        if (module && can_gain(profile, i, &profile->modules.items[module]))
             dfp_push(&job->module_frames[module], i);
     }
 }

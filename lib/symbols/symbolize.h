@@ -14,9 +14,8 @@ struct dfp_symbolize_counts {
  * files. One that belongs to no module, by build id (by file name where the profile has no id), is an error.
  * Other modules are looked for by build id in the options' folders, at
  * their own paths and in the system's debug folder. `counts` may be NULL.
- *
- * A frame's address is read by its module's status: a file offset for DFP_SYMBOLS_MISSING and _MISMATCH;
- * relative to the first segment, as samply has it, for _UNKNOWN; otherwise an ELF address. */
+ */
+
 int dfp_symbolize(struct dfp_profile *profile, const dfp_text_array *binaries,
                   const struct dfp_symbol_options *options, struct dfp_symbolize_counts *counts,
                   struct dfp_error *err);

@@ -1,12 +1,7 @@
 /* Everything that dfprof says about one profile, as plain data. Renderers only draw it. */
 #pragma once
 
-#include "profile/profile.h"
-
-#include <jansson.h>
-
-/* Appends a source file's contents; false when it cannot be read. */
-typedef bool dfp_source_reader(const char *path, struct dfp_buffer *contents);
+#include "analysis/lines.h"
 
 struct dfp_model_options {
     dfp_source_reader *read_source; /* NULL: line profiles have no text */

@@ -1,0 +1,60 @@
+/* Stacks as trees of functions, and as rankings in which recursion counts once. */
+#pragma once
+
+#include "profile/profile.h"
+
+/* A call is a function under one chain of callers: the stack tree with addresses and lines merged. Call 0 is
+ * the root, and call 1 holds samples with no stack. Ids depend on the stacks alone, so filters keep them. */
+struct dfp_call {
+    uint32_t parent, function;
+};
+
+struct dfp_calls {
+    DFP_ARRAY(struct dfp_call) rows;
+    uint32_t *of_stack;
+    uint32_t *node_of_call; /* scratch for dfp_tree_add; all 0 between trees */
+};
+
+void dfp_calls_init(struct dfp_calls *calls, const struct dfp_profile *profile);
+void dfp_calls_deinit(struct dfp_calls *calls);
+
+/* The calls that some samples reach. Node 0 is the root, and parents come first. */
+struct dfp_node {
+    int64_t self, inclusive;
+    uint32_t parent, call;
+};
+
+typedef DFP_ARRAY(struct dfp_node) dfp_tree;
+
+/* One tree is built at a time: begin, add each sample, end. */
+void dfp_tree_begin(dfp_tree *tree);
+void dfp_tree_add(dfp_tree *tree, struct dfp_calls *calls, const struct dfp_sample *sample);
+void dfp_tree_end(dfp_tree *tree, struct dfp_calls *calls);
+
+/* Each stack's own weight in a series, which may be NULL. */
+int64_t *dfp_stack_weights(const struct dfp_profile *profile, const struct dfp_series *series);
+/* The deepest function that is not the kernel's. */
+uint32_t dfp_user_function(const struct dfp_profile *profile, uint32_t stack);
+/* For each stack, the nearest function from its leaf that is the program's own; 0 when none is. */
+uint32_t *dfp_own_callers(const struct dfp_profile *profile);
+
+struct dfp_rank {
+    int64_t self, total;
+    uint32_t key;
+};
+
+typedef DFP_ARRAY(struct dfp_rank) dfp_ranking;
+
+/* Sums weights by the key of each stack node, below `key_count`. Gives the keys that have any weight, by self
+ * weight. Stack 0 must have key 0. */
+dfp_ranking dfp_rank_keys(const struct dfp_profile *profile, const int64_t *stack_weights,
+                          const uint32_t *key_of_stack, uint32_t key_count);
+dfp_ranking dfp_rank_functions(const struct dfp_profile *profile, const int64_t *stack_weights);
+/* Orders for dfp_sort: the heaviest first, then by key. */
+int dfp_by_self(const void *a, const void *b);
+int dfp_by_total(const void *a, const void *b);
+
+static inline uint32_t dfp_leaf_function(const struct dfp_profile *profile, uint32_t stack)
+{
+    return profile->frames.items[profile->stacks.items[stack].frame].function;
+}

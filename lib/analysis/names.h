@@ -1,0 +1,31 @@
+/* What functions and scopes are called, and what a name says about the code. */
+#pragma once
+
+#include "profile/profile.h"
+
+#include <jansson.h>
+
+/* Function 0 stands for samples that have no stack. */
+const char *dfp_function_name(const struct dfp_profile *profile, uint32_t function);
+/* Without parameters, template arguments, return type or a Go package's path: "db::Table<…>::find". */
+json_t *dfp_short_name(const struct dfp_profile *profile, uint32_t function);
+/* The file's name without its folder; null when the function is in none. */
+json_t *dfp_module_name(const struct dfp_profile *profile, uint32_t module);
+/* "query/parse". The middle of a very deep path is left out. */
+json_t *dfp_path_name(const struct dfp_profile *profile, uint32_t path);
+
+/* Code that a program rarely means to spend its time in. */
+enum dfp_overhead {
+    DFP_OVERHEAD_NONE,
+    DFP_OVERHEAD_ALLOCATOR,
+    DFP_OVERHEAD_LOCKS,
+    DFP_OVERHEAD_LOGGING,
+    DFP_OVERHEAD_EXCEPTIONS,
+    DFP_OVERHEAD_COUNT
+};
+
+enum dfp_overhead dfp_overhead_of(const struct dfp_profile *profile, uint32_t function);
+/* Whether it belongs to the kernel, the C library or a language's runtime, and not to the program. */
+bool dfp_is_system_function(const struct dfp_profile *profile, uint32_t function);
+/* Whether a scope's result says that it failed. */
+bool dfp_is_failure(const char *result);

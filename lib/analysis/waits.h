@@ -1,0 +1,17 @@
+/* Time off the CPU, and event counters. */
+#pragma once
+
+#include "analysis/study.h"
+
+/* {running_ns, runnable_ns, blocked_ns, unsampled_ns}; null for a capture without waits. */
+json_t *dfp_waits_json(const struct dfp_study *study, const struct dfp_waits *waits);
+
+/* The `limit` places where most of some waiting time went: [{state, kind, syscall, function, name,
+ * from_function, from, other, time_ns, share}]. Shares are of `whole_ns`. */
+json_t *dfp_wait_places_json(const struct dfp_study *study, const dfp_sample_list *blocked,
+                             const dfp_sample_list *runnable, int64_t whole_ns, uint32_t limit);
+/* The same for a row, as shares of its active time. Unless `own`, its descendants count too. */
+json_t *dfp_row_wait_places_json(const struct dfp_study *study, uint32_t row, bool own, uint32_t limit);
+
+/* Sets "events" and "ipc" from sums[series][index], where only counter series have sums. */
+void dfp_set_events(json_t *object, const struct dfp_profile *profile, int64_t *const *sums, uint32_t index);

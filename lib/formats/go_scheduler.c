@@ -546,9 +546,10 @@ void dfp_go_add_sample(struct dfp_go_scheduler *s, uint64_t time_ns, struct dfp_
     struct dfp_sample sample = {.time_ns = stamp_at(s, time_ns),
                                 .thread = thread_of(s, origin.machine),
                                 .stack = origin.stack ? origin.stack : dfp_reader_no_stack(s->in),
-                                .scope = find(s, GOROUTINE, (uint64_t)origin.goroutine)->scope,
-                                .labels = add_label(p, add_label(p, 0, "goroutine", origin.goroutine),
-                                                    "processor", origin.processor)};
+                                .scope = find(s, GOROUTINE, (uint64_t)origin.goroutine)->scope};
 
+    sample.labels = add_label(p, 0, "goroutine", origin.goroutine);
+    sample.labels = add_label(p, sample.labels, "processor", origin.processor);
+    sample.labels = add_label(p, sample.labels, "machine", origin.machine);
     dfp_reader_sample(s->in, dfp_reader_series(s->in, "samples", "samples", DFP_SERIES_TIMED), sample, 1);
 }

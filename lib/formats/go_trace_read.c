@@ -4,7 +4,7 @@
 
 enum { HEADER_BYTES = 16, OLDEST_VERSION = 22, NEWEST_VERSION = 26 };
 /* Retries allowed for each event, on average, while threads wait for one another. */
-enum { RETRIES_AN_EVENT = 64, FREE_RETRIES = 1 << 20 };
+enum { RETRIES_AN_EVENT = 256, FREE_RETRIES = 1 << 24 };
 
 /* The types that give a trace its structure. */
 enum {
@@ -79,6 +79,7 @@ struct batch {
     int64_t machine;
     uint64_t ticks;
     struct dfp_cursor events;
+    uint32_t next; /* the thread's next batch, or 0 */
 };
 
 /* A thread's place in its batches. */
@@ -100,7 +101,6 @@ struct trace {
     /* Of the generation in hand: */
     DFP_ARRAY(struct batch) batches;
     DFP_ARRAY(struct stream) heap; /* earliest first */
-    DFP_ARRAY(struct stream) waiting;
     DFP_ARRAY(struct cpu_sample) samples;
     struct dfp_map ids; /* (STRING or STACK, id) to the profile's id + 1 */
     double tick_ns;
@@ -227,9 +227,10 @@ static bool read_event(struct trace *t, struct stream *stream)
     struct batch *batch = &t->batches.items[stream->batch];
 
     if (!dfp_cursor_left(&batch->events)) {
-        if (++stream->batch == t->batches.len || batch[1].machine != batch->machine)
+        if (!batch->next)
             return false;
-        batch++;
+        stream->batch = batch->next;
+        batch = &t->batches.items[batch->next];
     }
     struct dfp_cursor *c = &batch->events;
     struct dfp_go_event *event = &stream->next;
@@ -248,60 +249,58 @@ static bool read_event(struct trace *t, struct stream *stream)
     return !t->in->failed;
 }
 
-static bool earlier(const struct stream *a, const struct stream *b)
+static int by_next_time(const void *a, const void *b)
 {
-    return a->next.time_ns != b->next.time_ns ? a->next.time_ns < b->next.time_ns : a->batch < b->batch;
+    return DFP_ORDER(((const struct stream *)a)->next.time_ns, ((const struct stream *)b)->next.time_ns);
 }
 
-static void heap_push(struct trace *t, struct stream stream)
+/* Moves the hole at `at` to the top, or only as far as `stream` belongs, and gives its new place. */
+static uint32_t raise_hole(struct stream *heap, uint32_t at, const struct stream *stream)
 {
-    uint32_t hole = dfp_push(&t->heap, stream);
-
-    for (; hole && earlier(&stream, &t->heap.items[(hole - 1) / 2]); hole = (hole - 1) / 2)
-        t->heap.items[hole] = t->heap.items[(hole - 1) / 2];
-    t->heap.items[hole] = stream;
+    for (; at && (!stream || by_next_time(stream, &heap[(at - 1) / 2]) < 0); at = (at - 1) / 2)
+        heap[at] = heap[(at - 1) / 2];
+    return at;
 }
 
-static struct stream heap_pop(struct trace *t)
+/* Puts a stream into the heap, which has a hole at `at`. */
+static void place(struct trace *t, uint32_t at, struct stream stream)
 {
-    struct stream *items = t->heap.items, first = items[0], last = items[--t->heap.len];
-    uint32_t hole = 0;
+    struct stream *heap = t->heap.items;
 
-    for (uint32_t child = 1; child < t->heap.len; hole = child, child = 2 * hole + 1) {
-        child += child + 1 < t->heap.len && earlier(&items[child + 1], &items[child]);
-        if (!earlier(&items[child], &last))
+    at = raise_hole(heap, at, &stream);
+    for (uint32_t child; (child = 2 * at + 1) < t->heap.len; at = child) {
+        child += child + 1 < t->heap.len && by_next_time(&heap[child + 1], &heap[child]) < 0;
+        if (by_next_time(&heap[child], &stream) >= 0)
             break;
-        items[hole] = items[child];
+        heap[at] = heap[child];
     }
-    items[hole] = last;
-    return first;
+    heap[at] = stream;
 }
 
-/* Applies the earliest event that is ready. */
+/* Applies the earliest event that is ready. The heap is kept as Go keeps its own, so that ties fall alike. */
 static void advance(struct trace *t)
 {
-    struct stream stream = heap_pop(t);
+    struct stream *heap = t->heap.items;
+    uint32_t at = 0;
 
     t->retries_left += RETRIES_AN_EVENT;
-    while (!dfp_go_apply(t->scheduler, t->batches.items[stream.batch].machine, &stream.next)) {
-        if (!t->heap.len || --t->retries_left < 0) {
+    while (!dfp_go_apply(t->scheduler, t->batches.items[heap[at].batch].machine, &heap[at].next)) {
+        if (!at) {
+            dfp_sort(&t->heap, by_next_time);
+            t->retries_left -= t->heap.len;
+        }
+        if (++at == t->heap.len || t->retries_left < 0) {
             dfp_reader_damaged(t->in, "it is cut short or damaged: its events cannot be put in order");
             return;
         }
-        dfp_push(&t->waiting, stream);
-        stream = heap_pop(t);
     }
-    if (read_event(t, &stream))
-        heap_push(t, stream);
-    while (t->waiting.len)
-        heap_push(t, t->waiting.items[--t->waiting.len]);
-}
-
-static int by_machine(const void *a, const void *b)
-{
-    const struct batch *x = a, *y = b;
-    return x->machine != y->machine ? DFP_ORDER(x->machine, y->machine)
-                                    : DFP_ORDER(x->events.data, y->events.data);
+    if (read_event(t, &heap[at])) {
+        place(t, at, heap[at]);
+    } else {
+        t->heap.len--;
+        raise_hole(heap, at, NULL);
+        place(t, 0, heap[t->heap.len]);
+    }
 }
 
 static int by_time(const void *a, const void *b)
@@ -314,18 +313,20 @@ static int by_time(const void *a, const void *b)
 /* The tables have been read by now, so the batches with bytes left are the threads' own. */
 static void open_streams(struct trace *t)
 {
-    uint32_t kept = 0;
+    struct dfp_map latest = {0}; /* machine to batch + 1 */
 
-    dfp_each (batch, &t->batches)
-        if (dfp_cursor_left(&batch->events))
-            t->batches.items[kept++] = *batch;
-    t->batches.len = kept;
-    dfp_sort(&t->batches, by_machine);
-    for (uint32_t i = 0; i < kept && !t->in->failed; i++) {
+    for (uint32_t i = 0; i < t->batches.len && !t->in->failed; i++) {
         struct stream stream = {.batch = i};
-        if ((!i || t->batches.items[i - 1].machine != t->batches.items[i].machine) && read_event(t, &stream))
-            heap_push(t, stream);
+        if (!dfp_cursor_left(&t->batches.items[i].events))
+            continue;
+        uint32_t *before = dfp_map_slot(&latest, (uint64_t)t->batches.items[i].machine, 0);
+        if (*before)
+            t->batches.items[*before - 1].next = i;
+        else if (read_event(t, &stream))
+            place(t, dfp_push(&t->heap, stream), stream);
+        *before = i + 1;
     }
+    dfp_map_free(&latest);
 }
 
 static void read_generation(struct trace *t)
@@ -434,6 +435,5 @@ void dfp_read_go_trace(struct dfp_reader *in, struct dfp_slice file)
     dfp_go_scheduler_close(t.scheduler);
     dfp_array_free(&t.batches);
     dfp_array_free(&t.heap);
-    dfp_array_free(&t.waiting);
     dfp_array_free(&t.samples);
 }

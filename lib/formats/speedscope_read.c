@@ -120,8 +120,10 @@ static void read_evented(struct speedscope *s, const struct part *part, const st
             dfp_reader_damaged(
                 in, "event %u of profile '%.60s' neither opens a frame nor closes the innermost one", number,
                 part->name);
-        } else if (open.len--, part->unit_ns) {
-            s->spans.spans.items[top.span].end_ns = time_ns;
+        } else {
+            open.len--;
+            if (part->unit_ns)
+                s->spans.spans.items[top.span].end_ns = time_ns;
         }
     }
     if (open.len)

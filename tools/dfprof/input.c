@@ -7,6 +7,7 @@
 #include "folder.h"
 #include "formats/formats.h"
 #include "profile/merge.h"
+#include "symbols/symbolize.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -165,6 +166,9 @@ int cli_input_load_run(const struct cli_input *input, const struct cli_run *run,
         dfp_push(&profile->notices, (struct dfp_notice){.text = dfp_profile_text(profile, text)});
         free(text);
     }
+    if (rc == 0 && (input->binaries.len || input->symbol_dirs.len))
+        rc = dfp_symbolize(profile, &input->binaries,
+                           &(struct dfp_symbol_options){.symbol_dirs = input->symbol_dirs}, NULL, err);
     rc = rc < 0 ? rc : dfp_profile_select(profile, &input->filter, err);
     return rc < 0 ? rc : dfp_profile_select_weight(profile, input->sample_type, err);
 }

@@ -1,28 +1,25 @@
 /* The state of Go's scheduler, event by event: goroutines (G) run on processors (P), which threads (machines,
- * M) hold. It fills the tables of transitions and metrics, and makes scopes of the program's tasks and
- * regions. */
+ * M) hold. It fills the tables of transitions. */
 #include "formats/go_trace.h"
 
 /* From 1, these are the numbers on the wire. */
 enum goroutine_state { G_NOT_EXIST, G_RUNNABLE, G_RUNNING, G_SYSCALL, G_WAITING, G_UNDETERMINED, G_STATES };
 enum processor_state { P_NOT_EXIST, P_RUNNING, P_IDLE, P_SYSCALL, P_ABANDONED, P_UNDETERMINED, P_STATES };
-enum kind { GOROUTINE, PROCESSOR, MACHINE, TASK };
+enum kind { GOROUTINE, PROCESSOR, MACHINE };
 
-/* A goroutine, processor, machine or task. */
+/* A goroutine, processor or machine. */
 struct actor {
     int64_t id;
     uint32_t state;
-    uint64_t generation, sequence; /* of the latest event that another thread can depend on */
-    uint64_t changed_ns;           /* 0 before its first transition */
-    uint64_t charged_ns;           /* its running time until then is in its scopes */
-    uint32_t scope;                /* a goroutine's innermost region, or a task's own */
-    dfp_u32_array outer_scopes;
+    uint64_t generation, sequence;       /* of the latest event that another thread can depend on */
+    uint64_t changed_ns;                 /* 0 before its first transition */
     struct actor *goroutine, *processor; /* what a machine holds */
     struct actor *holder;                /* the machine that last held a processor */
 };
 
 struct dfp_go_scheduler {
     struct dfp_reader *in;
+    struct dfp_go_marks marks;
     DFP_ARRAY(struct actor *) actors;
     struct dfp_map ids; /* (kind, id) to index + 1 */
     uint32_t goroutine_words[G_STATES], processor_words[P_STATES];
@@ -45,7 +42,7 @@ struct dfp_go_scheduler *dfp_go_scheduler_open(struct dfp_reader *in)
                                                           "running",  "idle",    "undetermined"};
     scheduler *s = dfp_alloc(1, sizeof *s);
 
-    s->in = in;
+    s->in = s->marks.in = in;
     for (int state = 0; state < G_STATES; state++)
         s->goroutine_words[state] = dfp_profile_text(in->profile, goroutine_words[state]);
     for (int state = 0; state < P_STATES; state++)
@@ -55,10 +52,9 @@ struct dfp_go_scheduler *dfp_go_scheduler_open(struct dfp_reader *in)
 
 void dfp_go_scheduler_close(struct dfp_go_scheduler *s)
 {
-    dfp_each (actor, &s->actors) {
-        dfp_array_free(&(*actor)->outer_scopes);
+    dfp_go_marks_deinit(&s->marks);
+    dfp_each (actor, &s->actors)
         free(*actor);
-    }
     dfp_array_free(&s->actors);
     dfp_map_free(&s->ids);
     free(s);
@@ -157,21 +153,13 @@ static void move_processor(scheduler *s, struct actor *processor, enum processor
     dfp_push(&s->in->profile->processor_transitions, transition_of(s, processor, s->processor_words, to));
 }
 
-/* A region is active while its goroutine holds a thread. */
-static void charge(scheduler *s, struct actor *goroutine, uint32_t state, uint64_t now_ns)
-{
-    if (goroutine->scope && (state == G_RUNNING || state == G_SYSCALL))
-        s->in->profile->scopes.items[goroutine->scope].self_active_ns += now_ns - goroutine->charged_ns;
-    goroutine->charged_ns = now_ns;
-}
-
 static struct dfp_go_transition *move_goroutine(scheduler *s, struct actor *goroutine,
                                                 enum goroutine_state to)
 {
-    uint32_t from = goroutine->state;
+    bool held_thread = goroutine->state == G_RUNNING || goroutine->state == G_SYSCALL;
 
     dfp_push(&s->in->profile->goroutine_transitions, transition_of(s, goroutine, s->goroutine_words, to));
-    charge(s, goroutine, from, goroutine->changed_ns);
+    dfp_go_marks_charge(&s->marks, goroutine->id, held_thread, goroutine->changed_ns);
     return dfp_last(&s->in->profile->goroutine_transitions);
 }
 
@@ -336,7 +324,7 @@ static void leave_go(scheduler *s, struct actor *processor)
     move_current(s, G_SYSCALL, G_NOT_EXIST, 0, 0);
 }
 
-/* ---- The runtime's measures, and the program's own marks ---- */
+/* ---- Events ---- */
 
 static bool order_collection(scheduler *s, uint64_t sequence)
 {
@@ -347,84 +335,6 @@ static bool order_collection(scheduler *s, uint64_t sequence)
     s->gc_seen = true;
     s->gc_sequence = sequence;
     return true;
-}
-
-static void add_metric(scheduler *s, const char *name)
-{
-    struct dfp_go_metric metric = {stamp(s), s->event->args[0], s->origin,
-                                   dfp_profile_text(s->in->profile, name)};
-
-    metric.origin.stack = (uint32_t)s->event->args[1];
-    dfp_push(&s->in->profile->go_metrics, metric);
-}
-
-static uint32_t thread_of(scheduler *s, int64_t machine)
-{
-    return machine < 0 ? 0 : dfp_reader_thread(s->in, 0, (uint64_t)machine, (uint64_t)machine);
-}
-
-static uint32_t begin_scope(scheduler *s, uint32_t parent, uint64_t name, uint64_t stack, uint32_t flags)
-{
-    uint64_t now_ns = stamp(s);
-
-    return dfp_reader_scope(s->in, (struct dfp_scope){.start_ns = now_ns,
-                                                      .end_ns = now_ns,
-                                                      .parent = parent,
-                                                      .thread = thread_of(s, s->machine->id),
-                                                      .name = (uint32_t)name,
-                                                      .site = s->in->profile->stacks.items[stack].frame,
-                                                      .flags = flags | DFP_SCOPE_OPEN});
-}
-
-/* One that began before the trace has no scope. */
-static void end_scope(scheduler *s, uint32_t scope, uint64_t now_ns)
-{
-    if (scope) {
-        s->in->profile->scopes.items[scope].end_ns = now_ns;
-        s->in->profile->scopes.items[scope].flags &= ~(uint32_t)DFP_SCOPE_OPEN;
-    }
-}
-
-static uint32_t task_scope(scheduler *s, uint64_t task)
-{
-    return task ? find(s, TASK, task)->scope : 0;
-}
-
-static void begin_task(scheduler *s, const uint64_t *args)
-{
-    uint32_t scope = begin_scope(s, task_scope(s, args[1]), args[2], args[3], DFP_SCOPE_DETACHED);
-    find(s, TASK, args[0])->scope = scope;
-}
-
-/* Its parent is the region around it, unless its task began later than that. */
-static void begin_region(scheduler *s, struct actor *goroutine, const uint64_t *args)
-{
-    if (!require(s, goroutine))
-        return;
-    uint32_t task = task_scope(s, args[0]),
-             scope = begin_scope(s, DFP_MAX(task, goroutine->scope), args[1], args[2], 0);
-    charge(s, goroutine, goroutine->state, s->in->profile->scopes.items[scope].start_ns);
-    dfp_push(&goroutine->outer_scopes, goroutine->scope);
-    goroutine->scope = scope;
-}
-
-static void end_region(scheduler *s, struct actor *goroutine)
-{
-    if (!require(s, goroutine) || !goroutine->scope)
-        return;
-    charge(s, goroutine, goroutine->state, stamp(s));
-    end_scope(s, goroutine->scope, goroutine->charged_ns);
-    goroutine->scope = goroutine->outer_scopes.items[--goroutine->outer_scopes.len];
-}
-
-static void add_log(scheduler *s, const uint64_t *args)
-{
-    struct dfp_profile *p = s->in->profile;
-    uint32_t scope = task_scope(s, args[0]);
-
-    if (scope)
-        dfp_push(&p->tags, (struct dfp_tag){scope, args[1] ? (uint32_t)args[1] : dfp_profile_text(p, "log"),
-                                            (uint32_t)args[2]});
 }
 
 static bool dispatch(scheduler *s, uint8_t type, const uint64_t *args)
@@ -489,29 +399,9 @@ static bool dispatch(scheduler *s, uint8_t type, const uint64_t *args)
     case DFP_GO_DESTROY_SYSCALL:
         leave_go(s, processor);
         break;
-    case DFP_GO_PROCS_CHANGE:
-        add_metric(s, "/sched/gomaxprocs:threads");
-        break;
-    case DFP_GO_HEAP_ALLOC:
-        add_metric(s, "/memory/classes/heap/objects:bytes");
-        break;
-    case DFP_GO_HEAP_GOAL:
-        add_metric(s, "/gc/heap/goal:bytes");
-        break;
-    case DFP_GO_TASK_BEGIN:
-        begin_task(s, args);
-        break;
-    case DFP_GO_TASK_END:
-        end_scope(s, task_scope(s, args[0]), stamp(s));
-        break;
     case DFP_GO_REGION_BEGIN:
-        begin_region(s, s->machine->goroutine, args);
-        break;
     case DFP_GO_REGION_END:
-        end_region(s, s->machine->goroutine);
-        break;
-    case DFP_GO_LOG:
-        add_log(s, args);
+        require(s, s->machine->goroutine);
         break;
     default:
         break;
@@ -527,29 +417,12 @@ bool dfp_go_apply(struct dfp_go_scheduler *s, int64_t machine, const struct dfp_
     s->stamped = false;
     if (!dispatch(s, event->type, event->args))
         return false;
-    if (!s->stamped)
-        stamp(s);
+    if (!s->stamped) /* it changed no state */
+        dfp_go_marks_add_event(&s->marks, (struct dfp_go_moment){stamp(s), s->origin}, event);
     return true;
-}
-
-static uint32_t add_label(struct dfp_profile *p, uint32_t labels, const char *key, int64_t id)
-{
-    return id < 0
-               ? labels
-               : dfp_profile_label(
-                     p, (struct dfp_label){.number = id, .parent = labels, .key = dfp_profile_text(p, key)});
 }
 
 void dfp_go_add_sample(struct dfp_go_scheduler *s, uint64_t time_ns, struct dfp_go_origin origin)
 {
-    struct dfp_profile *p = s->in->profile;
-    struct dfp_sample sample = {.time_ns = stamp_at(s, time_ns),
-                                .thread = thread_of(s, origin.machine),
-                                .stack = origin.stack ? origin.stack : dfp_reader_no_stack(s->in),
-                                .scope = find(s, GOROUTINE, (uint64_t)origin.goroutine)->scope};
-
-    sample.labels = add_label(p, 0, "goroutine", origin.goroutine);
-    sample.labels = add_label(p, sample.labels, "processor", origin.processor);
-    sample.labels = add_label(p, sample.labels, "machine", origin.machine);
-    dfp_reader_sample(s->in, dfp_reader_series(s->in, "samples", "samples", DFP_SERIES_TIMED), sample, 1);
+    dfp_go_marks_add_sample(&s->marks, (struct dfp_go_moment){stamp_at(s, time_ns), origin});
 }

@@ -1,5 +1,6 @@
-/* A Go runtime trace, between its two halves: go_trace_read.c decodes each generation's batches and offers
- * events in time order, and go_scheduler.c follows goroutines and processors through them. */
+/* A Go runtime trace, between its three steps: go_trace_read.c decodes each generation's batches and offers
+ * events in time order, go_scheduler.c follows goroutines and processors through them, and go_marks.c takes
+ * those that change no state. */
 #pragma once
 
 #include "formats/reader.h"
@@ -45,6 +46,8 @@ struct dfp_go_event {
     uint8_t type;
 };
 
+/* ---- The scheduler ---- */
+
 struct dfp_go_scheduler;
 
 struct dfp_go_scheduler *dfp_go_scheduler_open(struct dfp_reader *in);
@@ -55,3 +58,27 @@ void dfp_go_begin_generation(struct dfp_go_scheduler *scheduler, uint64_t time_n
 /* Applies a thread's next event; false when it must wait for another thread's, since clocks disagree. */
 bool dfp_go_apply(struct dfp_go_scheduler *scheduler, int64_t machine, const struct dfp_go_event *event);
 void dfp_go_add_sample(struct dfp_go_scheduler *scheduler, uint64_t time_ns, struct dfp_go_origin origin);
+
+/* ---- Marks ---- */
+
+/* When, on the reader's clock, and where something happened. */
+struct dfp_go_moment {
+    uint64_t now_ns;
+    struct dfp_go_origin origin;
+};
+
+/* Zero all but `in` to begin. */
+struct dfp_go_marks {
+    struct dfp_reader *in;
+    struct dfp_map tasks;     /* id to scope */
+    struct dfp_map innermost; /* goroutine to the index of its region + 1 */
+    DFP_ARRAY(struct dfp_go_region) regions;
+};
+
+void dfp_go_marks_deinit(struct dfp_go_marks *marks);
+
+/* Call it when a goroutine changes state: its region is active while it holds a thread. */
+void dfp_go_marks_charge(struct dfp_go_marks *marks, int64_t goroutine, bool held_thread, uint64_t now_ns);
+void dfp_go_marks_add_event(struct dfp_go_marks *marks, struct dfp_go_moment at,
+                            const struct dfp_go_event *event);
+void dfp_go_marks_add_sample(struct dfp_go_marks *marks, struct dfp_go_moment at);

@@ -4,10 +4,9 @@
 #include "formats/json.h"
 #include "formats/reader.h"
 
-#define FORMATS_REMEDY                                                                                       \
-    "dfprof reads .dfprofile, pprof, Firefox Profiler, speedscope, Chrome trace, folded, callgrind, perf "   \
-    "and Go "                                                                                                \
-    "trace files; see man 7 dfprof-formats"
+static const char FORMATS_REMEDY[] =
+    "dfprof reads .dfprofile, pprof, Firefox Profiler, speedscope, Chrome trace, folded, callgrind, perf and "
+    "Go trace files; see man 7 dfprof-formats";
 
 struct format {
     const char *name, *title;

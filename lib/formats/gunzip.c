@@ -8,7 +8,7 @@
 #include <zlib.h>
 
 /* Both limits stop a decompression bomb within 1 GB of memory. Real profiles pack 3 to 50 times. */
-enum { MAX_BYTES = 768 << 20, MAX_RATIO = 200, ANY_RATIO_BYTES = 128 << 20, STEP_BYTES = 1 << 20 };
+enum { MAX_BYTES = 768 << 20, MAX_RATIO = 200, ANY_RATIO_BYTES = 32 << 20, STEP_BYTES = 1 << 20 };
 
 static const char TOO_BIG[] = "if it really is a profile, unpack it with gunzip first";
 

@@ -14,6 +14,10 @@ enum {
 };
 enum { FIELD_COMMENT = 13 /* packed or not */ };
 
+/* A few bytes can stand for a whole row, or for all of a location's frames, so a bomb needs limits of its
+ * own. Real profiles have under 2 frames a byte. */
+enum { MAX_TABLE_BYTES = 512 << 20, MALLOC_OVERHEAD = 24, FREE_FRAMES = 1 << 22, FRAMES_A_BYTE = 16 };
+
 struct field {
     uint64_t number, wire_type;
     struct dfp_cursor bytes;
@@ -30,6 +34,7 @@ struct pprof {
     dfp_u32_array texts, frames;
     struct dfp_map mappings, functions, location_ids; /* id to index + 1 */
     DFP_ARRAY(struct location) locations;
+    int64_t table_bytes_left, frames_left;
 };
 
 static struct field next_field(struct dfp_cursor *file)
@@ -104,8 +109,27 @@ static void define(struct pprof *r, struct dfp_map *ids, uint64_t id, size_t ind
     *slot = (uint32_t)index + 1;
 }
 
+static void *allocate_table(void *reader, size_t size)
+{
+    struct pprof *r = reader;
+
+    r->table_bytes_left -= (int64_t)size + MALLOC_OVERHEAD;
+    if (r->table_bytes_left >= 0)
+        return dfp_realloc(NULL, size, 1);
+    dfp_reader_fail(r->in, -E2BIG, "record for a shorter time",
+                    "its tables unpack to more than the limit of %s", dfp_size_text(MAX_TABLE_BYTES).text);
+    return NULL;
+}
+
+static void free_table(void *reader, void *memory)
+{
+    (void)reader;
+    free(memory);
+}
+
 static void unpack_tables(struct pprof *r, struct dfp_cursor file)
 {
+    ProtobufCAllocator allocator = {allocate_table, free_table, r};
     struct dfp_buffer tables = {0};
 
     dfp_buffer_room(&tables, 1);
@@ -120,7 +144,7 @@ static void unpack_tables(struct pprof *r, struct dfp_cursor file)
         else if (field.number != FIELD_SAMPLE)
             dfp_buffer_append(&tables, file.data + start, file.pos - start);
     }
-    r->tables = r->in->failed ? NULL : pprof__profile__unpack(NULL, tables.len, tables.data);
+    r->tables = r->in->failed ? NULL : pprof__profile__unpack(&allocator, tables.len, tables.data);
     if (!r->tables)
         dfp_reader_damaged(r->in, "one of its tables is damaged");
     else if (!r->texts.len || r->texts.items[0])
@@ -245,6 +269,10 @@ static uint32_t read_stack(struct pprof *r, const Pprof__Sample *sample)
     for (size_t i = sample->n_location_id; i-- > 0 && !r->in->failed;) {
         uint32_t found = find(r, &r->location_ids, sample->location_id[i], "location");
         struct location location = found ? r->locations.items[found - 1] : (struct location){0};
+        r->frames_left -= location.count;
+        if (r->frames_left < 0)
+            dfp_reader_fail(r->in, -E2BIG, "no real profile inlines so much; check the file",
+                            "its stacks unpack to more than the limit of %d frames a byte", FRAMES_A_BYTE);
         for (uint32_t j = 0; j < location.count; j++)
             stack = dfp_reader_stack(r->in, stack, r->frames.items[location.first + j]);
     }
@@ -288,7 +316,9 @@ static void read_samples(struct pprof *r, struct dfp_cursor file)
 
 void dfp_read_pprof(struct dfp_reader *in, struct dfp_slice file)
 {
-    struct pprof r = {.in = in};
+    struct pprof r = {.in = in,
+                      .table_bytes_left = MAX_TABLE_BYTES,
+                      .frames_left = FREE_FRAMES + FRAMES_A_BYTE * (int64_t)file.len};
 
     unpack_tables(&r, dfp_slice_cursor(file));
     if (!in->failed) {

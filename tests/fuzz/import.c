@@ -1,5 +1,5 @@
-/* Every foreign format's reader; a folder of tests/data/imports steers it to one of them. Whatever is
- * accepted must be a sound profile. */
+/* Every foreign format's reader, gzip and links; a folder of tests/data/imports steers it to one of them.
+ * Whatever is accepted must be a sound profile. */
 #include "formats/formats.h"
 
 #include <string.h>
@@ -31,13 +31,13 @@ static void check_references(const struct dfp_profile *p)
     }
 }
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+static void import(const uint8_t *data, size_t size)
 {
     struct dfp_profile profile;
     struct dfp_error err = {0};
 
     if (size >= 8 && (!memcmp(data, "PERFILE2", 8) || !memcmp(data, "2ELIFREP", 8)))
-        return 0; /* perf parses those */
+        return; /* perf parses those */
     dfp_profile_init(&profile);
     if (dfp_import(data, size, &profile, &err) == 0) {
         check_references(&profile);
@@ -46,5 +46,27 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         require(err.code < 0 && *err.cause);
     }
     dfp_profile_deinit(&profile);
+}
+
+/* The command that a link is answered with must hold it as one word, for any shell. */
+static void answer_link(const char *text)
+{
+    struct dfp_error err = {0};
+    const char *quote = dfp_refuse_link(text, &err) < 0 ? strchr(err.cause, '\'') : NULL;
+
+    require(!quote || !strcmp(quote + 1 + strcspn(quote + 1, "'\\ \n\033"), "'"));
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct dfp_buffer bytes = {0};
+    struct dfp_error err;
+
+    import(data, size);
+    dfp_buffer_append(&bytes, data, size);
+    answer_link(dfp_buffer_text(&bytes));
+    if (dfp_gunzip(&bytes, &err) == 0 && bytes.len != size)
+        import(bytes.data, bytes.len);
+    dfp_buffer_free(&bytes);
     return 0;
 }

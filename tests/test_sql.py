@@ -46,6 +46,22 @@ def test_totals_stacks_and_macros(engine):
 
 
 @each_engine
+@pytest.mark.parametrize("count", [31, 32, 33, 1000])
+def test_every_row_arrives(engine, count):
+    Path("many.folded").write_text("".join(f"main;leaf_{i} {i + 1}\n" for i in range(count)))
+    query = "SELECT leaf_func(src_stack_id), value FROM stack_samples ORDER BY value"
+    assert rows(engine, query, "many.folded") == [(f"leaf_{i}", i + 1) for i in range(count)]
+
+
+@each_engine
+def test_a_macro_sees_changed_rows(engine):
+    answers = results(engine, """SELECT DISTINCT root_func(stack_id) FROM samples;
+                                 UPDATE functions SET name = upper(name);
+                                 SELECT DISTINCT root_func(stack_id) FROM samples""", "a.folded")
+    assert (answers[0], answers[-1]) == ([("main",)], [("MAIN",)])
+
+
+@each_engine
 def test_what_a_file_does_not_say_is_null(engine):
     assert results(engine, """
         SELECT DISTINCT time_ns, scope_id FROM samples;

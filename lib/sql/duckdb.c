@@ -17,7 +17,7 @@
 #include <unistd.h>
 
 #define HOW_TO_INSTALL                                                                                       \
-    "install DuckDB's command-line client, 1.1 or later (duckdb.org, or conda-forge's duckdb-cli), on "      \
+    "install DuckDB's command-line client, 1.5 or later (duckdb.org, or conda-forge's duckdb-cli), on "      \
     "PATH, "                                                                                                 \
     "or set DFPROF_DUCKDB to it"
 

@@ -1,6 +1,7 @@
 /* The embedded engine. */
 #include "sql/engine.h"
 
+#include "base/map.h"
 #include "base/text.h"
 
 #include <errno.h>
@@ -8,10 +9,18 @@
 #include <sqlite3.h>
 #include <string.h>
 
+enum { KEPT_ANSWERS = 100000 };
+
+struct answer {
+    sqlite3_value *value;
+};
+
 /* SQLite has no macros, so each is a function that runs a statement of its own. */
 struct macro {
     const struct dfp_sql_definition *definition;
     sqlite3_stmt *statement;
+    struct dfp_map known; /* from an id to its place in `answers`, plus 1; for one statement of the user's */
+    DFP_ARRAY(struct answer) answers;
 };
 
 struct sqlite_engine {
@@ -40,58 +49,90 @@ static int run_script(sqlite3 *db, const char *script, struct dfp_error *err)
 
 /* ---- Rows in ---- */
 
+/* Starting and ending a statement costs as much as storing a row, so each one stores many. */
+enum { BATCH_ROWS = 32 };
+
 struct inserter {
     struct dfp_sql_rows rows;
     sqlite3 *db;
     const char *table;
+    size_t columns;
+    DFP_ARRAY(struct dfp_sql_value) batch; /* a text's `number` is its place in `texts` */
+    struct dfp_buffer texts;
     sqlite3_stmt *statement;
     int status;
 };
 
-static int prepare_insert(struct inserter *in, size_t count)
+static int prepare_insert(struct inserter *in)
 {
     struct dfp_buffer text = {0};
 
-    dfp_buffer_printf(&text, "INSERT INTO main.%s VALUES (?", in->table);
-    for (size_t i = 1; i < count; i++)
-        dfp_buffer_printf(&text, ", ?");
+    dfp_buffer_printf(&text, "INSERT OR FAIL INTO main.%s VALUES (?", in->table);
+    for (size_t i = 1; i < in->batch.len; i++)
+        dfp_buffer_printf(&text, i % in->columns ? ", ?" : "), (?");
     dfp_buffer_printf(&text, ")");
+    sqlite3_finalize(in->statement);
     int status = sqlite3_prepare_v2(in->db, dfp_buffer_text(&text), -1, &in->statement, NULL);
     dfp_buffer_free(&text);
     return status;
+}
+
+static void insert_batch(struct inserter *in)
+{
+    int count = (int)in->batch.len;
+
+    if (in->status == SQLITE_OK && (!in->statement || sqlite3_bind_parameter_count(in->statement) != count))
+        in->status = prepare_insert(in);
+    for (int i = 0; i < count && in->status == SQLITE_OK; i++) {
+        const struct dfp_sql_value *value = &in->batch.items[i];
+        if (value->kind == DFP_SQL_NULL)
+            sqlite3_bind_null(in->statement, i + 1);
+        else if (value->kind == DFP_SQL_TEXT)
+            sqlite3_bind_text(in->statement, i + 1, (char *)in->texts.data + value->number, -1,
+                              SQLITE_STATIC);
+        else
+            sqlite3_bind_int64(in->statement, i + 1, value->number);
+    }
+    if (in->status == SQLITE_OK) {
+        sqlite3_step(in->statement);
+        in->status = sqlite3_reset(in->statement);
+    }
+    in->batch.len = 0;
+    in->texts.len = 0;
 }
 
 static void insert_row(struct dfp_sql_rows *rows, const struct dfp_sql_value *values, size_t count)
 {
     struct inserter *in = (struct inserter *)rows;
 
-    if (!in->statement && in->status == SQLITE_OK)
-        in->status = prepare_insert(in, count);
-    if (in->status != SQLITE_OK)
-        return;
-    for (int i = 0; i < (int)count; i++)
-        if (values[i].kind == DFP_SQL_NULL)
-            sqlite3_bind_null(in->statement, i + 1);
-        else if (values[i].kind == DFP_SQL_TEXT)
-            sqlite3_bind_text(in->statement, i + 1, values[i].text, -1, SQLITE_STATIC);
-        else
-            sqlite3_bind_int64(in->statement, i + 1, values[i].number);
-    sqlite3_step(in->statement);
-    in->status = sqlite3_reset(in->statement);
+    in->columns = count;
+    for (size_t i = 0; i < count; i++) {
+        dfp_push(&in->batch, values[i]);
+        if (values[i].kind == DFP_SQL_TEXT) {
+            dfp_last(&in->batch)->number = (int64_t)in->texts.len;
+            dfp_buffer_append(&in->texts, values[i].text, strlen(values[i].text) + 1);
+        }
+    }
+    if (in->batch.len == BATCH_ROWS * count)
+        insert_batch(in);
 }
 
 static int add_table(struct dfp_sql_engine *engine, const struct dfp_sql_source *source, unsigned table,
                      struct dfp_error *err)
 {
     sqlite3 *db = ((struct sqlite_engine *)engine)->db;
-    struct inserter in = {{source, insert_row}, db, dfp_sql_tables[table]->name, NULL, SQLITE_OK};
+    struct inserter in = {.rows = {source, insert_row}, .db = db, .table = dfp_sql_tables[table]->name};
     int rc = run_script(db, "SAVEPOINT adding", err);
 
     if (rc < 0)
         return rc;
     dfp_sql_tables[table]->fill(&in.rows, &source->profile);
+    if (in.batch.len)
+        insert_batch(&in);
     rc = in.status == SQLITE_OK ? 0 : fail(db, err);
     sqlite3_finalize(in.statement);
+    dfp_array_free(&in.batch);
+    dfp_buffer_free(&in.texts);
     return rc < 0 ? rc : run_script(db, "RELEASE adding", err);
 }
 
@@ -138,6 +179,16 @@ static void send_row(sqlite3_stmt *statement,
     free(cells);
 }
 
+static void forget_answers(struct sqlite_engine *sqlite)
+{
+    dfp_each (macro, &sqlite->macros) {
+        dfp_each (answer, &macro->answers)
+            sqlite3_value_free(answer->value);
+        dfp_array_free(&macro->answers);
+        dfp_map_free(&macro->known);
+    }
+}
+
 static int execute(struct dfp_sql_engine *engine, const char *text, struct dfp_sql_results *results,
                    struct dfp_error *err)
 {
@@ -158,6 +209,7 @@ static int execute(struct dfp_sql_engine *engine, const char *text, struct dfp_s
             send_row(statement, read_cell, results);
     int rc = status == SQLITE_DONE ? 0 : fail(db, err);
     sqlite3_finalize(statement);
+    forget_answers((struct sqlite_engine *)engine);
     return rc;
 }
 
@@ -175,45 +227,69 @@ static size_t statement_length(const char *text)
 
 /* ---- Macros ---- */
 
-static void answer_macro(sqlite3_context *context, const struct macro *macro)
+/* Gives a copy of the one value that the macro's statement selects. It is NULL for none, and after an error.
+ */
+static sqlite3_value *run_macro(sqlite3_context *context, struct macro *macro, int count,
+                                sqlite3_value **arguments)
 {
-    int status = sqlite3_step(macro->statement);
-
-    if (status == SQLITE_ROW) {
-        sqlite3_result_value(context, sqlite3_column_value(macro->statement, 0));
-        status = sqlite3_step(macro->statement);
-    }
-    if (status == SQLITE_ROW) {
-        const char *name = macro->definition->name;
-        char *message = dfp_format("%s() has an answer for each profile; use %s(profile_id)", name, name);
-        sqlite3_result_error(context, message, -1);
-        free(message);
-    } else if (status != SQLITE_DONE) {
-        sqlite3_result_error(context, sqlite3_errmsg(sqlite3_context_db_handle(context)), -1);
-    }
-}
-
-static void call_macro(sqlite3_context *context, int count, sqlite3_value **arguments)
-{
-    struct macro *macro = sqlite3_user_data(context);
     sqlite3 *db = sqlite3_context_db_handle(context);
+    const char *name = macro->definition->name;
+    sqlite3_value *value = NULL;
 
     if (!macro->statement &&
         sqlite3_prepare_v2(db, macro->definition->sqlite, -1, &macro->statement, NULL) != SQLITE_OK) {
         sqlite3_result_error(context, sqlite3_errmsg(db), -1);
-        return;
+        return NULL;
     }
     for (int i = 0; i < count; i++)
         sqlite3_bind_value(macro->statement, i + 1, arguments[i]);
-    answer_macro(context, macro);
+    int status = sqlite3_step(macro->statement);
+    if (status == SQLITE_ROW) {
+        if (!(value = sqlite3_value_dup(sqlite3_column_value(macro->statement, 0))))
+            dfp_out_of_memory();
+        status = sqlite3_step(macro->statement);
+    }
+    if (status != SQLITE_DONE) {
+        char *message =
+            status == SQLITE_ROW
+                ? dfp_format("%s() has an answer for each profile; use %s(profile_id)", name, name)
+                : dfp_format("%s", sqlite3_errmsg(db));
+        sqlite3_result_error(context, message, -1);
+        free(message);
+        sqlite3_value_free(value);
+        value = NULL;
+    }
     sqlite3_reset(macro->statement);
+    return value;
+}
+
+/* Many samples share a stack, so the answer for an id is worked out once. */
+static void call_macro(sqlite3_context *context, int count, sqlite3_value **arguments)
+{
+    struct macro *macro = sqlite3_user_data(context);
+    bool keep = count == 1 && sqlite3_value_type(arguments[0]) == SQLITE_INTEGER;
+    uint64_t id = keep ? (uint64_t)sqlite3_value_int64(arguments[0]) : 0;
+    uint32_t place = keep ? dfp_map_get(&macro->known, id, 0) : 0;
+    sqlite3_value *value =
+        place ? macro->answers.items[place - 1].value : run_macro(context, macro, count, arguments);
+
+    if (value)
+        sqlite3_result_value(context, value);
+    if (place)
+        return;
+    if (keep && value && macro->answers.len < KEPT_ANSWERS) {
+        dfp_push(&macro->answers, (struct answer){value});
+        *dfp_map_slot(&macro->known, id, 0) = macro->answers.len;
+    } else {
+        sqlite3_value_free(value);
+    }
 }
 
 static int define_macros(struct sqlite_engine *sqlite, struct dfp_error *err)
 {
     for (const struct dfp_sql_definition *definition = dfp_sql_definitions; definition->name; definition++)
         if (definition->parameters != DFP_SQL_VIEW && definition->sqlite)
-            dfp_push(&sqlite->macros, (struct macro){definition, NULL});
+            dfp_push(&sqlite->macros, (struct macro){.definition = definition});
     dfp_each (macro, &sqlite->macros)
         if (sqlite3_create_function(sqlite->db, macro->definition->name, macro->definition->parameters,
                                     SQLITE_UTF8 | SQLITE_DETERMINISTIC, macro, call_macro, NULL,
@@ -252,11 +328,13 @@ int dfp_sqlite_open(struct dfp_sql_engine **engine, struct dfp_error *err)
     sqlite->engine =
         (struct dfp_sql_engine){DFP_SQLITE, add_table, statement_length, execute, save, close_engine};
     *engine = &sqlite->engine;
-    /* A database with an empty name stays in memory up to its cache size, and spills to a nameless file. */
+    sqlite3_config(SQLITE_CONFIG_MEMSTATUS, 0); /* which takes a lock in each allocation */
+    /* A database with an empty name stays in memory up to its cache size, and spills to a nameless file.
+     * That size is also the sorter's run, and GROUP BY is fastest when a run fits the processor's cache. */
     if (sqlite3_open_v2("", &sqlite->db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX,
                         NULL) != SQLITE_OK)
         return fail(sqlite->db, err);
-    dfp_buffer_printf(&schema, "PRAGMA cache_size = -524288; PRAGMA journal_mode = MEMORY;");
+    dfp_buffer_printf(&schema, "PRAGMA cache_size = -2048; PRAGMA journal_mode = MEMORY;");
     dfp_sql_write_schema(&schema, DFP_SQLITE);
     dfp_buffer_printf(&schema, "CREATE INDEX label_sets_by_id ON label_sets (label_set_id);");
     int rc = run_script(sqlite->db, dfp_buffer_text(&schema), err);

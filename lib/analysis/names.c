@@ -77,9 +77,9 @@ static bool shorten(struct dfp_buffer *out, const char *name)
     return out->len;
 }
 
-json_t *dfp_short_name(const struct dfp_profile *profile, uint32_t function)
+json_t *dfp_shortened(const char *name)
 {
-    const char *name = dfp_function_name(profile, function), *call = strchr(name, '(');
+    const char *call = strchr(name, '(');
     bool native = strstr(name, "::") || (call && call > name && call[-1] != ' ' && call[-1] != '.');
     struct dfp_buffer out = {0};
 
@@ -90,6 +90,11 @@ json_t *dfp_short_name(const struct dfp_profile *profile, uint32_t function)
     json_t *value = json_string_nocheck(name);
     dfp_buffer_free(&out);
     return value;
+}
+
+json_t *dfp_short_name(const struct dfp_profile *profile, uint32_t function)
+{
+    return dfp_shortened(dfp_function_name(profile, function));
 }
 
 json_t *dfp_module_name(const struct dfp_profile *profile, uint32_t module)

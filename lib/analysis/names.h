@@ -8,6 +8,7 @@
 /* Function 0 stands for samples that have no stack. */
 const char *dfp_function_name(const struct dfp_profile *profile, uint32_t function);
 /* Without parameters, template arguments, return type or a Go package's path: "db::Table<…>::find". */
+json_t *dfp_shortened(const char *name);
 json_t *dfp_short_name(const struct dfp_profile *profile, uint32_t function);
 /* The file's name without its folder; null when the function is in none. */
 json_t *dfp_module_name(const struct dfp_profile *profile, uint32_t module);

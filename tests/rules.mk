@@ -1,0 +1,7 @@
+# Programs that tests run, built like dfprof's own.
+TEST_HELPERS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/programs/*.c))
+
+test-programs: $(TEST_HELPERS)
+
+$(BUILD)/tests/programs/%: $(BUILD)/obj/tests/programs/%.o $(CORE)
+	$(call say,LINK) $(LINK) $^ $(LIBS) -o $@

@@ -1,0 +1,351 @@
+/* A comparison as text for a terminal, or as Markdown. */
+#include "diff.h"
+
+#include "analysis/names.h"
+#include "analysis/values.h"
+#include "base/memory.h"
+#include "table.h"
+
+#include <math.h>
+#include <stdarg.h>
+#include <string.h>
+
+struct printer {
+    const struct dfp_diff *diff;
+    const struct diff_layout *layout;
+    FILE *out;
+};
+
+/* ---- What differs between the two formats ---- */
+
+static void print_heading(const struct printer *p, const char *heading)
+{
+    fputs(p->layout->markdown ? "\n### " : "\n", p->out);
+    cli_print_styled(p->out, p->layout->markdown ? CLI_PLAIN : CLI_BOLD, "%s", heading);
+    fputs(p->layout->markdown ? "\n\n" : "\n", p->out);
+}
+
+__attribute__((format(printf, 4, 5))) static void print_item(const struct printer *p, enum cli_style style,
+                                                             const char *lead, const char *format, ...)
+{
+    va_list args;
+    char *text;
+
+    va_start(args, format);
+    if (vasprintf(&text, format, args) < 0)
+        dfp_out_of_memory();
+    va_end(args);
+    if (p->layout->markdown) {
+        fprintf(p->out, *lead ? "- **%.*s** " : "- ", (int)strcspn(lead, " "), lead);
+        cli_print_markdown(p->out, text);
+        fputc('\n', p->out);
+    } else {
+        cli_print_wrapped(p->out, style, lead, text);
+    }
+    free(text);
+}
+
+static void print_table(const struct printer *p, struct cli_table *table)
+{
+    (p->layout->markdown ? cli_table_print_markdown : cli_table_print)(table, p->out);
+}
+
+static void print_footnote(const struct printer *p, uint32_t shown, uint32_t total, const char *rows)
+{
+    if (shown == total)
+        return;
+    fputs(p->layout->markdown ? "\n" : "", p->out);
+    cli_print_styled(p->out, p->layout->markdown ? CLI_PLAIN : CLI_DIM,
+                     "%s of %s %s; --limit 0 shows them all.", dfp_count_text(shown).text,
+                     dfp_count_text(total).text, rows);
+    fputc('\n', p->out);
+}
+
+/* ---- Cells ---- */
+
+static enum cli_style verdict_style(enum dfp_verdict verdict)
+{
+    static const enum cli_style styles[] = {CLI_DIM, CLI_RED, CLI_GREEN, CLI_YELLOW, CLI_CYAN};
+    return styles[verdict];
+}
+
+static struct dfp_short_text signed_text(double amount, const char *unit)
+{
+    struct dfp_short_text out;
+
+    snprintf(out.text, sizeof out.text, "%s%.30s",
+             amount > 0   ? "+"
+             : amount < 0 ? "-"
+                          : "",
+             dfp_amount_text(fabs(amount), unit).text);
+    return out;
+}
+
+static void add_change_columns(struct cli_table *table, const char *subject)
+{
+    static const char *const figures[] = {"Base", "New", "Change", "Noise"};
+
+    cli_table_column(table, subject, CLI_SHRINK);
+    for (size_t i = 0; i < DFP_COUNT(figures); i++)
+        cli_table_column(table, figures[i], CLI_RIGHT);
+    cli_table_column(table, "Verdict", CLI_LEFT);
+}
+
+static void add_change(struct cli_table *table, const char *name, const struct dfp_change *change,
+                       const char *unit)
+{
+    bool both = change->verdict != DFP_NEW && change->verdict != DFP_GONE;
+
+    cli_table_cell(table, "%s", name);
+    cli_table_cell(table, "%s",
+                   change->verdict == DFP_NEW ? "-" : dfp_amount_text(change->before, unit).text);
+    cli_table_cell(table, "%s",
+                   change->verdict == DFP_GONE ? "-" : dfp_amount_text(change->after, unit).text);
+    cli_table_cell(table, "%s", both ? dfp_change_percent_text(change).text : "-");
+    cli_table_cell(table, "%s", both ? dfp_noise_percent_text(change).text : "-");
+    cli_table_style(table, CLI_DIM);
+    cli_table_cell(table, "%s", dfp_verdict_names[change->verdict]);
+    cli_table_style(table, verdict_style(change->verdict));
+}
+
+/* "a → b", or one of them when they read the same or a side has none. */
+static void add_pair(struct cli_table *table, const struct dfp_scope_change *row, const char *before,
+                     const char *after)
+{
+    if (row->sides[DFP_BASE].ran && row->sides[DFP_NEXT].ran && strcmp(before, after) != 0)
+        cli_table_cell(table, "%s → %s", before, after);
+    else
+        cli_table_cell(table, "%s", row->sides[DFP_NEXT].ran ? after : before);
+}
+
+static struct dfp_short_text rank_text(int32_t rank)
+{
+    return rank < 0 ? (struct dfp_short_text){"-"} : dfp_count_text(rank);
+}
+
+static uint32_t rows_to_show(const struct printer *p, uint32_t rows)
+{
+    return p->layout->limit && p->layout->limit < rows ? (uint32_t)p->layout->limit : rows;
+}
+
+/* ---- Sections ---- */
+
+static void print_side(const struct printer *p, const char *lead, const struct dfp_diff_side *side)
+{
+    const struct dfp_run *first = side->runs;
+    char ranks[32] = "";
+
+    if (first->ranks)
+        snprintf(ranks, sizeof ranks, ", %u rank%s", first->ranks, first->ranks == 1 ? "" : "s");
+    if (side->count == 1)
+        print_item(p, CLI_BOLD, lead, "%s%s", first->name, ranks);
+    else
+        print_item(p, CLI_BOLD, lead, "%u runs, %s to %s%s", side->count, first->name,
+                   first[side->count - 1].name, ranks);
+}
+
+static bool has_ranks(const struct dfp_diff *diff)
+{
+    return diff->sides[DFP_BASE].runs->ranks > 1 || diff->sides[DFP_NEXT].runs->ranks > 1;
+}
+
+static void print_whole(const struct printer *p)
+{
+    const struct dfp_diff *diff = p->diff;
+    struct cli_table table = {0};
+
+    if (!diff->has_wall && !diff->unit)
+        return;
+    fputc('\n', p->out);
+    add_change_columns(&table, "Whole run");
+    if (diff->has_wall)
+        add_change(&table, "Wall time", &diff->wall, DFP_UNIT_NANOSECONDS);
+    if (diff->unit) {
+        const char *series = dfp_runs_text(diff->set, diff->set->runs.items[0].series);
+        bool unit_shows = !strcmp(diff->unit, DFP_UNIT_NANOSECONDS) || !strcmp(diff->unit, series);
+        char *label = dfp_format("Sampled total (%s%s%s%s)", series, unit_shows ? "" : ", ",
+                                 unit_shows ? "" : diff->unit, has_ranks(diff) ? ", per rank" : "");
+        add_change(&table, label, &diff->sampled, diff->unit);
+        free(label);
+    }
+    print_table(p, &table);
+}
+
+static void add_scope(struct cli_table *table, const struct dfp_runs *set, const struct dfp_scope_change *row)
+{
+    const struct dfp_scope_side *base = &row->sides[DFP_BASE], *next = &row->sides[DFP_NEXT];
+    char *path = dfp_runs_path_text(set, row->path);
+
+    add_change(table, path, &row->total, DFP_UNIT_NANOSECONDS);
+    cli_table_cell(table, "%s", signed_text(dfp_change_size(&row->own), DFP_UNIT_NANOSECONDS).text);
+    cli_table_style(table, verdict_style(row->own.verdict));
+    add_pair(table, row, dfp_duration_text(base->mean_ns).text, dfp_duration_text(next->mean_ns).text);
+    add_pair(table, row, dfp_amount_text(base->calls, "count").text,
+             dfp_amount_text(next->calls, "count").text);
+    add_pair(table, row, rank_text(base->slowest_rank).text, rank_text(next->slowest_rank).text);
+    free(path);
+}
+
+static void print_scopes(const struct printer *p)
+{
+    uint32_t shown = rows_to_show(p, p->diff->scopes.len);
+    struct cli_table table = {0};
+
+    if (!shown)
+        return;
+    print_heading(p, has_ranks(p->diff) ? "Scopes: exact time, on each one's slowest rank"
+                                        : "Scopes: exact time");
+    add_change_columns(&table, "Scope");
+    cli_table_column(&table, "Own", CLI_RIGHT);
+    cli_table_column(&table, "Mean", CLI_RIGHT);
+    cli_table_column(&table, "Calls", CLI_RIGHT);
+    cli_table_column(&table, "Rank", CLI_RIGHT | CLI_OPTIONAL);
+    for (uint32_t i = 0; i < shown; i++)
+        add_scope(&table, p->diff->set, &p->diff->scopes.items[i]);
+    print_table(p, &table);
+    print_footnote(p, shown, p->diff->scopes.len, "scopes");
+}
+
+static void append_function(struct dfp_buffer *text, const char *lead, const struct dfp_runs *set,
+                            uint32_t name)
+{
+    json_t *shortened = dfp_shortened(dfp_runs_text(set, name));
+
+    dfp_buffer_printf(text, "%s%s", lead, json_string_value(shortened));
+    json_decref(shortened);
+}
+
+static void describe_cause(struct dfp_buffer *text, const struct dfp_runs *set, const struct dfp_cause *cause)
+{
+    uint32_t caller = set->nodes.items[cause->node].parent;
+
+    dfp_buffer_printf(text, " %s", signed_text(cause->after - cause->before, DFP_UNIT_NANOSECONDS).text);
+    append_function(text, " in ", set, cause->function);
+    for (int i = 0; caller && i < DFP_CAUSE_CALLERS; i++, caller = set->nodes.items[caller].parent)
+        append_function(text, " ← ", set, set->nodes.items[caller].function);
+    dfp_buffer_printf(text, ".");
+}
+
+static void print_own_change(const struct printer *p, const struct dfp_scope_change *row)
+{
+    const struct dfp_runs *set = p->diff->set;
+    double size_ns = dfp_change_size(&row->own), explained_ns = 0;
+    char *path = dfp_runs_path_text(set, row->path), lead[16];
+    struct dfp_buffer text = {0};
+
+    dfp_buffer_printf(&text, "%s: %s", path, signed_text(size_ns, DFP_UNIT_NANOSECONDS).text);
+    if (row->own.before > 0 && row->own.verdict != DFP_GONE)
+        dfp_buffer_printf(&text, " (%s)", dfp_change_percent_text(&row->own).text);
+    dfp_buffer_printf(&text, ".");
+    for (const struct dfp_cause *cause = row->causes; cause < row->causes + row->cause_count; cause++) {
+        if (cause->path != row->path)
+            continue;
+        dfp_buffer_printf(&text, "%s", explained_ns == 0 ? " Sampled:" : "");
+        describe_cause(&text, set, cause);
+        explained_ns += cause->after - cause->before;
+    }
+    snprintf(lead, sizeof lead, "%-8s", dfp_verdict_names[row->own.verdict]);
+    print_item(p, verdict_style(row->own.verdict), lead, "%s", dfp_buffer_text(&text));
+    dfp_buffer_free(&text);
+    free(path);
+}
+
+static void print_largest_scopes(const struct printer *p)
+{
+    dfp_u32_array rows = {0};
+    bool headed = false;
+
+    for (int direction = 1; direction >= -1; direction -= 2) {
+        dfp_diff_largest_scopes(p->diff, direction, &rows);
+        if (rows.len && !headed)
+            print_heading(p, "Largest changes in own time");
+        headed |= rows.len > 0;
+        dfp_each (row, &rows)
+            print_own_change(p, &p->diff->scopes.items[*row]);
+    }
+    dfp_array_free(&rows);
+}
+
+/* Changes come before noise, and own time before totals, which every caller up to main shares. */
+static int interest(const struct dfp_function_change *row)
+{
+    return row->own.verdict != DFP_SAME ? 2 : row->total.verdict != DFP_SAME;
+}
+
+static int by_own_change(const void *a, const void *b)
+{
+    const struct dfp_function_change *x = *(void *const *)a, *y = *(void *const *)b;
+
+    return DFP_ORDER(interest(y), interest(x))
+           ?: DFP_ORDER(fabs(dfp_change_size(&y->own)), fabs(dfp_change_size(&x->own))) ?: DFP_ORDER(x, y);
+}
+
+static void print_functions(const struct printer *p)
+{
+    const struct dfp_diff *diff = p->diff;
+    DFP_ARRAY(const struct dfp_function_change *) rows = {0};
+    uint32_t shown = rows_to_show(p, diff->functions.len);
+    struct cli_table table = {0};
+
+    if (!shown)
+        return;
+    dfp_each (row, &diff->functions)
+        dfp_push(&rows, row);
+    dfp_sort(&rows, by_own_change);
+    print_heading(p, has_ranks(diff) ? "Functions: own samples, per rank" : "Functions: own samples");
+    add_change_columns(&table, "Function");
+    cli_table_column(&table, "With callees", CLI_RIGHT);
+    cli_table_column(&table, "Verdict", CLI_LEFT);
+    for (uint32_t i = 0; i < shown; i++) {
+        const struct dfp_function_change *row = rows.items[i];
+        json_t *name = dfp_shortened(dfp_runs_text(diff->set, row->name));
+        add_change(&table, json_string_value(name), &row->own, diff->unit);
+        json_decref(name);
+        cli_table_cell(&table, "%s → %s", dfp_amount_text(row->total.before, diff->unit).text,
+                       dfp_amount_text(row->total.after, diff->unit).text);
+        cli_table_cell(&table, "%s", dfp_verdict_names[row->total.verdict]);
+        cli_table_style(&table, verdict_style(row->total.verdict));
+    }
+    print_table(p, &table);
+    print_footnote(p, shown, diff->functions.len, "functions");
+    dfp_array_free(&rows);
+}
+
+static void print_gate(const struct printer *p)
+{
+    static const char *const results[] = {NULL, "passed", "failed", "cannot be tested"};
+    const struct dfp_gate *gate = &p->diff->gate;
+    char heading[80];
+
+    if (gate->result == DFP_GATE_NONE)
+        return;
+    snprintf(heading, sizeof heading, "Budget of %g %%: %s%s", 100 * gate->budget, results[gate->result],
+             gate->result == DFP_GATE_PASSED && gate->warnings.len ? ", with reservations" : "");
+    print_heading(p, heading);
+    if (gate->result == DFP_GATE_PASSED)
+        print_item(p, CLI_PLAIN, "", "Nothing was shown to be slower by more than that (%u tested).",
+                   gate->tested);
+    dfp_each (reason, &gate->reasons)
+        print_item(p, CLI_RED, gate->result == DFP_GATE_FAILED ? "Over: " : "Cause: ", "%s", *reason);
+    dfp_each (warning, &gate->warnings)
+        print_item(p, CLI_YELLOW, "Note: ", "%s", *warning);
+}
+
+void diff_print(const struct dfp_diff *diff, const struct diff_layout *layout, FILE *out)
+{
+    const struct printer p = {diff, layout, out};
+
+    print_side(&p, "Base: ", &diff->sides[DFP_BASE]);
+    print_side(&p, "New:  ", &diff->sides[DFP_NEXT]);
+    dfp_each (note, &diff->notes)
+        print_item(&p, CLI_YELLOW, "Note: ", "%s", *note);
+    if (diff->set->runs.len == 2)
+        print_item(&p, CLI_YELLOW,
+                   "Note: ", "One run a side cannot show how runs vary, so at least %g %% is taken as noise.",
+                   100 * DFP_ASSUMED_DRIFT);
+    print_whole(&p);
+    print_scopes(&p);
+    print_largest_scopes(&p);
+    print_functions(&p);
+    print_gate(&p);
+}

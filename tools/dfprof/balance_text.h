@@ -1,0 +1,11 @@
+/* An answer's "balance" as text for a terminal, or as Markdown. Null prints nothing. */
+#pragma once
+
+#include <jansson.h>
+#include <stdbool.h>
+#include <stdio.h>
+
+/* The scopes that would gain most, and a matrix of them by rank or thread. */
+void cli_print_balance(FILE *out, const json_t *balance, bool markdown);
+/* The same for its first scope alone, with that scope's counters and hottest lines. */
+void cli_print_scope_balance(FILE *out, const json_t *balance);

@@ -1,0 +1,9 @@
+/* How time changes with the number of ranks, of threads, or a figure given with --meta. */
+#pragma once
+
+#include "analysis/runs.h"
+
+#include <jansson.h>
+
+/* A list of axes: those on which the runs have at least two values. man 1 dfprof-diff lists the members. */
+json_t *dfp_scaling_json(const struct dfp_runs *set);

@@ -1,0 +1,49 @@
+/* The page for several runs. Each is read, summed up and freed in turn. */
+#include "report.h"
+
+#include "analysis/diff.h"
+#include "base/memory.h"
+
+#include <errno.h>
+
+enum { MAX_RUNS = 100 };
+
+static int add_run(const struct report_options *options, const struct cli_input *input,
+                   const struct cli_run *run, struct dfp_runs *set, struct dfp_error *err)
+{
+    struct dfp_profile profile;
+    int rc = cli_input_load_run(input, run, &profile, err);
+
+    if (rc >= 0) {
+        /* A file's name can hold a host's or a user's. */
+        char *name = options->redact ? dfp_format("run %u", set->runs.len + 1) : dfp_format("%s", run->name);
+        report_apply_privacy(options, &profile);
+        dfp_runs_add(set, &profile, name, run->missing);
+        free(name);
+    }
+    dfp_profile_deinit(&profile);
+    return rc;
+}
+
+int report_runs(const struct report_options *options, const struct cli_input *input,
+                const dfp_text_array *paths, struct dfp_error *err)
+{
+    cli_run_array runs = {0};
+    struct dfp_runs set;
+    int rc = cli_runs_find(paths->items, paths->len, input->ranks, &runs, err);
+
+    if (rc >= 0 && runs.len > MAX_RUNS)
+        rc = dfp_fail(err, -E2BIG, "name fewer, or use 'dfprof diff' or 'dfprof sql', which take any number",
+                      "a report holds at most %d runs, and these are %u", MAX_RUNS, runs.len);
+    dfp_runs_init(&set, NULL, 0);
+    for (uint32_t i = 0; i < runs.len && rc >= 0; i++)
+        rc = add_run(options, input, &runs.items[i], &set, err);
+    if (rc >= 0) {
+        json_t *data = dfp_runs_json(&set);
+        rc = report_write(options, "compare/main.js", data, err);
+        json_decref(data);
+    }
+    dfp_runs_deinit(&set);
+    cli_runs_free(&runs);
+    return rc;
+}

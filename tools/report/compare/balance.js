@@ -1,0 +1,121 @@
+// Load balance across a job's ranks, or the threads of one process.
+
+import { h } from '../dom.js';
+import { basename, count, duration, percent } from '../format.js';
+import { view } from '../view.js';
+import { card, link, segmented, table } from '../widgets.js';
+import { signedPercent } from './figures.js';
+import { matrix, shadeLegend } from './matrix.js';
+
+/** @typedef {import('./types.js').Balance} Balance @typedef {import('./types.js').BalanceRow} BalanceRow */
+/** @typedef {import('./types.js').Spread} Spread @typedef {import('../widgets.js').Column<BalanceRow>} Column */
+
+const WORDS = {
+  ranks: { member: 'rank', waiting: 'In MPI', working: 'Without MPI' },
+  threads: { member: 'thread', waiting: 'Spinning', working: 'Without spinning' },
+};
+const BASES = { durations: 'Time', visits: 'Time entered', samples: 'Sampled time' };
+
+/** @param {Balance} balance */
+const headings = ({ across, members }) => members.map(({ id }) => `${members.length > 8 ? '' : WORDS[across].member} ${id}`.trim());
+
+/** @param {Balance} balance */
+const anyWaiting = (balance) => balance.scopes.some((row) => row.waiting_share);
+
+/**
+ * One figure for each member, against their mean.
+ * @param {Balance} balance @param {string} name @param {(number | null)[]} values @param {(value: number) => string} format
+ * @param {import('../dom.js').Child} [label]
+ * @returns {import('./matrix.js').Row}
+ */
+function againstMean({ members }, name, values, format, label = h('span', { title: name }, name)) {
+  const known = values.flatMap((value) => value ?? []);
+  const mean = known.reduce((sum, value) => sum + value, 0) / known.length;
+  return {
+    label,
+    cell(member) {
+      const value = values[member];
+      if (value === null) return null;
+      const excess = mean > 0 ? value / mean - 1 : 0;
+      const tip = () => [`${name}, ${members[member].name}`, `${format(value)}: ${signedPercent(excess)} against the mean of ${format(mean)}`];
+      return { excess, text: format(value), tip };
+    },
+  };
+}
+
+/** @param {Balance} balance @param {string} label @param {string} help @param {(row: BalanceRow) => Spread | null} of @param {string} judgedBy @returns {Column[]} */
+function imbalanceColumns({ members }, label, help, of, judgedBy) {
+  return [
+    {
+      label, help, numeric: true, sort: (row) => of(row)?.imbalance ?? null,
+      cell: (row) => h('span', { class: row.imbalanced && row.judged_by === judgedBy && 'badge bad' }, percent(of(row)?.imbalance)),
+    },
+    { label: judgedBy === 'time' ? 'Slowest' : 'Busiest', cell: (row) => members[of(row)?.slowest ?? -1]?.name ?? '–' },
+  ];
+}
+
+/** @param {BalanceRow} row */
+const savingNs = (row) => row[row.judged_by]?.saving_ns ?? null;
+
+/** @param {BalanceRow} row */
+const scopeLink = (row) => link({ balance: String(row.scope) }, row.name);
+
+/** @param {Balance} balance */
+function spreadTable(balance) {
+  const { waiting, working } = WORDS[balance.across];
+  /** @param {string} label @param {(row: BalanceRow) => number | null} read @param {string} [help] @returns {Column} */
+  const timeColumn = (label, read, help) => ({ label, help, numeric: true, sort: read, cell: (row) => duration(read(row)) });
+  /** @type {Column[]} */
+  const waitingColumns = [
+    { label: waiting, help: 'The share of its samples that only wait', numeric: true, sort: (row) => row.waiting_share, cell: (row) => percent(row.waiting_share) },
+    ...imbalanceColumns(balance, working, 'The imbalance of the other samples', (row) => row.work, 'work'),
+  ];
+  return table([
+    { label: 'Scope', sort: (row) => row.name, cell: (row) => [scopeLink(row), ' ', row.basis === 'samples' && h('span', { class: 'badge' }, 'sampled')] },
+    timeColumn('Min', (row) => row.time.min_ns), timeColumn('Mean', (row) => row.time.mean_ns), timeColumn('Max', (row) => row.time.max_ns),
+    ...imbalanceColumns(balance, 'Imbalance', 'Max over mean, less one', (row) => row.time, 'time'),
+    ...(anyWaiting(balance) ? waitingColumns : []),
+    timeColumn('Would save', savingNs, 'Max less mean; where waiting hides that, of the samples that do not wait'),
+  ], balance.scopes);
+}
+
+/** @param {Balance} balance */
+function scopesByMember(balance) {
+  const { member, waiting, working } = WORDS[balance.across];
+  /** @type {[keyof BalanceRow['cells'], string][]} */
+  const figures = [['time_ns', 'Time'], ['work_ns', working], ['waiting_ns', waiting]];
+  const [figure] = figures.find(([key]) => key === view.get('figure') && anyWaiting(balance)) ?? figures[0];
+  return card(`Scopes by ${member}`, 'Each row is shaded against its own mean.',
+    h('div', { class: 'row' }, anyWaiting(balance) && segmented('Figure', figures, figure, (value) => view.go({ figure: value })),
+      shadeLegend('below the mean', 'at it', 'above it')),
+    matrix('Scope', headings(balance), balance.scopes.map((row) => againstMean(balance, row.name, row.cells[figure], duration, scopeLink(row)))));
+}
+
+/** A scope's times, counters and hottest lines for each member; false when it has no row. @param {Balance | null} balance @param {number} scope */
+export function memberBreakdown(balance, scope) {
+  const row = balance?.scopes.find((each) => each.scope === scope);
+  if (!balance || !row) return false;
+  const { member, waiting, working } = WORDS[balance.across];
+  /** @type {[string, (number | null)[], (value: number) => string][]} */
+  const figures = [[BASES[row.basis], row.cells.time_ns, duration]];
+  if (row.waiting_share) figures.push([working, row.cells.work_ns, duration], [waiting, row.cells.waiting_ns, duration]);
+  if (row.basis === 'durations') figures.push(['Calls', row.cells.calls, count]);
+  for (const { name, values } of [...row.counters, ...row.events]) figures.push([name, values, count]);
+  for (const { name, file, line, values } of row.lines) figures.push([file && line ? `${basename(file)}:${line} ${name}` : name, values, count]);
+  const rows = figures.map(([name, values, format]) =>
+    againstMean(balance, name, values.map((value, i) => (row.cells.time_ns[i] === null ? null : value)), format));
+  return card(`${row.name} by ${member}`, row.lines.length > 0 && 'The last rows are the samples on its hottest lines, outside its phases.',
+    matrix('', headings(balance), rows));
+}
+
+/** @param {Balance} balance */
+export function balanceView(balance) {
+  const { across, members, scopes, scope_count: all } = balance;
+  const part = scopes.length < all ? ` The first ${count(scopes.length)} of ${count(all)} scopes.` : '';
+  return [
+    card(`Load balance across ${count(members.length)} ${across}`, `By the time that balancing would save. Choose a scope to break it down.${part}`,
+      h('div', { class: 'runs' }, spreadTable(balance))),
+    (view.get('balance') && memberBreakdown(balance, Number(view.get('balance')))) || memberBreakdown(balance, scopes[0].scope),
+    scopesByMember(balance),
+  ];
+}

@@ -1,0 +1,44 @@
+// Changes as people read them.
+
+import { h } from '../dom.js';
+import { bytes, count, duration, percent } from '../format.js';
+
+/** @typedef {import('./noise.js').Change} Change @typedef {(value: number | null) => string} Format */
+
+const VERDICT_CLASSES = { same: '', slower: 'bad', faster: 'good', new: 'warn', gone: 'warn' };
+
+/** @param {string | null} unit @returns {Format} */
+export const formatFor = (unit) => (unit === 'nanoseconds' ? duration : unit === 'bytes' ? bytes : count);
+
+/** @param {number} value @param {Format} format */
+export const signed = (value, format) => `${value > 0 ? '+' : value < 0 ? '−' : ''}${format(Math.abs(value))}`;
+
+/** @param {Change} change */
+export const onBothSides = ({ verdict }) => verdict !== 'new' && verdict !== 'gone';
+
+/** As a share of the base; null when a side has nothing. @param {Change} change */
+export const relative = (change) => (onBothSides(change) && change.before > 0 ? change.size / change.before : null);
+
+/** @param {number | null} share */
+export const signedPercent = (share) => (share === null ? percent(null) : signed(share, percent));
+
+/** @param {Change} change */
+export const noisePercent = (change) => (relative(change) === null ? percent(null) : `±${percent(change.noise / change.before)}`);
+
+/** @param {Change} change */
+export const verdictBadge = ({ verdict }) => h('span', { class: `badge ${VERDICT_CLASSES[verdict]}` }, verdict);
+
+/** Text in the colour of a verdict. @param {Change} change @param {string} text */
+export const inVerdict = ({ verdict }, text) => h('span', { class: VERDICT_CLASSES[verdict] || 'muted' }, text);
+
+/** "a → b", or one of them when they read the same or a side has none. @param {(string | null)[]} sides */
+export const fromTo = (...sides) => [...new Set(sides.filter((side) => side !== null))].join(' → ');
+
+/** The lines of a tooltip. @param {Change} change @param {Format} format */
+export function changeLines(change, format) {
+  const share = relative(change) === null ? '' : ` (${signedPercent(relative(change))})`;
+  return [
+    `${format(change.before)} → ${format(change.after)}: ${signed(change.size, format)}${share}, ${change.verdict}`,
+    onBothSides(change) && `Noise ±${format(change.noise)}`,
+  ];
+}

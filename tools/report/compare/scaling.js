@@ -1,0 +1,97 @@
+// Speed-up and efficiency against ranks, threads or a figure given with --meta.
+
+import { h, svg } from '../dom.js';
+import { counted, duration, percent } from '../format.js';
+import { view } from '../view.js';
+import { card, empty, legend, segmented, table, tipped } from '../widgets.js';
+
+/** @typedef {import('./types.js').Axis} Axis @typedef {import('./types.js').Curve} Curve @typedef {import('./types.js').Point} Point */
+/** @typedef {{label: string, value: (point: Point) => number, ideal: (point: Point) => number, format: (value: number) => string}} Measure */
+
+const [WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM] = [600, 320, 48, 20, 12, 42];
+const TICK_ROOM = 36;
+const KINDS = {
+  strong: 'One problem, shared out: ideally the time falls in step.',
+  weak: 'The problem grows in step: ideally the time stays the same.',
+};
+
+const plain = (/** @type {number} */ value) => value.toLocaleString('en-US', { maximumSignificantDigits: 7 });
+const times = (/** @type {number} */ value) => `${plain(Number(value.toPrecision(3)))}×`;
+const curveName = (/** @type {Curve} */ curve) => curve.scope ?? 'Wall time';
+const curveColour = (/** @type {number} */ index) => `var(--series-${index})`;
+const axisName = (/** @type {Axis} */ axis) => (axis.custom ? axis.name : axis.name === 'ranks' ? 'Ranks' : 'Threads');
+
+/** Round steps from 0 to at least `highest`. @param {number} highest */
+function ticksUpTo(highest) {
+  const power = 10 ** Math.floor(Math.log10(highest / 5));
+  const step = power * ([1, 2, 2.5, 5].find((factor) => highest / (power * factor) <= 6) ?? 10);
+  return Array.from({ length: Math.ceil(highest / step - 1e-6) + 1 }, (_, i) => i * step);
+}
+
+/** The measured values, as far as their labels fit. @param {number[]} values @param {(value: number) => number} place */
+function spacedTicks(values, place) {
+  let last = -Infinity;
+  return values.filter((value) => place(value) - last >= TICK_ROOM && (last = place(value)));
+}
+
+/** @param {Axis} axis @param {Measure} measure */
+function chart(axis, { label, value, ideal, format }) {
+  const points = axis.curves.flatMap((curve) => curve.points).sort((a, b) => a.x - b.x);
+  const [first, last] = [points[0], points[points.length - 1]];
+  const levels = ticksUpTo(Math.max(ideal(last), ...points.map(value)));
+  const x = (/** @type {number} */ at) => LEFT + ((at - first.x) / (last.x - first.x)) * (WIDTH - LEFT - RIGHT);
+  const y = (/** @type {number} */ at) => HEIGHT - BOTTOM - (at / levels[levels.length - 1]) * (HEIGHT - TOP - BOTTOM);
+  const line = (/** @type {Point[]} */ along, /** @type {Measure['value']} */ height) => along.map((point) => `${x(point.x)},${y(height(point))}`).join(' ');
+
+  /** @param {Curve} curve @param {number} index */
+  const drawCurve = (curve, index) => svg('g', { class: 'curve', style: { color: curveColour(index) } },
+    svg('polyline', { points: line(curve.points, value), 'stroke-width': curve.scope === null ? 3 : 1.5 }),
+    curve.points.map((point) => svg('circle', {
+      cx: x(point.x), cy: y(value(point)), r: 4,
+      ...tipped(() => [curveName(curve), `${axisName(axis)} ${plain(point.x)}: ${duration(point.time_ns)}, from ${counted(point.runs, 'run')}`, `${label} ${format(value(point))}`]),
+    })));
+
+  return svg('svg', { class: 'scaling', viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: 'img', 'aria-label': `${label} against ${axisName(axis)}` },
+    levels.map((level) => [svg('line', { x1: LEFT, x2: WIDTH - RIGHT, y1: y(level), y2: y(level) }),
+      svg('text', { x: LEFT - 8, y: y(level) + 4, 'text-anchor': 'end' }, format(level).replace('.0%', '%'))]),
+    spacedTicks(points.map((point) => point.x), x).map((at) => svg('text', { x: x(at), y: HEIGHT - BOTTOM + 18, 'text-anchor': 'middle' }, plain(at))),
+    svg('text', { x: (WIDTH + LEFT - RIGHT) / 2, y: HEIGHT - 4, 'text-anchor': 'middle' }, axisName(axis)),
+    svg('polyline', { class: 'ideal', points: line([first, last], ideal) }),
+    axis.curves.map(drawCurve).reverse());
+}
+
+/** @param {Axis} axis @param {Measure[]} measures */
+function figures(axis, measures) {
+  const rows = axis.curves.flatMap((curve) => curve.points.map((point) => ({ curve, point })));
+  /** @type {import('../widgets.js').Column<typeof rows[number]>[]} */
+  const columns = [
+    { label: 'Scope', sort: ({ curve }) => curveName(curve), cell: ({ curve }) => curveName(curve) },
+    { label: axisName(axis), numeric: true, sort: ({ point }) => point.x, cell: ({ point }) => plain(point.x) },
+    { label: 'Runs', numeric: true, cell: ({ point }) => point.runs },
+    { label: 'Median time', numeric: true, sort: ({ point }) => point.time_ns, cell: ({ point }) => duration(point.time_ns) },
+  ];
+  for (const { label, value, format } of measures) columns.push({ label, numeric: true, sort: ({ point }) => value(point), cell: ({ point }) => format(value(point)) });
+  return table(columns, rows);
+}
+
+/** @param {Axis[]} axes */
+export function scalingView(axes) {
+  if (!axes.length) return empty('Scaling needs whole runs that differ in ranks, in busy threads, or in a number given with --meta KEY=NUMBER.');
+  const axis = axes[Number(view.get('axis'))] ?? axes[0];
+  const kind = view.get('scaling') === 'weak' ? 'weak' : 'strong';
+  /** @type {Measure[]} */
+  const measures = [
+    { label: 'Speed-up', value: (point) => point[kind].speedup, ideal: (point) => point.ideal_speedup, format: times },
+    { label: 'Efficiency', value: (point) => point[kind].efficiency, ideal: () => 1, format: percent },
+  ];
+  const key = () => legend(axis.curves.map((curve, i) => [curveColour(i), curveName(curve)]));
+  return [
+    h('div', { class: 'row' },
+      segmented('Axis', axes.map((each, i) => [String(i), axisName(each)]), String(axes.indexOf(axis)), (value) => view.go({ axis: Number(value) })),
+      segmented('Scaling', [['strong', 'Strong'], ['weak', 'Weak']], kind, (value) => view.go({ scaling: value })),
+      h('span', { class: 'muted' }, KINDS[kind])),
+    h('div', { class: 'halves' }, measures.map((measure) =>
+      card(measure.label, `Relative to ${axisName(axis)} = ${plain(axis.curves[0].points[0].x)}. The dashed line is the ideal.`, chart(axis, measure), key()))),
+    card('Figures', 'The whole run and its longest scopes.', figures(axis, measures)),
+  ];
+}

@@ -1,9 +1,11 @@
 /* Stops a real program again and again, and unwinds each snapshot with the cached rules and with libunwind.
  *
- *     unwind timed|stepped COMMAND...
+ *     unwind timed|stepped|blocked COMMAND...
  *
- * "timed" stops the first thread every millisecond; "stepped" stops it at every instruction and takes each
- * address once. Prints one JSON object; stacks that are cut or that differ go to stderr, with names. */
+ * "timed" stops the first thread every millisecond. "stepped" stops it at every instruction from its first
+ * SIGUSR1 to its second, and takes each address once. "blocked" stops it at every system call, and holds the
+ * stack from RSP and RIP alone against the one from all registers. Prints one JSON object; stacks that are
+ * cut or that differ go to stderr, with names. */
 #include "base/clock.h"
 #include "base/map.h"
 #include "base/memory.h"
@@ -22,14 +24,17 @@
 
 enum { STACK_BYTES = 256 << 10, MAX_KEPT = 2000, MAX_SHOWN = 20, ROUNDS = 5 };
 
+enum mode { TIMED, STEPPED, BLOCKED };
+
 struct trial {
+    enum mode mode;
     pid_t pid;
     struct dfp_space *space;
     struct dfp_unwinder *unwinder;
     struct dfp_reference *reference;
     struct dfp_namer *namer;
     struct dfp_profile names;
-    dfp_u32_array locations;
+    dfp_u32_array locations, informed;
     dfp_u64_array addresses;
     struct dfp_map seen;
     DFP_ARRAY(struct dfp_snapshot) kept; /* those that both unwinders take to the root */
@@ -82,20 +87,38 @@ static bool agree(const struct trial *trial)
     return true;
 }
 
-static void compare(struct trial *trial, struct dfp_snapshot snapshot)
+static void count(struct trial *trial, bool whole, bool compared, bool same)
 {
-    dfp_space_load(trial->space, trial->pid);
-    bool whole = dfp_unwind(trial->unwinder, trial->space, &snapshot, &trial->locations) == DFP_UNWIND_ROOT;
-    bool compared =
-        dfp_reference_walk(trial->reference, trial->space, &snapshot, &trial->addresses) == DFP_UNWIND_ROOT;
-    bool same = agree(trial) && (!compared || trial->addresses.len == trial->locations.len);
-
     trial->snapshots++;
     trial->whole += whole;
     trial->compared += compared;
     trial->differing += !same;
     if (!whole || !same)
         show(trial, same ? "cut:" : "differs:");
+}
+
+static void compare_blind(struct trial *trial, struct dfp_snapshot snapshot)
+{
+    const dfp_u32_array *blind = &trial->locations, *informed = &trial->informed;
+    bool compared = dfp_unwind(trial->unwinder, trial->space, &snapshot, &trial->informed) == DFP_UNWIND_ROOT;
+
+    snapshot.known = DFP_BIT(DFP_RSP) | DFP_BIT(DFP_RIP);
+    for (int reg = 0; reg < DFP_REGISTER_COUNT; reg++)
+        snapshot.registers[reg] *= snapshot.known >> reg & 1;
+    bool whole = dfp_unwind(trial->unwinder, trial->space, &snapshot, &trial->locations) == DFP_UNWIND_ROOT;
+    count(trial, whole, compared,
+          (whole ? blind->len == informed->len : blind->len <= informed->len) &&
+              !memcmp(blind->items, informed->items, blind->len * sizeof *blind->items));
+}
+
+static void compare(struct trial *trial, struct dfp_snapshot snapshot)
+{
+    bool whole = dfp_unwind(trial->unwinder, trial->space, &snapshot, &trial->locations) == DFP_UNWIND_ROOT;
+    bool compared =
+        dfp_reference_walk(trial->reference, trial->space, &snapshot, &trial->addresses) == DFP_UNWIND_ROOT;
+
+    count(trial, whole, compared,
+          agree(trial) && (!compared || trial->addresses.len == trial->locations.len));
     if (whole && compared && trial->kept.len < MAX_KEPT) {
         snapshot.stack = memcpy(dfp_alloc(snapshot.stack_bytes + 1, 1), snapshot.stack, snapshot.stack_bytes);
         dfp_push(&trial->kept, snapshot);
@@ -116,19 +139,32 @@ static pid_t start(char **command)
     return pid;
 }
 
-/* Gives the command's wait status. */
-static int follow(struct trial *trial, bool stepped)
+static void inspect(struct trial *trial)
 {
     struct user_regs_struct registers;
+
+    if (ptrace(PTRACE_GETREGS, trial->pid, NULL, &registers) ||
+        (trial->mode == STEPPED && (*dfp_map_slot(&trial->seen, registers.rip, 0))++))
+        return;
+    dfp_space_load(trial->space, trial->pid);
+    (trial->mode == BLOCKED ? compare_blind : compare)(trial, take_snapshot(trial->pid, &registers));
+}
+
+/* Gives the command's wait status. */
+static int follow(struct trial *trial)
+{
+    enum __ptrace_request resume = trial->mode == BLOCKED ? PTRACE_SYSCALL : PTRACE_CONT;
     int status = -1;
 
     while (waitpid(trial->pid, &status, 0) > 0 && WIFSTOPPED(status)) {
-        bool ours = WSTOPSIG(status) == SIGTRAP;
-        if (ours && !ptrace(PTRACE_GETREGS, trial->pid, NULL, &registers) &&
-            (!stepped || !(*dfp_map_slot(&trial->seen, registers.rip, 0))++))
-            compare(trial, take_snapshot(trial->pid, &registers));
-        ptrace(stepped ? PTRACE_SINGLESTEP : PTRACE_CONT, trial->pid, NULL, ours ? 0L : WSTOPSIG(status));
-        if (ours && !stepped) {
+        bool trapped = WSTOPSIG(status) == SIGTRAP;
+        bool marked = trial->mode == STEPPED && WSTOPSIG(status) == SIGUSR1;
+        if (trapped)
+            inspect(trial);
+        if (marked)
+            resume = resume == PTRACE_CONT ? PTRACE_SINGLESTEP : PTRACE_CONT;
+        ptrace(resume, trial->pid, NULL, trapped || marked ? 0L : WSTOPSIG(status));
+        if (trapped && trial->mode == TIMED) {
             usleep(1000);
             tgkill(trial->pid, trial->pid, SIGTRAP);
         }
@@ -158,14 +194,16 @@ static double ns_per_frame(struct trial *trial, bool by_libunwind)
 
 int main(int argc, char **argv)
 {
+    static const char *const modes[] = {[TIMED] = "timed", [STEPPED] = "stepped", [BLOCKED] = "blocked"};
     static const struct dfp_symbol_options options;
     static struct trial trial;
 
-    if (argc < 3) {
-        fputs("usage: unwind timed|stepped COMMAND...\n", stderr);
+    while (argc > 2 && trial.mode < DFP_COUNT(modes) && strcmp(argv[1], modes[trial.mode]) != 0)
+        trial.mode++;
+    if (argc <= 2 || trial.mode == DFP_COUNT(modes)) {
+        fputs("usage: unwind timed|stepped|blocked COMMAND...\n", stderr);
         return 2;
     }
-    bool stepped = !strcmp(argv[1], "stepped");
     struct dfp_binaries *binaries = dfp_binaries_open(&options);
     dfp_profile_init(&trial.names);
     trial.space = dfp_space_open(binaries);
@@ -173,11 +211,11 @@ int main(int argc, char **argv)
     trial.reference = dfp_reference_open(dfp_cfi_open(binaries));
     trial.namer = dfp_namer_open(binaries, &trial.names);
     trial.pid = start(argv + 2);
-    int status = follow(&trial, stepped);
+    int status = follow(&trial);
 
     printf("{\"snapshots\": %u, \"whole\": %u, \"compared\": %u, \"differing\": %u", trial.snapshots,
            trial.whole, trial.compared, trial.differing);
-    if (!stepped)
+    if (trial.mode == TIMED)
         printf(", \"rules_ns\": %.1f, \"libunwind_ns\": %.1f", ns_per_frame(&trial, false),
                ns_per_frame(&trial, true));
     puts("}");

@@ -4,6 +4,7 @@
 #include "symbols/binary.h"
 #include "symbols/debug_file.h"
 #include "symbols/guard.h"
+#include "symbols/symtab.h"
 #include "unwind/code.h"
 #include "unwind/expression.h"
 
@@ -11,6 +12,7 @@
 
 struct source {
     struct dfp_fde_table functions;
+    struct dfp_symtab exports;
     Dwarf_CFI *eh_frame;
     bool sought_debug_frame;
     struct dfp_image debug_file;
@@ -35,6 +37,7 @@ static void close_source(struct source *source)
     if (!source)
         return;
     dfp_fde_table_deinit(&source->functions);
+    dfp_symtab_deinit(&source->exports);
     dwarf_cfi_end(source->eh_frame);
     dwarf_end(source->dwarf);
     dfp_image_close(&source->debug_file);
@@ -199,6 +202,9 @@ static struct dfp_rule read_rule(struct dfp_cfi *cfi, struct dfp_location locati
 
     if (!source)
         return (struct dfp_rule){.kind = DFP_RULE_UNREADABLE};
+    /* Some start files mark the outermost frame only from their second instruction. */
+    if (next_instruction == image->header.e_entry && !in_call && dfp_code_clears_rbp(image, next_instruction))
+        return (struct dfp_rule){.kind = DFP_RULE_ROOT};
     bool in_eh_frame = dfp_fde_find(&source->functions, location.address, &fde);
     if (in_call && (!in_eh_frame || fde.end == next_instruction) &&
         dfp_code_starts_fiber(image, next_instruction))
@@ -237,4 +243,21 @@ bool dfp_cfi_function(struct dfp_cfi *cfi, struct dfp_location location, struct 
 {
     struct source *source = location.binary ? source_of(cfi, location.binary) : NULL;
     return source && dfp_fde_find(&source->functions, location.address, fde);
+}
+
+bool dfp_cfi_exports(struct dfp_cfi *cfi, struct dfp_location function, const char *name)
+{
+    struct source *source = source_of(cfi, function.binary);
+    dfp_text_array names = {0};
+    bool exported = false;
+
+    if (!source)
+        return false;
+    if (!source->exports.sorted)
+        dfp_symtab_add(&source->exports, &function.binary->for_unwinding, SHT_DYNSYM);
+    dfp_symtab_find(&source->exports, function.address, NULL, &names);
+    dfp_each (other, &names)
+        exported |= !strcmp(*other, name);
+    dfp_array_free(&names);
+    return exported;
 }

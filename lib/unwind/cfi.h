@@ -14,3 +14,5 @@ struct dfp_rule dfp_cfi_rule(struct dfp_cfi *cfi, struct dfp_location location, 
 const struct dfp_general_rule *dfp_cfi_general(const struct dfp_cfi *cfi, const struct dfp_rule *rule);
 /* The function around a location, from .eh_frame. Call it inside a guard. */
 bool dfp_cfi_function(struct dfp_cfi *cfi, struct dfp_location location, struct dfp_fde *fde);
+/* Whether other binaries can call a function by this name. Call it inside a guard. */
+bool dfp_cfi_exports(struct dfp_cfi *cfi, struct dfp_location function, const char *name);

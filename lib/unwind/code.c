@@ -2,10 +2,17 @@
 
 #include "base/memory.h"
 
-enum { MAX_STUB_INSTRUCTIONS = 24, MAX_PROLOGUE_BYTES = 96, MAX_ENTRY_BYTES = 80 };
+enum {
+    MAX_STUB_INSTRUCTIONS = 24,
+    MAX_PROLOGUE_BYTES = 160,
+    MAX_ENTRY_BYTES = 80,
+    OPCODE_BYTES = 3,
+    PROBE_BYTES = 4096
+};
 
 #define ENDBR64 "\xf3\x0f\x1e\xfa"
 #define MOV_RSP_TO_RBP "\x48\x89\xe5"
+#define MOV_RBP_TO_RSP "\x48\x89\xec"
 #define PUSH_GOT_SLOT "\xff\x35"
 #define JUMP_GOT_SLOT "\xff\x25"
 
@@ -70,6 +77,11 @@ bool dfp_code_starts_fiber(const struct dfp_image *image, uint64_t address)
 
     skip(&code, ENDBR64);
     return skip(&code, "\x48\x89\xdc\x48\x8b\x3c\x24\x48\x85\xff"); /* mov %rbx,%rsp; mov (%rsp),%rdi; test */
+}
+
+bool dfp_code_clears_rbp(const struct dfp_image *image, uint64_t address)
+{
+    return is_at(image, address, ENDBR64 "\x31\xed");
 }
 
 enum effect { PLAIN, BRANCH, JUMP, CALL, PUSH, PUSH_RBP, POP_RBP, SET_RBP, GROW, SHRINK, LEAVE };
@@ -243,23 +255,63 @@ struct dfp_rule dfp_code_rule(const struct dfp_image *image, uint64_t next_instr
     return rule;
 }
 
+/* Moves past `sub $x,%rsp` if it comes next, and gives x. */
+static uint64_t read_growth(struct dfp_cursor *code)
+{
+    if (skip(code, "\x48\x83\xec"))
+        return dfp_cursor_u8(code);
+    if (skip(code, "\x48\x81\xec"))
+        return dfp_cursor_u32(code);
+    return skip(code, "\x48\x83\xc4\x80") ? 128 : 0; /* add $-128,%rsp */
+}
+
+/* The same for the start of a loop that takes x bytes a page at a time, with its end in R11. */
+static uint64_t read_probe_loop(struct dfp_cursor *code)
+{
+    if (skip(code, "\x4c\x8d\x9c\x24")) /* gcc: lea -x(%rsp),%r11 */
+        return -dfp_cursor_u32(code);
+    return skip(code, "\x49\x89\xe3\x49\x81\xeb") ? dfp_cursor_u32(code) : 0; /* mov %rsp,%r11; sub $x,%r11 */
+}
+
 bool dfp_code_locals_size(const struct dfp_image *image, uint64_t start, uint64_t address, uint64_t *bytes)
 {
     struct dfp_cursor code = dfp_image_at(image, start);
-    bool has_frame = false;
 
     code.len = DFP_MIN(code.len, DFP_MIN(address - start, MAX_PROLOGUE_BYTES));
-    for (*bytes = 0; dfp_cursor_left(&code) && !*bytes;) {
-        if (skip(&code, MOV_RSP_TO_RBP))
-            has_frame = true;
-        else if (has_frame && skip(&code, "\x48\x83\xec")) /* sub $x,%rsp */
-            *bytes = dfp_cursor_u8(&code);
-        else if (has_frame && skip(&code, "\x48\x81\xec"))
-            *bytes = dfp_cursor_u32(&code);
-        else if (has_frame && skip(&code, "\x48\x83\xc4\x80")) /* add $-128,%rsp */
-            *bytes = 128;
-        else
-            code.pos++;
+    while (!skip(&code, MOV_RSP_TO_RBP))
+        if (!dfp_cursor_bytes(&code, 1))
+            return false;
+    for (*bytes = 0; dfp_cursor_left(&code);) {
+        uint64_t looped = read_probe_loop(&code), grown = read_growth(&code);
+        *bytes += looped ? looped : grown;
+        if (grown && grown != PROBE_BYTES)
+            break;
+        code.pos += !grown && !looped;
     }
-    return has_frame;
+    return true;
+}
+
+static bool varies_rsp(const uint8_t *at)
+{
+    enum { REX_W = 0x48, REX_R = 4, SUB = 0x29, MOV = 0x89, REGISTER_BITS = 0x38, TO_RSP = 0xc4 };
+    /* and $x,%rsp; and the clearing of its low 8 or 16 bits by mov or xor */
+    static const char aligners[][OPCODE_BYTES + 1] = {"\x48\x83\xe4", "\x48\x81\xe4", "\x40\xb4\0",
+                                                      "\x40\x30\xe4", "\x66\xbc\0",   "\x66\x31\xe4"};
+
+    for (size_t i = 0; i < DFP_COUNT(aligners); i++)
+        if (!memcmp(at, aligners[i], OPCODE_BYTES))
+            return true;
+    return (at[0] & ~REX_R) == REX_W && (at[1] == SUB || at[1] == MOV) &&
+           (at[2] & ~REGISTER_BITS) == TO_RSP && memcmp(at, MOV_RBP_TO_RSP, OPCODE_BYTES) != 0;
+}
+
+bool dfp_code_varies_frame(const struct dfp_image *image, uint64_t start, uint64_t end)
+{
+    struct dfp_cursor code = dfp_image_at(image, start);
+    size_t len = DFP_MIN(dfp_cursor_left(&code), end - start);
+
+    for (size_t i = 0; i + OPCODE_BYTES <= len; i++)
+        if (varies_rsp(code.data + i))
+            return true;
+    return false;
 }

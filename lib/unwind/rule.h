@@ -17,6 +17,7 @@ enum {
     DFP_SAVED_COUNT = 6,
     DFP_SAVED_MASK = 1 << DFP_RBP | 1 << DFP_RBX | 0xf << DFP_R12,
     DFP_WORD = 8,
+    DFP_FRAME_RECORD_BYTES = 2 * DFP_WORD, /* the caller's RBP, then the return address */
 };
 
 enum dfp_rule_kind {
@@ -43,6 +44,12 @@ struct dfp_rule {
     uint8_t saved;                  /* a bit for each of DFP_SAVED_REGISTERS that is on the stack ... */
     uint8_t slots[DFP_SAVED_COUNT]; /* ... this many words below the CFA */
 };
+
+static inline bool dfp_rule_keeps_frame_pointer(const struct dfp_rule *rule)
+{
+    return rule->kind == DFP_RULE_OFFSETS && rule->cfa_register == DFP_RBP &&
+           rule->cfa_offset == DFP_FRAME_RECORD_BYTES && rule->slots[0] == 2;
+}
 
 struct dfp_expression {
     Dwarf_Op *ops;

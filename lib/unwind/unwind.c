@@ -4,11 +4,12 @@
 #include "base/memory.h"
 #include "symbols/binary.h"
 #include "symbols/guard.h"
+#include "unwind/blind.h"
 #include "unwind/code.h"
 #include "unwind/expression.h"
 #include "unwind/reference.h"
 
-enum { CACHE_BITS = 14, FRAME_RECORD_BYTES = 2 * DFP_WORD, CALL_ALIGNMENT = 16 };
+enum { CACHE_BITS = 14 };
 
 struct place {
     struct dfp_location location;
@@ -173,6 +174,16 @@ static bool find_function(const struct walk *walk, struct dfp_location location,
 
 /* ---- Steps ---- */
 
+static inline bool is_plain_step(const struct walk *walk, const struct dfp_rule *rule)
+{
+    return rule->kind == DFP_RULE_OFFSETS && walk->registers.known & DFP_BIT(rule->cfa_register);
+}
+
+static bool is_root(const struct dfp_rule *rule)
+{
+    return rule->kind == DFP_RULE_ROOT || rule->kind == DFP_RULE_FIBER_ROOT;
+}
+
 static inline int step_to_cfa(struct walk *walk, const struct dfp_rule *rule, uint64_t cfa)
 {
     static const uint8_t saved_registers[] = DFP_SAVED_REGISTERS;
@@ -195,40 +206,39 @@ static inline int step_to_cfa(struct walk *walk, const struct dfp_rule *rule, ui
     return DFP_STEPPED;
 }
 
-static bool is_frame_pointer_rule(const struct dfp_rule *rule)
+/* It takes only plain steps with known registers, so one trial never starts another. */
+static bool try_cfa(const struct dfp_blind_frame *frame, uint64_t cfa, dfp_u64_array *callers)
 {
-    return rule->kind == DFP_RULE_OFFSETS && rule->cfa_register == DFP_RBP &&
-           rule->cfa_offset == FRAME_RECORD_BYTES && rule->slots[0] == 2;
+    struct walk trial = *(const struct walk *)frame->context;
+    const uint64_t *values = trial.registers.values;
+    const struct dfp_rule *rule = &frame->rule;
+
+    for (callers->len = 0; step_to_cfa(&trial, rule, cfa) == DFP_STEPPED;) {
+        const struct cached *caller = look_up(&trial, values[DFP_RIP], true);
+        if (!caller)
+            break;
+        dfp_push(callers, values[DFP_RIP]);
+        rule = &caller->rule;
+        if (!is_plain_step(&trial, rule))
+            return is_root(rule);
+        cfa = values[rule->cfa_register] + (uint64_t)rule->cfa_offset;
+    }
+    return false;
 }
 
-/* A blocked thread's RBP is unknown, but the prologue tells how far RSP is below it. That is wrong after
- * alloca, so the return address found must follow a call that can have led to this function. */
-static int step_without_rbp(struct walk *walk, const struct cached *frame)
+static int step_blind(struct walk *walk, const struct cached *cached)
 {
-    struct dfp_location location = dfp_unwinder_location(walk->unwinder, frame->place);
-    uint64_t locals = 0, pushed = 0, word;
-    struct dfp_fde function;
-    struct caller caller;
+    struct dfp_blind_frame frame = {.space = walk->space,
+                                    .snapshot = walk->snapshot,
+                                    .location = dfp_unwinder_location(walk->unwinder, cached->place),
+                                    .rule = cached->rule,
+                                    .rsp = walk->registers.values[DFP_RSP],
+                                    .try_cfa = try_cfa,
+                                    .context = walk};
+    uint64_t cfa = 0;
+    int outcome = dfp_blind_find_cfa(walk->unwinder->cfi, &frame, &cfa);
 
-    if (!is_frame_pointer_rule(&frame->rule) || !find_function(walk, location, &function))
-        return DFP_UNWIND_NO_RULE;
-    dfp_guard_begin();
-    bool sized =
-        dfp_code_locals_size(&location.binary->for_unwinding, function.start, location.address, &locals);
-    if (!dfp_guard_end() || !sized)
-        return DFP_UNWIND_NO_RULE;
-    for (int i = 0; i < DFP_SAVED_COUNT; i++)
-        pushed = DFP_MAX(pushed, (uint64_t)frame->rule.slots[i] * DFP_WORD);
-
-    uint64_t cfa = walk->registers.values[DFP_RSP] + locals + pushed;
-    cfa += -cfa % CALL_ALIGNMENT; /* clang pads with a push */
-    if (!dfp_stack_word(walk->snapshot, cfa - DFP_WORD, &word))
-        return DFP_UNWIND_COPY_ENDED;
-    if (!find_caller(walk, word, &caller) ||
-        (caller.callee.binary &&
-         (caller.callee.binary != location.binary || caller.callee.address != function.start)))
-        return DFP_UNWIND_NO_RULE;
-    return step_to_cfa(walk, &frame->rule, cfa);
+    return outcome == DFP_STEPPED ? step_to_cfa(walk, &frame.rule, cfa) : outcome;
 }
 
 /* Code that leaves RBP alone would pass for the last function that set it, and lose the callers between. */
@@ -259,7 +269,7 @@ static int step_by_frame_pointer(struct walk *walk)
     if (!owns_frame_record(walk, word))
         return DFP_UNWIND_NO_RULE;
     walk->registers.known = 0; /* where it saved the others is unknown */
-    return step_to_cfa(walk, &record, rbp + FRAME_RECORD_BYTES);
+    return step_to_cfa(walk, &record, rbp + DFP_FRAME_RECORD_BYTES);
 }
 
 static int step_through_stub(struct walk *walk, const struct dfp_rule *rule)
@@ -302,7 +312,7 @@ static __attribute__((noinline)) int step_slowly(struct walk *walk, struct cache
 {
     switch (frame.rule.kind) {
     case DFP_RULE_OFFSETS:
-        return step_without_rbp(walk, &frame);
+        return step_blind(walk, &frame);
     case DFP_RULE_GENERAL:
     case DFP_RULE_SIGNAL:
     case DFP_RULE_LIBUNWIND:
@@ -348,13 +358,13 @@ static enum dfp_unwind_end follow_chain(struct walk *walk, dfp_u32_array *locati
     for (; index && index < snapshot->chain_len && locations->len < DFP_MAX_FRAMES; index++) {
         uint64_t return_address = snapshot->chain[index];
         if (frame->rule.kind == DFP_RULE_NO_CFI ? !owns_frame_record(walk, return_address)
-                                                : !is_frame_pointer_rule(&frame->rule))
+                                                : !dfp_rule_keeps_frame_pointer(&frame->rule))
             break;
         walk->in_call = true;
         if (!(frame = look_up(walk, return_address, true)))
             break;
         dfp_push(locations, frame->place);
-        if (frame->rule.kind == DFP_RULE_ROOT || frame->rule.kind == DFP_RULE_FIBER_ROOT)
+        if (is_root(&frame->rule))
             return DFP_UNWIND_ROOT;
     }
     return DFP_UNWIND_COPY_ENDED;
@@ -388,7 +398,7 @@ enum dfp_unwind_end dfp_unwind(struct dfp_unwinder *unwinder, struct dfp_space *
         bool calls = rule->kind != DFP_RULE_SIGNAL;
 
         locations->items[locations->len++] = frame->place;
-        if (rule->kind == DFP_RULE_OFFSETS && walk.registers.known & DFP_BIT(rule->cfa_register))
+        if (is_plain_step(&walk, rule))
             outcome = step_to_cfa(&walk, rule, values[rule->cfa_register] + (uint64_t)rule->cfa_offset);
         else
             outcome = step_slowly(&walk, *frame);

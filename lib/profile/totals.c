@@ -80,7 +80,7 @@ static bool weights_fit(const struct dfp_profile *profile)
     dfp_each (series, &profile->series) {
         wide_sum weight = 0;
         dfp_each (sample, &series->samples)
-            weight += sample->weight < 0 ? -(uint64_t)sample->weight : (uint64_t)sample->weight;
+            weight += sample->weight < 0 ? 0 - (uint64_t)sample->weight : (uint64_t)sample->weight;
         time_ns +=
             series->flags & DFP_SERIES_INTERVAL && !series->period_ns ? weight : weight * series->period_ns;
         if (!fits(weight) || !fits(time_ns))

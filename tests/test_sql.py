@@ -4,11 +4,8 @@ import csv
 import io
 import json
 import os
-import pty
 import re
-import select
 import sqlite3
-import subprocess
 from contextlib import closing
 from pathlib import Path
 
@@ -16,6 +13,7 @@ import pytest
 
 from sql_support import DUCKDB, MANUAL, each_engine, needs_duckdb, results, rows
 from support import DFPROF, dfprof, run
+from terminal_support import on_terminal
 
 AWKWARD_NAMES = ["it's", 'say "x", y', "=1+1", "@cell", "-x", "a\nb", "cr\r\nlf", "\x1b[31mred", "NULL", "12",
                  "'); DROP TABLE scopes; --", ".quit", "back\\slash", "日本語", "done"]
@@ -218,33 +216,25 @@ def test_parquet_honours_redact_and_no_clobber():
     assert exported == [("a.folded", None)]
 
 
-def read_until(terminal, *wanted):
-    seen = b""
-    while not re.search(b".*".join(wanted), seen, re.S):
-        assert select.select([terminal], [], [], 60)[0], seen
-        seen += os.read(terminal, 4096)
-
-
 def test_a_session_on_a_terminal():
-    terminal, far_end = pty.openpty()
-    child = subprocess.Popen(["setsid", "--ctty", DFPROF, "sql", "a.folded"], stdin=far_end, stdout=far_end,
-                             stderr=far_end, env={**os.environ, "TERM": "xterm", "HOME": "."})
-    endless = b"WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT i FROM n;\n"
-    try:
-        read_until(terminal, b"sql> ")
-        for typed, expected in [(b".tables\n", b"thread_transitions"), (b"SELECT oops;\n", b"no such column"),
-                                (b"SELECT sum(weight) * 111 FROM samples;\n", b"1110"), (b"\x10\n", b"1110"),
-                                (b".mode csv\n", b"\n")]:
-            os.write(terminal, typed)
-            read_until(terminal, expected, b"sql> ")
-        os.write(terminal, endless)
-        read_until(terminal, b"\n500\r")
-        os.write(terminal, b"\x03")
-        read_until(terminal, b"interrupted", b"sql> ")
-        os.write(terminal, b".quit\n")
+    endless = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT i FROM n;\n"
+    env = {**os.environ, "TERM": "xterm", "HOME": "."}
+    with on_terminal(DFPROF, "sql", "a.folded", env=env) as (child, press):
+        for keys, reply in [("", ""), (".tables\n", "thread_transitions"), ("SELECT x;\n", "no such column"),
+                            ("SELECT sum(weight) * 111 FROM samples;\n", "1110"), ("\x10\n", "1110"),
+                            (".mode csv\n", "\n")]:
+            press(keys, f"{reply}.*sql> ")
+        press(endless, "\n500\r")
+        press("\x03", "interrupted.*sql> ")
+        press(".quit\n", "")
         assert child.wait(60) == 0
-    finally:
-        child.kill()
-        child.wait()
-        os.close(terminal)
-        os.close(far_end)
+
+
+@needs_duckdb
+def test_duckdbs_own_shell_on_a_terminal():
+    command = (DFPROF, "sql", "a.folded", "--engine", "duckdb", "--format", "csv")
+    with on_terminal(*command, env={**os.environ, "TERM": "dumb", "HOME": "."}) as (child, press):
+        press("", " D ")
+        press("SELECT root_func(1) || sum(weight) FROM samples;\n", "main10")
+        press(".quit\n", "")
+        assert child.wait(60) == 0

@@ -9,7 +9,7 @@
 #include "unwind/expression.h"
 #include "unwind/reference.h"
 
-enum { CACHE_BITS = 14 };
+enum { CACHE_BITS = 14, TRAIL_FRAMES = 64 };
 
 struct place {
     struct dfp_location location;
@@ -31,6 +31,8 @@ struct dfp_unwinder {
     uint64_t layout_era;                  /* the high half of every layout number in the cache */
     DFP_ARRAY(struct place) places;       /* from 1 */
     struct dfp_map place_ids;
+    uint64_t trail[TRAIL_FRAMES]; /* RSP in the outermost frames of the last walk */
+    uint32_t trail_len;
     struct dfp_cfi *cfi;
     struct dfp_reference *reference;
 };
@@ -380,6 +382,17 @@ static uint32_t cache_layout(struct dfp_unwinder *unwinder, const struct dfp_spa
     return (uint32_t)layout;
 }
 
+/* A copy is rarely in this core's cache, and each step waits for the one before. Most callers are where they
+ * were last time, so their words can be fetched all at once. */
+static void prefetch_trail(const struct dfp_unwinder *unwinder, const struct dfp_snapshot *snapshot)
+{
+    for (uint32_t i = 0; i < unwinder->trail_len; i++) {
+        uint64_t offset = unwinder->trail[i] - DFP_WORD - snapshot->registers[DFP_RSP];
+        if (offset < snapshot->stack_bytes)
+            __builtin_prefetch(snapshot->stack + offset);
+    }
+}
+
 enum dfp_unwind_end dfp_unwind(struct dfp_unwinder *unwinder, struct dfp_space *space,
                                const struct dfp_snapshot *snapshot, dfp_u32_array *locations)
 {
@@ -388,6 +401,7 @@ enum dfp_unwind_end dfp_unwind(struct dfp_unwinder *unwinder, struct dfp_space *
     const uint64_t *values = walk.registers.values;
     int outcome = DFP_STEPPED;
 
+    prefetch_trail(unwinder, snapshot);
     memcpy(walk.registers.values, snapshot->registers, sizeof snapshot->registers);
     dfp_reserve(locations, DFP_MAX_FRAMES);
     for (locations->len = 0; locations->len < DFP_MAX_FRAMES;) {
@@ -397,7 +411,9 @@ enum dfp_unwind_end dfp_unwind(struct dfp_unwinder *unwinder, struct dfp_space *
         const struct dfp_rule *rule = &frame->rule;
         bool calls = rule->kind != DFP_RULE_SIGNAL;
 
+        unwinder->trail[locations->len % TRAIL_FRAMES] = values[DFP_RSP];
         locations->items[locations->len++] = frame->place;
+        unwinder->trail_len = DFP_MIN(locations->len, TRAIL_FRAMES);
         if (is_plain_step(&walk, rule))
             outcome = step_to_cfa(&walk, rule, values[rule->cfa_register] + (uint64_t)rule->cfa_offset);
         else

@@ -156,13 +156,15 @@ static uint32_t list_aliases(struct dfp_catalog *catalog, const char *name)
 }
 
 /* Among functions folded together, the one that DWARF describes goes with the file and lines. */
-static const char *choose_symbol(const struct dfp_catalog *catalog, const struct dfp_function *described)
+static const char *choose_symbol(struct dfp_catalog *catalog, const struct dfp_function *described)
 {
     const char *best = catalog->symbols.items[0];
     const char *wanted = dfp_text(catalog->tables, described->symbol ? described->symbol : described->name);
 
+    catalog->text.len = 0;
+    dfp_buffer_append(&catalog->text, best, dfp_symbol_stem(best));
     dfp_each (symbol, &catalog->symbols)
-        if (!strcmp(*symbol, wanted) && !is_spelling_of(wanted, wanted, best))
+        if (!strcmp(*symbol, wanted) && !is_spelling_of(wanted, wanted, dfp_buffer_text(&catalog->text)))
             return *symbol;
     return best;
 }

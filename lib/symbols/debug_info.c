@@ -7,7 +7,7 @@
 #include <dwarf.h>
 #include <elfutils/libdwelf.h>
 
-enum { MAX_ORIGIN_HOPS = 8 };
+enum { MAX_ORIGIN_HOPS = 8, CHECKED_UNITS = 128 };
 
 struct dfp_debug_info {
     struct dfp_profile *tables;
@@ -54,20 +54,24 @@ static void open_shared(struct dfp_debug_info *info, const struct dfp_debug_sear
         dwarf_setalt(info->units.dwarf, info->shared);
 }
 
-/* The first unit stands for them all: opening every .dwo would take too long. */
+/* The first units stand for them all: opening every .dwo of a large program would take too long. */
 static void check_split_files(Dwarf *dwarf, struct dfp_buffer *remarks)
 {
     Dwarf_Die skeleton, split;
-    Dwarf_CU *unit;
+    Dwarf_CU *unit = NULL;
     uint8_t type;
 
-    if (dwarf_get_units(dwarf, NULL, &unit, NULL, &type, &skeleton, &split) || type != DW_UT_skeleton ||
-        split.addr)
+    for (int count = 0;
+         count < CHECKED_UNITS && !dwarf_get_units(dwarf, unit, &unit, NULL, &type, &skeleton, &split);
+         count++) {
+        if (type != DW_UT_skeleton || split.addr)
+            continue;
+        const char *name = text_attribute(&skeleton, DW_AT_dwo_name);
+        name = name ? name : text_attribute(&skeleton, DW_AT_GNU_dwo_name);
+        dfp_buffer_printf(remarks, "; %s is missing or from another build, so inlined frames are missing",
+                          name ? name : "a .dwo file");
         return;
-    const char *name = text_attribute(&skeleton, DW_AT_dwo_name);
-    name = name ? name : text_attribute(&skeleton, DW_AT_GNU_dwo_name);
-    dfp_buffer_printf(remarks, "; %s is missing or from another build, so inlined frames are missing",
-                      name ? name : "a .dwo file");
+    }
 }
 
 struct dfp_debug_info *dfp_debug_info_open(const struct dfp_debug_search *search, struct dfp_image *image,

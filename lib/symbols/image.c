@@ -6,9 +6,11 @@
 #include <elfutils/libdwelf.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <libdeflate.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <sys/mman.h>
+#include <sys/user.h>
 #include <unistd.h>
 #include <zstd.h>
 
@@ -225,21 +227,42 @@ struct dfp_cursor dfp_image_section_bytes(const struct dfp_image *image, const c
     return (struct dfp_cursor){.data = data->d_buf, .len = data->d_size};
 }
 
-/* libelf inflates zlib itself, but zstd only from 0.189 and when built for it. */
-static void inflate_zstd(struct dfp_image *image, Elf_Scn *section, GElf_Shdr *header)
+static bool unpack(const GElf_Chdr *packing, const uint8_t *packed, size_t len, void *contents)
+{
+    if (packing->ch_type == COMPRESSED_WITH_ZSTD)
+        return ZSTD_decompress(contents, packing->ch_size, packed, len) == packing->ch_size;
+
+    struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
+    bool unpacked = inflater && packing->ch_type == ELFCOMPRESS_ZLIB &&
+                    !libdeflate_zlib_decompress(inflater, packed, len, contents, packing->ch_size, NULL);
+    libdeflate_free_decompressor(inflater);
+    return unpacked;
+}
+
+void dfp_image_release(const struct dfp_image *image, const void *bytes, size_t len)
+{
+    uintptr_t start = ((uintptr_t)bytes + PAGE_SIZE - 1) & PAGE_MASK,
+              end = ((uintptr_t)bytes + len) & PAGE_MASK;
+
+    if (start < end && start >= (uintptr_t)image->data && end <= (uintptr_t)image->data + image->size)
+        madvise((void *)start, end - start, MADV_DONTNEED);
+}
+
+/* libelf would take three times as long over zlib, and knows zstd only from 0.189 and when built for it. */
+static void inflate(struct dfp_image *image, Elf_Scn *section, GElf_Shdr *header)
 {
     size_t skip = gelf_fsize(image->elf, ELF_T_CHDR, 1, EV_CURRENT);
     GElf_Chdr packing;
 
-    if (!gelf_getchdr(section, &packing) || packing.ch_type != COMPRESSED_WITH_ZSTD)
+    if (!gelf_getchdr(section, &packing))
         return;
     Elf_Data *data = elf_getdata(section, NULL);
     void *contents = packing.ch_size / MAX_INFLATION < data->d_size ? malloc(packing.ch_size) : NULL;
-    if (!contents || ZSTD_decompress(contents, packing.ch_size, (char *)data->d_buf + skip,
-                                     data->d_size - skip) != packing.ch_size) {
+    if (!contents || !unpack(&packing, (uint8_t *)data->d_buf + skip, data->d_size - skip, contents)) {
         free(contents);
         return;
     }
+    dfp_image_release(image, data->d_buf, data->d_size);
     dfp_push(&image->inflated, contents);
     data->d_buf = contents;
     data->d_size = packing.ch_size;
@@ -259,7 +282,7 @@ Dwarf *dfp_image_dwarf(struct dfp_image *image, const char *const *sections)
         while (*wanted && !is_section(name, *wanted))
             wanted++;
         if (*wanted)
-            inflate_zstd(image, section, &header);
+            inflate(image, section, &header);
         else
             header.sh_type = SHT_NOBITS;
         gelf_update_shdr(section, &header);

@@ -57,6 +57,8 @@ bool dfp_image_code_shift(const struct dfp_image *image, uint64_t file_offset, u
 bool dfp_image_has_code(const struct dfp_image *image);
 /* The bytes from an address to the end of its segment; a bad cursor when the file has none. */
 struct dfp_cursor dfp_image_at(const struct dfp_image *image, uint64_t address);
+/* Gives back the memory of a part of the file that has been read for the last time. */
+void dfp_image_release(const struct dfp_image *image, const void *bytes, size_t len);
 
 const char *dfp_image_section_name(const struct dfp_image *image, const GElf_Shdr *header);
 /* NULL when there is none with contents. ".debug_x" also finds ".zdebug_x". `header` may be NULL. */

@@ -52,6 +52,8 @@ bool dfp_symtab_add(struct dfp_symtab *table, const struct dfp_image *image, uin
     for (int i = 1; gelf_getsym(symbols, i, &symbol); i++)
         if (symbol.st_name && symbol.st_name < strings->d_size)
             add_symbol(table, image, &symbol, text + symbol.st_name, section_type == SHT_SYMTAB);
+    if (symbols)
+        dfp_image_release(image, symbols->d_buf, symbols->d_size);
     table->sorted = false;
     return true;
 }

@@ -6,11 +6,13 @@
 
 enum { LINES_TO_JUDGE = 100, MAX_POSITIONS = 3 };
 enum name_kind { FILES, FUNCTIONS, OBJECTS };
+enum { CALLED = 1, DESCRIBED = 2 };
 
 struct callgrind {
     struct dfp_reader *in;
     struct dfp_lines lines;
     struct dfp_map names; /* (kind, id) to text + 1 */
+    struct dfp_map uses;  /* a function's name to how it is used */
     struct dfp_call_graph graphs[DFP_IMPORT_MAX_SERIES];
     int64_t sums[DFP_IMPORT_MAX_SERIES]; /* of self costs since the last "totals:" */
     dfp_u32_array events;                /* the series of each column of costs */
@@ -18,7 +20,8 @@ struct callgrind {
     uint64_t positions[MAX_POSITIONS];
     uint32_t object, function_file, file, function; /* the last is a row; the others are text */
     uint32_t called_object, called_file, callee;
-    bool in_call, needs_totals;
+    uint32_t undescribed; /* functions that are only called */
+    bool in_call, needs_totals, has_totals;
 };
 
 bool dfp_is_callgrind(struct dfp_slice file)
@@ -77,6 +80,16 @@ static uint32_t read_name(struct callgrind *c, enum name_kind kind, struct dfp_s
     return *known;
 }
 
+static uint32_t read_function_name(struct callgrind *c, struct dfp_slice text, uint32_t use)
+{
+    uint32_t name = read_name(c, FUNCTIONS, text), *uses = dfp_map_slot(&c->uses, name, 0);
+
+    c->undescribed -= *uses == CALLED;
+    *uses |= use;
+    c->undescribed += *uses == CALLED;
+    return name;
+}
+
 static uint32_t find_function(struct callgrind *c, uint32_t name, uint32_t object, uint32_t file)
 {
     uint32_t module = object ? dfp_profile_module(c->in->profile, (struct dfp_module){.path = object}) : 0;
@@ -100,13 +113,13 @@ static void read_position_name(struct callgrind *c, struct dfp_slice key, struct
         c->file = c->called_file = read_path(c, FILES, value);
     } else if (dfp_slice_is(key, "fn")) {
         c->file = c->called_file = c->function_file;
-        c->function = find_function(c, read_name(c, FUNCTIONS, value), c->object, c->file);
+        c->function = find_function(c, read_function_name(c, value, DESCRIBED), c->object, c->file);
     } else if (dfp_slice_is(key, "cob")) {
         c->called_object = read_path(c, OBJECTS, value);
     } else if (dfp_slice_is(key, "cfi") || dfp_slice_is(key, "cfl")) {
         c->called_file = read_path(c, FILES, value);
     } else if (dfp_slice_is(key, "cfn")) {
-        c->callee = read_name(c, FUNCTIONS, value);
+        c->callee = read_function_name(c, value, CALLED);
     } else if (dfp_slice_is(key, "calls")) {
         c->in_call = true;
         if (!c->callee)
@@ -187,6 +200,7 @@ static void check_totals(struct callgrind *c, struct dfp_slice totals)
     }
     memset(c->sums, 0, sizeof c->sums);
     c->needs_totals = false;
+    c->has_totals = true;
 }
 
 static void read_header(struct callgrind *c, struct dfp_slice key, struct dfp_slice value)
@@ -244,6 +258,10 @@ void dfp_read_callgrind(struct dfp_reader *in, struct dfp_slice file)
         dfp_call_graph_finish(in, &c.graphs[series], series);
     dfp_reader_notice(in, "callgrind keeps calls, not stacks: self costs are exact, and stacks and inclusive "
                           "costs are estimates");
+    if (c.undescribed && !c.has_totals)
+        dfp_reader_notice(in, "it may be cut short: functions that are called but have no costs in it: %u",
+                          c.undescribed);
     dfp_map_free(&c.names);
+    dfp_map_free(&c.uses);
     dfp_array_free(&c.events);
 }

@@ -123,6 +123,8 @@ void dfp_read_folded(struct dfp_reader *in, struct dfp_slice file)
     if (skipped)
         dfp_reader_notice(in, "lines that end in no count were skipped: %zu, from line %zu", skipped,
                           first_skipped);
+    if (!memchr(file.text, ';', file.len))
+        dfp_reader_notice(in, "it was read as folded stacks, but has no ';': check that it is a profile");
     if (stacks && with_two_counts == stacks)
         dfp_reader_notice(
             in, "every line ends in two numbers, as difffolded.pl writes; the last was taken as the "

@@ -16,5 +16,6 @@ int dfp_gunzip(struct dfp_buffer *bytes, struct dfp_error *err);
  * caller runs dfp_profile_finish. Whatever was skipped or estimated is told in the profile's notices. */
 int dfp_import(const uint8_t *data, size_t len, struct dfp_profile *profile, struct dfp_error *err);
 
-/* 0 for a path. For a web link, fails with the command that would download the profile behind it. */
+/* 0 for a path. For a web link, fails with the command that would download the profile behind it; that remedy
+ * lasts until the next call. */
 int dfp_refuse_link(const char *argument, struct dfp_error *err);

@@ -121,7 +121,7 @@ static void report_syntax(struct dfp_reader *in, yajl_handle parser, struct dfp_
 
     for (size_t i = 0; i + 1 < offset; i++)
         line += file.text[i] == '\n';
-    dfp_reader_damaged(in, "line %zu, byte %zu: %.*s", line, offset, (int)strcspn((char *)message, "\n"),
+    dfp_reader_damaged(in, "line %zu, byte %zu: %.*s", line, offset, (int)strcspn((char *)message, ".\n"),
                        message);
     yajl_free_error(parser, message);
 }

@@ -3,6 +3,7 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
 #include <strings.h>
 
@@ -36,16 +37,17 @@ static void append_address(struct dfp_buffer *out, const char *text, size_t len,
     }
 }
 
+/* The command is the remedy, so that nothing follows it on the line. Signed addresses are long. */
 static int suggest_download(const char *address, struct dfp_error *err)
 {
+    static char command[1984]; /* a longer message would be cut when it is printed */
+
     if (!after_scheme(address))
         return dfp_fail(err, -EINVAL, REMEDY, "this link does not lead to an http or https address");
-    if (strlen(address) > sizeof err->cause - 128)
-        return dfp_fail(err, -EINVAL, REMEDY,
-                        "dfprof does not download links, and this one is too long to show");
-    return dfp_fail(err, -EINVAL, REMEDY,
-                    "dfprof does not download links; this command does: curl -fLg -o downloaded.profile '%s'",
-                    address);
+    int len =
+        snprintf(command, sizeof command, "this command does: curl -fLg -o downloaded.profile '%s'", address);
+    return dfp_fail(err, -EINVAL, (size_t)len < sizeof command ? command : REMEDY,
+                    "dfprof does not download links");
 }
 
 int dfp_refuse_link(const char *argument, struct dfp_error *err)

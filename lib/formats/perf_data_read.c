@@ -83,7 +83,9 @@ static void convert(struct dfp_reader *in, FILE *const files[FILES])
                         "install perf (linux-perf on Debian), or give dfprof the output of 'perf script'",
                         "only perf can read it, and perf cannot be run: %s", strerror(-status));
     else if (status || !script.len)
-        dfp_reader_fail(in, -EBADMSG, BY_HAND, "perf script %s: %s", status ? "failed" : "found no samples",
+        dfp_reader_fail(in, -EBADMSG,
+                        strstr(said, "TIME attribute") ? "record it with perf record -T" : BY_HAND,
+                        "perf script %s: %s", status ? "failed" : "found no samples",
                         *said ? said : "the file may be cut short");
     else
         dfp_read_perf_script(in, (struct dfp_slice){(const char *)script.data, script.len});

@@ -240,7 +240,7 @@ void dfp_read_perf_script(struct dfp_reader *in, struct dfp_slice file)
 {
     struct script s = {.in = in};
     struct dfp_lines lines = {.rest = file};
-    struct dfp_slice line;
+    struct dfp_slice line = {0};
     struct dfp_profile *p = in->profile;
 
     while (!in->failed && dfp_lines_next(&lines, &line)) {
@@ -251,6 +251,8 @@ void dfp_read_perf_script(struct dfp_reader *in, struct dfp_slice file)
             dfp_reader_damaged(in, "it is cut short, in line %zu", lines.number);
         read_line(&s, line, lines.number);
     }
+    if (s.frames.len && line.len)
+        dfp_reader_notice(in, "it may be cut short: no blank line ends its last stack");
     end_sample(&s);
     for (uint32_t i = 0; i < p->series.len; i++)
         if (p->series.items[i].samples.len > p->series.items[p->default_series].samples.len)

@@ -15,8 +15,9 @@ enum {
 enum { FIELD_COMMENT = 13 /* packed or not */ };
 
 /* A few bytes can stand for a whole row, or for all of a location's frames, so a bomb needs limits of its
- * own. Real profiles have under 2 frames a byte. */
-enum { MAX_TABLE_BYTES = 512 << 20, MALLOC_OVERHEAD = 24, FREE_FRAMES = 1 << 22, FRAMES_A_BYTE = 16 };
+ * own. */
+enum { MAX_TABLE_BYTES = 512 << 20, MALLOC_OVERHEAD = 24, MAX_SAMPLE_BYTES = 1 << 20 };
+enum { FREE_FRAMES = 1 << 20, FRAMES_A_BYTE = 16 };
 
 struct field {
     uint64_t number, wire_type;
@@ -303,6 +304,12 @@ static void read_samples(struct pprof *r, struct dfp_cursor file)
         struct field field = next_field(&file);
         if (field.number != FIELD_SAMPLE)
             continue;
+        if (field.bytes.len > MAX_SAMPLE_BYTES) {
+            dfp_reader_fail(r->in, -E2BIG, "no real sample is so large; check the file",
+                            "the sample at byte %zu is larger than the limit of %s", start,
+                            dfp_size_text(MAX_SAMPLE_BYTES).text);
+            return;
+        }
         Pprof__Sample *sample =
             field.bytes.len ? pprof__sample__unpack(NULL, field.bytes.len, field.bytes.data) : NULL;
         if (sample && sample->n_value == r->tables->n_sample_type)

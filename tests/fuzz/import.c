@@ -52,7 +52,7 @@ static void import(const uint8_t *data, size_t size)
 static void answer_link(const char *text)
 {
     struct dfp_error err = {0};
-    const char *quote = dfp_refuse_link(text, &err) < 0 ? strchr(err.cause, '\'') : NULL;
+    const char *quote = dfp_refuse_link(text, &err) < 0 ? strchr(err.remedy, '\'') : NULL;
 
     require(!quote || !strcmp(quote + 1 + strcspn(quote + 1, "'\\ \n\033"), "'"));
 }

@@ -1,0 +1,42 @@
+"""Public files from other profilers give the totals and top functions in the folder's expected.json."""
+
+import gzip
+import json
+import os
+from pathlib import Path
+
+import pytest
+
+from foreign import folded, format_and_unit, refusal, self_weights
+from support import ROOT, dfprof
+
+SAMPLES = Path(os.environ.get("DFPROF_SAMPLES", ROOT / "../shared/samples"))
+if not (SAMPLES / "expected.json").exists():
+    pytest.skip("the samples are missing (set DFPROF_SAMPLES)", allow_module_level=True)
+EXPECTED = {entry["file"]: entry for entry in json.loads((SAMPLES / "expected.json").read_text())}
+INVALID = "speedscope/invalid-unclosed.json"
+
+
+def test_every_file_is_tested():
+    assert {str(path.relative_to(SAMPLES)) for path in SAMPLES.glob("*/*")} == {*EXPECTED, INVALID}
+
+
+@pytest.mark.parametrize("name", EXPECTED)
+def test_total_and_top_function(name):
+    expected = EXPECTED[name]
+    Path("packed").write_bytes(gzip.compress((SAMPLES / name).read_bytes()))
+    dfprof("export", SAMPLES / name, "-o", "converted.dfprofile")
+    for profile in (SAMPLES / name, "packed", "converted.dfprofile"):
+        weights = self_weights(profile)
+        assert format_and_unit(profile) == (expected["format"], expected["unit"])
+        assert weights.total() == expected["total"]
+        assert weights[expected["top_function"]] == max(weights.values()) == expected["top_self"]
+
+
+def test_an_unclosed_frame_is_refused():
+    assert "never closed" in refusal(SAMPLES / INVALID)
+
+
+def test_old_and_new_firefox_tables_give_the_same_stacks():
+    assert folded(SAMPLES / "firefox/samply-ls-v41.json") == folded(
+        SAMPLES / "firefox/samply-ls-upgraded-v75.json")

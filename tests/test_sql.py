@@ -187,6 +187,16 @@ def test_duckdb_has_nowhere_to_fetch_from_and_leaves_no_files():
 
 
 @needs_duckdb
+def test_duckdbs_own_strings_and_statements():
+    query = r"""SELECT E'a\';''b', $$;$$, $x$;$$;$x$, CASE WHEN false THEN '' ELSE'\' END /* ; */;
+                DESCRIBE tags; show tags -- a comment"""
+    strings, described, shown = results("duckdb", query, "a.folded")
+    assert strings == [("a';'b", ";", ";$$;", "\\")]
+    assert [row[0] for row in described] == ["scope_id", "key", "value", "profile_id"] and shown == described
+    assert "x1b" not in dfprof("sql", "a.folded", "--engine", "duckdb", "/**/ DESCRIBE tags").stdout
+
+
+@needs_duckdb
 def test_is_std_knows_go_packages():
     names = {"runtime.mallocgc": True, "net/http.(*conn).serve": True, "slices.Sort[example.com/x.T]": True,
              "main.main": False, "go.uber.org/zap.New": False, "myapp/io.Copy": False, "net/http": False}

@@ -18,8 +18,7 @@
 
 #define HOW_TO_INSTALL                                                                                       \
     "install DuckDB's command-line client, 1.5 or later (duckdb.org, or conda-forge's duckdb-cli), on "      \
-    "PATH, "                                                                                                 \
-    "or set DFPROF_DUCKDB to it"
+    "PATH, or set DFPROF_DUCKDB to it"
 
 struct duckdb_engine {
     struct dfp_sql_engine engine;
@@ -185,14 +184,18 @@ static int execute(struct dfp_sql_engine *engine, const char *statement, struct 
                    struct dfp_error *err)
 {
     struct duckdb_engine *duckdb = (struct duckdb_engine *)engine;
-    struct dfp_buffer loads = {0};
+    struct dfp_buffer loads = {0}, script = {0};
 
     write_loads(duckdb, &loads);
     int rc = loads.len ? run_script(duckdb, dfp_buffer_text(&loads), NULL, err) : 0;
     dfp_buffer_free(&loads);
     for (size_t i = 0; i < DFP_SQL_TABLE_COUNT; i++)
         dfp_scratch_close(&duckdb->rows[i]);
-    return rc < 0 ? rc : run_script(duckdb, statement, results, err);
+    dfp_duckdb_write_statement(&script, statement);
+    if (rc >= 0)
+        rc = run_script(duckdb, dfp_buffer_text(&script), results, err);
+    dfp_buffer_free(&script);
+    return rc;
 }
 
 static int save(struct dfp_sql_engine *engine, const char *path, struct dfp_error *err)
@@ -209,7 +212,7 @@ static int save(struct dfp_sql_engine *engine, const char *path, struct dfp_erro
 
 static int start(struct duckdb_engine *duckdb, struct dfp_error *err)
 {
-    static const char modes[] = ".mode quote\n.separator ,\n.headers on\n";
+    static const char modes[] = ".mode quote\n.separator ,\n.headers on\n.highlight off\n";
     posix_spawn_file_actions_t actions;
     int ends[2];
 

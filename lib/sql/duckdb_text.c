@@ -63,25 +63,73 @@ void dfp_duckdb_write_macros(struct dfp_buffer *out)
     dfp_buffer_printf(out, ";\n");
 }
 
+static bool in_word(char c)
+{
+    return isalnum((unsigned char)c) || c == '_';
+}
+
+/* E'...', in which a backslash hides the next character. */
+static const char *skip_escaped_string(const char *at)
+{
+    for (at += 2; *at; at++)
+        if ((*at == '\\' && at[1]) || (*at == '\'' && at[1] == '\''))
+            at++;
+        else if (*at == '\'')
+            return at + 1;
+    return NULL;
+}
+
+/* A word, or a string between two copies of $$ or $word$. */
+static const char *skip_word(const char *at)
+{
+    const char *end = at + 1;
+
+    while (in_word(*end))
+        end++;
+    if (*at != '$' || *end != '$')
+        return end;
+    size_t len = (size_t)(++end - at);
+    while ((end = strchr(end, '$')) && strncmp(end, at, len) != 0)
+        end++;
+    return end ? end + len : NULL;
+}
+
+/* Gives what follows the token, or NULL when it is not closed. */
+static const char *skip_token(const char *at)
+{
+    static const char *const enclosures[][2] = {{"'", "'"}, {"\"", "\""}, {"--", "\n"}, {"/*", "*/"}};
+
+    if (!strncasecmp(at, "e'", 2))
+        return skip_escaped_string(at);
+    if (in_word(*at) || *at == '$')
+        return skip_word(at);
+    for (size_t i = 0; i < DFP_COUNT(enclosures); i++) {
+        const char *opener = enclosures[i][0], *closer = enclosures[i][1];
+        if (!strncmp(at, opener, strlen(opener)))
+            return (at = strstr(at + strlen(opener), closer)) ? at + strlen(closer) : NULL;
+    }
+    return at + 1;
+}
+
 size_t dfp_duckdb_statement_length(const char *text)
 {
-    static const char *const enclosures[][2] = {
-        {"'", "'"}, {"\"", "\""}, {"$$", "$$"}, {"--", "\n"}, {"/*", "*/"}};
-
-    for (const char *at = text; *at; at++) {
+    for (const char *at = text; at && *at; at = skip_token(at))
         if (*at == ';')
             return (size_t)(at + 1 - text);
-        for (size_t i = 0; i < DFP_COUNT(enclosures); i++) {
-            const char *opener = enclosures[i][0], *closer = enclosures[i][1];
-            if (strncmp(at, opener, strlen(opener)) != 0)
-                continue;
-            if (!(at = strstr(at + strlen(opener), closer)))
-                return 0;
-            at += strlen(closer) - 1;
-            break;
-        }
-    }
     return 0;
+}
+
+void dfp_duckdb_write_statement(struct dfp_buffer *out, const char *statement)
+{
+    static const char *const drawn[] = {"describe", "desc", "show"};
+    size_t len = dfp_duckdb_statement_length(statement);
+
+    for (size_t i = 0; i < DFP_COUNT(drawn); i++)
+        if (!strncasecmp(statement, drawn[i], strlen(drawn[i])) && !in_word(statement[strlen(drawn[i])])) {
+            dfp_buffer_printf(out, "FROM (%.*s\n)", (int)(len ? len - 1 : strlen(statement)), statement);
+            return;
+        }
+    dfp_buffer_printf(out, "%s", statement);
 }
 
 /* Takes the quotes off in place, and gives what follows the closing one; NULL when there is none. */

@@ -190,7 +190,12 @@ static uint32_t add_label(uint32_t parent, const char *key, const char *text)
 
 static void block(uint32_t thread, uint32_t scope, uint64_t duration_ns)
 {
-    uint32_t stack = call(call(call(call(call(0, "clone3"), "worker_main"), "commit"), "wal_flush"), "fsync");
+    uint32_t libc = dfp_profile_module(
+        &profile, (struct dfp_module){.path = dfp_profile_text(&profile, "/usr/lib/libc.so.6"),
+                                      .symbols = DFP_SYMBOLS_DEBUG});
+    uint32_t caller = call(call(call(call(0, "clone3"), "worker_main"), "commit"), "wal_flush");
+    uint32_t stack =
+        dfp_profile_stack(&profile, caller, add_frame(dfp_profile_text(&profile, "fsync"), libc, 0));
 
     dfp_push(&profile.series.items[BLOCKED].samples,
              (struct dfp_sample){.time_ns = profile.threads.items[thread].end_ns,

@@ -59,6 +59,17 @@ void dfp_tree_end(dfp_tree *tree, struct dfp_calls *calls)
     }
 }
 
+dfp_tree dfp_series_tree(struct dfp_calls *calls, const struct dfp_series *series)
+{
+    dfp_tree tree = {0};
+
+    dfp_tree_begin(&tree);
+    for (uint32_t i = 0; series && i < series->samples.len; i++)
+        dfp_tree_add(&tree, calls, &series->samples.items[i]);
+    dfp_tree_end(&tree, calls);
+    return tree;
+}
+
 int64_t *dfp_stack_weights(const struct dfp_profile *p, const struct dfp_series *series)
 {
     int64_t *weights = dfp_alloc(p->stacks.len, sizeof *weights);

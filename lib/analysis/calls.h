@@ -30,6 +30,8 @@ typedef DFP_ARRAY(struct dfp_node) dfp_tree;
 void dfp_tree_begin(dfp_tree *tree);
 void dfp_tree_add(dfp_tree *tree, struct dfp_calls *calls, const struct dfp_sample *sample);
 void dfp_tree_end(dfp_tree *tree, struct dfp_calls *calls);
+/* The tree of a whole series, which may be NULL. */
+dfp_tree dfp_series_tree(struct dfp_calls *calls, const struct dfp_series *series);
 
 /* Each stack's own weight in a series, which may be NULL. */
 int64_t *dfp_stack_weights(const struct dfp_profile *profile, const struct dfp_series *series);

@@ -24,22 +24,6 @@ enum {
 static const double NOTABLE_ROW = 0.02, NO_PHASE = 0.25, WAITING = 0.25, OVERHEAD = 0.15, UNOPTIMISED = 0.10,
                     SLOW_RATIO = 1.5, THROTTLED = 0.01;
 
-static void say_scope(json_t *finding, const struct dfp_study *s, uint32_t row)
-{
-    dfp_say_link(finding, "scope", json_integer(row), dfp_row_path(s, row));
-}
-
-/* Links to the function that two members of an object identify and name. */
-static void say_function(json_t *finding, const char *lead, const json_t *object, const char *id,
-                         const char *name)
-{
-    if (!dfp_has(object, id))
-        return;
-    dfp_say(finding, "%s", lead);
-    dfp_say_link(finding, "function", json_incref(json_object_get(object, id)),
-                 json_incref(json_object_get(object, name)));
-}
-
 static bool is_notable(const struct dfp_study *s, int64_t time_ns)
 {
     return time_ns > 0 && dfp_share(time_ns, s->rows.items[0].total_ns) >= NOTABLE_ROW;
@@ -65,7 +49,7 @@ static bool find_failures(json_t *list, const struct dfp_study *s, uint32_t id)
         return false;
     json_t *finding =
         dfp_add_warning(list, "failed", "Their time is in the totals; --result picks calls by their result.");
-    say_scope(finding, s, id);
+    dfp_say_scope(finding, s, id);
     dfp_say(finding, " failed in %s of %s (\"%s\").", dfp_count_text(failed).text,
             dfp_counted(calls, "call").text, commonest);
     return true;
@@ -80,7 +64,7 @@ static bool find_no_phase(json_t *list, const struct dfp_study *s, uint32_t id)
         return false;
     json_t *finding =
         dfp_add_note(list, "no_phase", "Its (own) row shows what ran there; mark that as a phase.");
-    say_scope(finding, s, id);
+    dfp_say_scope(finding, s, id);
     dfp_say(finding, " spends %s of its time (%s) in no phase.", dfp_percent_text(share).text,
             dfp_duration_text((double)row->own_ns).text);
     return true;
@@ -95,25 +79,10 @@ static bool find_tiny_calls(json_t *list, const struct dfp_study *s, uint32_t id
     json_t *finding =
         dfp_add_note(list, "tiny_calls",
                      "At that size the markers' own cost shows; batch the work, or mark the loop around it.");
-    say_scope(finding, s, id);
+    dfp_say_scope(finding, s, id);
     dfp_say(finding, " has %s of only %s each.", dfp_counted(row->calls, "call").text,
             dfp_duration_text(dfp_share(row->total_ns, row->calls)).text);
     return true;
-}
-
-static void say_wait_place(json_t *finding, const json_t *place)
-{
-    bool caught = strcmp(dfp_get_text(place, "name"), DFP_NO_STACK_NAME) != 0;
-
-    if (dfp_has(place, "syscall"))
-        dfp_say(finding, " in %s", dfp_get_text(place, "syscall"));
-    else if (caught)
-        say_function(finding, " in ", place, "function", "name");
-    else
-        dfp_say(finding, " in waits too short to catch a stack");
-    say_function(finding, ", from ", place, "from_function", "from");
-    if (dfp_has(place, "other"))
-        dfp_say(finding, ", woken by %s", dfp_get_text(place, "other"));
 }
 
 /* The place of this state with the most time. */
@@ -144,12 +113,12 @@ static bool find_blocked(json_t *list, const struct dfp_study *s, uint32_t id)
     bool one_place = there >= all * 0.9;
     json_t *finding = dfp_add_warning(list, "blocked", NULL);
 
-    say_scope(finding, s, id);
+    dfp_say_scope(finding, s, id);
     dfp_say(finding, " spends %s ", dfp_percent_text(one_place ? there : all).text);
     dfp_say_link(finding, "section", json_string("blocked"), json_string("blocked"));
     if (!one_place)
         dfp_say(finding, "; %s is", dfp_percent_text(there).text);
-    say_wait_place(finding, place);
+    dfp_say_wait_place(finding, place);
     dfp_say(finding, ".");
     json_decref(places);
     return true;
@@ -166,7 +135,7 @@ static bool find_runnable(json_t *list, const struct dfp_study *s, uint32_t id)
     json_t *finding =
         dfp_add_warning(list, "runnable", "Run fewer threads, or give it more CPUs or a quieter machine.");
 
-    say_scope(finding, s, id);
+    dfp_say_scope(finding, s, id);
     dfp_say(finding, " spends %s waiting for a CPU",
             dfp_percent_text(dfp_share(row->own_waits.runnable_ns, row->waits.active_ns)).text);
     if (dfp_has(place, "other"))
@@ -192,7 +161,7 @@ static bool find_unexplained(json_t *list, const struct dfp_study *s, uint32_t i
     if ((uint64_t)time_ns / LONG_PERIODS < DFP_MAX(s->cpu->period_ns, DFP_MS) || sampled_ns > time_ns / 2)
         return false;
     json_t *finding = dfp_add_note(list, "unexplained", "Record with --waits to see where the rest went.");
-    say_scope(finding, s, id);
+    dfp_say_scope(finding, s, id);
     dfp_say(finding, " takes %s%s, but its samples account for only %s of that.",
             dfp_duration_text((double)time_ns).text, row->has_phases ? " outside its phases" : "",
             dfp_percent_text(dfp_share(sampled_ns, time_ns)).text);
@@ -215,9 +184,9 @@ static void say_slow_causes(json_t *finding, uint32_t id, const json_t *slow)
     if (dfp_has(function, "function")) {
         dfp_say(finding, " About %s of it is",
                 dfp_percent_text(DFP_MIN(dfp_get_number(function, "share"), 1)).text);
-        say_function(finding, dfp_get_flag(function, "blocked") ? " blocked in " : " in ", function,
-                     "function", "name");
-        say_function(finding, ", from ", function, "from_function", "from");
+        dfp_say_function(finding, dfp_get_flag(function, "blocked") ? " blocked in " : " in ", function,
+                         "function", "name");
+        dfp_say_function(finding, ", from ", function, "from_function", "from");
         dfp_say(finding, ".");
     }
     if (tag)
@@ -241,7 +210,7 @@ static bool find_slow_calls(json_t *list, const struct dfp_study *s, uint32_t id
     if (found) {
         json_t *finding = dfp_add_note(list, "slow_calls", NULL);
         dfp_say(finding, "The slowest 5 %% of ");
-        say_scope(finding, s, id);
+        dfp_say_scope(finding, s, id);
         dfp_say(finding, " take %s, against a typical %s.", dfp_duration_text(slow_ns).text,
                 dfp_duration_text(typical_ns).text);
         say_slow_causes(finding, id, slow);

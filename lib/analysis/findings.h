@@ -18,8 +18,15 @@ json_t *dfp_add_note(json_t *list, const char *kind, const char *remedy);
 void dfp_say(json_t *finding, const char *format, ...) __attribute__((format(printf, 2, 3)));
 /* Takes over `target` and `text`. */
 void dfp_say_link(json_t *finding, const char *link, json_t *target, json_t *text);
-/* The parts as one sentence, for the caller to free. */
-char *dfp_finding_text(const json_t *finding);
+void dfp_say_scope(json_t *finding, const struct dfp_study *study, uint32_t row);
+/* Says `lead`, then links to the function that two members of an object identify and name, if it has one. */
+void dfp_say_function(json_t *finding, const char *lead, const json_t *object, const char *id,
+                      const char *name);
+/* " in fsync, from wal_flush", of an entry of dfp_wait_places_json. */
+void dfp_say_wait_place(json_t *finding, const json_t *place);
+/* The parts and the remedy as one text, for the caller to free. A remedy that `next` has too is left to it.
+ */
+char *dfp_finding_text(const json_t *finding, const json_t *next);
 
 /* "1 call", "1,204 calls". */
 struct dfp_counted {

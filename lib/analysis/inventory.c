@@ -106,6 +106,7 @@ static json_t *thread_json(const struct thread_sums *t, uint32_t id, int64_t who
         dfp_json_if(timed, (int64_t)thread->end_ns), "weight", dfp_json_if(s->weight, weight), "share",
         dfp_json_ratio((double)weight, (double)whole), "functions", dfp_hottest_functions_json(p, &samples));
 
+    dfp_json_set(row, "lifetime_ns", dfp_json_if(timed, (int64_t)(thread->end_ns - thread->start_ns)));
     set_thread_waits(row, t, id);
     dfp_set_events(row, p, t->events, id);
     dfp_array_free(&samples);

@@ -5,6 +5,7 @@
 #include "analysis/values.h"
 #include "base/memory.h"
 
+#include <errno.h>
 #include <string.h>
 #include <zlib.h>
 
@@ -194,10 +195,57 @@ json_t *dfp_lines_json(const struct dfp_profile *p, const dfp_u32_array *functio
         dfp_each (rank, &ranking)
             if (rank->key == *function)
                 dfp_set_weights(entry, rank->self, rank->total, whole);
+        int64_t unlisted = dfp_get_integer(entry, "self");
+        dfp_json_each (line, json_object_get(entry, "lines"))
+            unlisted -= dfp_get_integer(line, "self");
+        dfp_json_set(entry, "unlisted", json_integer(unlisted));
         json_array_append_new(list, entry);
     }
     dfp_array_free(&ranked);
     dfp_array_free(&ranking);
     free(weights);
     return list;
+}
+
+bool *dfp_functions_with_lines(const struct dfp_profile *p)
+{
+    bool *has_lines = dfp_alloc(p->functions.len, sizeof *has_lines);
+
+    dfp_each_row (frame, &p->frames)
+        has_lines[frame->function] |= frame->function && frame->file && frame->line;
+    return has_lines;
+}
+
+static int find_heaviest(const struct dfp_profile *p, dfp_u32_array *functions, struct dfp_error *err)
+{
+    int64_t *weights = dfp_stack_weights(p, dfp_weight_series(p));
+    dfp_ranking ranking = dfp_rank_functions(p, weights);
+    bool *has_lines = dfp_functions_with_lines(p);
+
+    dfp_each (rank, &ranking)
+        if (has_lines[rank->key] && !functions->len)
+            dfp_push(functions, rank->key);
+    dfp_array_free(&ranking);
+    free(has_lines);
+    free(weights);
+    if (!functions->len)
+        return dfp_fail(err, -ENOENT, "build with -g, or see 'dfprof libs'",
+                        "no sampled function has line numbers");
+    return 0;
+}
+
+int dfp_set_annotation(json_t *answer, const struct dfp_profile *p, const char *name, uint64_t limit,
+                       dfp_source_reader *read_source, struct dfp_error *err)
+{
+    dfp_u32_array functions = {0};
+    int rc = name ? dfp_find_functions(p, name, &functions, err) : find_heaviest(p, &functions, err);
+
+    if (rc >= 0) {
+        dfp_json_set(answer, "of", json_integer(functions.len));
+        functions.len = limit && limit < functions.len ? (uint32_t)limit : functions.len;
+        dfp_json_set(answer, "shown", json_integer(functions.len));
+        dfp_json_set(answer, "functions", dfp_lines_json(p, &functions, read_source));
+    }
+    dfp_array_free(&functions);
+    return rc;
 }

@@ -80,13 +80,11 @@ static json_t *scopes_json(const struct dfp_study *s, json_t *thinned)
 static json_t *lines_json(const struct dfp_profile *p, dfp_source_reader *read_source, json_t *thinned)
 {
     int64_t *weights = dfp_stack_weights(p, dfp_weight_series(p));
-    bool *wanted = dfp_alloc(p->functions.len, sizeof *wanted);
+    bool *wanted = dfp_functions_with_lines(p);
     dfp_ranking ranking = dfp_rank_functions(p, weights);
     dfp_u32_array functions = {0};
     int64_t count = 0;
 
-    dfp_each_row (frame, &p->frames)
-        wanted[frame->function] |= frame->function && frame->file && frame->line;
     dfp_each (rank, &ranking)
         count += wanted[rank->key];
     for (uint32_t room = FUNCTIONS / 2; room <= FUNCTIONS; room += FUNCTIONS / 2) {

@@ -97,6 +97,11 @@ json_t *dfp_short_name(const struct dfp_profile *profile, uint32_t function)
     return dfp_shortened(dfp_function_name(profile, function));
 }
 
+json_t *dfp_name_json(const struct dfp_profile *profile, uint32_t function, bool full)
+{
+    return full ? json_string(dfp_function_name(profile, function)) : dfp_short_name(profile, function);
+}
+
 json_t *dfp_module_name(const struct dfp_profile *profile, uint32_t module)
 {
     const char *path = dfp_text(profile, profile->modules.items[module].path);

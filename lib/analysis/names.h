@@ -10,6 +10,8 @@ const char *dfp_function_name(const struct dfp_profile *profile, uint32_t functi
 /* Without parameters, template arguments, return type or a Go package's path: "db::Table<…>::find". */
 json_t *dfp_shortened(const char *name);
 json_t *dfp_short_name(const struct dfp_profile *profile, uint32_t function);
+/* One or the other. */
+json_t *dfp_name_json(const struct dfp_profile *profile, uint32_t function, bool full);
 /* The file's name without its folder; null when the function is in none. */
 json_t *dfp_module_name(const struct dfp_profile *profile, uint32_t module);
 /* "query/parse". The middle of a very deep path is left out. */

@@ -4,6 +4,7 @@
 #include "analysis/findings.h"
 #include "analysis/top.h"
 #include "analysis/values.h"
+#include "analysis/waits.h"
 #include "base/memory.h"
 #include "profile/totals.h"
 
@@ -37,12 +38,13 @@ static json_t *capture_json(const struct dfp_profile *p)
 static json_t *series_json(const struct dfp_profile *p, const struct dfp_series *series)
 {
     uint32_t flags = series->flags;
-    int64_t total = series->total >= 0 ? series->total : dfp_series_totals(series).total;
+    int64_t sum = dfp_series_totals(series).total, total = series->total >= 0 ? series->total : sum;
 
-    return json_pack("{ss ss so so sb sb sb sb sb}", "name", dfp_text(p, series->name), "unit",
+    return json_pack("{ss ss so so so sb sb sb sb sb}", "name", dfp_text(p, series->name), "unit",
                      dfp_text(p, series->unit), "period_ns",
                      dfp_json_if(series->period_ns, (int64_t)series->period_ns), "total",
-                     dfp_json_if(!(flags & DFP_SERIES_MISSING), total), "timed", flags & DFP_SERIES_TIMED,
+                     dfp_json_if(!(flags & DFP_SERIES_MISSING), total), "sum",
+                     dfp_json_if(!(flags & DFP_SERIES_MISSING), sum), "timed", flags & DFP_SERIES_TIMED,
                      "interval", flags & DFP_SERIES_INTERVAL, "counter", flags & DFP_SERIES_COUNTER,
                      "estimate", flags & DFP_SERIES_ESTIMATE, "missing", flags & DFP_SERIES_MISSING);
 }
@@ -139,12 +141,12 @@ static json_t *hotspot_json(const struct dfp_study *s, uint32_t id, int64_t time
     const struct dfp_row *row = &s->rows.items[id];
     const char *kind = !id ? "outside" : row->has_phases ? "own" : "leaf";
 
-    return json_pack("{so ss so sI so so so so so}", "scope", dfp_json_id(id), "kind", kind, "name",
+    return json_pack("{so ss so sI so so so so so so}", "scope", dfp_json_id(id), "kind", kind, "name",
                      id ? dfp_row_path(s, id) : json_string("(outside any scope)"), "time_ns", time_ns,
                      "share", dfp_json_ratio((double)time_ns, whole_ns), "calls", dfp_json_if(id, row->calls),
                      "per_call_ns", dfp_json_if(id, time_ns / DFP_MAX(row->calls, 1)), "weight",
                      dfp_json_if(id && s->weight, row->self), "functions",
-                     id ? hottest_functions_json(s, id) : json_array());
+                     id ? hottest_functions_json(s, id) : json_array(), "wait", dfp_main_wait_json(s, id));
 }
 
 /* Own times do not overlap on a thread, so their shares add up to 1. */

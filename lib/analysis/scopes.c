@@ -176,7 +176,7 @@ static json_t *call_weight_json(const struct dfp_study *s, uint32_t scope)
     return json_integer(weight);
 }
 
-static json_t *call_json(const struct dfp_study *s, uint32_t id, uint32_t place)
+json_t *dfp_call_json(const struct dfp_study *s, uint32_t id, uint32_t place)
 {
     const struct dfp_profile *p = s->profile;
     const struct dfp_scope *scope = &p->scopes.items[id];
@@ -199,7 +199,7 @@ static json_t *slowest_json(const struct dfp_study *s, uint32_t row, const struc
     json_t *calls = json_array();
 
     for (uint32_t i = 0; i < scopes.len; i++)
-        json_array_append_new(calls, call_json(s, scopes.items[i], i + 1));
+        json_array_append_new(calls, dfp_call_json(s, scopes.items[i], i + 1));
     dfp_array_free(&scopes);
     return calls;
 }
@@ -254,6 +254,35 @@ static void set_times(json_t *scope, const struct dfp_study *s, const struct dfp
                      dfp_json_measured(dfp_percentile_ns(durations, percentiles[i].percent)));
 }
 
+static void add_remark(json_t *remarks, int64_t count, const char *what)
+{
+    if (count)
+        json_array_append_new(remarks, json_sprintf("%s %s", dfp_count_text(count).text, what));
+}
+
+/* Few samples are no sign of idleness, so a row without any says so in words. */
+static json_t *sample_remarks(const struct dfp_study *s, int64_t weight)
+{
+    return s->weight && s->weight == s->cpu && !weight ? json_pack("[s]", "No native samples") : json_array();
+}
+
+/* What a reader must know to take the row's figures rightly. */
+static json_t *remarks_json(const struct dfp_study *s, const struct dfp_row *row)
+{
+    json_t *remarks = sample_remarks(s, row->inclusive);
+
+    if (row->flags & DFP_SCOPE_DETACHED)
+        json_array_append_new(remarks, json_string("lifecycle"));
+    if (row->flags & DFP_SCOPE_IMPLICIT)
+        json_array_append_new(remarks, json_string("whole program"));
+    if (row->flags & DFP_SCOPE_LOST_EVENTS)
+        json_array_append_new(remarks, json_string("markers lost"));
+    add_remark(remarks, row->unclosed, "unclosed");
+    add_remark(remarks, row->crossed, "crossed");
+    add_remark(remarks, row->summarised, "summarised");
+    return remarks;
+}
+
 json_t *dfp_scope_json(const struct dfp_study *s, uint32_t id, bool detailed)
 {
     const struct dfp_row *row = &s->rows.items[id];
@@ -269,6 +298,7 @@ json_t *dfp_scope_json(const struct dfp_study *s, uint32_t id, bool detailed)
                   dfp_json_if(row->calls, row->calls), "unclosed", row->unclosed, "crossed", row->crossed,
                   "summarised", row->summarised, "lost_events", (row->flags & DFP_SCOPE_LOST_EVENTS) != 0);
 
+    dfp_json_set(scope, "remarks", remarks_json(s, row));
     set_times(scope, s, row, &durations);
     dfp_json_set(scope, "self", dfp_json_if(s->weight, row->self));
     dfp_json_set(scope, "inclusive", dfp_json_if(s->weight, row->inclusive));
@@ -286,9 +316,9 @@ json_t *dfp_own_json(const struct dfp_study *s, uint32_t id)
 {
     const struct dfp_row *row = &s->rows.items[id];
 
-    return json_pack("{ss ss so so so so so so so}", "name", "(own)", "kind", "own", "total_ns",
-                     dfp_json_if(dfp_row_timed(row), row->own_ns), "own_ns",
-                     dfp_json_if(dfp_row_timed(row), row->own_ns), "active_ns",
+    return json_pack("{ss ss so so so so so so so so}", "name", "(own)", "kind", "own", "remarks",
+                     sample_remarks(s, row->self), "total_ns", dfp_json_if(dfp_row_timed(row), row->own_ns),
+                     "own_ns", dfp_json_if(dfp_row_timed(row), row->own_ns), "active_ns",
                      dfp_json_if(knows_active_time(s, row), row->own_waits.active_ns), "share",
                      share_json(s, row, row->own_ns), "self", dfp_json_if(s->weight, row->self), "inclusive",
                      dfp_json_if(s->weight, row->self), "waits", dfp_waits_json(s, &row->own_waits));

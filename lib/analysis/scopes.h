@@ -8,6 +8,9 @@ json_t *dfp_scope_json(const struct dfp_study *study, uint32_t row, bool detaile
 /* The "(own)" row of one that has phases. */
 json_t *dfp_own_json(const struct dfp_study *study, uint32_t row);
 
+/* One call, which is the `place`th slowest of its row. */
+json_t *dfp_call_json(const struct dfp_study *study, uint32_t scope, uint32_t place);
+
 /* The sums of df_scope_add over a row's calls, keyed by the counters' names. */
 struct dfp_tally dfp_row_counters(const struct dfp_study *study, uint32_t row);
 /* A row's calls by their result, the commonest first. */

@@ -24,7 +24,7 @@ static void choose_series(struct dfp_study *s)
         s->cpu = s->weight;
 }
 
-static uint32_t row_of(const struct dfp_study *s, const struct dfp_sample *sample)
+uint32_t dfp_sample_row(const struct dfp_study *s, const struct dfp_sample *sample)
 {
     if (sample->scope || s->profile->paths.len == 1)
         return s->profile->scopes.items[sample->scope].path;
@@ -55,7 +55,7 @@ static void add_series(struct dfp_study *s, const struct dfp_series *series)
     if (series->flags & DFP_SERIES_COUNTER)
         events = s->events[series - s->profile->series.items] = dfp_alloc(s->rows.len, sizeof *events);
     dfp_each (sample, &series->samples) {
-        uint32_t id = row_of(s, sample);
+        uint32_t id = dfp_sample_row(s, sample);
         struct dfp_row *row = &s->rows.items[id];
         if (events)
             events[id] += sample->weight;
@@ -163,7 +163,7 @@ void dfp_row_samples(const struct dfp_study *s, const struct dfp_series *series,
         return;
     }
     dfp_each_member (i, &s->samples[series - s->profile->series.items], 0)
-        if (row_of(s, &series->samples.items[*i]) == row)
+        if (dfp_sample_row(s, &series->samples.items[*i]) == row)
             dfp_push(samples, &series->samples.items[*i]);
 }
 

@@ -46,6 +46,7 @@ void dfp_study_deinit(struct dfp_study *study);
 
 typedef DFP_ARRAY(const struct dfp_sample *) dfp_sample_list;
 
+uint32_t dfp_sample_row(const struct dfp_study *study, const struct dfp_sample *sample);
 /* Appends one scope's own samples. */
 void dfp_scope_samples(const struct dfp_study *study, const struct dfp_series *series, uint32_t scope,
                        dfp_sample_list *samples);
@@ -54,6 +55,11 @@ void dfp_row_samples(const struct dfp_study *study, const struct dfp_series *ser
                      dfp_sample_list *samples);
 /* Appends the descendants of the scopes in the list. */
 void dfp_add_descendants(const struct dfp_study *study, dfp_u32_array *scopes);
+
+static inline bool dfp_has_markers(const struct dfp_study *study)
+{
+    return study->profile->scopes.len > 1 && !(study->profile->scopes.items[1].flags & DFP_SCOPE_IMPLICIT);
+}
 
 /* Whether it has calls with durations. */
 static inline bool dfp_row_timed(const struct dfp_row *row)

@@ -3,12 +3,15 @@
 #include "analysis/calls.h"
 #include "analysis/names.h"
 #include "analysis/values.h"
+#include "analysis/waits.h"
 #include "base/memory.h"
 #include "profile/select.h"
 #include "profile/totals.h"
 
 #include <errno.h>
 #include <string.h>
+
+enum { WAIT_PLACES = 8 };
 
 const struct dfp_series *dfp_weight_series(const struct dfp_profile *p)
 {
@@ -18,11 +21,6 @@ const struct dfp_series *dfp_weight_series(const struct dfp_profile *p)
 int64_t dfp_whole_weight(const struct dfp_profile *p)
 {
     return p->series.len ? dfp_series_totals(dfp_weight_series(p)).total : 0;
-}
-
-static json_t *name_json(const struct dfp_profile *p, uint32_t function, bool full)
-{
-    return full ? json_string(dfp_function_name(p, function)) : dfp_short_name(p, function);
 }
 
 static json_t *aliases_json(const char *lines)
@@ -40,9 +38,9 @@ json_t *dfp_function_json(const struct dfp_profile *p, uint32_t id, bool full_na
 {
     const struct dfp_function *function = &p->functions.items[id];
 
-    return json_pack("{so so so so so so}", "function", dfp_json_id(id), "name", name_json(p, id, full_name),
-                     "module", dfp_module_name(p, function->module), "file", dfp_json_text(p, function->file),
-                     "line", dfp_json_id(function->line), "aliases",
+    return json_pack("{so so so so so so}", "function", dfp_json_id(id), "name",
+                     dfp_name_json(p, id, full_name), "module", dfp_module_name(p, function->module), "file",
+                     dfp_json_text(p, function->file), "line", dfp_json_id(function->line), "aliases",
                      aliases_json(dfp_text(p, function->aliases)));
 }
 
@@ -242,6 +240,8 @@ int dfp_set_top(json_t *answer, const struct dfp_profile *p, const struct dfp_to
 
     if (rc >= 0)
         set_rows(answer, p, options, &centres);
+    if (rc >= 0 && !centre)
+        dfp_json_set(answer, "blocking", dfp_weight_wait_places_json(p, WAIT_PLACES));
     dfp_array_free(&centres);
     return rc;
 }

@@ -14,7 +14,7 @@ struct dfp_top_options {
     const char *callers, *callees; /* a function whose neighbours to list instead */
 };
 
-/* Sets "rows", "shown" and "of"; for callers or callees, "function" too. */
+/* Sets "rows", "shown" and "of"; for callers or callees "function", and for a weight of waits "blocking". */
 int dfp_set_top(json_t *answer, const struct dfp_profile *profile, const struct dfp_top_options *options,
                 struct dfp_error *err);
 /* The rows of `dfprof top` for the hottest functions. */
@@ -23,8 +23,8 @@ json_t *dfp_hot_functions_json(const struct dfp_profile *profile, uint64_t limit
 json_t *dfp_hottest_functions_json(const struct dfp_profile *profile, const dfp_sample_list *samples);
 
 struct dfp_tree_options {
-    uint64_t depth; /* 0: all */
-    double least_share;
+    uint64_t depth; /* levels below the top rows */
+    double least_percent;
     bool inverted, full_names;
 };
 

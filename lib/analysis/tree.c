@@ -51,7 +51,7 @@ static int lightest_first(const void *a, const void *b)
 static void split(struct walk *w, uint32_t first, uint32_t end, uint32_t depth)
 {
     uint32_t before = w->pending.len;
-    bool too_deep = w->options->depth && depth > w->options->depth;
+    bool too_deep = depth > w->options->depth;
 
     if (first == end)
         return;
@@ -61,7 +61,7 @@ static void split(struct walk *w, uint32_t first, uint32_t end, uint32_t depth)
         for (; first < end && w->walkers.items[first].function == branch.function; first++)
             branch.total += w->walkers.items[first].weight;
         branch.end = first;
-        if (too_deep || fabs(dfp_share(branch.total, w->whole)) < w->options->least_share)
+        if (too_deep || fabs((double)branch.total) * 100 < fabs((double)w->whole) * w->options->least_percent)
             w->hidden++;
         else
             dfp_push(&w->pending, branch);
@@ -77,7 +77,7 @@ static void open_callees(struct walk *w, uint32_t node, uint32_t depth)
     dfp_each_member (child, &w->children, node)
         if (*child)
             dfp_push(&w->walkers, walker_at(w, *child, w->tree.items[*child].inclusive));
-    split(w, first, w->walkers.len, depth + 1);
+    split(w, first, w->walkers.len, depth);
 }
 
 /* Walkers that have reached the root are dropped. */
@@ -102,14 +102,14 @@ static void open_root(struct walk *w)
     for (uint32_t i = 1; i < w->tree.len; i++)
         if (w->tree.items[i].self)
             dfp_push(&w->walkers, walker_at(w, i, w->tree.items[i].self));
-    split(w, 0, w->walkers.len, 1);
+    split(w, 0, w->walkers.len, 0);
 }
 
 static json_t *next_row(struct walk *w, const struct dfp_profile *p)
 {
     struct branch branch = w->pending.items[--w->pending.len];
     uint32_t node = w->walkers.items[branch.first].node;
-    int64_t self = !w->options->inverted ? w->tree.items[node].self : branch.depth == 1 ? branch.total : 0;
+    int64_t self = !w->options->inverted ? w->tree.items[node].self : branch.depth == 0 ? branch.total : 0;
     json_t *row = dfp_function_json(p, branch.function, w->options->full_names);
 
     dfp_json_set(row, "depth", json_integer(branch.depth));
@@ -117,21 +117,17 @@ static json_t *next_row(struct walk *w, const struct dfp_profile *p)
     if (w->options->inverted)
         open_callers(w, &branch);
     else
-        open_callees(w, node, branch.depth);
+        open_callees(w, node, branch.depth + 1);
     return row;
 }
 
 void dfp_set_tree(json_t *answer, const struct dfp_profile *p, const struct dfp_tree_options *options)
 {
-    const struct dfp_series *series = dfp_weight_series(p);
     struct walk w = {.options = options, .whole = dfp_whole_weight(p)};
     json_t *rows = json_array();
 
     dfp_calls_init(&w.calls, p);
-    dfp_tree_begin(&w.tree);
-    for (uint32_t i = 0; series && i < series->samples.len; i++)
-        dfp_tree_add(&w.tree, &w.calls, &series->samples.items[i]);
-    dfp_tree_end(&w.tree, &w.calls);
+    w.tree = dfp_series_tree(&w.calls, dfp_weight_series(p));
     w.children = dfp_group_by(&w.tree, parent, w.tree.len);
     for (open_root(&w); w.pending.len;)
         json_array_append_new(rows, next_row(&w, p));

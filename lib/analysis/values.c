@@ -36,6 +36,16 @@ json_t *dfp_json_take(char *text)
     return value;
 }
 
+json_t *dfp_json_repaired(const char *text)
+{
+    struct dfp_buffer valid = {0};
+
+    dfp_text_repair(&valid, text, strlen(text));
+    json_t *value = json_string_nocheck(dfp_buffer_text(&valid));
+    dfp_buffer_free(&valid);
+    return value;
+}
+
 bool dfp_has(const json_t *object, const char *key)
 {
     const json_t *value = json_object_get(object, key);

@@ -15,6 +15,8 @@ json_t *dfp_json_ratio(double part, double whole);
 json_t *dfp_json_if(bool known, int64_t figure);
 /* Takes over a string from dfp_format. */
 json_t *dfp_json_take(char *text);
+/* For text that may not be valid UTF-8. */
+json_t *dfp_json_repaired(const char *text);
 
 #define dfp_json_set json_object_set_new_nocheck
 

@@ -55,8 +55,7 @@ static void tally_places(const struct dfp_study *s, const dfp_sample_list *waits
     struct dfp_tally by_stack = {0};
 
     dfp_each (wait, waits)
-        if (!((*wait)->flags & DFP_SAMPLE_INHERITED) || !(*wait)->scope)
-            dfp_tally_at(&by_stack, (*wait)->stack, (*wait)->labels)->amount += (*wait)->weight;
+        dfp_tally_at(&by_stack, (*wait)->stack, (*wait)->labels)->amount += (*wait)->weight;
     dfp_each (sum, &by_stack.sums) {
         struct place place = place_of(s, (uint32_t)sum->a, (uint32_t)sum->b, runnable);
         dfp_tally_at(times, dfp_intern(places, &place, sizeof place), 0)->amount += sum->amount;
@@ -95,6 +94,17 @@ json_t *dfp_wait_places_json(const struct dfp_study *s, const dfp_sample_list *b
     return list;
 }
 
+/* What a scope only inherited is outside its active time. */
+static void drop_inherited(dfp_sample_list *waits)
+{
+    uint32_t kept = 0;
+
+    dfp_each (wait, waits)
+        if (!((*wait)->flags & DFP_SAMPLE_INHERITED))
+            waits->items[kept++] = *wait;
+    waits->len = kept;
+}
+
 json_t *dfp_row_wait_places_json(const struct dfp_study *s, uint32_t row, bool own, uint32_t limit)
 {
     dfp_sample_list blocked = {0}, runnable = {0};
@@ -108,11 +118,55 @@ json_t *dfp_row_wait_places_json(const struct dfp_study *s, uint32_t row, bool o
             if (!own && *subrow)
                 dfp_push(&rows, *subrow);
     }
+    drop_inherited(&blocked);
+    drop_inherited(&runnable);
     const struct dfp_waits *waits = own ? &s->rows.items[row].own_waits : &s->rows.items[row].waits;
     json_t *places = dfp_wait_places_json(s, &blocked, &runnable, waits->active_ns, limit);
     dfp_array_free(&blocked);
     dfp_array_free(&runnable);
     dfp_array_free(&rows);
+    return places;
+}
+
+json_t *dfp_main_wait_json(const struct dfp_study *s, uint32_t row)
+{
+    const struct dfp_waits *waits = &s->rows.items[row].own_waits;
+
+    if (waits->blocked_ns + waits->runnable_ns <= waits->active_ns / 2)
+        return json_null();
+    json_t *places = dfp_row_wait_places_json(s, row, true, 1),
+           *place = json_incref(json_array_get(places, 0));
+    json_decref(places);
+    return place ? place : json_null();
+}
+
+static dfp_sample_list weighed_waits(const struct dfp_study *s, const struct dfp_series *series,
+                                     int64_t *sum_ns)
+{
+    bool wall = !strcmp(dfp_text(s->profile, s->weight->name), DFP_SERIES_WALL);
+    dfp_sample_list waits = {0};
+
+    for (uint32_t i = 0; series && (wall || series == s->weight) && i < series->samples.len; i++) {
+        dfp_push(&waits, &series->samples.items[i]);
+        *sum_ns += series->samples.items[i].weight;
+    }
+    return waits;
+}
+
+json_t *dfp_weight_wait_places_json(const struct dfp_profile *p, uint32_t limit)
+{
+    struct dfp_study s;
+    int64_t sum_ns = 0;
+
+    if (!p->default_series && !(p->series.len && p->series.items[0].flags & DFP_SERIES_INTERVAL))
+        return json_array();
+    dfp_study_init(&s, p);
+    dfp_sample_list blocked = weighed_waits(&s, s.blocked, &sum_ns),
+                    runnable = weighed_waits(&s, s.runnable, &sum_ns);
+    json_t *places = dfp_wait_places_json(&s, &blocked, &runnable, sum_ns, limit);
+    dfp_array_free(&blocked);
+    dfp_array_free(&runnable);
+    dfp_study_deinit(&s);
     return places;
 }
 

@@ -13,5 +13,10 @@ json_t *dfp_wait_places_json(const struct dfp_study *study, const dfp_sample_lis
 /* The same for a row, as shares of its active time. Unless `own`, its descendants count too. */
 json_t *dfp_row_wait_places_json(const struct dfp_study *study, uint32_t row, bool own, uint32_t limit);
 
+/* The same for the waits that the profile's weight counts, as shares of their sum. */
+json_t *dfp_weight_wait_places_json(const struct dfp_profile *profile, uint32_t limit);
+/* The longest wait of a row's own time, when that is mostly waiting; else null. */
+json_t *dfp_main_wait_json(const struct dfp_study *study, uint32_t row);
+
 /* Sets "events" and "ipc" from sums[series][index], where only counter series have sums. */
 void dfp_set_events(json_t *object, const struct dfp_profile *profile, int64_t *const *sums, uint32_t index);

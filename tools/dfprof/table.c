@@ -10,7 +10,7 @@
 #include <string.h>
 #include <wchar.h>
 
-enum { GAP = 2, NARROWEST_SHRUNK = 28 };
+enum { GAP = 2, NARROWEST_SHRUNK = 28, NARROWEST_TREE = 48 };
 
 /* Steps over one character of valid UTF-8, and gives the columns that it takes. */
 static uint32_t step(const char **text)
@@ -92,13 +92,14 @@ void cli_table_style(struct cli_table *table, enum cli_style style)
     dfp_last(&table->cells)->style = style;
 }
 
-/* Keeps both ends: the start holds a tree's indent, and the end the most telling part of a name. */
+/* Keeps a tree's indent, and both ends of the rest: the end is the most telling part of a name. */
 static void shrink_cell(struct cli_cell *cell, uint32_t width)
 {
-    const char *head_end = cell->text;
-    uint32_t head_width = 0;
+    uint32_t head_width = (uint32_t)DFP_MIN(strspn(cell->text, " "), width / 2);
+    uint32_t head_room = head_width + (width - head_width) * 2 / 5;
+    const char *head_end = cell->text + head_width;
 
-    while (head_width + 1 < width / 2)
+    while (head_width + 1 < head_room)
         head_width += step(&head_end);
     const char *tail = head_end;
     for (; cell->width + 1 > width && *tail;)
@@ -138,7 +139,10 @@ static void fit_columns(const struct cli_table *table, uint32_t *widths)
     for (; total > CLI_WIDTH + GAP; total--) {
         uint32_t *widest = NULL;
         for (uint32_t i = 0; i < table->flags.len; i++)
-            if (table->flags.items[i] & CLI_SHRINK && widths[i] > (widest ? *widest : NARROWEST_SHRUNK))
+            if (table->flags.items[i] & CLI_SHRINK &&
+                widths[i] > (widest                             ? *widest
+                             : table->flags.items[i] & CLI_TREE ? NARROWEST_TREE
+                                                                : NARROWEST_SHRUNK))
                 widest = &widths[i];
         if (!widest)
             break;
@@ -203,6 +207,18 @@ void cli_print_markdown(FILE *out, const char *text)
         fputc(*c, out);
     }
     free(safe.text);
+}
+
+void cli_print_markdown_start(FILE *out, const char *text)
+{
+    text += strspn(text, " ");
+    size_t digits = strspn(text, "0123456789");
+    char mark = text[digits];
+
+    fwrite(text, 1, digits, out);
+    if (mark && strchr(digits ? ".)" : "-+", mark) && !isdigit((unsigned char)text[digits + 1]))
+        fputc('\\', out);
+    cli_print_markdown(out, text + digits);
 }
 
 void cli_table_print_markdown(struct cli_table *table, FILE *out)

@@ -18,6 +18,7 @@ enum {
     CLI_RIGHT = 1,
     CLI_SHRINK = 2,   /* long cells lose their middle, so that the table fits CLI_WIDTH */
     CLI_OPTIONAL = 4, /* left out when every cell is empty or "-" */
+    CLI_TREE = 8,     /* indented names, which shrink less, even if the table then does not fit */
 };
 
 struct cli_cell {
@@ -48,5 +49,7 @@ void cli_print_styled(FILE *out, enum cli_style style, const char *format, ...)
 void cli_print_wrapped(FILE *out, enum cli_style lead_style, const char *lead, const char *text);
 /* Prints text so that Markdown shows it as it is. */
 void cli_print_markdown(FILE *out, const char *text);
+/* The same where a line or a list item starts, so that it cannot begin a list or a code block. */
+void cli_print_markdown_start(FILE *out, const char *text);
 /* Prints JSON that is safe for a terminal too, and a newline. */
 void cli_print_json(FILE *out, const json_t *value);

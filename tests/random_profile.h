@@ -48,7 +48,7 @@ static inline void random_code(struct dfp_profile *p)
                                                       sized(32), below(16), any_text(p)});
     TIMES (40)
         dfp_profile_frame(
-            p, (struct dfp_frame){sized(64), SOME_ROW(functions), any_text(p), sized(32), below(2)});
+            p, (struct dfp_frame){sized(64), SOME_ROW(functions), any_text(p), sized(32), below(8)});
     TIMES (80)
         dfp_profile_stack(p, ANY_ROW(stacks), SOME_ROW(frames));
     TIMES (10)

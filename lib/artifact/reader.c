@@ -1,5 +1,5 @@
 /* A section is decoded into rows whose every field has been checked against the schema, and those then go to
- * the profile. Ids in the file are indexes in the profile, except those of text and scopes. */
+ * the profile. Ids in the file are indexes in the profile, except those of text, stacks and scopes. */
 #include "artifact/reader.h"
 
 #include "artifact/column.h"
@@ -19,7 +19,7 @@ struct reader {
     struct dfp_container_reader file;
     struct dfp_profile *profile;
     struct dfp_error *err;
-    dfp_u32_array texts; /* the profile's id for each of the file's */
+    dfp_u32_array texts, stacks; /* the profile's id for each of the file's, which may repeat itself */
     struct dfp_serials serials;
     uint64_t latest_ns; /* of any sample or scope */
 
@@ -89,9 +89,10 @@ static inline bool to_field(struct reader *r, const struct dfp_column *column, c
         *value = number ? *dfp_serials_slot(&r->serials, number) : 0;
         return *value || (!number && r->table == DFP_TABLE_SAMPLE);
     }
-    if (column->limit == DFP_TABLE_TEXT) {
-        *value = number < r->texts.len ? r->texts.items[number] : 0;
-        return number < r->texts.len;
+    if (column->limit == DFP_TABLE_TEXT || column->limit == DFP_TABLE_STACK) {
+        const dfp_u32_array *ids = column->limit == DFP_TABLE_TEXT ? &r->texts : &r->stacks;
+        *value = number < ids->len ? ids->items[number] : 0;
+        return number < ids->len;
     }
     return number < dfp_schema_array((enum dfp_table)column->limit, r->profile)->len;
 }
@@ -114,7 +115,9 @@ static int scatter(struct reader *r, const struct dfp_column *column)
 static int read_rows(struct reader *r, struct dfp_cursor *in, size_t stored_columns)
 {
     const struct dfp_schema *schema = &dfp_schemas[r->table];
-    uint64_t next_id = schema->place ? dfp_schema_array(r->table, r->profile)->len : 0;
+    uint64_t next_id = r->table == DFP_TABLE_STACK ? r->stacks.len
+                       : schema->place             ? dfp_schema_array(r->table, r->profile)->len
+                                                   : 0;
     int rc = 0;
 
     r->row_size = dfp_row_size(r->table);
@@ -199,6 +202,15 @@ static int take_series(struct reader *r)
     return take_whole_table(r, 0, SERIES_LIMIT);
 }
 
+static int take_stacks(struct reader *r)
+{
+    each_row (row, r) {
+        const struct dfp_stack *stack = (const void *)row->body;
+        dfp_push(&r->stacks, dfp_profile_stack(r->profile, r->stacks.items[stack->parent], stack->frame));
+    }
+    return 0;
+}
+
 static int take_numbered(struct reader *r)
 {
     each_row (row, r) {
@@ -259,6 +271,8 @@ static int take_rows(struct reader *r)
         return take_series(r);
     case DFP_TABLE_MODULE:
         return take_whole_table(r, 1, SIZE_MAX);
+    case DFP_TABLE_STACK:
+        return take_stacks(r);
     case DFP_TABLE_PROCESS:
     case DFP_TABLE_THREAD:
         return take_numbered(r);
@@ -407,6 +421,7 @@ int dfp_artifact_read(const void *data, size_t len, const char *name, struct dfp
     int rc = 0;
 
     dfp_push(&r.texts, 0);
+    dfp_push(&r.stacks, 0);
     for (; rc >= 0 && (rc = dfp_container_next(&r.file, &sections, err)) > 0; chunks++)
         while (rc >= 0 && dfp_cursor_left(&sections))
             rc = read_section(&r, &sections);
@@ -423,6 +438,7 @@ int dfp_artifact_read(const void *data, size_t len, const char *name, struct dfp
     dfp_container_reader_deinit(&r.file);
     dfp_serials_free(&r.serials);
     dfp_array_free(&r.texts);
+    dfp_array_free(&r.stacks);
     dfp_array_free(&r.values);
     dfp_buffer_free(&r.rows);
     return rc;

@@ -63,7 +63,7 @@ static const struct dfp_column functions[] = {
 #define ROW struct dfp_frame
 static const struct dfp_column frames[] = {
     {FIELD(function), REFERENCE(FUNCTION, DELTA)}, {FIELD(address), RISING(UINT64_MAX)}, {FIELD(file), TEXT},
-    {FIELD(line), U32}, {FIELD(flags), FLAGS_TO(DFP_FRAME_INLINED)}};
+    {FIELD(line), U32}, {FIELD(flags), FLAGS_TO(DFP_FRAME_IMAGE_OFFSET)}};
 #undef ROW
 
 #define ROW struct dfp_stack

@@ -20,6 +20,8 @@ struct dfp_writer {
     size_t waiting_bytes;
     struct dfp_buffer text, sections; /* the new strings; the chunk */
     uint32_t new_texts;
+    struct dfp_interner passing_texts; /* tag values of this chunk that are not in the tables */
+    dfp_u32_array passing_ids;
     dfp_u32_array modules; /* those in the file, in its order */
     DFP_ARRAY(bool) sources_written;
     uint32_t stat_names[DFP_STAT_COUNT]; /* as file ids */
@@ -50,6 +52,8 @@ void dfp_writer_close(struct dfp_writer *w)
     }
     dfp_buffer_free(&w->text);
     dfp_buffer_free(&w->sections);
+    dfp_interner_free(&w->passing_texts);
+    dfp_array_free(&w->passing_ids);
     dfp_array_free(&w->modules);
     dfp_array_free(&w->sources_written);
     dfp_array_free(&w->ancestors);
@@ -154,9 +158,24 @@ void dfp_writer_scope(struct dfp_writer *w, uint64_t serial, uint64_t parent, co
     w->file.at.tally.scope_rows++;
 }
 
+static void add_tag(struct dfp_writer *w, uint64_t scope, uint32_t key, uint32_t value_in_file)
+{
+    struct dfp_tag row = {.key = file_id(w, DFP_TABLE_TEXT, key), .value = value_in_file};
+    add_row(w, DFP_TABLE_TAG, 0, scope, &row);
+}
+
 void dfp_writer_tag(struct dfp_writer *w, uint64_t scope, const struct dfp_tag *tag)
 {
-    add_row(w, DFP_TABLE_TAG, 0, scope, tag);
+    add_tag(w, scope, tag->key, file_id(w, DFP_TABLE_TEXT, tag->value));
+}
+
+void dfp_writer_tag_text(struct dfp_writer *w, uint64_t scope, uint32_t key, const char *value)
+{
+    uint32_t passing = dfp_intern(&w->passing_texts, value, strlen(value));
+
+    if (passing > w->passing_ids.len)
+        dfp_push(&w->passing_ids, add_text(w, value));
+    add_tag(w, scope, key, passing ? w->passing_ids.items[passing - 1] : 0);
 }
 
 void dfp_writer_counter(struct dfp_writer *w, uint64_t scope, const struct dfp_counter *counter)
@@ -194,7 +213,12 @@ void dfp_writer_thread(struct dfp_writer *w, uint32_t thread)
 
 size_t dfp_writer_pending(const struct dfp_writer *w)
 {
-    return w->waiting_bytes;
+    return w->waiting_bytes + w->text.len;
+}
+
+void dfp_writer_forget_stacks(struct dfp_writer *w)
+{
+    dfp_array_free(&w->state[DFP_TABLE_STACK].file_ids);
 }
 
 /* ---- The tables that are read at each flush ---- */
@@ -291,8 +315,9 @@ static void gather(struct dfp_writer *w, enum dfp_table table, const struct dfp_
         }
         break;
     case DFP_COLUMN_REFERENCE:
-        /* Serials and the names of statistics are already as the file has them. */
-        for (size_t i = 0; i < count && column.limit != DFP_TABLE_SCOPE && table != DFP_TABLE_STAT; i++)
+        if (column.limit == DFP_TABLE_SCOPE || table == DFP_TABLE_STAT || table == DFP_TABLE_TAG)
+            break; /* these are already as the file has them */
+        for (size_t i = 0; i < count; i++)
             values[i] = file_id(w, (enum dfp_table)column.limit, values[i]);
         break;
     }
@@ -349,7 +374,8 @@ static void encode_text(struct dfp_writer *w)
     dfp_column_begin(section, DFP_ENCODING_TEXT, w->text.len);
     dfp_buffer_append(section, w->text.data, w->text.len);
     w->file.at.tally.rows += w->new_texts;
-    w->text.len = w->new_texts = 0;
+    w->text.len = w->new_texts = w->passing_ids.len = 0;
+    dfp_interner_free(&w->passing_texts);
 }
 
 int dfp_writer_flush(struct dfp_writer *w, struct dfp_error *err)
@@ -388,7 +414,7 @@ static void flush_when_full(struct dfp_writer *w)
 {
     struct dfp_error ignored;
 
-    if (w->waiting_bytes > CHUNK_WAITING_BYTES)
+    if (dfp_writer_pending(w) > CHUNK_WAITING_BYTES)
         dfp_writer_flush(w, &ignored);
 }
 
@@ -410,7 +436,10 @@ static void write_rows(struct dfp_writer *w, const struct dfp_profile *profile)
         dfp_writer_scope(w, i, profile->scopes.items[i].parent, &profile->scopes.items[i]);
         flush_when_full(w);
     }
-    write_events(w, DFP_TABLE_TAG);
+    dfp_each (tag, &profile->tags) {
+        dfp_writer_tag(w, tag->scope, tag);
+        flush_when_full(w);
+    }
     write_events(w, DFP_TABLE_COUNTER);
     write_events(w, DFP_TABLE_VISIT);
     write_events(w, DFP_TABLE_BUCKET);

@@ -17,11 +17,13 @@ struct dfp_writer;
 struct dfp_writer *dfp_writer_open(int fd, const char *name, const struct dfp_profile *tables);
 void dfp_writer_close(struct dfp_writer *writer);
 
-/* A row flagged DFP_SCOPE_OPEN is replaced by a later one with the same serial, in this piece or a later one.
- * One that never is lasts to the end of the file. Derived fields are not stored. */
+/* A row is replaced by a later one with the same serial, in this piece or a later one. One that is left
+ * flagged DFP_SCOPE_OPEN lasts to the end of the file. Derived fields are not stored. */
 void dfp_writer_scope(struct dfp_writer *writer, uint64_t serial, uint64_t parent,
                       const struct dfp_scope *scope);
 void dfp_writer_tag(struct dfp_writer *writer, uint64_t scope, const struct dfp_tag *tag);
+/* For a value (valid UTF-8) that is not in the tables. Nothing of it is kept after the next flush. */
+void dfp_writer_tag_text(struct dfp_writer *writer, uint64_t scope, uint32_t key, const char *value);
 void dfp_writer_counter(struct dfp_writer *writer, uint64_t scope, const struct dfp_counter *counter);
 void dfp_writer_visit(struct dfp_writer *writer, uint64_t scope, const struct dfp_visit *visit);
 void dfp_writer_bucket(struct dfp_writer *writer, uint64_t scope, const struct dfp_bucket *bucket);
@@ -37,6 +39,8 @@ size_t dfp_writer_pending(const struct dfp_writer *writer);
 /* Appends one chunk: the rows since the last flush, and tables->capture, meta and series as they now stand.
  * After a failure nothing more is written, and every later call gives the same error. */
 int dfp_writer_flush(struct dfp_writer *writer, struct dfp_error *err);
+/* Right after a flush, lets the caller empty tables->stacks and use its indexes again. */
+void dfp_writer_forget_stacks(struct dfp_writer *writer);
 /* Flushes, then appends the end record that makes the file complete. */
 int dfp_writer_finish(struct dfp_writer *writer, struct dfp_error *err);
 

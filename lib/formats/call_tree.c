@@ -1,88 +1,110 @@
 #include "formats/call_tree.h"
 
-#include "base/memory.h"
-
-#include <errno.h>
-#include <string.h>
-
-const struct dfp_series *dfp_export_series(const struct dfp_profile *profile, struct dfp_error *err)
-{
-    if (profile->series.len)
-        return &profile->series.items[profile->default_series];
-    dfp_fail(err, -ENODATA, "export it as semantic, chrome, pftrace or firefox",
-             "this format holds samples, and the profile has only markers");
-    return NULL;
-}
+#include "formats/reader.h"
 
 void dfp_call_tree_init(struct dfp_call_tree *tree, const struct dfp_profile *profile,
                         const struct dfp_export_options *options, enum dfp_call_merge merge)
 {
-    *tree = (struct dfp_call_tree){.profile = profile,
-                                   .scopes = options->scopes && profile->scopes.len > 1,
-                                   .by_name = merge == DFP_CALLS_BY_NAME};
+    *tree = (struct dfp_call_tree){
+        .profile = profile, .merge = merge, .scopes = options->scopes && profile->scopes.len > 1};
+    dfp_push(&tree->callees, (struct dfp_callee){.name = ""});
+    dfp_resize(&tree->sites, 1);
     dfp_resize(&tree->nodes, 1);
-    dfp_resize(&tree->node_of_path, profile->paths.len);
-    dfp_resize(&tree->callee_of_name, (size_t)profile->strings.entries.len + 1);
-    dfp_push(&tree->callees, (struct dfp_callee){DFP_EMPTY_STACK_NAME, 0});
-    for (uint32_t i = 1; i < profile->functions.len; i++) {
-        uint32_t name = profile->functions.items[i].name;
-        dfp_push(&tree->callees, (struct dfp_callee){name ? dfp_text(profile, name) : "[unknown]", i});
-        tree->callee_of_name.items[name] = i;
-    }
 }
 
 void dfp_call_tree_deinit(struct dfp_call_tree *tree)
 {
     dfp_array_free(&tree->callees);
+    dfp_array_free(&tree->sites);
     dfp_array_free(&tree->nodes);
-    dfp_interner_free(&tree->labels);
-    dfp_array_free(&tree->callee_of_name);
-    dfp_array_free(&tree->node_of_path);
+    dfp_interner_free(&tree->callee_keys);
+    dfp_buffer_free(&tree->key);
     dfp_array_free(&tree->pending);
+    dfp_map_free(&tree->site_ids);
+    dfp_map_free(&tree->site_of_frame);
     dfp_map_free(&tree->children);
+    dfp_map_free(&tree->placed_paths);
     dfp_map_free(&tree->placed_stacks);
 }
 
-static uint32_t child(struct dfp_call_tree *tree, uint32_t parent, uint32_t callee)
+/* Callees of one name are the same unless their `distinction` differs. */
+static uint32_t find_callee(struct dfp_call_tree *tree, uint32_t distinction, struct dfp_callee callee)
 {
-    uint32_t *node = dfp_map_slot(&tree->children, parent, callee);
+    tree->key.len = 0;
+    dfp_buffer_append(&tree->key, &distinction, sizeof distinction);
+    dfp_buffer_append(&tree->key, callee.name, strlen(callee.name));
+    uint32_t id = dfp_intern(&tree->callee_keys, tree->key.data, tree->key.len);
+
+    callee.name = dfp_interned(&tree->callee_keys, id).text + sizeof distinction;
+    return id < tree->callees.len ? id : dfp_push(&tree->callees, callee);
+}
+
+static uint32_t find_site(struct dfp_call_tree *tree, struct dfp_call_site site)
+{
+    uint32_t *id = dfp_map_slot(&tree->site_ids, site.callee, site.frame);
+    return *id = *id ? *id : dfp_push(&tree->sites, site);
+}
+
+static uint32_t label_site(struct dfp_call_tree *tree, const char *label)
+{
+    return find_site(
+        tree, (struct dfp_call_site){.callee = find_callee(tree, 0, (struct dfp_callee){.name = label})});
+}
+
+static uint32_t frame_site(struct dfp_call_tree *tree, uint32_t id)
+{
+    const struct dfp_profile *p = tree->profile;
+    const struct dfp_frame *frame = &p->frames.items[id];
+    const struct dfp_function *function = &p->functions.items[frame->function];
+    uint32_t *known = dfp_map_slot(&tree->site_of_frame, id, 0);
+
+    if (*known)
+        return *known;
+    uint32_t distinction = tree->merge == DFP_CALLS_BY_NAME     ? 0
+                           : tree->merge == DFP_CALLS_BY_SOURCE ? dfp_function_source(p, function)
+                                                                : frame->function;
+    struct dfp_callee callee = {function->name ? dfp_text(p, function->name) : "[unknown]", frame->function,
+                                function->file ? function->file : frame->file};
+    struct dfp_call_site site = {.callee = find_callee(tree, distinction, callee)};
+    if (tree->merge == DFP_CALLS_BY_FRAME) {
+        site.frame = id;
+        site.line = frame->file == tree->callees.items[site.callee].file ? frame->line : 0;
+    }
+    return *known = find_site(tree, site);
+}
+
+static uint32_t child(struct dfp_call_tree *tree, uint32_t parent, uint32_t site)
+{
+    uint32_t *node = dfp_map_slot(&tree->children, parent, site);
 
     if (!*node)
         *node = dfp_push(&tree->nodes, (struct dfp_call_node){.parent = parent,
-                                                              .callee = callee,
+                                                              .site = site,
+                                                              .callee = tree->sites.items[site].callee,
                                                               .depth = tree->nodes.items[parent].depth + 1});
     return *node;
-}
-
-static uint32_t label_callee(struct dfp_call_tree *tree, const char *label)
-{
-    uint32_t id = dfp_intern(&tree->labels, label, strlen(label)),
-             callee = tree->profile->functions.len + id - 1;
-
-    if (callee == tree->callees.len)
-        dfp_push(&tree->callees, (struct dfp_callee){dfp_interned(&tree->labels, id).text, 0});
-    return callee;
 }
 
 static uint32_t place_scopes(struct dfp_call_tree *tree, const struct dfp_sample *sample)
 {
     const struct dfp_profile *p = tree->profile;
-    uint32_t path = p->scopes.items[sample->scope].path, *node_of_path = tree->node_of_path.items;
+    uint32_t node = 0;
 
-    if (!path)
+    if (!sample->scope)
         return child(
             tree, 0,
-            label_callee(tree, sample->flags & DFP_SAMPLE_AMBIGUOUS ? "[ambiguous]" : "[unattributed]"));
-    for (uint32_t up = path; up && !node_of_path[up]; up = p->paths.items[up].parent)
+            label_site(tree, sample->flags & DFP_SAMPLE_AMBIGUOUS ? "[ambiguous]" : "[unattributed]"));
+    for (uint32_t up = p->scopes.items[sample->scope].path;
+         up && !(node = dfp_map_get(&tree->placed_paths, up, 0)); up = p->paths.items[up].parent)
         dfp_push(&tree->pending, up);
     while (tree->pending.len) {
-        uint32_t next = tree->pending.items[--tree->pending.len];
-        char *label = dfp_format("scope:%s", dfp_text(p, p->paths.items[next].name));
-        node_of_path[next] =
-            child(tree, node_of_path[p->paths.items[next].parent], label_callee(tree, label));
+        uint32_t path = tree->pending.items[--tree->pending.len];
+        char *label = dfp_format("scope:%s", dfp_text(p, p->paths.items[path].name));
+        node = child(tree, node, label_site(tree, label));
+        *dfp_map_slot(&tree->placed_paths, path, 0) = node;
         free(label);
     }
-    return node_of_path[path];
+    return node;
 }
 
 uint32_t dfp_call_tree_place(struct dfp_call_tree *tree, const struct dfp_sample *sample)
@@ -91,18 +113,23 @@ uint32_t dfp_call_tree_place(struct dfp_call_tree *tree, const struct dfp_sample
     uint32_t base = tree->scopes ? place_scopes(tree, sample) : 0, node = 0;
 
     if (!sample->stack)
-        return child(tree, base, 0);
+        return child(tree, base, label_site(tree, DFP_IMPORT_NO_STACK));
     for (uint32_t up = sample->stack; up && !(node = dfp_map_get(&tree->placed_stacks, base, up));
          up = p->stacks.items[up].parent)
         dfp_push(&tree->pending, up);
     for (node = node ? node : base; tree->pending.len;) {
         uint32_t stack = tree->pending.items[--tree->pending.len];
-        uint32_t function = p->frames.items[p->stacks.items[stack].frame].function;
-        if (tree->by_name && function)
-            function = tree->callee_of_name.items[p->functions.items[function].name];
-        *dfp_map_slot(&tree->placed_stacks, base, stack) = node = child(tree, node, function);
+        node = child(tree, node, frame_site(tree, p->stacks.items[stack].frame));
+        *dfp_map_slot(&tree->placed_stacks, base, stack) = node;
     }
     return node;
+}
+
+void dfp_call_tree_sites(const struct dfp_call_tree *tree, uint32_t node, dfp_u32_array *sites)
+{
+    dfp_resize(sites, tree->nodes.items[node].depth);
+    for (; node; node = tree->nodes.items[node].parent)
+        sites->items[tree->nodes.items[node].depth - 1] = tree->nodes.items[node].site;
 }
 
 static int by_parent_and_name(const void *a, const void *b, void *context)
@@ -113,7 +140,7 @@ static int by_parent_and_name(const void *a, const void *b, void *context)
     int order = x->parent != y->parent ? DFP_ORDER(x->parent, y->parent)
                                        : strcmp(dfp_call_name(tree, x), dfp_call_name(tree, y));
 
-    return order ? order : DFP_ORDER(x->callee, y->callee);
+    return order ? order : DFP_ORDER(x->site, y->site);
 }
 
 /* Sorted by parent, every node is met after its parent has its place. */
@@ -146,7 +173,7 @@ static void order_depth_first(struct dfp_call_tree *tree)
 void dfp_call_tree_sum(struct dfp_call_tree *tree, const struct dfp_series *series)
 {
     dfp_each (sample, &series->samples) {
-        uint32_t node = dfp_call_tree_place(tree, sample);
+        uint32_t node = sample->weight ? dfp_call_tree_place(tree, sample) : 0;
         tree->nodes.items[node].self += sample->weight;
     }
     for (uint32_t i = tree->nodes.len - 1; i > 0; i--) {

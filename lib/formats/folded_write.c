@@ -1,5 +1,6 @@
 /* Folded stacks: "main;parse;next_token 42". */
 #include "base/clock.h"
+#include "base/text.h"
 #include "formats/call_tree.h"
 #include "profile/totals.h"
 
@@ -11,9 +12,9 @@ static void append_frame(struct dfp_buffer *line, const char *name)
 {
     size_t start = line->len;
 
-    dfp_buffer_append(line, name, strlen(name));
+    dfp_text_printable(line, name);
     for (uint8_t *c = line->data + start; c < line->data + line->len; c++)
-        *c = *c == ';' ? ':' : *c < ' ' || *c == 0x7f ? ' ' : *c;
+        *c = *c == ';' ? ':' : *c;
     if (!start && *name == '#')
         line->data[0] = '_';
 }
@@ -21,7 +22,7 @@ static void append_frame(struct dfp_buffer *line, const char *name)
 int dfp_folded_write(FILE *out, const struct dfp_profile *profile, const struct dfp_export_options *options,
                      struct dfp_error *err)
 {
-    const struct dfp_series *series = dfp_export_series(profile, err);
+    const struct dfp_series *series = dfp_export_series(profile, DFP_ANY_WEIGHTS, err);
     if (!series)
         return err->code;
 

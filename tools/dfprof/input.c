@@ -53,6 +53,13 @@ void cli_input_deinit(struct cli_input *input)
     dfp_array_free(&input->symbol_dirs);
 }
 
+void cli_warn_lines(struct dfp_buffer *lines)
+{
+    for (char *rest = (char *)dfp_buffer_text(lines), *line; (line = strsep(&rest, "\n"));)
+        if (*line)
+            cli_warn("%s", line);
+}
+
 static int name_the_file(const char *path, struct dfp_error *err)
 {
     return dfp_fail(err, err->code, err->remedy, "%s: %s", path, err->cause);
@@ -147,8 +154,7 @@ static int load_files(const dfp_text_array *paths, struct dfp_profile *profile, 
     rc = rc < 0 ? rc : dfp_merge_finish(merge, profile, &warnings, err);
     if (incomplete > NAMED_INCOMPLETE_FILES)
         cli_warn("%u files are incomplete in all", incomplete);
-    for (char *rest = (char *)dfp_buffer_text(&warnings), *line; *(line = strsep(&rest, "\n")) && rest;)
-        cli_warn("%s", line);
+    cli_warn_lines(&warnings);
     dfp_buffer_free(&warnings);
     dfp_merge_close(merge);
     return rc;

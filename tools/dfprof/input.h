@@ -30,6 +30,9 @@ int cli_input_load_run(const struct cli_input *input, const struct cli_run *run,
 /* Fails when `output` is one of these files, or a profile in one of these folders. */
 int cli_refuse_overwrite(const char *output, const char *const *paths, size_t count, struct dfp_error *err);
 
+/* Warns of each line, and spoils the text. */
+void cli_warn_lines(struct dfp_buffer *lines);
+
 struct cli_file {
     struct dfp_buffer bytes; /* the caller frees them, whatever the result */
     bool being_written;

@@ -5,7 +5,9 @@
 #include "base/memory.h"
 #include "profile/redact.h"
 
+#include <fcntl.h>
 #include <string.h>
+#include <unistd.h>
 
 /* Made by tools/report/rules.mk. */
 __asm__(".pushsection .rodata\n"
@@ -18,6 +20,31 @@ void report_apply_privacy(const struct report_options *options, struct dfp_profi
 {
     if (options->redact)
         dfp_profile_redact(profile);
+}
+
+bool report_lists_key(const struct report_options *options, const char *key)
+{
+    const char *word = options->metadata_keys;
+
+    for (size_t len; word && *(word += strspn(word, ", ")); word += len) {
+        len = strcspn(word, ", ");
+        if (len == strlen(key) && !strncmp(word, key, len))
+            return true;
+    }
+    return !options->metadata_keys;
+}
+
+bool report_is_page(const char *path)
+{
+    char start[256] = "";
+    int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+
+    if (fd < 0)
+        return false;
+    bool is_page =
+        read(fd, start, sizeof start - 1) > 0 && strstr(start, "name=\"generator\" content=\"dfprof\"");
+    close(fd);
+    return is_page;
 }
 
 /* Without a "<", no text can end the element or open a comment. JSON has one only inside a string. */

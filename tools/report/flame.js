@@ -24,6 +24,7 @@ import { hideTip, searchBox, showTip } from './widgets.js';
  * @property {(node: N) => Child[]} describe the lines under its name in the tooltip
  * @property {(node: N) => string} [colour] a light one: the text on it is dark
  * @property {(matches: (name: string) => boolean) => number} [matchedValue] when quicker than a walk of the tree
+ * @property {(node: N) => string} [searchName] when it is longer than the name that is drawn
  * @property {(node: N) => Child} [actions] links for the frame in focus
  * @property {Child} [controls] for the toolbar
  */
@@ -116,7 +117,7 @@ function zoomKeysInView() {
 }
 
 /** @template {FlameNode<N>} N @param {FlameOptions<N>} options */
-export function flameGraph({ root, describe, colour = warmColour, matchedValue, actions, controls }) {
+export function flameGraph({ root, describe, colour = warmColour, searchName = (node) => node.name, matchedValue, actions, controls }) {
   let layout = new Layout(root, zoomKeysInView(), innerWidth);
   let focus = layout.zoomed;
   /** @type {((name: string) => boolean) | null} */
@@ -130,7 +131,7 @@ export function flameGraph({ root, describe, colour = warmColour, matchedValue, 
   function paintBox(pen, box, y, widthPx) {
     const x = box.left * widthPx;
     const width = box.width * widthPx - (box.width * widthPx > 3 ? 1 : 0);
-    const found = box.parent && matches?.(box.node.name);
+    const found = box.parent && matches?.(searchName(box.node));
     pen.globalAlpha = !found && (matches || box.depth < layout.zoomed.depth) ? 0.55 : 1;
     pen.fillStyle = found ? MATCH_COLOUR : colour(box.node);
     pen.beginPath();

@@ -10,11 +10,13 @@ $(BUILD)/gen/report_shell.html: tools/report/embed.sh tools/report/shell.html $(
 $(BUILD)/obj/tools/dfprof/report_page.o: $(BUILD)/gen/report_shell.html
 $(BUILD)/obj/tools/dfprof/report_page.o: INCLUDES += -Wa,-I$(BUILD)/gen
 
+$(DFPROF): LIBS += -lresolv
+
 setup-js: $(JS_TOOLS)/.package-lock.json
 
 $(JS_TOOLS)/.package-lock.json: tests/browser/package-lock.json
 	cd tests/browser && npm ci --no-audit --no-fund --ignore-scripts
 
 lint-js: setup-js
-	$(JS_TOOLS)/.bin/eslint --config tests/browser/eslint.config.js --max-warnings 0 tools tests bench
+	$(JS_TOOLS)/.bin/eslint --config tests/browser/eslint.config.js --max-warnings 0 tools/report tests/browser
 	$(JS_TOOLS)/.bin/tsc --project tests/browser/tsconfig.json

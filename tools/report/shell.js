@@ -23,8 +23,9 @@ import { facts, hideTip } from './widgets.js';
 const KEYS = [
   ['1 to 9', 'Switch view'],
   ['/', 'Filter or search; /pattern/ is a regular expression'],
-  ['Arrows', 'Move through the ranking or the flame graph; open and close rows; pan and zoom the timeline'],
-  ['Enter', 'Select a row, or zoom to a frame'],
+  ['Arrows', 'Move through the ranking or the flame graph; open and close rows; pan the timeline'],
+  ['+ and -', 'Zoom the timeline'],
+  ['Enter', 'Open or close a row, or zoom to a frame'],
   ['Esc', 'Zoom out, or clear the selection'],
   ['t', 'Light or dark'],
   ['?', 'This help'],
@@ -48,6 +49,7 @@ function themeIcon() {
 
 /** @param {Shell['glossary']} glossary */
 function helpDialog(glossary) {
+  /** @type {HTMLDialogElement} */
   const dialog = h('dialog', { 'aria-label': 'Help', onclick: (event) => event.target === dialog && dialog.close() },
     h('div', { class: 'stack' },
       h('div', { class: 'row' }, h('h2', { class: 'grow' }, 'Keys'), h('button', { onclick: () => dialog.close() }, 'Close')),

@@ -1,0 +1,139 @@
+#include "report.h"
+
+#include "analysis/model.h"
+#include "analysis/values.h"
+#include "base/memory.h"
+#include "report_detail.h"
+#include "source.h"
+
+#include <errno.h>
+#include <string.h>
+
+/* The page takes its subtitle from "command", so that goes with its key. */
+static void pick_metadata(const struct report_options *options, json_t *capture)
+{
+    json_t *picked = json_array();
+
+    dfp_json_each (entry, json_object_get(capture, "meta"))
+        if (report_lists_key(options, dfp_get_text(entry, "key")))
+            json_array_append(picked, entry);
+    if (*options->metadata_keys && !json_array_size(picked))
+        cli_warn("the profile has none of the keys '%s'; 'dfprof info' lists its own",
+                 options->metadata_keys);
+    dfp_json_set(capture, "meta", picked);
+    if (!report_lists_key(options, "command"))
+        dfp_json_set(capture, "command", json_null());
+}
+
+static void copy_source_text(json_t *model, const json_t *from)
+{
+    dfp_json_each (listing, json_object_get(model, "lines")) {
+        dfp_json_each (with_text, json_object_get(from, "lines")) {
+            if (dfp_get_integer(listing, "function") != dfp_get_integer(with_text, "function"))
+                continue;
+            json_object_set(listing, "source", json_object_get(with_text, "source"));
+            json_object_set(listing, "lines", json_object_get(with_text, "lines"));
+        }
+    }
+}
+
+static json_t *private_model(const struct report_options *options, struct dfp_profile *profile)
+{
+    /* Source files cannot be found once their folders are redacted. */
+    json_t *with_source =
+        options->source ? dfp_model_json(profile, &(struct dfp_model_options){.read_source = cli_read_source})
+                        : NULL;
+
+    if (with_source && !options->redact)
+        return with_source;
+    report_apply_privacy(options, profile);
+    json_t *model = dfp_model_json(profile, &(struct dfp_model_options){0});
+    copy_source_text(model, with_source);
+    json_decref(with_source);
+    return model;
+}
+
+static int report_run(const struct report_options *options, const struct cli_input *input,
+                      const struct cli_run *run, struct dfp_error *err)
+{
+    struct dfp_profile profile;
+    int rc = cli_input_load_run(input, run, &profile, err);
+
+    if (rc >= 0) {
+        json_t *data = private_model(options, &profile);
+        if (options->metadata_keys)
+            pick_metadata(options, json_object_get(data, "capture"));
+        if (!options->json)
+            data = json_pack("{so so}", "model", data, "detail", report_detail_json(&profile, data));
+        rc = report_write(options, "single/main.js", data, err);
+        json_decref(data);
+    }
+    dfp_profile_deinit(&profile);
+    return rc;
+}
+
+static int report(const struct report_options *options, const struct cli_input *input,
+                  const dfp_text_array *paths, struct dfp_error *err)
+{
+    cli_run_array runs = {0};
+    int rc = cli_refuse_overwrite(options->output, paths->items, paths->len, err);
+
+    rc = rc < 0 ? rc : cli_runs_find(paths->items, paths->len, input->ranks, &runs, err);
+    if (rc >= 0 && runs.len == 1)
+        rc = report_run(options, input, &runs.items[0], err);
+    else if (rc >= 0 && report_runs)
+        rc = report_runs(options, input, paths, err);
+    else if (rc >= 0)
+        rc = dfp_fail(err, -EINVAL, NULL, "the files are not one run");
+    cli_runs_free(&runs);
+    return rc;
+}
+
+/* "runs/a.dfprofile" gives "a.html". */
+static char *default_output(const dfp_text_array *paths)
+{
+    const char *name = paths->len == 1 ? dfp_basename(paths->items[0]) : "", *dot = strrchr(name, '.');
+
+    if (!*name || strchr(".-", *name))
+        return dfp_format("dfprof-report.html");
+    return dfp_format("%.*s.html", (int)(dot ? (size_t)(dot - name) : strlen(name)), name);
+}
+
+int cli_report(int argc, char **argv)
+{
+    struct report_options options = {0};
+    const struct cli_option table[] = {
+        {"output", 'o', CLI_TEXT, &options.output, "FILE", "where to write; - is stdout; default NAME.html"},
+        {"no-clobber", 0, CLI_FLAG, &options.no_clobber, NULL, "refuse to replace an existing file"},
+        {"json", 0, CLI_FLAG, &options.json, NULL, "print the report's model, not a page"},
+        {"source", 0, CLI_FLAG, &options.source, NULL, "embed the source text of the hottest functions"},
+        {"redact", 0, CLI_FLAG, &options.redact, NULL, "remove the host, user, folders and arguments"},
+        {"metadata-keys", 0, CLI_TEXT, &options.metadata_keys, "A,B", "list only these keys of the metadata"},
+        {0}};
+    struct cli_input input;
+    const struct cli_syntax syntax = {
+        .usage = "report FILE... [-o OUTPUT.html] [options]",
+        .about = "Writes one HTML file that opens offline: the ranked operations, findings, flame graph,\n"
+                 "timeline, call graph and source lines. Several runs are compared with the first.\n",
+        .options = {table, cli_input_init(&input)}};
+    dfp_text_array paths = {0};
+    struct dfp_error err;
+    char *chosen = NULL;
+
+    cli_parse(&syntax, argc, argv, &paths);
+    if (!options.output && !options.json) {
+        options.output = chosen = default_output(&paths);
+        options.no_clobber |= !report_is_page(chosen);
+    }
+    options.output = options.output ? options.output : "-";
+    int rc = paths.len ? report(&options, &input, &paths, &err)
+                       : dfp_fail(&err, -EINVAL, "see 'dfprof report --help'", "name a profile to report on");
+    if (rc >= 0 && chosen) {
+        dfp_text_print(stdout, chosen);
+        putchar('\n');
+    }
+    free(chosen);
+    cli_input_deinit(&input);
+    dfp_array_free(&paths);
+    return rc < 0 ? cli_fail(&err) : CLI_DONE;
+}

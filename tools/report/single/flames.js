@@ -1,0 +1,103 @@
+// The flame graph of a selection: under its scopes, as plain stacks, or inverted.
+
+import { nameHash } from '../canvas.js';
+import { flameGraph, warmColour } from '../flame.js';
+import { h } from '../dom.js';
+import { duration, percent } from '../format.js';
+import { view } from '../view.js';
+import { card, link, segmented } from '../widgets.js';
+import { caveats, functionActions, noSamples, unitsOf, whereIs } from './parts.js';
+import { FUNCTION, pathName, subtree } from './profile.js';
+import { CallerFrame, CallFrame, stacksMatching } from './stacks.js';
+
+/** @import { Fn, Scope } from './profile.js' */
+/** @import { Selection } from './selection.js' */
+/**
+ * @typedef {{key: number | string, name: string, value: number, children: () => Node[], fn?: Fn, scope?: Scope,
+ *   self?: number, inlined?: boolean}} Node
+ */
+
+const HOW_TO_READ = {
+  scopes: 'Callees hang under their callers, and those under their scopes.',
+  stacks: 'Callees hang under their callers.',
+  inverted: 'The top row is where the samples fell; under each function are its callers.',
+};
+
+/** @param {Scope} scope */
+export function scopeColour({ name, kind }) {
+  const hash = nameHash(name);
+  return ['operation', 'phase', 'context'].includes(kind) ? `hsl(${222 + hash * 60} 78% ${79 + ((hash * 53) % 1) * 6}%)` : 'hsl(230 18% 82%)';
+}
+
+/** Code is warm, and waits are cool. @param {Fn} fn @param {boolean} waiting */
+export function functionColour(fn, waiting) {
+  const hash = nameHash(fn.name);
+  if (fn.flags & (FUNCTION.synthetic | FUNCTION.unresolved)) return `hsl(220 10% ${74 + hash * 8}%)`;
+  if (fn.flags & FUNCTION.kernel) return `hsl(${100 + hash * 40} 42% 72%)`;
+  return waiting ? `hsl(${188 + hash * 26} 68% ${70 + ((hash * 31) % 1) * 9}%)` : warmColour(fn);
+}
+
+/** @param {Selection} selection @param {Scope} scope @param {Map<number, number>} inclusive @returns {Node} */
+function scopeNode(selection, scope, inclusive) {
+  /** @type {Node[] | undefined} */
+  let children;
+  return {
+    key: `s${scope.id}`, name: scope.name, value: inclusive.get(scope.id) ?? 0, scope,
+    children: () => children ??= [...scope.children.map((child) => scopeNode(selection, child, inclusive)),
+      ...CallFrame.roots(selection.slice.weights(selection.series, scope, true))],
+  };
+}
+
+/** @param {Selection} selection @param {keyof typeof HOW_TO_READ} mode @returns {Node} */
+function rootNode(selection, mode) {
+  const { scope, slice, series, weights } = selection;
+  if (mode === 'scopes') return scopeNode(selection, scope, slice.inclusive(series));
+  const children = (mode === 'inverted' ? CallerFrame : CallFrame).roots(weights());
+  return { key: '', name: pathName(scope), value: weights().total, scope, children: () => children };
+}
+
+/** The weight under a matching function, or under a matching scope when those are drawn. @param {Selection} selection @param {boolean} withScopes @param {(name: string) => boolean} matches */
+function matchedWeight({ profile, scope: root, slice, series }, withScopes, matches) {
+  const flags = stacksMatching(profile, matches);
+  const matched = new Set();
+  let sum = 0;
+  for (const scope of subtree(root)) {
+    const whole = withScopes && scope !== root && (matched.has(scope.above) || matches(scope.name)) && matched.add(scope);
+    slice.weights(series, scope, true).forEach((node, weight) => { if (whole || flags[node]) sum += weight; });
+  }
+  return sum;
+}
+
+/** @param {Selection} selection @param {string} title */
+export function flameCard(selection, title) {
+  const { profile, scope, series, slice } = selection;
+  const { label, long } = unitsOf(profile, series);
+  /** @type {[keyof typeof HOW_TO_READ, string][]} */
+  const modes = [['stacks', 'Stacks'], ['inverted', 'Inverted']];
+  if (scope.children.length) modes.unshift(['scopes', 'By scope']);
+  const [mode] = modes.find(([id]) => id === view.get('mode')) ?? modes[0];
+  const root = rootNode(selection, mode);
+  const waiting = series === profile.blocked || series === profile.runnable;
+
+  const graph = () => flameGraph({
+    root,
+    describe: ({ value, self, fn, scope: of, inlined }) => [
+      `${long(value)}, ${percent(value / root.value)}${self ? `; self ${long(self)}` : ''}`,
+      fn && fn.name !== fn.short && fn.name,
+      fn && `${inlined ? 'Inlined · ' : ''}${whereIs(fn)}`,
+      of && typeof slice.figures(of).total_ns === 'number' && `Exact time ${duration(slice.figures(of).total_ns)}`,
+    ],
+    colour: (node) => (node.fn ? functionColour(node.fn, waiting) : scopeColour(node.scope ?? scope)),
+    searchName: (node) => node.fn?.name ?? node.name,
+    matchedValue: (matches) => matchedWeight(selection, mode === 'scopes', matches),
+    actions: (node) => (node.fn ? functionActions(node.fn) : node.scope !== scope && link({ scope: node.scope?.id ?? 0, zoom: '' }, 'Select this scope')),
+    controls: segmented('Layout', modes, mode, (choice) => view.go({ mode: choice, zoom: '' })),
+  });
+  const element = card(title, `${HOW_TO_READ[mode]} Width is the share of ${label === 'Samples' ? 'samples' : `“${profile.model.series[series]?.name}”`}, not time order. Click to zoom.`,
+    caveats(selection), root.value > 0 ? graph() : waiting ? h('p', { class: 'empty' }, 'No such waits in this selection.') : noSamples(selection));
+  element.classList.add('fills');
+  return element;
+}
+
+/** @param {Selection} selection */
+export const flameView = (selection) => flameCard(selection, 'Flame graph');

@@ -1,0 +1,48 @@
+// Reads the tables that tools/dfprof/report_columns.c packs.
+
+/** @typedef {Record<string, Float64Array>} Table */
+
+/** @param {string} base64 */
+async function inflate(base64) {
+  const text = atob(base64);
+  const deflated = new Uint8Array(text.length);
+  for (let i = 0; i < text.length; i++) deflated[i] = text.charCodeAt(i);
+  const stream = new Blob([deflated]).stream().pipeThrough(new DecompressionStream('deflate'));
+  return new Uint8Array(await new Response(stream).arrayBuffer());
+}
+
+/** Gives where the next column starts. @param {Uint8Array} bytes @param {number} at @param {Float64Array} column @param {boolean} summed */
+function readColumn(bytes, at, column, summed) {
+  let previous = 0;
+  for (let row = 0; row < column.length; row++) {
+    let byte = bytes[at++];
+    const negative = byte & 1;
+    let size = (byte & 0x7f) >> 1;
+    for (let scale = 64; byte & 0x80; scale *= 128) size += ((byte = bytes[at++]) & 0x7f) * scale;
+    column[row] = previous + (negative ? -size - 1 : size);
+    if (summed) previous = column[row];
+  }
+  return at;
+}
+
+/** @param {import('./types.js').Packed} packed */
+export async function unpack({ rows, columns, bytes }) {
+  const plain = await inflate(bytes);
+  /** @type {Table} */
+  const table = {};
+  let at = 0;
+  for (const name of columns) {
+    at = readColumn(plain, at, table[name.replace('+', '')] = new Float64Array(rows), name.startsWith('+'));
+  }
+  return table;
+}
+
+/** The first place whose value is at least `value`. @param {ArrayLike<number>} sorted @param {number} value */
+export function lowerBound(sorted, value, low = 0, high = sorted.length) {
+  while (low < high) {
+    const middle = (low + high) >>> 1;
+    if (sorted[middle] < value) low = middle + 1;
+    else high = middle;
+  }
+  return low;
+}

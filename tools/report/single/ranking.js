@@ -1,0 +1,225 @@
+// The ranked tree as a grid. Only the rows in sight are elements, so it scrolls at any size.
+
+import { fill, h, onResize } from '../dom.js';
+import { counted, matcher, printable } from '../format.js';
+import { view } from '../view.js';
+import { dropdown, empty, notice, searchBox, segmented } from '../widgets.js';
+import { columnSets } from './columns.js';
+import { caveats, whereIs } from './parts.js';
+import { lineage } from './profile.js';
+import { RowTree } from './rows.js';
+
+/** @import { RankColumn } from './columns.js' */
+/** @import { Line, Row } from './rows.js' */
+/** @import { Selection } from './selection.js' */
+
+const ROW_PX = 26;
+const SPARE_ROWS = 12;
+const INDENT_PX = 14;
+const DEEPEST_INDENT = 14;
+const NAME_PX = 190;
+/** The tree starts open as far as fits about this many rows. */
+const FIRST_ROWS = 18;
+
+/** @type {Pick<RankColumn, 'id' | 'label' | 'sort'>[]} */
+const OTHER_ORDERS = [
+  { id: 'name', label: 'Name', sort: (row) => row.name },
+  { id: 'start', label: 'Start', sort: ({ figures }) => (typeof figures.start_ns === 'number' ? -figures.start_ns : null) },
+];
+
+/** Kept over redraws, which each click causes. */
+let scrolledPx = 0;
+
+/** The keys of the rows that are open unless the user has closed them. @param {Selection} selection @param {RowTree} tree */
+function openAtFirst({ profile, scope: selected }, tree) {
+  const keys = new Set(lineage(selected).slice(0, -1).map(({ id }) => String(id)));
+  let rows = profile.root.children.length;
+  const waiting = [...profile.root.children];
+  for (const scope of waiting) {
+    if (scope.children.length ? rows + scope.children.length > FIRST_ROWS && keys.size : !scope.implicit) continue;
+    keys.add(String(scope.id));
+    rows += scope.children.length + 1;
+    waiting.push(...scope.children);
+  }
+  // With no phases to show, the hottest chain of functions takes their place.
+  for (let line; rows < FIRST_ROWS && !profile.model.scopes.some(({ kind, implicit }) => kind === 'operation' && !implicit);) {
+    const lines = tree.lines((row) => row.inclusive, (row) => keys.has(row.key));
+    if (!(line = lines.find(({ open }) => !open))?.row.expandable) break;
+    keys.add(line.row.key);
+    rows = lines.length;
+  }
+  return keys;
+}
+
+/** @param {Row} row */
+function badges({ kind, scope, frames, inclusive }, sampled = true) {
+  /** @param {string} text @param {string} title */
+  const badge = (text, title, tone = '') => h('span', { class: `badge ${tone}`, title: printable(title) }, text);
+  if (kind === 'function') {
+    return [frames.at(-1)?.inlined && badge('inlined', 'The compiler put it inside its caller'),
+      frames.length > 1 && badge(`via ${frames.length - 1}`, `Called through ${frames.slice(0, -1).slice(-30).map(({ name }) => name).join(' › ')}`)];
+  }
+  return kind === 'scope' && [
+    scope.clock === 'lifecycle' && badge('lifecycle', 'Detached: its time runs from begin to end, on no one thread'),
+    Boolean(scope.unclosed) && badge('unclosed', `${counted(scope.unclosed ?? 0, 'call')} never ended`, 'warn'),
+    Boolean(scope.crossed) && badge('crossed', `${counted(scope.crossed ?? 0, 'call')} overlapped another operation`, 'warn'),
+    scope.lost_events && badge('lost markers', 'Some of its tags, counters, results or enters are missing', 'warn'),
+    sampled && !inclusive && badge('No native samples', 'That does not mean idle: it may have been short, or waiting'),
+  ];
+}
+
+class Grid {
+  /** @type {Line[]} */
+  lines = [];
+  /** @type {Map<number, HTMLElement>} by place */
+  #drawn = new Map();
+
+  /**
+   * @param {Selection} selection @param {RankColumn[]} columns @param {string} sortId
+   * @param {(line: Line) => void} onToggle
+   */
+  constructor(selection, columns, sortId, onToggle) {
+    this.columns = columns;
+    this.onToggle = onToggle;
+    this.sampled = selection.profile.model.series[selection.series]?.unit === 'samples';
+    const row = view.get('row');
+    this.selectedKey = parseInt(row, 10) === selection.scope.id ? row : String(selection.scope.id);
+    this.body = h('div', { class: 'body', role: 'rowgroup' });
+    const headings = [{ id: 'name', label: 'Name', help: '' }, ...columns].map(({ id, label, help }) =>
+      h('div', { role: 'columnheader', title: help, 'aria-sort': id === sortId && (id === 'name' ? 'ascending' : 'descending') },
+        h('button', { tabindex: -1, onclick: () => view.go({ sort: id }) }, label)));
+    this.element = h('div', {
+      class: 'ranking', role: 'treegrid', tabindex: 0, 'aria-label': 'Ranking', 'data-focus': 'ranking',
+      style: {
+        '--columns': `minmax(0, 1fr) ${columns.map(({ widthPx }) => `${widthPx}px`).join(' ')}`,
+        '--least': `${columns.reduce((sum, { widthPx }) => sum + widthPx, NAME_PX)}px`,
+      },
+      onscroll: () => this.#drawVisible(),
+      onkeydown: (event) => this.#press(event),
+    }, h('div', { class: 'line head', role: 'row' }, headings), this.body);
+  }
+
+  /** @param {Line[]} lines */
+  show(lines) {
+    this.lines = lines;
+    this.#drawn.clear();
+    this.body.style.height = `${lines.length * ROW_PX}px`;
+    this.element.setAttribute('aria-rowcount', String(lines.length));
+    fill(this.body, !lines.length && empty('Nothing matches.'));
+    if (this.element.isConnected) this.#drawVisible();
+  }
+
+  /** Once it has a size: scrolls to where it was, and then as little as shows the selected row. */
+  restore() {
+    const y = this.lines.findIndex(({ row }) => row.key === this.selectedKey) * ROW_PX;
+    const moved = this.selectedKey !== Grid.revealedKey && y >= 0;
+    this.element.scrollTop = moved ? Math.min(y, Math.max(scrolledPx, y + 2.5 * ROW_PX - this.element.clientHeight)) : scrolledPx;
+    Grid.revealedKey = this.selectedKey;
+    this.#drawVisible();
+  }
+
+  static revealedKey = '';
+
+  #drawVisible() {
+    scrolledPx = this.element.scrollTop;
+    const first = Math.max(Math.floor(scrolledPx / ROW_PX) - SPARE_ROWS, 0);
+    const end = Math.min(Math.ceil((scrolledPx + this.element.clientHeight) / ROW_PX) + SPARE_ROWS, this.lines.length);
+    for (const [place, element] of this.#drawn) {
+      if ((place < first || place >= end) && this.#drawn.delete(place)) element.remove();
+    }
+    for (let place = end - 1; place >= first; place--) {
+      if (!this.#drawn.has(place)) this.#drawn.set(place, this.body.insertBefore(this.#lineElement(place), this.#drawn.get(place + 1) ?? null));
+    }
+  }
+
+  /** @param {number} place */
+  #lineElement(place) {
+    const line = this.lines[place];
+    const { row, depth, open, matched } = line;
+    const fn = row.frames.at(-1)?.fn;
+    const selected = row.key === this.selectedKey;
+    if (selected) this.element.setAttribute('aria-activedescendant', `row-${row.key}`);
+    const toggle = h('span', { class: 'toggle', onclick: (event) => { if (row.expandable) event.stopPropagation(); this.onToggle(line); } });
+    return h('div', {
+      id: `row-${row.key}`, class: `line ${row.kind} ${row.scope.kind}`, role: 'row', style: { top: `${place * ROW_PX}px` },
+      'aria-level': depth + 1, 'aria-rowindex': place + 1, 'aria-selected': String(selected), 'aria-expanded': row.expandable && String(open),
+      onclick: () => (selected ? this.onToggle(line) : this.#select(line)),
+    },
+    h('div', { class: 'name', role: 'gridcell', style: { 'padding-left': `${Math.min(depth, DEEPEST_INDENT) * INDENT_PX}px` } },
+      toggle, h(matched ? 'mark' : 'span', { class: 'clip', title: printable(fn ? `${fn.name} · ${whereIs(fn)}` : row.name) }, row.name),
+      badges(row, this.sampled)),
+    this.columns.map((column) => h('div', { class: 'number', role: 'gridcell' }, column.cell(row))));
+  }
+
+  /** @param {Line | undefined} line */
+  #select(line) {
+    if (!line) return;
+    const { row } = line;
+    view.go({ scope: row.scope.id, row: row.kind === 'scope' ? '' : row.key, fn: row.frames.at(-1)?.fn.id ?? 0, zoom: '' });
+  }
+
+  /** @param {KeyboardEvent} event */
+  #press(event) {
+    const { lines } = this;
+    const place = lines.findIndex(({ row }) => row.key === this.selectedKey);
+    const line = lines[place];
+    const page = Math.floor(this.element.clientHeight / ROW_PX) - 2;
+    const step = { ArrowDown: 1, ArrowUp: -1, PageDown: page, PageUp: -page, End: Infinity, Home: -Infinity }[event.key];
+    if (step) this.#select(lines[Math.max(Math.min(place + step, lines.length - 1), 0)]);
+    else if (event.key === 'Escape') view.go({ scope: 0, row: '', zoom: '' });
+    else if (!line) return;
+    else if (event.key === 'Enter' || event.key === (line.open ? 'ArrowLeft' : 'ArrowRight')) this.onToggle(line);
+    else if (event.key === 'ArrowRight') this.#select(lines[place + 1]);
+    else if (event.key === 'ArrowLeft') this.#select(lines.findLast(({ depth }, other) => other < place && depth < line.depth));
+    else return;
+    event.preventDefault();
+  }
+}
+
+/** The time that the bars are shares of: that of the outermost rows that have any. @param {Selection['slice']} slice @param {Row['scope']} scope @returns {number} */
+const wholeNs = (slice, scope) => slice.figures(scope).total_ns ?? scope.children.reduce((sum, child) => sum + wholeNs(slice, child), 0);
+
+/** @param {Selection} selection */
+export function ranking(selection) {
+  const { profile, slice } = selection;
+  const unfiltered = new RowTree(selection, null);
+  const sets = columnSets(selection, wholeNs(slice, profile.root), unfiltered.inclusive.get(0) ?? 0);
+  const setName = sets.has(view.get('columns')) ? view.get('columns') : 'Summary';
+  const allColumns = new Map([...[...sets.values()].flat(), ...OTHER_ORDERS].map((column) => [column.id, column]));
+  const order = allColumns.get(view.get('sort')) ?? [...allColumns.values()][0];
+  const firstOpen = openAtFirst(selection, unfiltered);
+  const shown = h('span', { class: 'muted grow clip', role: 'status' });
+  const keysIn = (/** @type {string} */ list) => new Set(view.get(list).split('.').filter(Boolean));
+  let tree = unfiltered;
+
+  function list() {
+    const [opened, closed] = [keysIn('open'), keysIn('closed')];
+    grid.show(tree.lines(order.sort, ({ key }, onPath) => !closed.has(key) && (opened.has(key) || (tree.matches ? onPath : firstOpen.has(key)))));
+    fill(shown, tree.matches && `${counted(grid.lines.filter(({ matched }) => matched).length, 'matching row')}`);
+  }
+
+  /** @param {string} query */
+  function filter(query) {
+    tree = query ? new RowTree(selection, matcher(query)) : unfiltered;
+    list();
+  }
+
+  const grid = new Grid(selection, sets.get(setName) ?? [], order.id, ({ row, open }) => {
+    const [from, to] = open ? ['open', 'closed'] : ['closed', 'open'];
+    if (row.expandable) view.note({ [from]: [...keysIn(from)].filter((key) => key !== row.key).join('.'), [to]: [...keysIn(to), row.key].join('.') });
+    list();
+  });
+  filter(view.get('filter'));
+  onResize(grid.element, () => grid.restore());
+
+  return h('section', { class: 'card ranked' },
+    h('div', { class: 'row' },
+      searchBox('Filter scopes and functions', view.get('filter'), (query) => { view.note({ filter: query, closed: '' }); filter(query); }), shown,
+      sets.size > 1 && segmented('Columns', [...sets.keys()].map((name) => [name, name]), setName, (columns) => view.go({ columns })),
+      dropdown('Sort', [...allColumns.values()].filter(({ id }) => id !== 'split').map(({ id, label }) => [id, `By ${label.toLowerCase()}`]),
+        order.id === 'split' ? 'blocked' : order.id, (sort) => view.go({ sort }))),
+    caveats(selection), !slice.timed && !slice.call && notice(profile.detail.thinned.calls), grid.element,
+    h('p', { class: 'muted small clip' }, slice.range ? 'Calls that touch the range count whole; samples are those inside it.'
+      : slice.thread ? 'Calls begun on this thread, and its samples.'
+        : 'Times are exact and samples are a statistic. Open a row for its phases, then its functions; the other views follow the selected row.'));
+}

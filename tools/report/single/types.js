@@ -1,0 +1,98 @@
+// The data that `dfprof report` embeds. The model is what --json prints; the detail is made by
+// tools/dfprof/report_detail.c. A figure that was not measured is null.
+
+/**
+ * @typedef {number | null} Figure
+ * @typedef {{running_ns: Figure, runnable_ns: Figure, blocked_ns: number, unsampled_ns: Figure}} Waits
+ * @typedef {{text: string, scope?: number, function?: number, section?: string}} Part
+ * @typedef {{kind: string, severity: string, remedy: string | null, parts: Part[]}} Finding
+ * @typedef {{function: Figure, name: string, share: number}} HotFunction
+ * @typedef {{state: string, kind: string | null, syscall: string | null, function: Figure, name: string | null,
+ *   from_function: Figure, from: string | null, other: string | null, time_ns: number, share: Figure}} WaitPlace
+ * @typedef {{name: string, unit: string, period_ns: Figure, total: Figure, timed: boolean, interval: boolean,
+ *   counter: boolean, estimate: boolean, missing: boolean}} Series
+ * @typedef {{min_ns: number, max_ns: number, count: number}} HistogramBar
+ * @typedef {{start_ns: number, calls: number, mean_ns: Figure, max_ns: Figure}} TrendStep
+ * @typedef {{instance: number, start_ns: number, duration_ns: number, thread: Figure, result: string | null,
+ *   tags: Record<string, string>, phases: {scope: number, name: string, total_ns: number}[]}} SlowCall
+ * @typedef {{name: string, slow_ns: number, typical_ns: number, share: number}} Cause
+ *
+ * @typedef {object} Contrast
+ * @property {number} slow_calls
+ * @property {number} typical_calls
+ * @property {number} slow_ns
+ * @property {number} typical_ns
+ * @property {(Cause & {scope: number, own: boolean})[]} phases
+ * @property {(Cause & {function: Figure, from: string | null, blocked: boolean})[]} functions
+ * @property {{key: string, value: string, slow_share: number, typical_share: number}[]} tags
+ *
+ * @typedef {object} ScopeDetail
+ * @property {{function: string, file: string | null, line: Figure} | null} site
+ * @property {{key: string, distinct: number, values: {value: string, calls: number}[]}[]} tags
+ * @property {{result: string, calls: number, failed: boolean}[]} results
+ * @property {Record<string, Figure>} rates
+ * @property {HistogramBar[]} histogram
+ * @property {TrendStep[]} trend
+ * @property {SlowCall[]} slowest
+ * @property {Contrast | null} slow
+ * @property {WaitPlace[] | null} blocking
+ *
+ * @typedef {Partial<Record<'calls' | 'total_ns' | 'own_ns' | 'active_ns' | 'start_ns' | 'min_ns' | 'p50_ns' |
+ *   'p95_ns' | 'p99_ns' | 'max_ns' | 'ipc', Figure>> & {waits?: Waits | null, own_waits?: Waits | null,
+ *   counters?: Record<string, number>, events?: Record<string, Figure>}} Figures
+ * @typedef {Figures & {id: number, parent: number, name: string, kind: string, clock?: string | null,
+ *   implicit?: boolean, unclosed?: number, crossed?: number, summarised?: number, lost_events?: boolean,
+ *   detail?: ScopeDetail | null}} ModelScope
+ * @typedef {{id: number, tid: Figure, pid: Figure, name: string | null, process: string | null, rank: Figure,
+ *   start_ns: Figure, end_ns: Figure, weight: Figure, share: Figure, functions: HotFunction[], waits: Waits | null,
+ *   blocking: WaitPlace[], events: Record<string, Figure>, ipc: Figure}} Thread
+ * @typedef {{name: string | null, path: string | null, build_id: string | null, symbols: string, note: string | null,
+ *   self: number, total: number, self_share: Figure, unresolved_share: Figure, remedy: string | null}} Module
+ * @typedef {{function: number, file: string | null, source: string,
+ *   lines: {line: number, text: string | null}[]}} Listing
+ * @typedef {{scope: Figure, kind: string, name: string, time_ns: number, share: number, calls: Figure,
+ *   per_call_ns: Figure, functions: HotFunction[]}} Hotspot
+ *
+ * @typedef {object} Model
+ * @property {{name: string | null, command: string | null, format: string | null, sampler: string,
+ *   sample_hz: Figure, complete: boolean, filtered: boolean, start_unix_ns: Figure, from_ns: number, to_ns: number,
+ *   waits: string | null, waits_note: string | null, meta: {key: string, value: string, custom: boolean}[],
+ *   notices: {start_ns: number, end_ns: number, text: string}[]}} capture
+ * @property {Series[]} series
+ * @property {Figure} weight
+ * @property {Record<'total' | 'attributed' | 'ambiguous' | 'unattributed' | 'inherited' | 'truncated' |
+ *   'unresolved' | 'lost' | 'unsampled_ns' | 'dropped_scopes', Figure> & {warnings: Finding[]}} quality
+ * @property {{label: string, value: number, unit: string}[]} headline
+ * @property {Hotspot[]} hotspots
+ * @property {Finding[]} findings
+ * @property {ModelScope[]} scopes
+ * @property {Thread[]} threads
+ * @property {Module[]} modules
+ * @property {Listing[]} lines
+ * @property {string[]} thinned
+ * @property {any} [balance]
+ */
+
+/**
+ * @typedef {{rows: number, columns: string[], bytes: string}} Packed
+ *
+ * Graphviz's json0 output. The graph's name is a scope's id, and an object's name is a function's.
+ * @typedef {{name: string, bb: string, objects?: {name: string, pos: string, width: string, height: string}[],
+ *   edges?: {tail: number, head: number, pos?: string}[]}} GraphLayout
+ *
+ * @typedef {object} Detail
+ * @property {number} path_count as a scope id it is (ambiguous); one more is (unattributed); and two more plus a
+ *   scope's id are the paths under that scope that the model does not list
+ * @property {[id: number, name: string, short: string, module: number, file: number, line: number, flags: number,
+ *   aliases: string][]} functions
+ * @property {string[]} files
+ * @property {Packed} sites a function at a line
+ * @property {Packed} nodes the stack tree in preorder; node 0 is the root
+ * @property {Packed} totals the exact weight of each series and scope on each node
+ * @property {Packed} calls scope instances and visits, from row 1
+ * @property {({thinned: string | null, table: Packed} | null)[]} samples for each timed series, by thread and time
+ * @property {GraphLayout[]} graphs
+ * @property {{stacks?: string, calls?: string, visits?: string}} thinned
+ */
+
+export {};

@@ -17,6 +17,7 @@
     X(stacks, 5000) /* distinct ones */                                                                      \
     X(depth, 40)    /* of the deepest stack */                                                               \
     X(threads, 8)                                                                                            \
+    X(names, 0) /* distinct operation names; 0: the usual four */                                            \
     X(seed, 1)                                                                                               \
     X(rank, 0)                                                                                               \
     X(ranks, 0)  /* 0: not an MPI job */                                                                     \
@@ -207,11 +208,18 @@ static void block(uint32_t thread, uint32_t scope, uint64_t duration_ns)
     profile.threads.items[thread].end_ns += duration_ns;
 }
 
+static uint32_t operation_name(void)
+{
+    if (settings.names)
+        return take_text(dfp_format("request-%.0f", floor(uniform() * (double)settings.names)));
+    return dfp_profile_text(&profile, operations[(size_t)(uniform() * DFP_COUNT(operations))]);
+}
+
 /* One operation in 25 misses a cache, and its scan takes eight times as long. */
 static void run_operation(uint32_t thread, double mean_ns)
 {
     const uint64_t *now_ns = &profile.threads.items[thread].end_ns;
-    const char *name = operations[(size_t)(uniform() * DFP_COUNT(operations))];
+    uint32_t name = operation_name();
     uint32_t first = profile.scopes.len;
     bool missed = uniform() < 0.04;
 
@@ -222,7 +230,7 @@ static void run_operation(uint32_t thread, double mean_ns)
         struct dfp_scope row = {.start_ns = *now_ns,
                                 .parent = step ? first + steps[step].parent : 0,
                                 .thread = thread,
-                                .name = dfp_profile_text(&profile, step ? steps[step].name : name)};
+                                .name = step ? dfp_profile_text(&profile, steps[step].name) : name};
         if (step == STEP_SCAN)
             own_ns *= (missed ? 8 : 1) * (1 + (double)settings.slower / 100);
         compute(thread, scope, step, (uint64_t)own_ns);

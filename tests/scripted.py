@@ -5,6 +5,8 @@ import json
 from support import BUILD, run
 
 MS = 1_000_000
+INTERVAL, COUNTER, ESTIMATE, MISSING = 2, 4, 8, 16  # a series' flags
+WAITS = {"blocked": INTERVAL, "runnable": INTERVAL}
 
 
 def work(ms, *stack):
@@ -16,8 +18,19 @@ def sleep(ms):
     return {"ns": round(ms * MS)}
 
 
-def scope(name, *steps, unclosed=False, **counters):
-    return {"scope": name, "steps": steps, "unclosed": unclosed, "counters": counters}
+def wait(state, ms, *stack, **labels):
+    """Is "blocked" or "runnable". The script needs series=WAITS."""
+    return {**work(ms, *stack), "series": state, "weight": round(ms * MS), "labels": labels}
+
+
+def events(counter, count):
+    """The script's series must name the counter."""
+    return {**work(0), "series": counter, "weight": count}
+
+
+def scope(name, *steps, unclosed=False, tags=None, result=None, **counters):
+    return {"scope": name, "steps": steps, "unclosed": unclosed, "counters": counters, "tags": tags,
+            "result": result}
 
 
 def phase(name, ms, **options):
@@ -30,12 +43,13 @@ def thread(name, *steps, enters=False):
     return {"thread": name, "steps": steps, "enters": enters}
 
 
-def script(path, *steps, program="program", hz=1000, complete=True, stats=None, custom=None, **meta):
+def script(path, *steps, program="program", hz=1000, complete=True, stats=None, custom=None, series=None,
+           **meta):
     def texts(values):
         return {key: str(value) for key, value in (values or {}).items()}
 
     return {"path": str(path), "thread": program, "steps": steps, "hz": hz, "complete": complete,
-            "stats": stats, "custom": texts(custom), "meta": texts(meta)}
+            "stats": stats, "series": series, "custom": texts(custom), "meta": texts(meta)}
 
 
 def write(scripts):

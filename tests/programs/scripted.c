@@ -46,13 +46,33 @@ static uint32_t make_stack(json_t *frames)
     return stack;
 }
 
+/* One sample of a named series: a wait, or a counter's events. */
+static void add_to_series(const struct place *at, const json_t *step, uint32_t stack)
+{
+    struct dfp_series *series = dfp_profile_series(&profile, dfp_get_text(step, "series"));
+    uint32_t labels = 0;
+    const char *key;
+    json_t *value;
+
+    json_object_foreach (json_object_get(step, "labels"), key, value)
+        labels = dfp_profile_label(
+            &profile, (struct dfp_label){.parent = labels,
+                                         .key = dfp_profile_text(&profile, key),
+                                         .text = dfp_profile_text(&profile, json_string_value(value))});
+    dfp_push(&series->samples,
+             (struct dfp_sample){at->now_ns, dfp_get_integer(step, "weight"), at->thread, stack, at->scope,
+                                 labels, at->inherits ? DFP_SAMPLE_INHERITED : 0});
+}
+
 /* With no stack, the thread sleeps. */
 static void spend(struct place *at, const json_t *step)
 {
     uint64_t ns = (uint64_t)dfp_get_integer(step, "ns");
     uint32_t stack = make_stack(json_object_get(step, "stack"));
 
-    if (stack && profile.series.len) {
+    if (dfp_has(step, "series")) {
+        add_to_series(at, step, stack);
+    } else if (stack && profile.series.len) {
         struct dfp_series *cpu = profile.series.items;
         for (; at->until_sample_ns < ns; at->until_sample_ns += cpu->period_ns)
             dfp_push(&cpu->samples,
@@ -81,6 +101,10 @@ static void run_scope(struct place *at, const json_t *step)
                                     .thread = at->thread,
                                     .name = text_of(step, "scope"),
                                     .flags = dfp_get_flag(step, "unclosed") ? DFP_SCOPE_UNCLOSED : 0});
+    profile.scopes.items[inside.scope].result = text_of(step, "result");
+    json_object_foreach (json_object_get(step, "tags"), name, amount)
+        dfp_push(&profile.tags, (struct dfp_tag){inside.scope, dfp_profile_text(&profile, name),
+                                                 dfp_profile_text(&profile, json_string_value(amount))});
     json_object_foreach (json_object_get(step, "counters"), name, amount)
         dfp_push(&profile.counters, (struct dfp_counter){json_integer_value(amount), inside.scope,
                                                          dfp_profile_text(&profile, name)});
@@ -127,6 +151,11 @@ static void describe_capture(const json_t *script)
     profile.capture.sample_hz = hz;
     if (hz)
         dfp_profile_add_series(&profile, DFP_SERIES_CPU, "samples", DFP_SECOND / hz, DFP_SERIES_TIMED);
+    json_object_foreach (json_object_get(script, "series"), key, value) {
+        uint32_t flags = (uint32_t)json_integer_value(value);
+        bool wait = flags & DFP_SERIES_INTERVAL;
+        dfp_profile_add_series(&profile, key, wait ? "nanoseconds" : "count", wait, flags | DFP_SERIES_TIMED);
+    }
     for (int stat = 0; stat < DFP_STAT_COUNT; stat++)
         profile.capture.stats[stat] = dfp_get_integer(json_object_get(script, "stats"), dfp_stat_names[stat]);
     for (int custom = 0; custom < 2; custom++)

@@ -83,6 +83,8 @@ static void add_exact_time(struct dfp_balance *b)
         if (!(scope->flags & DFP_SCOPE_UNCLOSED)) {
             cell->calls += (int64_t)scope->calls;
             cell->duration_ns += (int64_t)scope->duration_ns;
+            if (!scope->parent || p->scopes.items[scope->parent].thread != scope->thread)
+                b->busy_ns[cell->member] += (double)scope->duration_ns;
         }
     }
     dfp_each (visit, &p->visits)
@@ -268,6 +270,26 @@ static bool is_beyond_chance(const struct dfp_balance *b, const struct dfp_balan
     return dfp_spread_saving_ns(spread) > (sqrt(2 * log(row->members)) + 1) * error_ns;
 }
 
+/* A pool's threads take calls as they come, so one that had more of this scope may have had less of another.
+ */
+static bool is_only_the_mix(const struct dfp_balance *b, const struct dfp_balance_row *row, uint32_t slowest)
+{
+    int64_t fewest_calls = INT64_MAX, most_calls = 0;
+    double mean_busy_ns = 0;
+
+    if (b->of_ranks || row->basis != DFP_BY_DURATIONS)
+        return false;
+    dfp_each_member (i, &b->cells_of, row->path) {
+        const struct dfp_balance_cell *cell = &b->cells.items[*i];
+        if (!dfp_balance_counts(b, row, cell))
+            continue;
+        fewest_calls = DFP_MIN(fewest_calls, cell->calls);
+        most_calls = DFP_MAX(most_calls, cell->calls);
+        mean_busy_ns += b->busy_ns[cell->member] / row->members;
+    }
+    return fewest_calls < most_calls && b->busy_ns[slowest] < (1 + DFP_IMBALANCE_FINDING) * mean_busy_ns;
+}
+
 static void judge(const struct dfp_balance *b, struct dfp_balance_row *row, bool side_by_side)
 {
     const struct dfp_capture *capture = &b->study->profile->capture;
@@ -280,7 +302,8 @@ static void judge(const struct dfp_balance *b, struct dfp_balance_row *row, bool
     double saving_ns = dfp_spread_saving_ns(spread);
     row->imbalanced = side_by_side && saving_ns >= DFP_IMBALANCE_FINDING * spread->mean_ns * (1 - 1e-9) &&
                       saving_ns > SAVING_MATTERS * (double)(capture->to_ns - capture->from_ns) &&
-                      (!sampled || is_beyond_chance(b, row, spread));
+                      (!sampled || is_beyond_chance(b, row, spread)) &&
+                      !is_only_the_mix(b, row, spread->slowest);
 }
 
 static int by_saving(const void *a, const void *b)
@@ -305,6 +328,7 @@ void dfp_balance_init(struct dfp_balance *b, const struct dfp_study *study)
     (b->of_ranks ? enrol_ranks : enrol_threads)(b);
     if (b->members.len < 2)
         return;
+    b->busy_ns = dfp_alloc(b->members.len, sizeof *b->busy_ns);
     add_exact_time(b);
     if (b->period_ns > 0)
         add_samples(b);
@@ -327,6 +351,7 @@ void dfp_balance_deinit(struct dfp_balance *b)
     dfp_map_free(&b->cell_index);
     dfp_groups_free(&b->cells_of);
     free(b->member_of);
+    free(b->busy_ns);
     free(b->waits_at);
 }
 

@@ -43,6 +43,7 @@ struct dfp_balance {
     double period_ns;      /* of a sample; 0 with none */
     dfp_u32_array members; /* ranks, or rows of the thread table */
     uint32_t *member_of;   /* by thread: one more than its member, or 0 */
+    double *busy_ns;       /* by member: its time in any scope */
     bool *waits_at;        /* by stack: inside MPI, or spinning in a thread runtime */
     DFP_ARRAY(struct dfp_balance_cell) cells;
     struct dfp_map cell_index;

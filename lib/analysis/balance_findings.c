@@ -7,20 +7,30 @@
 
 enum { MAX_FINDINGS = 3 };
 
-#define EXPLAINED 0.7 /* of a scope's saving, by one phase under it */
+#define EXPLAINED 0.7 /* of a scope's saving */
 
-/* By path: the largest saving among the imbalanced scopes below it. For the caller to free. */
-static double *savings_below_ns(const struct dfp_balance *b)
+static bool is_under(const struct dfp_profile *p, uint32_t path, uint32_t ancestor)
 {
-    const struct dfp_profile *p = b->study->profile;
-    double *below_ns = dfp_alloc(p->paths.len, sizeof *below_ns);
+    while (path > ancestor)
+        if ((path = p->paths.items[path].parent) == ancestor)
+            return true;
+    return false;
+}
 
-    /* Rows come largest first, so an ancestor that has a figure keeps it, as do its own ancestors. */
-    dfp_each (row, &b->rows)
-        for (uint32_t at = p->paths.items[row->path].parent; row->imbalanced && at && below_ns[at] == 0;
-             at = p->paths.items[at].parent)
-            below_ns[at] = dfp_spread_saving_ns(dfp_balance_judged(row));
-    return below_ns;
+/* Whether a phase under it has most of its imbalance, on the same member. Rows come largest first. */
+static bool is_explained(const struct dfp_balance *b, const struct dfp_balance_row *row)
+{
+    const struct dfp_spread *whole = dfp_balance_judged(row);
+
+    dfp_each (phase, &b->rows) {
+        const struct dfp_spread *part = dfp_balance_judged(phase);
+        if (dfp_spread_saving_ns(part) < EXPLAINED * dfp_spread_saving_ns(whole))
+            break;
+        if (phase->imbalanced && part->slowest == whole->slowest &&
+            is_under(b->study->profile, phase->path, row->path))
+            return true;
+    }
+    return false;
 }
 
 static void add_finding(json_t *list, const struct dfp_balance *b, const struct dfp_balance_row *row)
@@ -48,13 +58,10 @@ static void add_finding(json_t *list, const struct dfp_balance *b, const struct 
 
 json_t *dfp_imbalances_json(const struct dfp_balance *b)
 {
-    double *below_ns = savings_below_ns(b);
     json_t *list = json_array();
 
     dfp_each (row, &b->rows)
-        if (row->imbalanced && json_array_size(list) < MAX_FINDINGS &&
-            below_ns[row->path] < EXPLAINED * dfp_spread_saving_ns(dfp_balance_judged(row)))
+        if (row->imbalanced && json_array_size(list) < MAX_FINDINGS && !is_explained(b, row))
             add_finding(list, b, row);
-    free(below_ns);
     return list;
 }

@@ -81,10 +81,8 @@ static int report(const struct report_options *options, const struct cli_input *
     rc = rc < 0 ? rc : cli_runs_find(paths->items, paths->len, input->ranks, &runs, err);
     if (rc >= 0 && runs.len == 1)
         rc = report_run(options, input, &runs.items[0], err);
-    else if (rc >= 0 && report_runs)
-        rc = report_runs(options, input, paths, err);
     else if (rc >= 0)
-        rc = dfp_fail(err, -EINVAL, NULL, "the files are not one run");
+        rc = report_runs(options, input, &runs, err);
     cli_runs_free(&runs);
     return rc;
 }

@@ -8,6 +8,16 @@
 
 enum { MAX_RUNS = 100 };
 
+static void drop_unlisted_metadata(const struct report_options *options, struct dfp_profile *profile)
+{
+    uint32_t kept = 0;
+
+    dfp_each (meta, &profile->meta)
+        if (report_lists_key(options, dfp_text(profile, meta->key)))
+            profile->meta.items[kept++] = *meta;
+    profile->meta.len = kept;
+}
+
 static int add_run(const struct report_options *options, const struct cli_input *input,
                    const struct cli_run *run, struct dfp_runs *set, struct dfp_error *err)
 {
@@ -18,6 +28,7 @@ static int add_run(const struct report_options *options, const struct cli_input 
         /* A file's name can hold a host's or a user's. */
         char *name = options->redact ? dfp_format("run %u", set->runs.len + 1) : dfp_format("%s", run->name);
         report_apply_privacy(options, &profile);
+        drop_unlisted_metadata(options, &profile);
         dfp_runs_add(set, &profile, name, run->missing);
         free(name);
     }
@@ -26,24 +37,23 @@ static int add_run(const struct report_options *options, const struct cli_input 
 }
 
 int report_runs(const struct report_options *options, const struct cli_input *input,
-                const dfp_text_array *paths, struct dfp_error *err)
+                const cli_run_array *runs, struct dfp_error *err)
 {
-    cli_run_array runs = {0};
     struct dfp_runs set;
-    int rc = cli_runs_find(paths->items, paths->len, input->ranks, &runs, err);
+    int rc = 0;
 
-    if (rc >= 0 && runs.len > MAX_RUNS)
-        rc = dfp_fail(err, -E2BIG, "name fewer, or use 'dfprof diff' or 'dfprof sql', which take any number",
-                      "a report holds at most %d runs, and these are %u", MAX_RUNS, runs.len);
+    if (runs->len > MAX_RUNS)
+        return dfp_fail(err, -E2BIG,
+                        "name fewer, or use 'dfprof diff' or 'dfprof sql', which take any number",
+                        "a report holds at most %d runs, and these are %u", MAX_RUNS, runs->len);
     dfp_runs_init(&set, NULL, 0);
-    for (uint32_t i = 0; i < runs.len && rc >= 0; i++)
-        rc = add_run(options, input, &runs.items[i], &set, err);
+    for (uint32_t i = 0; i < runs->len && rc >= 0; i++)
+        rc = add_run(options, input, &runs->items[i], &set, err);
     if (rc >= 0) {
         json_t *data = dfp_runs_json(&set);
         rc = report_write(options, "compare/main.js", data, err);
         json_decref(data);
     }
     dfp_runs_deinit(&set);
-    cli_runs_free(&runs);
     return rc;
 }

@@ -3,17 +3,20 @@
 import { h } from '../dom.js';
 import { basename, count, duration, percent } from '../format.js';
 import { view } from '../view.js';
-import { card, link, segmented, table } from '../widgets.js';
+import { card, link, meter, notice, segmented, table } from '../widgets.js';
 import { signedPercent } from './figures.js';
 import { matrix, shadeLegend } from './matrix.js';
 
-/** @typedef {import('./types.js').Balance} Balance @typedef {import('./types.js').BalanceRow} BalanceRow */
-/** @typedef {import('./types.js').Spread} Spread @typedef {import('../widgets.js').Column<BalanceRow>} Column */
+/** @import { Child } from '../dom.js' */
+/** @import { Column } from '../widgets.js' */
+/** @import { Row } from './matrix.js' */
+/** @import { Balance, BalanceRow, Spread } from './types.js' */
 
 const WORDS = {
   ranks: { member: 'rank', waiting: 'In MPI', working: 'Without MPI' },
   threads: { member: 'thread', waiting: 'Spinning', working: 'Without spinning' },
 };
+const MEMBERS_IN_A_CARD = 8;
 const BASES = { durations: 'Time', visits: 'Time entered', samples: 'Sampled time' };
 
 /** @param {Balance} balance */
@@ -25,8 +28,8 @@ const anyWaiting = (balance) => balance.scopes.some((row) => row.waiting_share);
 /**
  * One figure for each member, against their mean.
  * @param {Balance} balance @param {string} name @param {(number | null)[]} values @param {(value: number) => string} format
- * @param {import('../dom.js').Child} [label]
- * @returns {import('./matrix.js').Row}
+ * @param {Child} [label]
+ * @returns {Row}
  */
 function againstMean({ members }, name, values, format, label = h('span', { title: name }, name)) {
   const known = values.flatMap((value) => value ?? []);
@@ -43,7 +46,7 @@ function againstMean({ members }, name, values, format, label = h('span', { titl
   };
 }
 
-/** @param {Balance} balance @param {string} label @param {string} help @param {(row: BalanceRow) => Spread | null} of @param {string} judgedBy @returns {Column[]} */
+/** @param {Balance} balance @param {string} label @param {string} help @param {(row: BalanceRow) => Spread | null} of @param {string} judgedBy @returns {Column<BalanceRow>[]} */
 function imbalanceColumns({ members }, label, help, of, judgedBy) {
   return [
     {
@@ -58,14 +61,14 @@ function imbalanceColumns({ members }, label, help, of, judgedBy) {
 const savingNs = (row) => row[row.judged_by]?.saving_ns ?? null;
 
 /** @param {BalanceRow} row */
-const scopeLink = (row) => link({ balance: String(row.scope) }, row.name);
+const scopeLink = (row) => link({ scope: row.scope, call: 0, zoom: '' }, row.name);
 
 /** @param {Balance} balance */
 function spreadTable(balance) {
   const { waiting, working } = WORDS[balance.across];
-  /** @param {string} label @param {(row: BalanceRow) => number | null} read @param {string} [help] @returns {Column} */
+  /** @param {string} label @param {(row: BalanceRow) => number | null} read @param {string} [help] @returns {Column<BalanceRow>} */
   const timeColumn = (label, read, help) => ({ label, help, numeric: true, sort: read, cell: (row) => duration(read(row)) });
-  /** @type {Column[]} */
+  /** @type {Column<BalanceRow>[]} */
   const waitingColumns = [
     { label: waiting, help: 'The share of its samples that only wait', numeric: true, sort: (row) => row.waiting_share, cell: (row) => percent(row.waiting_share) },
     ...imbalanceColumns(balance, working, 'The imbalance of the other samples', (row) => row.work, 'work'),
@@ -91,10 +94,8 @@ function scopesByMember(balance) {
     matrix('Scope', headings(balance), balance.scopes.map((row) => againstMean(balance, row.name, row.cells[figure], duration, scopeLink(row)))));
 }
 
-/** A scope's times, counters and hottest lines for each member; false when it has no row. @param {Balance | null} balance @param {number} scope */
-export function memberBreakdown(balance, scope) {
-  const row = balance?.scopes.find((each) => each.scope === scope);
-  if (!balance || !row) return false;
+/** A scope's times, counters and hottest lines for each member. @param {Balance} balance @param {BalanceRow} row */
+function memberBreakdown(balance, row) {
   const { member, waiting, working } = WORDS[balance.across];
   /** @type {[string, (number | null)[], (value: number) => string][]} */
   const figures = [[BASES[row.basis], row.cells.time_ns, duration]];
@@ -108,14 +109,29 @@ export function memberBreakdown(balance, scope) {
     matrix('', headings(balance), rows));
 }
 
-/** @param {Balance} balance */
-export function balanceView(balance) {
+/** For a scope's details: the members with most of it. @param {Balance | null} balance @param {number} scope */
+export function balanceCard(balance, scope) {
+  const row = balance?.scopes.find((each) => each.scope === scope);
+  if (!balance || !row) return null;
+  const byWork = row.judged_by === 'work';
+  const { imbalance, max_ns: maxNs } = row[row.judged_by] ?? row.time;
+  const members = row.cells[byWork ? 'work_ns' : 'time_ns'].flatMap((ns, i) => (ns === null ? [] : { ns, name: balance.members[i].name }))
+    .sort((a, b) => b.ns - a.ns);
+  return card(`By ${WORDS[balance.across].member}`, `${byWork ? WORDS[balance.across].working : BASES[row.basis]}; imbalance ${percent(imbalance)}`,
+    h('ul', { class: 'moved' }, members.slice(0, MEMBERS_IN_A_CARD).map(({ name, ns }) =>
+      h('li', { class: 'row' }, h('span', { class: 'clip grow' }, name), h('span', { class: 'number' }, duration(ns)), meter(ns / maxNs)))),
+    link({ tab: 'balance' }, `All ${count(members.length)}, with counters and lines`));
+}
+
+/** @param {Balance} balance @param {number} scope the one to break down, if it has a row @param {boolean} narrowed by the page's filters */
+export function balanceView(balance, scope, narrowed) {
   const { across, members, scopes, scope_count: all } = balance;
   const part = scopes.length < all ? ` The first ${count(scopes.length)} of ${count(all)} scopes.` : '';
   return [
-    card(`Load balance across ${count(members.length)} ${across}`, `By the time that balancing would save. Choose a scope to break it down.${part}`,
+    narrowed && notice('Load balance covers the whole run, whatever time, thread or call is selected.'),
+    card(`Load balance across ${count(members.length)} ${across}`, `By the time that balancing would save. Choose a scope to break it down, below.${part}`,
       h('div', { class: 'runs' }, spreadTable(balance))),
-    (view.get('balance') && memberBreakdown(balance, Number(view.get('balance')))) || memberBreakdown(balance, scopes[0].scope),
     scopesByMember(balance),
+    memberBreakdown(balance, scopes.find((row) => row.scope === scope) ?? scopes[0]),
   ];
 }

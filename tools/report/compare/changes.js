@@ -7,10 +7,13 @@ import { card, empty, meter, notice, searchBox, table, tile } from '../widgets.j
 import { formatFor, fromTo, inVerdict, noisePercent, onBothSides, relative, signed, signedPercent, verdictBadge } from './figures.js';
 import { largestChanges } from './pair.js';
 
-/** @typedef {import('./types.js').DataSet} DataSet @typedef {import('./pair.js').Pair} Pair */
-/** @typedef {import('./noise.js').Change} Change @typedef {import('./figures.js').Format} Format */
+/** @import { Child } from '../dom.js' */
+/** @import { Column } from '../widgets.js' */
+/** @import { Format } from './figures.js' */
+/** @import { Change } from './noise.js' */
+/** @import { Cause, FunctionChange, Pair } from './pair.js' */
+/** @import { DataSet, RunScope } from './types.js' */
 /** @typedef {Pair['scopes'][number]} ScopeRow */
-/** @template Row @typedef {import('../widgets.js').Column<Row>} Column */
 
 /** @param {Pair} pair */
 const hasRanks = ({ base, next }) => Math.max(base.ranks ?? 0, next.ranks ?? 0) > 1;
@@ -43,14 +46,14 @@ export function pairTiles(pair) {
     tallyTile('Functions, by own samples', pair.functions.map((row) => row.own)));
 }
 
-/** @param {import('./pair.js').Cause[]} causes */
+/** @param {Cause[]} causes */
 const causeLines = (causes) => causes.map(({ name, short, size }) =>
   h('div', { class: 'cause muted clip', title: name }, `${signed(size, duration)} in `, h('span', { class: 'mono' }, short)));
 
 /**
  * @template {{name: string, short?: string, own: Change}} Row
  * @param {DataSet} data @param {string} title @param {Row[]} rows @param {Format} format
- * @param {(row: Row) => import('../dom.js').Child} [explain]
+ * @param {(row: Row) => Child} [explain]
  */
 function movedCard(data, title, rows, format, explain) {
   const moved = [1, -1].flatMap((direction) => largestChanges(data, rows, direction));
@@ -60,7 +63,7 @@ function movedCard(data, title, rows, format, explain) {
       h('strong', { class: 'grow clip', title: row.name }, row.short ?? row.name),
       h('span', { class: 'muted number' }, onBothSides(row.own) ? signedPercent(relative(row.own)) : row.own.verdict),
       h('span', { class: 'number amount' }, inVerdict(row.own, signed(row.own.size, format))),
-      meter(Math.abs(row.own.size) / largest, row.own.size > 0 ? 'var(--above)' : 'var(--below)')),
+      meter(Math.abs(row.own.size) / largest, row.own.size > 0 ? 'var(--bad)' : 'var(--good)')),
     explain?.(row)));
   return rows.length > 0 && card(title, 'The largest changes in own time, each way.',
     moved.length ? h('ul', { class: 'moved' }, lines) : empty('Nothing moved by more than the noise.'));
@@ -85,20 +88,20 @@ function changeColumns(of, format) {
   ];
 }
 
-/** @template {{name: string}} Row @param {string} placeholder @param {Column<Row>[]} columns @param {Row[]} rows */
-function searchableTable(placeholder, columns, rows) {
+/** @template {{name: string}} Row @param {string} subject @param {Column<Row>[]} columns @param {Row[]} rows */
+function searchableTable(subject, columns, rows) {
   const place = h('div', { class: 'changes' });
   const search = (/** @type {string} */ query) => {
     const matches = matcher(query);
     const found = rows.filter(({ name }) => matches(name));
-    view.note({ search: query });
+    view.note({ [subject]: query });
     fill(place, found.length ? table(columns, found) : empty('No match'));
   };
-  search(view.get('search'));
-  return [searchBox(placeholder, view.get('search'), search), place];
+  search(view.get(subject));
+  return [searchBox(`Filter ${subject}`, view.get(subject), search), place];
 }
 
-/** @param {string} label @param {(scope: import('./types.js').RunScope) => string} text @returns {Column<ScopeRow>} */
+/** @param {string} label @param {(scope: RunScope) => string} text @returns {Column<ScopeRow>} */
 const sidesColumn = (label, text) => ({ label, numeric: true, cell: ({ base, next }) => fromTo(base && text(base), next && text(next)) });
 
 /** @param {Pair} pair */
@@ -114,22 +117,22 @@ export function scopeChanges(pair) {
     ...(hasRanks(pair) ? [sidesColumn('Slowest rank', (scope) => count(scope.rank))] : []),
   ];
   return card('Scopes', `Exact time${hasRanks(pair) ? ', on each one\'s slowest rank' : ''}. Under a changed scope are the sampled functions that explain it.`,
-    searchableTable('Filter scopes', columns, pair.scopes));
+    searchableTable('scopes', columns, pair.scopes));
 }
 
 /** @param {Pair} pair */
 export function functionChanges(pair) {
   if (!pair.functions.length) return noFunctions(pair);
   const format = formatFor(pair.unit);
-  /** @type {Column<import('./pair.js').FunctionChange>[]} */
+  /** @type {Column<FunctionChange>[]} */
   const columns = [
     { label: 'Function', sort: (row) => row.name, cell: (row) => h('span', { class: 'mono', title: row.name }, row.short) },
-    ...changeColumns((/** @type {import('./pair.js').FunctionChange} */ row) => row.own, format),
+    ...changeColumns((/** @type {FunctionChange} */ row) => row.own, format),
     { label: 'With callees', numeric: true, sort: (row) => row.total.size, cell: ({ total }) => `${format(total.before)} → ${format(total.after)}` },
     { label: 'Their verdict', sort: (row) => row.total.verdict, cell: (row) => verdictBadge(row.total) },
   ];
   const rows = [...pair.functions].sort((a, b) =>
     Number(a.own.verdict === 'same') - Number(b.own.verdict === 'same') || Math.abs(b.own.size) - Math.abs(a.own.size));
   return card('Functions', `Own samples${hasRanks(pair) ? ', per rank' : ''}, matched by name. Changes come before noise.`,
-    searchableTable('Filter functions', columns, rows));
+    searchableTable('functions', columns, rows));
 }

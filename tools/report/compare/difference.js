@@ -8,7 +8,9 @@ import { noFunctions } from './changes.js';
 import { changeLines, formatFor } from './figures.js';
 import { judgeSamples } from './noise.js';
 
-/** @typedef {import('./noise.js').Change} Change */
+/** @import { Change } from './noise.js' */
+/** @import { Pair } from './pair.js' */
+/** @import { DataSet } from './types.js' */
 /** @typedef {{key: number, name: string, value: number, change: Change, children: () => Frame[]}} Frame */
 
 /** With both runs in the width, frames that are new and frames that are gone can be seen together. @type {Record<string, (change: Change) => number>} */
@@ -22,7 +24,7 @@ function colour({ change: { before, after, size, verdict } }) {
   return tint(verdict === 'same' ? 0 : size / Math.max(before, after));
 }
 
-/** @param {import('./types.js').DataSet} data @param {import('./pair.js').Pair} pair @param {(change: Change) => number} width */
+/** @param {DataSet} data @param {Pair} pair @param {(change: Change) => number} width */
 function buildTree(data, { base, next }, width) {
   /** @type {Frame[][]} */
   const children = data.calls.map(() => []);
@@ -36,7 +38,7 @@ function buildTree(data, { base, next }, width) {
   return frames.at(0);
 }
 
-/** @param {import('./types.js').DataSet} data @param {import('./pair.js').Pair} pair */
+/** @param {DataSet} data @param {Pair} pair */
 export function differenceGraph(data, pair) {
   const width = Object.hasOwn(WIDTHS, view.get('width')) ? view.get('width') : '';
   const root = pair.unit && buildTree(data, pair, WIDTHS[width]);

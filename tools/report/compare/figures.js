@@ -3,14 +3,15 @@
 import { h } from '../dom.js';
 import { bytes, count, duration, percent } from '../format.js';
 
-/** @typedef {import('./noise.js').Change} Change @typedef {(value: number | null) => string} Format */
+/** @import { Change } from './noise.js' */
+/** @typedef {(value: number | null) => string} Format */
 
 const VERDICT_CLASSES = { same: '', slower: 'bad', faster: 'good', new: 'warn', gone: 'warn' };
 
 /** @param {string | null} unit @returns {Format} */
 export const formatFor = (unit) => (unit === 'nanoseconds' ? duration : unit === 'bytes' ? bytes : count);
 
-/** @param {number} value @param {Format} format */
+/** @param {number} value @param {(size: number) => string} format */
 export const signed = (value, format) => `${value > 0 ? '+' : value < 0 ? '−' : ''}${format(Math.abs(value))}`;
 
 /** @param {Change} change */
@@ -19,11 +20,14 @@ export const onBothSides = ({ verdict }) => verdict !== 'new' && verdict !== 'go
 /** As a share of the base; null when a side has nothing. @param {Change} change */
 export const relative = (change) => (onBothSides(change) && change.before > 0 ? change.size / change.before : null);
 
-/** @param {number | null} share */
-export const signedPercent = (share) => (share === null ? percent(null) : signed(share, percent));
+/** @param {number} share */
+const anyPercent = (share) => `${share >= 1 ? count(share * 100) : (share * 100).toFixed(1)}%`;
+
+/** @type {Format} */
+export const signedPercent = (share) => (share === null ? percent(null) : signed(share, anyPercent));
 
 /** @param {Change} change */
-export const noisePercent = (change) => (relative(change) === null ? percent(null) : `±${percent(change.noise / change.before)}`);
+export const noisePercent = (change) => (relative(change) === null ? percent(null) : `±${anyPercent(change.noise / change.before)}`);
 
 /** @param {Change} change */
 export const verdictBadge = ({ verdict }) => h('span', { class: `badge ${VERDICT_CLASSES[verdict]}` }, verdict);

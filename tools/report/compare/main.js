@@ -11,7 +11,9 @@ import { comparePair } from './pair.js';
 import { runNumber, runsTable, scopeMatrix } from './runs.js';
 import { scalingView } from './scaling.js';
 
-/** @typedef {import('./types.js').DataSet} DataSet */
+/** @import { Child } from '../dom.js' */
+/** @import { Pair } from './pair.js' */
+/** @import { DataSet } from './types.js' */
 
 /** @type {[string, string][]} */
 const GLOSSARY = [
@@ -45,20 +47,20 @@ function runPickers(data) {
 
 /** @param {DataSet} data */
 export function main(data) {
-  /** @param {string} id @param {string} label @param {(pair: import('./pair.js').Pair) => import('../dom.js').Child} draw */
+  /** @param {string} id @param {string} label @param {(pair: Pair) => Child} draw */
   const pairTab = (id, label, draw) => ({
     id, label,
     render() {
       const [base, next] = chosenRuns(data);
       const pair = comparePair(data, base, next);
-      return /** @type {import('../dom.js').Child} */ ([pairNotes(pair), draw(pair), data.thinned.length > 0 && h('p', { class: 'muted' }, data.thinned.join(' '))]);
+      return /** @type {Child} */ ([pairNotes(pair), draw(pair), data.thinned.length > 0 && h('p', { class: 'muted' }, data.thinned.join(' '))]);
     },
   });
   mountShell({
     title: counted(data.runs.length, 'run'),
     facts: [data.runs.map((run) => run.name).join(', ')],
     tabs: [
-      pairTab('overview', 'Overview', (pair) => [pairTiles(pair), whatMoved(data, pair), runsTable(data, pair), scopeMatrix(data, pair)]),
+      pairTab('overview', 'Overview', (pair) => [pairTiles(pair), runsTable(data, pair), whatMoved(data, pair), scopeMatrix(data, pair)]),
       pairTab('scopes', 'Scopes', scopeChanges),
       pairTab('functions', 'Functions', functionChanges),
       pairTab('flame', 'Flame graph', (pair) => differenceGraph(data, pair)),

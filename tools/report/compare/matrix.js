@@ -4,7 +4,7 @@ import { fill, h } from '../dom.js';
 import { count } from '../format.js';
 import { hideTip, legend, showTip } from '../widgets.js';
 
-/** @typedef {import('../dom.js').Child} Child */
+/** @import { Child } from '../dom.js' */
 /**
  * @typedef {object} Cell
  * @property {number} excess the share by which it is above the reference; negative when below

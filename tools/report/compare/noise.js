@@ -1,7 +1,7 @@
 // Whether the change between two single runs is more than noise. It repeats that part of lib/analysis/noise.c,
 // with the constants that the data set carries; tests/test_compare_page.py holds the two together.
 
-/** @typedef {import('./types.js').Method} Method @typedef {import('./types.js').Sampled} Sampled */
+/** @import { Method, Sampled } from './types.js' */
 /** @typedef {'same' | 'slower' | 'faster' | 'new' | 'gone'} Verdict */
 /** @typedef {{before: number, after: number, size: number, noise: number, verdict: Verdict}} Change */
 /** @typedef {{ns: number, calls?: number, stretches?: number[] | null}} Timed */

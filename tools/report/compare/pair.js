@@ -2,8 +2,8 @@
 
 import { judgeSamples, judgeTime } from './noise.js';
 
-/** @typedef {import('./types.js').DataSet} DataSet @typedef {import('./types.js').Run} Run */
-/** @typedef {import('./types.js').RunScope} RunScope @typedef {import('./noise.js').Change} Change */
+/** @import { Change } from './noise.js' */
+/** @import { DataSet, Run, RunScope } from './types.js' */
 /** @typedef {{name: string, short: string, path: number, size: number, error: number}} Cause */
 /** @typedef {{path: number, base: RunScope | null, next: RunScope | null, total: Change, own: Change}} ScopeChange */
 /** @typedef {{name: string, short: string, total: Change, own: Change}} FunctionChange */

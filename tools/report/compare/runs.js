@@ -8,8 +8,10 @@ import { changeLines, formatFor, inVerdict, relative, signedPercent } from './fi
 import { matrix, shadeLegend } from './matrix.js';
 import { compareScope, compareWall, pathName } from './pair.js';
 
-/** @typedef {import('./types.js').DataSet} DataSet @typedef {import('./types.js').Run} Run */
-/** @typedef {import('./pair.js').Pair} Pair @typedef {import('../widgets.js').Column<Run>} Column */
+/** @import { Column } from '../widgets.js' */
+/** @import { Cell } from './matrix.js' */
+/** @import { Pair } from './pair.js' */
+/** @import { DataSet, Run } from './types.js' */
 
 const MOST_META_COLUMNS = 6;
 const TELLING_KEYS = ['command', 'host'];
@@ -17,7 +19,7 @@ const TELLING_KEYS = ['command', 'host'];
 /** Runs are numbered from 1. @param {DataSet} data @param {Run} run */
 export const runNumber = (data, run) => data.runs.indexOf(run) + 1;
 
-/** The user's own keys, and the collector's where they tell runs apart. @param {DataSet} data @returns {Column[]} */
+/** The user's own keys, and the collector's where they tell runs apart. @param {DataSet} data @returns {Column<Run>[]} */
 function metaColumns({ runs }) {
   const custom = new Set(runs.flatMap((run) => run.meta.filter((entry) => entry.custom).map((entry) => entry.key)));
   /** @param {string} key @param {boolean} isCustom @returns {(run: Run) => string | null} */
@@ -33,7 +35,7 @@ function metaColumns({ runs }) {
   });
 }
 
-/** Left out when no run has the figure. @param {DataSet} data @param {string} label @param {(run: Run) => number | null} read @param {(run: Run) => string} text @returns {Column[]} */
+/** Left out when no run has the figure. @param {DataSet} data @param {string} label @param {(run: Run) => number | null} read @param {(run: Run) => string} text @returns {Column<Run>[]} */
 function figureColumn({ runs }, label, read, text = (run) => count(read(run))) {
   return runs.some((run) => read(run) !== null) ? [{ label, numeric: true, sort: read, cell: text }] : [];
 }
@@ -51,7 +53,7 @@ export function runsTable(data, { base, next }) {
   };
   /** @param {Run} run @param {string} side @param {Run} chosen */
   const choice = (run, side, chosen) => (run === chosen ? h('span', { class: 'badge chosen' }, side) : link({ [side]: runNumber(data, run) }, side));
-  /** @type {Column[]} */
+  /** @type {Column<Run>[]} */
   const columns = [
     { label: '#', numeric: true, cell: (run) => runNumber(data, run) },
     { label: 'Run', sort: (run) => run.name, cell: (run) => [run.name, ' ', run.flaws.length > 0 && h('span', { class: 'badge warn', title: run.flaws.join(' ') }, 'flawed')] },
@@ -67,7 +69,7 @@ export function runsTable(data, { base, next }) {
   return card('Runs', 'Choose any two to compare.', h('div', { class: 'runs' }, table(columns, data.runs)));
 }
 
-/** @param {DataSet} data @param {Run} base @param {Run} run @param {number} path @returns {import('./matrix.js').Cell | null} */
+/** @param {DataSet} data @param {Run} base @param {Run} run @param {number} path @returns {Cell | null} */
 function scopeCell(data, base, run, path) {
   const change = compareScope(data, base, run, path)?.total;
   const title = `${pathName(data, path)} in ${run.name}`;

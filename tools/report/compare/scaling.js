@@ -5,11 +5,13 @@ import { counted, duration, percent } from '../format.js';
 import { view } from '../view.js';
 import { card, empty, legend, segmented, table, tipped } from '../widgets.js';
 
-/** @typedef {import('./types.js').Axis} Axis @typedef {import('./types.js').Curve} Curve @typedef {import('./types.js').Point} Point */
-/** @typedef {{label: string, value: (point: Point) => number, ideal: (point: Point) => number, format: (value: number) => string}} Measure */
+/** @import { Column } from '../widgets.js' */
+/** @import { Axis, Curve, Point } from './types.js' */
+/** @typedef {{label: string, value: (point: Point) => number, ideal: (point: Point) => number, format: (value: number) => string, grows: boolean}} Measure */
 
-const [WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM] = [600, 320, 48, 20, 12, 42];
+const [WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM] = [600, 320, 56, 20, 12, 42];
 const TICK_ROOM = 36;
+const LOGARITHMIC_FROM = 8; // times the smallest x
 const KINDS = {
   strong: 'One problem, shared out: ideally the time falls in step.',
   weak: 'The problem grows in step: ideally the time stays the same.',
@@ -28,6 +30,20 @@ function ticksUpTo(highest) {
   return Array.from({ length: Math.ceil(highest / step - 1e-6) + 1 }, (_, i) => i * step);
 }
 
+/** Powers of two that enclose the values. @param {number} lowest @param {number} highest */
+function doublingTicks(lowest, highest) {
+  const step = Math.ceil(Math.log2(highest / lowest) / 7);
+  const [from, to] = [Math.floor(Math.log2(lowest) / step), Math.ceil(Math.log2(highest) / step)];
+  return Array.from({ length: to - from + 1 }, (_, i) => 2 ** ((from + i) * step));
+}
+
+/** From values to pixels. @param {number[]} values in order @param {number} startPx @param {number} endPx @param {boolean} logarithmic */
+function scale(values, startPx, endPx, logarithmic) {
+  const along = logarithmic ? Math.log : Number;
+  const [start, end] = [along(values[0]), along(values[values.length - 1])];
+  return (/** @type {number} */ value) => startPx + ((along(value) - start) / (end - start)) * (endPx - startPx);
+}
+
 /** The measured values, as far as their labels fit. @param {number[]} values @param {(value: number) => number} place */
 function spacedTicks(values, place) {
   let last = -Infinity;
@@ -35,19 +51,22 @@ function spacedTicks(values, place) {
 }
 
 /** @param {Axis} axis @param {Measure} measure */
-function chart(axis, { label, value, ideal, format }) {
+function chart(axis, { label, value, ideal, format, grows }) {
   const points = axis.curves.flatMap((curve) => curve.points).sort((a, b) => a.x - b.x);
   const [first, last] = [points[0], points[points.length - 1]];
-  const levels = ticksUpTo(Math.max(ideal(last), ...points.map(value)));
-  const x = (/** @type {number} */ at) => LEFT + ((at - first.x) / (last.x - first.x)) * (WIDTH - LEFT - RIGHT);
-  const y = (/** @type {number} */ at) => HEIGHT - BOTTOM - (at / levels[levels.length - 1]) * (HEIGHT - TOP - BOTTOM);
-  const line = (/** @type {Point[]} */ along, /** @type {Measure['value']} */ height) => along.map((point) => `${x(point.x)},${y(height(point))}`).join(' ');
+  const heights = [ideal(last), ...points.map(value)].filter((height) => height > 0);
+  const wide = last.x >= LOGARITHMIC_FROM * first.x;
+  const levels = wide && grows ? doublingTicks(Math.min(...heights), Math.max(...heights)) : ticksUpTo(Math.max(...heights));
+  const x = scale([first.x, last.x], LEFT, WIDTH - RIGHT, wide);
+  const y = scale(levels, HEIGHT - BOTTOM, TOP, wide && grows);
+  const top = (/** @type {number} */ height) => y(Math.max(height, levels[0])); // a ratio can round to 0
+  const line = (/** @type {Point[]} */ along, /** @type {Measure['value']} */ height) => along.map((point) => `${x(point.x)},${top(height(point))}`).join(' ');
 
   /** @param {Curve} curve @param {number} index */
   const drawCurve = (curve, index) => svg('g', { class: 'curve', style: { color: curveColour(index) } },
     svg('polyline', { points: line(curve.points, value), 'stroke-width': curve.scope === null ? 3 : 1.5 }),
     curve.points.map((point) => svg('circle', {
-      cx: x(point.x), cy: y(value(point)), r: 4,
+      cx: x(point.x), cy: top(value(point)), r: 4,
       ...tipped(() => [curveName(curve), `${axisName(axis)} ${plain(point.x)}: ${duration(point.time_ns)}, from ${counted(point.runs, 'run')}`, `${label} ${format(value(point))}`]),
     })));
 
@@ -55,7 +74,7 @@ function chart(axis, { label, value, ideal, format }) {
     levels.map((level) => [svg('line', { x1: LEFT, x2: WIDTH - RIGHT, y1: y(level), y2: y(level) }),
       svg('text', { x: LEFT - 8, y: y(level) + 4, 'text-anchor': 'end' }, format(level).replace('.0%', '%'))]),
     spacedTicks(points.map((point) => point.x), x).map((at) => svg('text', { x: x(at), y: HEIGHT - BOTTOM + 18, 'text-anchor': 'middle' }, plain(at))),
-    svg('text', { x: (WIDTH + LEFT - RIGHT) / 2, y: HEIGHT - 4, 'text-anchor': 'middle' }, axisName(axis)),
+    svg('text', { x: (WIDTH + LEFT - RIGHT) / 2, y: HEIGHT - 4, 'text-anchor': 'middle' }, `${axisName(axis)}${wide ? ' (log scale)' : ''}`),
     svg('polyline', { class: 'ideal', points: line([first, last], ideal) }),
     axis.curves.map(drawCurve).reverse());
 }
@@ -63,7 +82,7 @@ function chart(axis, { label, value, ideal, format }) {
 /** @param {Axis} axis @param {Measure[]} measures */
 function figures(axis, measures) {
   const rows = axis.curves.flatMap((curve) => curve.points.map((point) => ({ curve, point })));
-  /** @type {import('../widgets.js').Column<typeof rows[number]>[]} */
+  /** @type {Column<typeof rows[number]>[]} */
   const columns = [
     { label: 'Scope', sort: ({ curve }) => curveName(curve), cell: ({ curve }) => curveName(curve) },
     { label: axisName(axis), numeric: true, sort: ({ point }) => point.x, cell: ({ point }) => plain(point.x) },
@@ -81,8 +100,8 @@ export function scalingView(axes) {
   const kind = view.get('scaling') === 'weak' ? 'weak' : 'strong';
   /** @type {Measure[]} */
   const measures = [
-    { label: 'Speed-up', value: (point) => point[kind].speedup, ideal: (point) => point.ideal_speedup, format: times },
-    { label: 'Efficiency', value: (point) => point[kind].efficiency, ideal: () => 1, format: percent },
+    { label: 'Speed-up', value: (point) => point[kind].speedup, ideal: (point) => point.ideal_speedup, format: times, grows: true },
+    { label: 'Efficiency', value: (point) => point[kind].efficiency, ideal: () => 1, format: percent, grows: false },
   ];
   const key = () => legend(axis.curves.map((curve, i) => [curveColour(i), curveName(curve)]));
   return [

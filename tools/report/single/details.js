@@ -1,5 +1,6 @@
 // All that is known of one scope, and of one call of it.
 
+import { balanceCard } from '../compare/balance.js';
 import { h } from '../dom.js';
 import { count, counted, duration, instant, percent } from '../format.js';
 import { card, facts, legend, link, meter, notice, splitBar } from '../widgets.js';
@@ -127,5 +128,6 @@ export function scopePanel(selection) {
   return [summary,
     scope.detail === null && timed && notice('Only the largest scopes have histograms and slowest calls here. ‘dfprof inspect’ shows any.'),
     (calls ?? 0) > 1 && scope.detail?.histogram.length ? card('Durations', null, histogram(scope), trend(scope)) : null,
+    balanceCard(profile.model.balance, scope.id),
     whySlowCard(profile, scope), waitsCard(profile, scope), hotFunctions(selection), slowestCard(profile, scope)];
 }

@@ -1,5 +1,6 @@
 // The page for one run.
 
+import { balanceView } from '../compare/balance.js';
 import { h } from '../dom.js';
 import { basename, duration, instant } from '../format.js';
 import { mountShell } from '../shell.js';
@@ -34,6 +35,7 @@ function tabsFor(profile) {
     ['source', 'Source', sourceView, sites.line.some(Boolean)],
     ['durations', 'Durations', durationsView, model.scopes.some((scope) => scope.detail?.histogram.length && !scope.implicit)],
     ['waits', 'Waits', waitsView, profile.blocked >= 0],
+    ['balance', 'Balance', ({ scope, slice }) => model.balance && balanceView(model.balance, scope.id, slice.narrowed), model.balance !== null],
     ['threads', 'Threads', threadsView, model.threads.length > 0],
     ['capture', 'Capture', captureView, true],
   ];

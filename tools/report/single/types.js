@@ -70,7 +70,7 @@
  * @property {Module[]} modules
  * @property {Listing[]} lines
  * @property {string[]} thinned
- * @property {any} [balance]
+ * @property {import('../compare/types.js').Balance | null} balance
  */
 
 /**

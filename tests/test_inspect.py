@@ -134,10 +134,28 @@ def test_a_match_shows_among_many_scopes():
 
 
 def test_long_names_are_compacted():
-    name = "std::vector<int> db::Table<std::pair<int, long> >::find(char const*, int) const"
+    name = "std::vector<int> db::Table<std::pair<int, long> >::find<int>(char const*, int) const"
     path = profile("long", phase("op", 1), scope("find", work(5, name)))
-    assert " db::Table<…>::find" in outline(inspect(path))
+    assert " db::Table<…>::find<…>" in outline(inspect(path))
     assert name in dfprof("inspect", path, "--full-symbols").stdout
+
+
+def test_compacting_never_makes_another_name():
+    names = {
+        "non-virtual thunk to Foo::bar()": "non-virtual thunk to Foo::bar",
+        "(anonymous namespace)::run(int)": "run",
+        "void (anonymous namespace)::each<int>(int)": "each<…>",
+        "decltype (f(1)) n::apply<F>(F&&)": "n::apply<…>",
+        "bool std::operator< <char>(A, B)": "std::operator< <char>",
+        "operator new(unsigned long)": "operator new",
+        "Foo::operator()(int) const": "Foo::operator()",
+        "main::{lambda(int)#1}::operator()(int) const": "main::{lambda(int)#1}::operator()",
+        "<alloc::vec::Vec<T> as core::ops::Drop>::drop": "<alloc::vec::Vec<T> as core::ops::Drop>::drop",
+        "net/http.(*conn).serve": "net/http.(*conn).serve",
+        "py::load config:/srv/my app/main.py": "py::load config:/srv/my app/main.py",
+        "parse (lib/parser.js)": "parse (lib/parser.js)"}
+    path = profile("names", *(work(20 - i, name) for i, name in enumerate(names)))
+    assert [row["name"] for row in inspect(path, "--semantic", "1")["rows"][1:]] == list(names.values())
 
 
 def test_columns_are_chosen_or_added(server):

@@ -3,7 +3,6 @@
 #include "base/memory.h"
 #include "base/text.h"
 
-#include <ctype.h>
 #include <string.h>
 
 enum { PATH_NAMES_SHOWN = 8, SHORT_ENOUGH = 40 };
@@ -56,23 +55,31 @@ static const char *shorten_brackets(struct dfp_buffer *out, const char *c)
     return end;
 }
 
-/* False for a name that is not shaped like one of C++ or Rust. */
+/* False for a name that is not shaped like one of C++ or Rust. Only a template's name has a return type: all
+ * before the last space, when its parameters come. */
 static bool shorten(struct dfp_buffer *out, const char *name)
 {
-    bool in_name = true; /* no parameters seen yet, so a space ends a return type */
+    bool in_name = true; /* no parameters seen yet */
+    size_t type_len = 0;
 
     for (const char *c = name, *end; *c; c = end) {
+        if (in_name && *c == '(' && strncmp(c, "(anon", strlen("(anon")) != 0 &&
+            (c == name || c[-1] != ' ')) {
+            in_name = false;
+            if (type_len && c[-1] == '>') {
+                out->len -= type_len;
+                memmove(out->data, out->data + type_len, out->len);
+            }
+        }
         if (strchr("<({", *c)) {
-            in_name &= *c != '(' || !strncmp(c, "(anon", strlen("(anon"));
             if (!(end = shorten_brackets(out, c)))
                 return false;
-        } else if (*c == ' ' && in_name && (isalpha((unsigned char)c[1]) || c[1] == '_' || c[1] == '(')) {
-            out->len = 0;
-            end = c + 1;
-        } else {
-            end = DFP_MAX(skip_operator(c), c + 1);
-            dfp_buffer_append(out, c, (size_t)(end - c));
+            continue;
         }
+        end = DFP_MAX(skip_operator(c), c + 1);
+        dfp_buffer_append(out, c, (size_t)(end - c));
+        if (*c == ' ' && in_name && c[1] != '<')
+            type_len = out->len;
     }
     return out->len;
 }

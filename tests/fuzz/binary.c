@@ -1,0 +1,66 @@
+/* Takes the input for a mapped program, and unwinds and names addresses all over its code. Any small program
+ * with debug data is a seed. */
+#include "symbols/binary.h"
+#include "symbols/namer.h"
+#include "unwind/unwind.h"
+
+#include <stdio.h>
+#include <sys/mman.h>
+#include <unistd.h>
+
+enum { LOAD_ADDR = 0x400000, ADDRESSES = 48, STACK_WORDS = 64 };
+
+static void sample_everywhere(struct dfp_binaries *binaries, struct dfp_space *space, uint64_t start,
+                              uint64_t len)
+{
+    struct dfp_unwinder *unwinder = dfp_unwinder_open(binaries);
+    dfp_u32_array locations = {0}, frames = {0};
+    uint64_t stack[STACK_WORDS];
+    struct dfp_profile tables;
+
+    for (uint64_t i = 0; i < STACK_WORDS; i++)
+        stack[i] = start + i * 37 % len;
+    for (uint64_t i = 0; i < ADDRESSES; i++) {
+        struct dfp_snapshot snapshot = {
+            .registers = {[DFP_RSP] = 0x1000, [DFP_RBP] = 0x1040, [DFP_RIP] = start + len / ADDRESSES * i},
+            .known = i % 2 ? UINT32_MAX : 1 << DFP_RSP | 1 << DFP_RIP,
+            .stack = (const uint8_t *)stack,
+            .stack_bytes = sizeof stack};
+        dfp_unwind(unwinder, space, &snapshot, &locations);
+    }
+
+    dfp_profile_init(&tables);
+    struct dfp_namer *namer = dfp_namer_open(binaries, &tables);
+    for (uint32_t id = 1; id <= dfp_unwinder_locations(unwinder); id++)
+        dfp_namer_frames(namer, dfp_unwinder_location(unwinder, id), &frames);
+    dfp_namer_close(namer);
+    dfp_profile_deinit(&tables);
+    dfp_array_free(&frames);
+    dfp_array_free(&locations);
+    dfp_unwinder_close(unwinder);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    static const struct dfp_symbol_options options;
+    int fd = memfd_create("input", 0);
+    char path[32];
+
+    if (fd < 0 || write(fd, data, size) != (ssize_t)size)
+        abort();
+    snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+
+    struct dfp_binaries *binaries = dfp_binaries_open(&options);
+    struct dfp_space *space = dfp_space_open(binaries);
+    struct dfp_binary *binary = dfp_binaries_find(binaries, &(struct dfp_mapping){.path = path});
+    dfp_space_map(space, LOAD_ADDR, size, 0, binary);
+    dfp_each (segment, &binary->for_naming.segments)
+        if (segment->p_type == PT_LOAD && segment->p_flags & PF_X && segment->p_filesz) {
+            sample_everywhere(binaries, space, LOAD_ADDR + segment->p_offset, segment->p_filesz);
+            break;
+        }
+    dfp_space_close(space);
+    dfp_binaries_close(binaries);
+    close(fd);
+    return 0;
+}

@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "base/buffer.h"
 #include "base/memory.h"
+#include "symbols/sorted.h"
 
 #include <stdbool.h>
 #include <stdio.h>
@@ -98,16 +99,9 @@ const char *dfp_kallsyms_find(struct dfp_kallsyms *kallsyms, uint64_t address)
 {
     read_past(kallsyms, address);
 
-    const struct symbol *symbols = kallsyms->symbols.items;
-    uint32_t low = 0, high = kallsyms->symbols.len;
-    while (low < high) {
-        uint32_t middle = low + (high - low) / 2;
-        if (symbols[middle].start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    if (!low || !symbols[low - 1].name || address - symbols[low - 1].start >= MAX_FUNCTION_BYTES)
+    uint32_t count = dfp_count_up_to(&kallsyms->symbols, start, address);
+    const struct symbol *symbol = count ? &kallsyms->symbols.items[count - 1] : NULL;
+    if (!symbol || !symbol->name || address - symbol->start >= MAX_FUNCTION_BYTES)
         return NULL;
-    return (const char *)kallsyms->names.data + symbols[low - 1].name;
+    return (const char *)kallsyms->names.data + symbol->name;
 }

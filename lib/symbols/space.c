@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "symbols/binary.h"
 #include "symbols/maps.h"
+#include "symbols/sorted.h"
 
 #include <stdatomic.h>
 
@@ -56,16 +57,7 @@ uint64_t dfp_space_layout(const struct dfp_space *space)
 
 static uint32_t first_ending_after(const struct dfp_space *space, uint64_t runtime_addr)
 {
-    uint32_t low = 0, high = space->ranges.len;
-
-    while (low < high) {
-        uint32_t middle = low + (high - low) / 2;
-        if (space->ranges.items[middle].end <= runtime_addr)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return dfp_count_up_to(&space->ranges, end, runtime_addr);
 }
 
 static uint64_t bias_of(const struct dfp_binary *binary, uint64_t start, uint64_t len, uint64_t file_offset)

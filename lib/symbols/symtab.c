@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "symbols/demangle.h"
+#include "symbols/sorted.h"
 
 /* How many symbols back to look for one that encloses the labels inside it. */
 enum { MAX_NESTED_SYMBOLS = 32, MAX_ALIASES = 64 };
@@ -70,16 +71,7 @@ static int by_start(const void *a, const void *b)
 
 static uint32_t count_starting_by(const struct dfp_symtab *table, uint64_t address)
 {
-    uint32_t low = 0, high = table->symbols.len;
-
-    while (low < high) {
-        uint32_t middle = low + (high - low) / 2;
-        if (table->symbols.items[middle].start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return dfp_count_up_to(&table->symbols, start, address);
 }
 
 static size_t reserved_prefix(const char *name)

@@ -1,5 +1,7 @@
 #include "symbols/units.h"
 
+#include "symbols/sorted.h"
+
 #include <dwarf.h>
 
 enum { MAX_DEPTH = 256 };
@@ -38,16 +40,8 @@ static int by_start(const void *left, const void *right)
 
 static const struct dfp_die_range *find_range(const dfp_die_ranges *ranges, uint64_t address)
 {
-    uint32_t low = 0, high = ranges->len;
-
-    while (low < high) {
-        uint32_t middle = low + (high - low) / 2;
-        if (ranges->items[middle].start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low && address < ranges->items[low - 1].end ? &ranges->items[low - 1] : NULL;
+    uint32_t count = dfp_count_up_to(ranges, start, address);
+    return count && address < ranges->items[count - 1].end ? &ranges->items[count - 1] : NULL;
 }
 
 static void read_listed(struct dfp_units *units)

@@ -98,13 +98,14 @@ static json_t *thread_json(const struct thread_sums *t, uint32_t id, int64_t who
     dfp_sample_list samples = thread_samples(s->weight, &t->weights, id);
     int64_t weight = sum_of(t, s->weight, id);
     bool timed = thread->end_ns > thread->start_ns;
-    json_t *row = json_pack(
-        "{sI so so so so so so so so so so}", "id", (json_int_t)id, "tid",
-        dfp_json_if(thread->tid, (int64_t)thread->tid), "pid", dfp_json_id(process->pid), "name",
-        dfp_json_text(p, thread->name), "process", dfp_json_text(p, process->name), "rank",
-        dfp_json_measured(process->rank), "start_ns", dfp_json_if(timed, (int64_t)thread->start_ns), "end_ns",
-        dfp_json_if(timed, (int64_t)thread->end_ns), "weight", dfp_json_if(s->weight, weight), "share",
-        dfp_json_ratio((double)weight, (double)whole), "functions", dfp_hottest_functions_json(p, &samples));
+    json_t *row =
+        json_pack("{sI so so so so so so so so so so}", "id", (json_int_t)id, "tid",
+                  dfp_json_if(thread->tid, (int64_t)thread->tid), "pid", dfp_json_id(process->pid), "name",
+                  dfp_json_text(p, thread->name), "process", dfp_json_text(p, process->name), "rank",
+                  dfp_json_measured(process->rank), "start_ns", dfp_json_if(timed, (int64_t)thread->start_ns),
+                  "end_ns", dfp_json_if(timed, (int64_t)thread->end_ns), "weight",
+                  dfp_json_if(s->weight, weight), "share", dfp_json_ratio((double)weight, (double)whole),
+                  "functions", dfp_hottest_functions_json(p, dfp_merge_stacks(s, &samples)));
 
     dfp_json_set(row, "lifetime_ns", dfp_json_if(timed, (int64_t)(thread->end_ns - thread->start_ns)));
     set_thread_waits(row, t, id);

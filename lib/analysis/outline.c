@@ -137,14 +137,13 @@ static uint32_t function_at(const struct outline *o, const struct functions *f, 
 static struct functions load_functions(const struct outline *o, uint32_t row)
 {
     struct functions f = {0};
-    dfp_sample_list samples = {0};
+    dfp_sample_array stacks = dfp_row_stacks(o->study, row);
 
-    dfp_row_samples(o->study, o->study->weight, row, &samples);
     dfp_tree_begin(&f.tree);
-    dfp_each (sample, &samples)
-        dfp_tree_add(&f.tree, o->calls, *sample);
+    dfp_each (sample, &stacks)
+        dfp_tree_add(&f.tree, o->calls, sample);
     dfp_tree_end(&f.tree, o->calls);
-    dfp_array_free(&samples);
+    dfp_array_free(&stacks);
     f.children = dfp_group_by(&f.tree, parent, f.tree.len);
     f.wanted = dfp_alloc(f.tree.len, sizeof *f.wanted);
     for (uint32_t i = f.tree.len - 1; i > 0; i--) {
@@ -171,15 +170,22 @@ static uint32_t find_node(const struct functions *f, uint32_t call)
     return node;
 }
 
+/* That a stack was cut must stay in sight. */
+static bool is_cut_root(const struct outline *o, const struct functions *f, uint32_t node)
+{
+    return !f->tree.items[node].parent &&
+           !strcmp(dfp_function_name(o->study->profile, function_at(o, f, node)), DFP_TRUNCATED_NAME);
+}
+
 /* The one callee that a node folds into, or 0: it only passes its samples on, or leads to a filter's match.
  */
 static uint32_t folds_into(const struct outline *o, const struct functions *f, uint32_t node)
 {
-    uint32_t function = function_at(o, f, node), callee = 0, callees = 0;
-    bool stays = o->matching_functions ? o->matching_functions[function] : f->tree.items[node].self != 0;
+    uint32_t callee = 0, callees = 0;
+    bool stays = o->matching_functions ? o->matching_functions[function_at(o, f, node)]
+                                       : f->tree.items[node].self != 0;
 
-    if (!node || stays || o->options->all_frames ||
-        !strcmp(dfp_function_name(o->study->profile, function), DFP_TRUNCATED_NAME))
+    if (!node || stays || o->options->all_frames || is_cut_root(o, f, node))
         return 0;
     dfp_each_member (child, &f->children, node) {
         callee = f->wanted[*child] ? *child : callee;

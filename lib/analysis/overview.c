@@ -125,16 +125,6 @@ static int64_t outside_ns(const struct dfp_study *s)
     return known ? (int64_t)gaps_ns : 0;
 }
 
-static json_t *hottest_functions_json(const struct dfp_study *s, uint32_t row)
-{
-    dfp_sample_list samples = {0};
-
-    dfp_row_samples(s, s->weight, row, &samples);
-    json_t *functions = dfp_hottest_functions_json(s->profile, &samples);
-    dfp_array_free(&samples);
-    return functions;
-}
-
 /* Samples outside every scope may be from any time, so time outside has no weight or functions. */
 static json_t *hotspot_json(const struct dfp_study *s, uint32_t id, int64_t time_ns, double whole_ns)
 {
@@ -146,7 +136,8 @@ static json_t *hotspot_json(const struct dfp_study *s, uint32_t id, int64_t time
                      "share", dfp_json_ratio((double)time_ns, whole_ns), "calls", dfp_json_if(id, row->calls),
                      "per_call_ns", dfp_json_if(id, time_ns / DFP_MAX(row->calls, 1)), "weight",
                      dfp_json_if(id && s->weight, row->self), "functions",
-                     id ? hottest_functions_json(s, id) : json_array(), "wait", dfp_main_wait_json(s, id));
+                     id ? dfp_hottest_functions_json(s->profile, dfp_row_stacks(s, id)) : json_array(),
+                     "wait", dfp_main_wait_json(s, id));
 }
 
 /* Own times do not overlap on a thread, so their shares add up to 1. */

@@ -68,16 +68,15 @@ static void tally_functions(struct contrast *c, const struct group *group, const
     bool blocked = series == s->blocked;
     int64_t unit_ns = !series ? 0 : blocked ? 1 : (int64_t)series->period_ns;
 
-    for (uint32_t i = 0; unit_ns && i < group->scopes.len; i++) {
-        samples.len = 0;
+    for (uint32_t i = 0; unit_ns && i < group->scopes.len; i++)
         dfp_scope_samples(s, series, group->scopes.items[i], &samples);
-        dfp_each (each, &samples) {
-            uint32_t stack = (*each)->stack;
-            uint32_t leaf = (blocked ? dfp_user_function : dfp_leaf_function)(s->profile, stack);
-            add_to(&c->functions, (uint64_t)s->own_callers[stack] << 32 | leaf, blocked, group == &c->slow,
-                   (*each)->weight * unit_ns);
-        }
+    dfp_sample_array stacks = dfp_merge_stacks(s, &samples);
+    dfp_each (each, &stacks) {
+        uint32_t leaf = (blocked ? dfp_user_function : dfp_leaf_function)(s->profile, each->stack);
+        add_to(&c->functions, (uint64_t)s->own_callers[each->stack] << 32 | leaf, blocked, group == &c->slow,
+               each->weight * unit_ns);
     }
+    dfp_array_free(&stacks);
     dfp_array_free(&samples);
 }
 

@@ -111,7 +111,8 @@ void dfp_study_init(struct dfp_study *s, const struct dfp_profile *p)
                             .buckets = dfp_group_by(&p->buckets, scope, p->scopes.len),
                             .samples = dfp_alloc(p->series.len, sizeof *s->samples),
                             .events = dfp_alloc(p->series.len, sizeof *s->events),
-                            .own_callers = dfp_own_callers(p)};
+                            .own_callers = dfp_own_callers(p),
+                            .place_of_stack = dfp_alloc(p->stacks.len, sizeof *s->place_of_stack)};
     choose_series(s);
     dfp_resize(&s->rows, (size_t)p->paths.len + 2);
     for (uint32_t i = 1; i < p->paths.len; i++)
@@ -142,6 +143,7 @@ void dfp_study_deinit(struct dfp_study *s)
     free(s->samples);
     free(s->events);
     free(s->own_callers);
+    free(s->place_of_stack);
     dfp_array_free(&s->rows);
 }
 
@@ -165,6 +167,40 @@ void dfp_row_samples(const struct dfp_study *s, const struct dfp_series *series,
     dfp_each_member (i, &s->samples[series - s->profile->series.items], 0)
         if (dfp_sample_row(s, &series->samples.items[*i]) == row)
             dfp_push(samples, &series->samples.items[*i]);
+}
+
+/* A row's samples lie scattered among all the others, so they are fetched well ahead. */
+dfp_sample_array dfp_merge_stacks(const struct dfp_study *s, const dfp_sample_list *samples)
+{
+    enum { AHEAD = 16 };
+    dfp_sample_array merged = {0};
+
+    for (uint32_t i = 0; i < samples->len; i++) {
+        if (samples->len - i > 2 * AHEAD) {
+            __builtin_prefetch(&samples->items[i + 2 * AHEAD]->weight);
+            __builtin_prefetch(&s->place_of_stack[samples->items[i + AHEAD]->stack]);
+        }
+        const struct dfp_sample *sample = samples->items[i];
+        uint32_t *place = &s->place_of_stack[sample->stack];
+        if (*place)
+            merged.items[*place - 1].weight += sample->weight;
+        else
+            *place =
+                dfp_push(&merged, (struct dfp_sample){.stack = sample->stack, .weight = sample->weight}) + 1;
+    }
+    dfp_each (sample, &merged)
+        s->place_of_stack[sample->stack] = 0;
+    return merged;
+}
+
+dfp_sample_array dfp_row_stacks(const struct dfp_study *s, uint32_t row)
+{
+    dfp_sample_list samples = {0};
+
+    dfp_row_samples(s, s->weight, row, &samples);
+    dfp_sample_array stacks = dfp_merge_stacks(s, &samples);
+    dfp_array_free(&samples);
+    return stacks;
 }
 
 void dfp_add_descendants(const struct dfp_study *s, dfp_u32_array *scopes)

@@ -39,12 +39,14 @@ struct dfp_study {
     struct dfp_groups *samples;                /* for each series, by scope */
     int64_t **events;                          /* for each counter series, inclusive sums by row; else NULL */
     uint32_t *own_callers;                     /* dfp_own_callers() */
+    uint32_t *place_of_stack;                  /* scratch for dfp_merge_stacks; all 0 between calls */
 };
 
 void dfp_study_init(struct dfp_study *study, const struct dfp_profile *profile);
 void dfp_study_deinit(struct dfp_study *study);
 
 typedef DFP_ARRAY(const struct dfp_sample *) dfp_sample_list;
+typedef DFP_ARRAY(struct dfp_sample) dfp_sample_array;
 
 uint32_t dfp_sample_row(const struct dfp_study *study, const struct dfp_sample *sample);
 /* Appends one scope's own samples. */
@@ -53,6 +55,10 @@ void dfp_scope_samples(const struct dfp_study *study, const struct dfp_series *s
 /* Appends a row's own samples. The series may be NULL. */
 void dfp_row_samples(const struct dfp_study *study, const struct dfp_series *series, uint32_t row,
                      dfp_sample_list *samples);
+/* One sample for each distinct stack in the list, with only its stack and the sum of the weights. */
+dfp_sample_array dfp_merge_stacks(const struct dfp_study *study, const dfp_sample_list *samples);
+/* The same for a row's own samples of the weight. */
+dfp_sample_array dfp_row_stacks(const struct dfp_study *study, uint32_t row);
 /* Appends the descendants of the scopes in the list. */
 void dfp_add_descendants(const struct dfp_study *study, dfp_u32_array *scopes);
 

@@ -52,16 +52,17 @@ void dfp_set_weights(json_t *row, int64_t self, int64_t total, int64_t whole)
     dfp_json_set(row, "total_share", dfp_json_ratio((double)total, (double)whole));
 }
 
-json_t *dfp_hottest_functions_json(const struct dfp_profile *p, const dfp_sample_list *samples)
+json_t *dfp_hottest_functions_json(const struct dfp_profile *p, dfp_sample_array stacks)
 {
     struct dfp_tally weights = {0};
     json_t *functions = json_array();
     int64_t whole = 0;
 
-    dfp_each (sample, samples) {
-        dfp_tally_at(&weights, dfp_leaf_function(p, (*sample)->stack), 0)->amount += (*sample)->weight;
-        whole += (*sample)->weight;
+    dfp_each (sample, &stacks) {
+        dfp_tally_at(&weights, dfp_leaf_function(p, sample->stack), 0)->amount += sample->weight;
+        whole += sample->weight;
     }
+    dfp_array_free(&stacks);
     dfp_tally_rank(&weights);
     for (uint32_t i = 0; i < DFP_MIN(weights.sums.len, 3); i++) {
         const struct dfp_sum *sum = &weights.sums.items[i];

@@ -19,8 +19,8 @@ int dfp_set_top(json_t *answer, const struct dfp_profile *profile, const struct 
                 struct dfp_error *err);
 /* The rows of `dfprof top` for the hottest functions. */
 json_t *dfp_hot_functions_json(const struct dfp_profile *profile, uint64_t limit);
-/* The three leaves with the most weight among some samples: [{function, name, share}]. */
-json_t *dfp_hottest_functions_json(const struct dfp_profile *profile, const dfp_sample_list *samples);
+/* The three leaves with the most weight among merged stacks, which it frees: [{function, name, share}]. */
+json_t *dfp_hottest_functions_json(const struct dfp_profile *profile, dfp_sample_array stacks);
 
 struct dfp_tree_options {
     uint64_t depth; /* levels below the top rows */

@@ -52,10 +52,10 @@ def write_firefox(size: int) -> None:
 
 
 def bench_pprof() -> None:
-    measure([BUILD / "bench/synthetic", "--samples", 500_000, "--scopes", 1000, "--stacks", 200_000,
+    measure([BUILD / "bench/synthetic", "--samples", 200_000, "--scopes", 1000, "--stacks", 80_000,
              "-o", "large.dfprofile"])
     measure([DFPROF, "export", "large.dfprofile", "--format", "pprof", "-o", PPROF])
-    heading(f"top on a pprof of 500,000 samples ({PPROF.stat().st_size / 1e6:.1f} MB gzipped)")
+    heading(f"top on a pprof of about 200,000 samples ({PPROF.stat().st_size / 1e6:.1f} MB gzipped)")
     ours = median_cost([DFPROF, "top", PPROF])
     figure("dfprof top", ours.wall_s, "s")
     if not shutil.which("go"):

@@ -107,7 +107,7 @@ BOMBS = {
     "perf script text: frames nest deeper": lambda: b"app 1 5.1: 9 cycles:\n" + b"\t10 f (app)\n" * 21_000,
     "pprof profile: frames nest deeper": lambda: pprof((4, message((1, 1))),
                                                        (2, message((1, b"\1" * 21_000), (2, 1)))),
-    "spans nest deeper": lambda: json.dumps([{"ph": "B", "ts": time} for time in range(21_000)]).encode(),
+    "spans nest deeper": lambda: json.dumps([{"ph": "B", "ts": time} for time in range(2100)]).encode(),
     "its tables unpack": lambda: gzip.compress(pprof() + message((3, b"")) * 6 * MB),
     "the sample at byte": lambda: pprof((2, message((3, b"")) * MB)),
     "its stacks unpack": inlining_bomb,

@@ -5,6 +5,9 @@
 
 #include <stdarg.h>
 
+/* A scope is shown by its whole path, so the cost of nesting them is quadratic. */
+enum { MAX_STACK_DEPTH = 20000, MAX_SCOPE_DEPTH = 2000 };
+
 static const char NOT_A_REAL_PROFILE[] =
     "check that the file is what its tool wrote; see man 7 dfprof-formats";
 
@@ -84,14 +87,14 @@ uint32_t dfp_reader_named_frame(struct dfp_reader *in, uint32_t name)
     return dfp_profile_frame(in->profile, (struct dfp_frame){.function = function});
 }
 
-static void note_depth(struct dfp_reader *in, dfp_u32_array *depths, uint32_t parent, const char *what)
+static void note_depth(struct dfp_reader *in, dfp_u32_array *depths, uint32_t parent, uint32_t limit,
+                       const char *what)
 {
     if (!depths->len)
         dfp_push(depths, 0);
     dfp_push(depths, depths->items[parent] + 1);
-    if (*dfp_last(depths) > DFP_IMPORT_MAX_DEPTH)
-        dfp_reader_fail(in, -E2BIG, NOT_A_REAL_PROFILE, "%s nest deeper than the limit of %d", what,
-                        DFP_IMPORT_MAX_DEPTH);
+    if (*dfp_last(depths) > limit)
+        dfp_reader_fail(in, -E2BIG, NOT_A_REAL_PROFILE, "%s nest deeper than the limit of %u", what, limit);
 }
 
 uint32_t dfp_reader_stack(struct dfp_reader *in, uint32_t parent, uint32_t frame)
@@ -100,7 +103,7 @@ uint32_t dfp_reader_stack(struct dfp_reader *in, uint32_t parent, uint32_t frame
         return 0;
     uint32_t known = in->profile->stacks.len, stack = dfp_profile_stack(in->profile, parent, frame);
     if (stack == known)
-        note_depth(in, &in->stack_depths, parent, "frames");
+        note_depth(in, &in->stack_depths, parent, MAX_STACK_DEPTH, "frames");
     return stack;
 }
 
@@ -112,7 +115,7 @@ uint32_t dfp_reader_no_stack(struct dfp_reader *in)
 
 uint32_t dfp_reader_scope(struct dfp_reader *in, struct dfp_scope scope)
 {
-    note_depth(in, &in->scope_depths, scope.parent, "spans");
+    note_depth(in, &in->scope_depths, scope.parent, MAX_SCOPE_DEPTH, "spans");
     dfp_reader_cover(in, scope.thread, scope.start_ns);
     dfp_reader_cover(in, scope.thread, scope.end_ns);
     return dfp_push(&in->profile->scopes, scope);

@@ -10,7 +10,7 @@
 #include <inttypes.h>
 #include <math.h>
 
-enum { DFP_IMPORT_MAX_DEPTH = 20000, DFP_IMPORT_MAX_SERIES = 256 };
+enum { DFP_IMPORT_MAX_SERIES = 256 };
 
 /* Stands for the stack of a sample that has a weight but no frames. */
 #define DFP_IMPORT_NO_STACK "[no stack]"

@@ -110,7 +110,8 @@ def test_spinning_in_mpi_does_not_hide_the_busy_rank():
 
 def test_the_rank_that_waits_longest_in_a_barrier_is_not_blamed():
     _, findings = balance(job("run", [
-        scope("step", phase("solve", ms), scope("barrier", work(401 - ms, MPI))) for ms in (100, 400, 400, 400)]))
+        scope("step", phase("solve", ms), scope("barrier", work(401 - ms, MPI)))
+        for ms in (100, 400, 400, 400)]))
     assert len(findings) == 1 and findings[0].startswith("step/solve is imbalanced by 23 %: rank 1")
 
 

@@ -53,7 +53,7 @@ function imbalanceColumns({ members }, label, help, of, judgedBy) {
       label, help, numeric: true, sort: (row) => of(row)?.imbalance ?? null,
       cell: (row) => h('span', { class: row.imbalanced && row.judged_by === judgedBy && 'badge bad' }, percent(of(row)?.imbalance)),
     },
-    { label: judgedBy === 'time' ? 'Slowest' : 'Busiest', cell: (row) => members[of(row)?.slowest ?? -1]?.name ?? '–' },
+    { label: judgedBy === 'time' ? 'Slowest' : 'Busiest', cell: (row) => (of(row)?.max_ns && members[of(row)?.slowest ?? 0].name) || '–' },
   ];
 }
 

@@ -62,7 +62,8 @@ export function matrix(corner, headings, rows) {
 
   draw(ROWS_AT_FIRST);
   const head = h('tr', null, h('th', null, corner), columns.map((column, i) => i % perHeading === 0 &&
-    h('th', { scope: 'col', colspan: Math.min(perHeading, columns.length - i), title: headings[column[0]] }, headings[column[0]])));
+    h('th', { scope: 'col', colspan: Math.min(perHeading, columns.length - i), title: headings[column[0]] },
+      columns.length - i >= perHeading / 2 && headings[column[0]])));
   const style = { '--columns': String(columns.length) };
   return h('div', { class: 'table' }, h('table', { class: withText ? 'matrix' : 'matrix dense', style }, h('thead', null, head), body),
     perColumn > 1 && h('p', { class: 'muted' }, `Each column shows the highest of ${perColumn}.`));

@@ -11,6 +11,7 @@ import { card, empty, legend, segmented, table, tipped } from '../widgets.js';
 
 const [WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM] = [600, 320, 56, 20, 12, 42];
 const TICK_ROOM = 36;
+const LOWEST_SPEEDUP = 0.25; // on a log scale; a lower point is drawn hollow, on the floor
 const LOGARITHMIC_FROM = 8; // times the smallest x
 const KINDS = {
   strong: 'One problem, shared out: ideally the time falls in step.',
@@ -54,19 +55,19 @@ function spacedTicks(values, place) {
 function chart(axis, { label, value, ideal, format, grows }) {
   const points = axis.curves.flatMap((curve) => curve.points).sort((a, b) => a.x - b.x);
   const [first, last] = [points[0], points[points.length - 1]];
-  const heights = [ideal(last), ...points.map(value)].filter((height) => height > 0);
+  const heights = [ideal(last), ...points.map(value)];
   const wide = last.x >= LOGARITHMIC_FROM * first.x;
-  const levels = wide && grows ? doublingTicks(Math.min(...heights), Math.max(...heights)) : ticksUpTo(Math.max(...heights));
+  const levels = wide && grows ? doublingTicks(Math.max(Math.min(...heights), LOWEST_SPEEDUP), Math.max(...heights)) : ticksUpTo(Math.max(...heights));
   const x = scale([first.x, last.x], LEFT, WIDTH - RIGHT, wide);
   const y = scale(levels, HEIGHT - BOTTOM, TOP, wide && grows);
-  const top = (/** @type {number} */ height) => y(Math.max(height, levels[0])); // a ratio can round to 0
+  const top = (/** @type {number} */ height) => y(Math.max(height, levels[0]));
   const line = (/** @type {Point[]} */ along, /** @type {Measure['value']} */ height) => along.map((point) => `${x(point.x)},${top(height(point))}`).join(' ');
 
   /** @param {Curve} curve @param {number} index */
   const drawCurve = (curve, index) => svg('g', { class: 'curve', style: { color: curveColour(index) } },
     svg('polyline', { points: line(curve.points, value), 'stroke-width': curve.scope === null ? 3 : 1.5 }),
     curve.points.map((point) => svg('circle', {
-      cx: x(point.x), cy: top(value(point)), r: 4,
+      cx: x(point.x), cy: top(value(point)), r: 4, class: value(point) < levels[0] && 'off-scale',
       ...tipped(() => [curveName(curve), `${axisName(axis)} ${plain(point.x)}: ${duration(point.time_ns)}, from ${counted(point.runs, 'run')}`, `${label} ${format(value(point))}`]),
     })));
 
@@ -110,7 +111,7 @@ export function scalingView(axes) {
       segmented('Scaling', [['strong', 'Strong'], ['weak', 'Weak']], kind, (value) => view.go({ scaling: value })),
       h('span', { class: 'muted' }, KINDS[kind])),
     h('div', { class: 'halves' }, measures.map((measure) =>
-      card(measure.label, `Relative to ${axisName(axis)} = ${plain(axis.curves[0].points[0].x)}. The dashed line is the ideal.`, chart(axis, measure), key()))),
+      card(measure.label, `Relative to ${axisName(axis)} = ${plain(axis.curves[0].points[0].x)}. The dashed line is the ideal${measure.grows ? '; a hollow point is off the scale' : ''}.`, chart(axis, measure), key()))),
     card('Figures', 'The whole run and its longest scopes.', figures(axis, measures)),
   ];
 }

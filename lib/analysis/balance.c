@@ -69,7 +69,8 @@ static struct dfp_balance_cell *cell_at(struct dfp_balance *b, uint32_t path, ui
     return &b->cells.items[*at - 1];
 }
 
-static void add_exact_time(struct dfp_balance *b)
+/* Sets cell_of_scope to one more than the place of the cell that a scope's own thread has for it. */
+static void add_exact_time(struct dfp_balance *b, uint32_t *cell_of_scope)
 {
     const struct dfp_profile *p = b->study->profile;
 
@@ -79,6 +80,7 @@ static void add_exact_time(struct dfp_balance *b)
             (!b->of_ranks && scope->flags & (DFP_SCOPE_DETACHED | DFP_SCOPE_IMPLICIT)))
             continue;
         struct dfp_balance_cell *cell = cell_at(b, scope->path, b->member_of[scope->thread] - 1);
+        cell_of_scope[scope - p->scopes.items] = (uint32_t)(cell - b->cells.items) + 1;
         cell->unclosed |= scope->flags & DFP_SCOPE_UNCLOSED;
         if (!(scope->flags & DFP_SCOPE_UNCLOSED)) {
             cell->calls += (int64_t)scope->calls;
@@ -94,20 +96,24 @@ static void add_exact_time(struct dfp_balance *b)
 }
 
 /* For threads, `by_function` gets the work of each (path and function, member). */
-static void add_own_samples(struct dfp_balance *b, struct dfp_tally *by_function)
+static void add_own_samples(struct dfp_balance *b, const uint32_t *cell_of_scope,
+                            struct dfp_tally *by_function)
 {
     const struct dfp_profile *p = b->study->profile;
 
     dfp_each (sample, &b->study->cpu->samples) {
-        uint32_t path = p->scopes.items[sample->scope].path, member = b->member_of[sample->thread];
-        if (!member || (!path && p->paths.len > 1))
+        uint32_t member = b->member_of[sample->thread], known = cell_of_scope[sample->scope];
+        if (!member || (!sample->scope && p->paths.len > 1))
             continue;
-        struct dfp_balance_cell *cell = cell_at(b, path, member - 1);
+        struct dfp_balance_cell *cell = known && b->cells.items[known - 1].member == member - 1
+                                            ? &b->cells.items[known - 1]
+                                            : cell_at(b, p->scopes.items[sample->scope].path, member - 1);
         cell->samples += sample->weight;
         if (b->waits_at[sample->stack])
             cell->waiting_samples += sample->weight;
         else if (!b->of_ranks)
-            dfp_tally_at(by_function, (uint64_t)path << 32 | b->study->own_callers[sample->stack], member - 1)
+            dfp_tally_at(by_function, (uint64_t)cell->path << 32 | b->study->own_callers[sample->stack],
+                         member - 1)
                 ->amount += sample->weight;
     }
 }
@@ -167,12 +173,12 @@ static void make_samples_inclusive(struct dfp_balance *b)
     free(lists);
 }
 
-static void add_samples(struct dfp_balance *b)
+static void add_samples(struct dfp_balance *b, const uint32_t *cell_of_scope)
 {
     struct dfp_tally by_function = {0};
 
     b->waits_at = dfp_waiting_stacks(b->study->profile, b->of_ranks);
-    add_own_samples(b, &by_function);
+    add_own_samples(b, cell_of_scope, &by_function);
     find_shared_work(b, &by_function);
     make_samples_inclusive(b);
     dfp_tally_free(&by_function);
@@ -329,9 +335,11 @@ void dfp_balance_init(struct dfp_balance *b, const struct dfp_study *study)
     if (b->members.len < 2)
         return;
     b->busy_ns = dfp_alloc(b->members.len, sizeof *b->busy_ns);
-    add_exact_time(b);
+    uint32_t *cell_of_scope = dfp_alloc(p->scopes.len, sizeof *cell_of_scope);
+    add_exact_time(b, cell_of_scope);
     if (b->period_ns > 0)
-        add_samples(b);
+        add_samples(b, cell_of_scope);
+    free(cell_of_scope);
     b->cells_of = dfp_group_by(&b->cells, path, p->paths.len);
     for (uint32_t path = 0; path < p->paths.len; path++) {
         struct dfp_balance_row row = {.path = path};

@@ -9,6 +9,7 @@
 #include <math.h>
 
 enum { MAX_CELLS = 40000, MIN_ROWS = 8, MAX_ROWS = 200, MAX_LINES = 5, MAX_COUNTERS = 12 };
+enum { SAMPLES_TO_CHOOSE_BY = 1 << 20 };
 
 /* A figure of one row, for each member. */
 struct strip {
@@ -98,14 +99,18 @@ static void read_events(struct sink *sink, const void *context)
                 pour(sink, sample->scope, sample->thread, series->name, sample->weight);
 }
 
+/* Some of the samples are enough to choose the lines; all of them are counted. */
 static void read_lines(struct sink *sink, const void *line_of_stack)
 {
     const struct dfp_balance *b = sink->details->balance;
+    size_t count = b->period_ns > 0 ? b->study->cpu->samples.len : 0;
+    size_t stride = sink->strips ? 1 : count / SAMPLES_TO_CHOOSE_BY + 1;
 
-    if (b->period_ns > 0)
-        dfp_each (sample, &b->study->cpu->samples)
-            pour(sink, sample->scope, sample->thread, ((const uint32_t *)line_of_stack)[sample->stack],
-                 sample->weight);
+    for (size_t i = 0; i < count; i += stride) {
+        const struct dfp_sample *sample = &b->study->cpu->samples.items[i];
+        pour(sink, sample->scope, sample->thread, ((const uint32_t *)line_of_stack)[sample->stack],
+             sample->weight);
+    }
 }
 
 /* For each stack, one frame that stands for the program's own nearest line: a wait counts for the line that

@@ -1,9 +1,14 @@
 #include "base/memory.h"
 
+#include <malloc.h>
 #include <stdarg.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <unistd.h>
+
+enum { HUGE_BLOCK_BYTES = 32 << 20 };
 
 void dfp_out_of_memory(void)
 {
@@ -11,20 +16,27 @@ void dfp_out_of_memory(void)
     _exit(2);
 }
 
-void *dfp_alloc(size_t count, size_t size)
+/* Very large tables are read at random, which huge pages make a fifth faster. The advice covers the block's
+ * whole mapping, since realloc could not move one that had been split. */
+static void *prepared(void *memory, size_t size)
 {
-    void *memory = calloc(count ? count : 1, size ? size : 1);
     if (!memory)
         dfp_out_of_memory();
+    if (size >= HUGE_BLOCK_BYTES) {
+        size_t offset = (uintptr_t)memory % (size_t)getpagesize();
+        madvise((char *)memory - offset, offset + malloc_usable_size(memory), MADV_HUGEPAGE);
+    }
     return memory;
+}
+
+void *dfp_alloc(size_t count, size_t size)
+{
+    return prepared(calloc(count ? count : 1, size ? size : 1), count * size);
 }
 
 void *dfp_realloc(void *memory, size_t count, size_t size)
 {
-    memory = reallocarray(memory, count ? count : 1, size ? size : 1);
-    if (!memory)
-        dfp_out_of_memory();
-    return memory;
+    return prepared(reallocarray(memory, count ? count : 1, size ? size : 1), count * size);
 }
 
 char *dfp_format(const char *format, ...)

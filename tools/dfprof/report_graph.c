@@ -15,20 +15,22 @@
 
 enum { GRAPHS = 8, NODES = 32, EDGES = 56, LEAST_SHARE_DIVISOR = 200 };
 
-/* The weight on each stack of a row's samples, with its descendants'. Row 0 is everything. */
-static int64_t *weights_under(const struct report_detail *detail, uint32_t row)
+/* For each row, the weight on each stack of its samples, with its descendants'. Row 0 is everything. */
+static void weigh_rows(const struct dfp_profile *profile, const struct dfp_sum *rows, uint32_t count,
+                       int64_t **weights)
 {
-    const struct dfp_profile *profile = detail->profile;
-    int64_t *weights = dfp_alloc(profile->stacks.len, sizeof *weights);
-    bool *under = dfp_alloc(profile->paths.len, sizeof *under);
+    uint32_t *under = dfp_alloc(profile->paths.len, sizeof *under); /* a bit for each row */
 
-    for (uint32_t path = 0; path < profile->paths.len; path++)
-        under[path] = path == row || under[profile->paths.items[path].parent];
+    for (uint32_t i = 0; i < count; i++) {
+        weights[i] = dfp_alloc(profile->stacks.len, sizeof **weights);
+        under[rows[i].a] |= 1u << i;
+    }
+    for (uint32_t path = 1; path < profile->paths.len; path++)
+        under[path] |= under[profile->paths.items[path].parent];
     dfp_each (sample, &dfp_weight_series(profile)->samples)
-        if (under[profile->scopes.items[sample->scope].path])
-            weights[sample->stack] += sample->weight;
+        for (uint32_t bits = under[profile->scopes.items[sample->scope].path]; bits; bits &= bits - 1)
+            weights[__builtin_ctz(bits)][sample->stack] += sample->weight;
     free(under);
-    return weights;
 }
 
 /* Half go by their own weight, or the callers of the hottest code would crowd it out. */
@@ -77,9 +79,9 @@ static struct dfp_tally rank_edges(const struct dfp_profile *profile, const bool
     return edges;
 }
 
-static void write_graph(FILE *out, const struct report_detail *detail, uint32_t row)
+/* Frees `weights`. */
+static void write_graph(FILE *out, const struct report_detail *detail, uint32_t row, int64_t *weights)
 {
-    int64_t *weights = weights_under(detail, row);
     bool *chosen = choose_functions(detail->profile, weights);
     struct dfp_tally edges = rank_edges(detail->profile, chosen, weights);
     uint32_t spare = EDGES - NODES;
@@ -121,8 +123,10 @@ static uint32_t write_graphs(FILE *out, const struct report_detail *detail)
     }
     dfp_tally_rank(&rows);
     uint32_t count = DFP_MIN(rows.sums.len, GRAPHS);
+    int64_t *weights[GRAPHS];
+    weigh_rows(detail->profile, rows.sums.items, count, weights);
     for (uint32_t i = 0; i < count; i++)
-        write_graph(out, detail, (uint32_t)rows.sums.items[i].a);
+        write_graph(out, detail, (uint32_t)rows.sums.items[i].a, weights[i]);
     dfp_tally_free(&rows);
     free(inclusive);
     return count;

@@ -1,6 +1,6 @@
 #include "artifact/column.h"
 
-enum { VARINT_BYTES = 10, COLUMN_HEAD_BYTES = 1 + VARINT_BYTES };
+enum { VARINT_BYTES = 10 };
 
 void dfp_column_begin(struct dfp_buffer *out, enum dfp_encoding encoding, size_t bytes)
 {
@@ -14,30 +14,41 @@ struct dfp_cursor dfp_column_next(struct dfp_cursor *in, uint64_t *encoding)
     return dfp_cursor_slice(in, dfp_cursor_varint(in));
 }
 
-void dfp_column_encode(struct dfp_buffer *out, enum dfp_encoding encoding, const uint64_t *values,
-                       const uint64_t *left, size_t count)
+/* Whether a duration takes one byte or two is as good as random, so that is decided without a branch. */
+static inline uint8_t *put_varint(uint8_t *out, uint64_t value)
 {
-    if (!memcmp(values, values + 1, (count - 1) * sizeof *values)) {
-        encoding = DFP_ENCODING_CONSTANT;
-        count = 1;
-    }
-    /* The length comes first and is not yet known, so the numbers are laid down further on and moved back. */
-    uint8_t *start = dfp_buffer_room(out, COLUMN_HEAD_BYTES + (count + 1) * VARINT_BYTES) + COLUMN_HEAD_BYTES;
-    uint8_t *end = start;
-    for (size_t i = 0; i < count; i++) {
-        uint64_t value = values[i];
-        if (encoding == DFP_ENCODING_DELTA)
-            value = dfp_zigzag(value - (i ? values[i - 1] : 0));
-        else if (encoding == DFP_ENCODING_ACROSS)
-            value = dfp_zigzag(value - left[i]);
-        for (; value >= 0x80; value >>= 7)
-            *end++ = (uint8_t)(value | 0x80);
-        *end++ = (uint8_t)value;
-    }
-    size_t bytes = (size_t)(end - start);
-    dfp_column_begin(out, encoding, bytes);
-    memmove(out->data + out->len, start, bytes);
-    out->len += bytes;
+    for (; __builtin_expect(value >= 1 << 14, 0); value >>= 7)
+        *out++ = (uint8_t)(value | 0x80);
+    uint64_t more = value >= 0x80;
+    uint16_t last_two = (uint16_t)(value + (value & 0x3f80) + (more << 7));
+    memcpy(out, &last_two, sizeof last_two);
+    return out + 1 + more;
+}
+
+void dfp_column_encode(struct dfp_column_encoder *column, const uint64_t *values, const uint64_t *left,
+                       size_t count)
+{
+    uint8_t *out = dfp_buffer_room(&column->bytes, count * VARINT_BYTES + 1);
+    uint64_t above = column->above;
+
+    if (column->encoding == DFP_ENCODING_DELTA)
+        for (size_t i = 0; i < count; above = values[i++])
+            out = put_varint(out, dfp_zigzag(values[i] - above));
+    else if (column->encoding == DFP_ENCODING_ACROSS)
+        for (size_t i = 0; i < count; i++)
+            out = put_varint(out, dfp_zigzag(values[i] - left[i]));
+    else
+        for (size_t i = 0; i < count; i++)
+            out = put_varint(out, values[i]);
+    column->above = above;
+    column->bytes.len = (size_t)(out - column->bytes.data);
+}
+
+void dfp_column_finish(struct dfp_column_encoder *column, struct dfp_buffer *out)
+{
+    dfp_column_begin(out, column->encoding, column->bytes.len);
+    dfp_buffer_append(out, column->bytes.data, column->bytes.len);
+    column->bytes.len = column->above = 0;
 }
 
 void dfp_column_decode(struct dfp_cursor *in, uint64_t *values, size_t count)

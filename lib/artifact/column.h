@@ -4,9 +4,17 @@
 #include "artifact/schema.h"
 #include "base/cursor.h"
 
-/* `left` is the column to the left, or zeros. */
-void dfp_column_encode(struct dfp_buffer *out, enum dfp_encoding encoding, const uint64_t *values,
-                       const uint64_t *left, size_t count);
+struct dfp_column_encoder {
+    enum dfp_encoding encoding;
+    uint64_t above;
+    struct dfp_buffer bytes;
+};
+
+/* Adds some more of a column's numbers. `left` has the same rows of the column to the left. */
+void dfp_column_encode(struct dfp_column_encoder *column, const uint64_t *values, const uint64_t *left,
+                       size_t count);
+/* Appends the whole column, and readies the encoder for another. */
+void dfp_column_finish(struct dfp_column_encoder *column, struct dfp_buffer *out);
 /* `values` comes in holding the column to the left, or zeros. Bad bytes set in->bad. */
 void dfp_column_decode(struct dfp_cursor *in, uint64_t *values, size_t count);
 

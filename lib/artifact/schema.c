@@ -144,6 +144,10 @@ static const struct dfp_column go_metrics[] = {
 #undef ROW
 /* clang-format on */
 
+_Static_assert(DFP_COUNT(scopes) <= DFP_MOST_COLUMNS &&
+                   sizeof(struct dfp_row) + sizeof(struct dfp_scope) <= DFP_MOST_ROW_BYTES,
+               "the widest table must fit");
+
 #define ARRAY(array) sizeof *((struct dfp_profile *)0)->array.items, offsetof(struct dfp_profile, array)
 #define COLUMNS(columns) columns, DFP_COUNT(columns), 0
 #define SCOPED(columns, type) columns, DFP_COUNT(columns), offsetof(type, scope) + sizeof(uint32_t)

@@ -78,6 +78,8 @@ struct dfp_row {
     char body[];
 };
 
+enum { DFP_MOST_COLUMNS = 13, DFP_MOST_ROW_BYTES = 128 };
+
 struct dfp_schema {
     const char *name;
     size_t body_size;
@@ -105,7 +107,7 @@ static inline struct dfp_any_array *dfp_schema_array(enum dfp_table table, const
 
 static inline size_t dfp_row_size(enum dfp_table table)
 {
-    return sizeof(struct dfp_row) + (dfp_schemas[table].body_size + 7) / 8 * 8;
+    return sizeof(struct dfp_row) + (dfp_schemas[table].body_size + 15) / 16 * 16;
 }
 
 static inline uint64_t dfp_zigzag(uint64_t value)

@@ -2,9 +2,11 @@
  * is what brings the row that it names into the file. */
 #include "artifact/writer.h"
 
-#include "artifact/column.h"
 #include "artifact/container.h"
+#include "artifact/section.h"
 #include "base/memory.h"
+
+#include <errno.h>
 
 struct table_state {
     struct dfp_buffer waiting; /* struct dfp_row */
@@ -26,15 +28,18 @@ struct dfp_writer {
     DFP_ARRAY(bool) sources_written;
     uint32_t stat_names[DFP_STAT_COUNT]; /* as file ids */
     dfp_u32_array ancestors;
-    dfp_u64_array values, left;
+    struct dfp_section_encoder encoder;
     struct dfp_error failure;
 };
+
+static dfp_id_resolver to_file_ids;
 
 struct dfp_writer *dfp_writer_open(int fd, const char *name, const struct dfp_profile *tables)
 {
     struct dfp_writer *w = dfp_alloc(1, sizeof *w);
 
     w->tables = tables;
+    w->encoder = (struct dfp_section_encoder){.resolve = to_file_ids, .context = w};
     w->file.fd = fd;
     w->file.name = dfp_format("%s", name);
     return w;
@@ -57,8 +62,7 @@ void dfp_writer_close(struct dfp_writer *w)
     dfp_array_free(&w->modules);
     dfp_array_free(&w->sources_written);
     dfp_array_free(&w->ancestors);
-    dfp_array_free(&w->values);
-    dfp_array_free(&w->left);
+    dfp_section_encoder_deinit(&w->encoder);
     free((char *)w->file.name);
     dfp_container_writer_deinit(&w->file);
     free(w);
@@ -283,73 +287,33 @@ static bool add_whole_table(struct dfp_writer *w, enum dfp_table table)
 
 /* ---- Encoding ---- */
 
-static void gather(struct dfp_writer *w, enum dfp_table table, const struct dfp_column *described)
+/* Serials, and the texts of statistics and tags, are already as the file has them. */
+static void to_file_ids(void *writer, enum dfp_table table, enum dfp_table named, uint64_t *ids, size_t count)
 {
-    const struct dfp_column column = *described;
-    const uint8_t *rows = w->state[table].waiting.data;
-    size_t size = dfp_row_size(table), count = w->values.len;
-    uint64_t *values = w->values.items;
+    const dfp_u32_array *file_ids = &((struct dfp_writer *)writer)->state[named].file_ids;
+    dfp_u32_array known = *file_ids;
 
-    for (size_t i = 0; i < count; i++)
-        values[i] = dfp_field_get(rows + i * size, &column);
-    switch (column.kind) {
-    case DFP_COLUMN_NUMBER:
-        break;
-    case DFP_COLUMN_SIGNED:
-        for (size_t i = 0; i < count; i++)
-            values[i] =
-                dfp_zigzag(column.width == sizeof(int32_t) ? (uint64_t)(int32_t)values[i] : values[i]);
-        break;
-    case DFP_COLUMN_FLAGS:
-        for (size_t i = 0; i < count; i++)
-            values[i] &= column.limit;
-        break;
-    case DFP_COLUMN_LENGTH:
-        for (size_t i = 0; i < count; i++)
-            values[i] -= DFP_MIN(values[i], w->left.items[i]);
-        break;
-    case DFP_COLUMN_PARENT:
-        for (size_t i = 0; i < count; i++) {
-            uint64_t parent = table == DFP_TABLE_SCOPE ? values[i] : known_id(w, table, values[i]);
-            values[i] = parent ? ((const struct dfp_row *)(rows + i * size))->id - parent : 0;
+    if (named == DFP_TABLE_SCOPE || table == DFP_TABLE_STAT || table == DFP_TABLE_TAG)
+        return;
+    for (size_t i = 0; i < count; i++) {
+        if (ids[i] < known.len && known.items[ids[i]]) {
+            ids[i] = known.items[ids[i]];
+        } else if (ids[i]) {
+            ids[i] = bring_in(writer, named, (uint32_t)ids[i]);
+            known = *file_ids;
         }
-        break;
-    case DFP_COLUMN_REFERENCE:
-        if (column.limit == DFP_TABLE_SCOPE || table == DFP_TABLE_STAT || table == DFP_TABLE_TAG)
-            break; /* these are already as the file has them */
-        for (size_t i = 0; i < count; i++)
-            values[i] = file_id(w, (enum dfp_table)column.limit, values[i]);
-        break;
     }
-}
-
-static void begin_section(struct dfp_buffer *out, enum dfp_table table, size_t rows, size_t columns)
-{
-    dfp_buffer_varint(out, table);
-    dfp_buffer_varint(out, rows);
-    dfp_buffer_varint(out, columns);
 }
 
 static void encode_table(struct dfp_writer *w, enum dfp_table table)
 {
-    const struct dfp_schema *schema = &dfp_schemas[table];
     struct table_state *state = &w->state[table];
     bool whole = add_whole_table(w, table);
     size_t count = state->waiting.len / dfp_row_size(table);
 
     if (!count)
         return;
-    dfp_resize(&w->values, count);
-    dfp_resize(&w->left, count);
-    begin_section(&state->section, table, count, schema->column_count);
-    for (size_t i = 0; i < schema->column_count; i++) {
-        gather(w, table, &schema->columns[i]);
-        dfp_column_encode(&state->section, schema->columns[i].encoding, w->values.items, w->left.items,
-                          count);
-        dfp_u64_array encoded = w->values;
-        w->values = w->left;
-        w->left = encoded;
-    }
+    dfp_section_encode(&w->encoder, table, &state->waiting, &state->section);
     state->waiting.len = 0;
 
     if (whole && state->section.len == state->last_section.len &&
@@ -366,13 +330,9 @@ static void encode_table(struct dfp_writer *w, enum dfp_table table)
 
 static void encode_text(struct dfp_writer *w)
 {
-    struct dfp_buffer *section = &w->state[DFP_TABLE_TEXT].section;
-
     if (!w->new_texts)
         return;
-    begin_section(section, DFP_TABLE_TEXT, w->new_texts, 1);
-    dfp_column_begin(section, DFP_ENCODING_TEXT, w->text.len);
-    dfp_buffer_append(section, w->text.data, w->text.len);
+    dfp_section_encode_text(&w->text, w->new_texts, &w->state[DFP_TABLE_TEXT].section);
     w->file.at.tally.rows += w->new_texts;
     w->text.len = w->new_texts = w->passing_ids.len = 0;
     dfp_interner_free(&w->passing_texts);
@@ -456,6 +416,10 @@ static void write_rows(struct dfp_writer *w, const struct dfp_profile *profile)
 
 int dfp_artifact_write(int fd, const char *name, const struct dfp_profile *profile, struct dfp_error *err)
 {
+    if (profile->capture.to_ns > DFP_TIME_LIMIT_NS)
+        return dfp_fail(err, -E2BIG, "check the times in the input",
+                        "cannot write %s: a .dfprofile covers at most 73 years", name);
+
     /* Scopes get new serials here, so the file can no longer be joined to the other pieces of its capture. */
     struct dfp_profile unjoinable = *profile;
     unjoinable.meta = (__typeof__(profile->meta)){0};

@@ -130,6 +130,24 @@ static uint32_t put_edges(const struct dot *d, struct dfp_call_pairs *graph, uin
     return left_out;
 }
 
+static void put_caption(const struct dot *d, const char *title, const struct dfp_series *series,
+                        uint32_t shown, uint32_t calls_left_out)
+{
+    char *subtitle = dfp_export_subtitle(d->tree.profile, series);
+    uint32_t functions = d->tree.callees.len - 1;
+
+    fputs("  label=\"", d->out);
+    put_text(d->out, title, LABEL_BYTES);
+    fputs("\\n", d->out);
+    put_text(d->out, subtitle, LABEL_BYTES);
+    if (shown < functions)
+        fprintf(d->out, "\\n%u of %u functions; a dashed call goes through others", shown, functions);
+    if (calls_left_out)
+        fprintf(d->out, "\\n%u light calls are not drawn", calls_left_out);
+    fputs("\";\n", d->out);
+    free(subtitle);
+}
+
 int dfp_dot_write(FILE *out, const struct dfp_profile *profile, const struct dfp_export_options *options,
                   struct dfp_error *err)
 {
@@ -154,17 +172,8 @@ int dfp_dot_write(FILE *out, const struct dfp_profile *profile, const struct dfp
             put_node(&d, callee, &graph.sums.items[callee]);
     }
     uint32_t left_out = put_edges(&d, &graph, (uint64_t)limit * EDGES_PER_NODE);
-    fputs("  label=\"", out);
-    put_text(out, dfp_export_title(profile, options), LABEL_BYTES);
-    fputs("\\n", out);
-    put_text(out, dfp_text(profile, series->name), LABEL_BYTES);
-    fprintf(out, ": %s in all", dfp_amount_text((double)d.tree.nodes.items[0].total, d.unit).text);
-    if (shown < d.tree.callees.len - 1)
-        fprintf(out, "\\n%u of %u functions; a dashed call goes through others", shown,
-                d.tree.callees.len - 1);
-    if (left_out)
-        fprintf(out, "\\n%u light calls are not drawn", left_out);
-    fputs("\";\n}\n", out);
+    put_caption(&d, dfp_export_title(profile, options), series, shown, left_out);
+    fputs("}\n", out);
 
     free(hidden);
     dfp_call_pairs_free(&graph);

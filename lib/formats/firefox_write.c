@@ -329,6 +329,9 @@ static void put_meta(struct firefox *f, const struct dfp_profile *p, const char 
     dfp_put_json_text(f->out, ",\n\"meta\":{\"product\":", title);
     put_time(f, ",\"interval\":", period_ns ? period_ns : DFP_MS);
     put_time(f, ",\"startTime\":", (uint64_t)DFP_MAX(p->capture.start_unix_ns, 0));
+    /* Without these, the view ends at the last sample and hides later markers. It leaves out its own end. */
+    put_time(f, ",\"profilingStartTime\":", p->capture.from_ns);
+    put_time(f, ",\"profilingEndTime\":", p->capture.to_ns + DFP_MS);
     fprintf(f->out,
             ",\"preprocessedProfileVersion\":49,\"version\":24,\"processType\":0,\"stackwalk\":1,"
             "\"symbolicated\":true,\"usesOnlyOneStackType\":true,\"sourceCodeIsNotOnSearchfox\":true,"

@@ -12,8 +12,8 @@ enum { ROW_PX = 17, HEAD_PX = 52, NAME_BYTES = 160, TOOLTIP_BYTES = 2000, MOST_F
 
 static const char STYLE_AND_SCRIPT[] =
     "<style>text { font: 12px sans-serif; fill: #111 } svg svg { cursor: pointer }\n"
-    "svg svg rect { stroke: #fff; stroke-width: 0.5 }\n"
-    "svg svg:hover rect { stroke: #111; stroke-width: 1.5 }</style>\n"
+    "svg svg rect { stroke: #fff; stroke-opacity: 0.5 }\n"
+    "svg svg:hover rect { stroke: #111; stroke-opacity: 1 }</style>\n"
     "<script><![CDATA[\n"
     "const span = frame => frame.dataset.span.split(' ').map(Number);\n"
     "addEventListener('click', event => {\n"
@@ -108,8 +108,10 @@ static uint32_t choose_frames(struct flame *f)
     }
 }
 
-static void put_head(struct flame *f, const char *title, const char *weight, uint32_t left_out)
+static void put_head(struct flame *f, const char *title, const struct dfp_series *series, uint32_t left_out)
 {
+    char *subtitle = dfp_export_subtitle(f->tree.profile, series);
+
     fprintf(f->out,
             "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
             "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"100%%\" height=\"%u\">\n%s"
@@ -118,13 +120,13 @@ static void put_head(struct flame *f, const char *title, const char *weight, uin
             HEAD_PX + (f->deepest + 1) * ROW_PX, STYLE_AND_SCRIPT);
     put_text(f, title, NAME_BYTES);
     fputs("</text>\n<text x=\"8\" y=\"40\">", f->out);
-    put_text(f, weight, NAME_BYTES);
-    fprintf(f->out, ": %s in all. Click a frame to zoom, or the lowest to see all.",
-            dfp_amount_text((double)f->tree.nodes.items[0].total, f->unit).text);
+    put_text(f, subtitle, NAME_BYTES);
+    fputs(". Click a frame to zoom, or the lowest to see all.", f->out);
     if (left_out)
         fprintf(f->out, " %s frames below %s each are not drawn, but count in their callers.",
                 dfp_count_text(left_out).text, dfp_amount_text((double)f->narrowest, f->unit).text);
     fputs("</text>\n", f->out);
+    free(subtitle);
 }
 
 int dfp_svg_write(FILE *out, const struct dfp_profile *profile, const struct dfp_export_options *options,
@@ -137,7 +139,7 @@ int dfp_svg_write(FILE *out, const struct dfp_profile *profile, const struct dfp
     struct flame f = {.out = out, .unit = dfp_text(profile, series->unit)};
     dfp_call_tree_init(&f.tree, profile, options, DFP_CALLS_BY_NAME);
     dfp_call_tree_sum(&f.tree, series);
-    put_head(&f, dfp_export_title(profile, options), dfp_text(profile, series->name), choose_frames(&f));
+    put_head(&f, dfp_export_title(profile, options), series, choose_frames(&f));
 
     int64_t *next_start = dfp_alloc(f.tree.nodes.len, sizeof *next_start); /* of each node's next child */
     put_frame(&f, f.tree.nodes.items, 0);

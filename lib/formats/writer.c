@@ -1,7 +1,9 @@
 #include "formats/writer.h"
 
+#include "analysis/values.h"
 #include "base/text.h"
 #include "formats/reader.h"
+#include "profile/totals.h"
 
 #include <jansson.h>
 #include <protobuf-c/protobuf-c.h>
@@ -41,6 +43,16 @@ const char *dfp_export_title(const struct dfp_profile *profile, const struct dfp
         if (candidates[i] && *candidates[i])
             return candidates[i];
     return "profile";
+}
+
+char *dfp_export_subtitle(const struct dfp_profile *profile, const struct dfp_series *series)
+{
+    const char *name = dfp_text(profile, series->name), *unit = dfp_text(profile, series->unit);
+    struct dfp_short_text total = dfp_amount_text((double)dfp_series_totals(series).total, unit);
+    bool needs_unit = !strchr(total.text, ' ') && strcmp(unit, name) != 0 && strcmp(unit, "count") != 0;
+
+    return dfp_format("%s: %s%s%s in all%s", name, total.text, needs_unit ? " " : "", needs_unit ? unit : "",
+                      series->flags & DFP_SERIES_ESTIMATE ? ", estimated" : "");
 }
 
 void dfp_export_note(const struct dfp_export_options *options, const char *format, ...)

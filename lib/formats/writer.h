@@ -12,6 +12,8 @@ const struct dfp_series *dfp_export_series(const struct dfp_profile *profile, en
 /* The nanoseconds in a series' unit; 0 when that is not a unit of time. */
 uint64_t dfp_export_unit_ns(const struct dfp_profile *profile, const struct dfp_series *series);
 const char *dfp_export_title(const struct dfp_profile *profile, const struct dfp_export_options *options);
+/* A new string such as "cpu: 1,204 samples in all". */
+char *dfp_export_subtitle(const struct dfp_profile *profile, const struct dfp_series *series);
 void dfp_export_note(const struct dfp_export_options *options, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
 

@@ -101,6 +101,8 @@ static uint32_t text_at(struct funnel *f, size_t offset)
         outside ? bytes_at(f, follow_offset(f, offset, offset + 4), (head & 63) | head >> 8 << 6)
                 : bytes_at(f, offset, 8);
 
+    if (!bytes.data)
+        return 0;
     while (!outside && bytes.len && bytes.data[bytes.len - 1] == 0xff)
         bytes.len--;
     if (bytes.len > 4 * 512) /* its writer's limit, in characters */

@@ -15,18 +15,26 @@ END = "-- end --\n"
 
 
 def query(scan_ms=20, **options):
-    return scope("query",
-                 scope("parse", work(6, "lex", "next_token"), work(4, "lex")),
-                 scope("execute", scope("scan", work(scan_ms, "scan", "read_page"), rows=100), work(5, "plan")),
-                 scope("commit", sleep(8)),
-                 work(2, "log"), **options)
+    return scope(
+        "query",
+        scope("parse", work(6, "lex", "next_token"), work(4, "lex")),
+        scope("execute", scope("scan", work(scan_ms, "scan", "read_page"), rows=100), work(5, "plan")),
+        scope("commit", sleep(8)),
+        work(2, "log"),
+        **options,
+    )
 
 
 @pytest.fixture
 def server():
     """Two queries of 45 and 65 ms, a backup of 50 ms, and 10 ms outside them."""
-    return profile("server", query(result="ok"), work(10, "idle"), phase("backup", 50, rows=7),
-                   query(40, result="error", tags={"cache": "miss"}))
+    return profile(
+        "server",
+        query(result="ok"),
+        work(10, "idle"),
+        phase("backup", 50, rows=7),
+        query(40, result="error", tags={"cache": "miss"}),
+    )
 
 
 def inspect(path, *options):
@@ -43,7 +51,9 @@ def named(view, name):
 
 def converse(path, *commands, options=("--json",)):
     """The first view, and then each command's response."""
-    out = dfprof("inspect", path, "--interactive", *options, input="".join(f"{line}\n" for line in commands)).stdout
+    out = dfprof(
+        "inspect", path, "--interactive", *options, input="".join(f"{line}\n" for line in commands)
+    ).stdout
     assert out.endswith(END)
     responses = out.split(END)[:-1]
     return [json.loads(text) if text and "--json" in options else text for text in responses]
@@ -52,8 +62,23 @@ def converse(path, *commands, options=("--json",)):
 def test_ranks_operations_then_phases_then_functions(server):
     view = inspect(server)
     assert outline(view) == [
-        "query", " execute", "  scan", "   read_page", "  (own)", "   plan", " parse", "  lex", "   next_token",
-        " commit", " (own)", "  log", "backup", " do_backup", "(unattributed)", " idle"]
+        "query",
+        " execute",
+        "  scan",
+        "   read_page",
+        "  (own)",
+        "   plan",
+        " parse",
+        "  lex",
+        "   next_token",
+        " commit",
+        " (own)",
+        "  log",
+        "backup",
+        " do_backup",
+        "(unattributed)",
+        " idle",
+    ]
     assert view["shown"] == view["of"] == 16
     row = named(view, "query")
     assert (row["calls"], row["total_ns"], row["own_ns"]) == (2, 110 * MS, 4 * MS)
@@ -80,7 +105,11 @@ def test_every_id_opens_its_own_row(server):
     for row in inspect(server, "--all-frames")["rows"]:
         kind, number = row["id"].split(":", 1)
         opened = inspect(server, f"--{kind}", number)["opened"]
-        assert [opened[key] for key in ("id", "name", "inclusive")] == [row["id"], row["name"], row["inclusive"]]
+        assert [opened[key] for key in ("id", "name", "inclusive")] == [
+            row["id"],
+            row["name"],
+            row["inclusive"],
+        ]
 
 
 def test_ids_survive_filters_and_sorting(server):
@@ -93,30 +122,56 @@ def test_ids_survive_filters_and_sorting(server):
 def test_a_scope_opens_by_name(server):
     assert inspect(server, "--semantic", "execute/scan")["path"] == "query/execute/scan"
     twins = profile("twins", scope("a", phase("x", 1)), scope("b", phase("x", 1)))
-    assert "semantic:2 (a/x), semantic:4 (b/x)" in dfprof("inspect", twins, "--semantic", "x", status=2).stderr
+    assert (
+        "semantic:2 (a/x), semantic:4 (b/x)" in dfprof("inspect", twins, "--semantic", "x", status=2).stderr
+    )
     assert converse(twins, "open b", "open x")[2]["path"] == "b/x"
 
 
 def test_chains_fold_unless_all_frames(server):
     folded = named(inspect(server), "read_page")
     assert folded["folded"] == 2
-    assert outline(inspect(server, "--semantic", "scan", "--all-frames")) == [" main", "  scan", "   read_page"]
+    assert outline(inspect(server, "--semantic", "scan", "--all-frames")) == [
+        " main",
+        "  scan",
+        "   read_page",
+    ]
 
 
 def test_depth_and_limit_bound_the_view(server):
     assert outline(inspect(server, "--depth", "0")) == ["query", "backup", "(unattributed)"]
-    assert outline(inspect(server, "--semantic", "1", "--depth", "1")) == [" execute", " parse", " commit", " (own)"]
+    assert outline(inspect(server, "--semantic", "1", "--depth", "1")) == [
+        " execute",
+        " parse",
+        " commit",
+        " (own)",
+    ]
     view = inspect(server, "--limit", "5")
     assert outline(view) == ["query", " execute", "  scan", "backup", "(unattributed)"]
     assert [row["hidden_children"] for row in view["rows"]] == [3, 1, 1, 1, 1]
 
 
-@pytest.mark.parametrize("key, order", [
-    ("duration", "dcab"), ("inclusive-cpu", "cabd"), ("self-cpu", "abcd"), ("name", "abcd"), ("start", "cdab"),
-    ("calls", "bcda"), ("rows", "dacb")])
+@pytest.mark.parametrize(
+    "key, order",
+    [
+        ("duration", "dcab"),
+        ("inclusive-cpu", "cabd"),
+        ("self-cpu", "abcd"),
+        ("name", "abcd"),
+        ("start", "cdab"),
+        ("calls", "bcda"),
+        ("rows", "dacb"),
+    ],
+)
 def test_sorts_and_breaks_ties_by_id(key, order):
-    path = profile("sorts", scope("c", work(3), phase("inner", 17)), scope("d", sleep(30), rows=9),
-                   phase("a", 10, rows=1), phase("b", 5), phase("b", 5))
+    path = profile(
+        "sorts",
+        scope("c", work(3), phase("inner", 17)),
+        scope("d", sleep(30), rows=9),
+        phase("a", 10, rows=1),
+        phase("b", 5),
+        phase("b", 5),
+    )
     assert "".join(outline(inspect(path, "--depth", "0", "--sort", key))) == order
     assert "".join(outline(inspect(path, "--limit", "2", "--sort", key))) == order[:2]
 
@@ -129,7 +184,9 @@ def test_a_filter_keeps_the_path_to_each_match(server):
 
 
 def test_a_match_shows_among_many_scopes():
-    path = profile("many", *(scope(f"op{i}", work(2, "outer", "needle"), work(1, "outer")) for i in range(40)))
+    path = profile(
+        "many", *(scope(f"op{i}", work(2, "outer", "needle"), work(1, "outer")) for i in range(40))
+    )
     assert " needle" in outline(inspect(path, "--filter", "needle"))
 
 
@@ -152,15 +209,20 @@ def test_compacting_never_makes_another_name():
         "main::{lambda(int)#1}::operator()(int) const": "main::{lambda(int)#1}::operator()",
         "<alloc::vec::Vec<T> as core::ops::Drop>::drop": "<alloc::vec::Vec<T> as core::ops::Drop>::drop",
         "net/http.(*conn).serve": "net/http.(*conn).serve",
+        "example.org/shop/cart.(*Cart).Add": "cart.(*Cart).Add",
+        "render:/srv/app/view.js": "render:/srv/app/view.js",
         "py::load config:/srv/my app/main.py": "py::load config:/srv/my app/main.py",
-        "parse (lib/parser.js)": "parse (lib/parser.js)"}
+        "parse (lib/parser.js)": "parse (lib/parser.js)",
+    }
     path = profile("names", *(work(20 - i, name) for i, name in enumerate(names)))
     assert [row["name"] for row in inspect(path, "--semantic", "1")["rows"][1:]] == list(names.values())
 
 
 def test_columns_are_chosen_or_added(server):
     def headings(columns):
-        return dfprof("inspect", server, "--filter", "scan", "--columns", columns).stdout.splitlines()[0].split()
+        return (
+            dfprof("inspect", server, "--filter", "scan", "--columns", columns).stdout.splitlines()[0].split()
+        )
 
     assert headings("p99,active,rows") == ["ID", "p99", "Active", "rows", "Name"]
     assert headings("+max")[1] == "Time" and headings("+max")[-2] == "Max"
@@ -171,7 +233,11 @@ def test_an_opened_scope_has_its_detail(server):
     assert {(each["result"], each["calls"]) for each in detail["results"]} == {("ok", 1), ("error", 1)}
     assert detail["tags"] == [{"key": "cache", "distinct": 1, "values": [{"value": "miss", "calls": 1}]}]
     assert [call["duration_ns"] for call in detail["slowest"]] == [65 * MS, 45 * MS]
-    assert sum(bar["count"] for bar in detail["histogram"]) == sum(step["calls"] for step in detail["trend"]) == 2
+    assert (
+        sum(bar["count"] for bar in detail["histogram"])
+        == sum(step["calls"] for step in detail["trend"])
+        == 2
+    )
     text = dfprof("inspect", server, "--semantic", "scan").stdout
     assert "rows 200 (3,333 a second)" in text and "slowest:4:1" in text
 
@@ -187,7 +253,9 @@ def test_a_slow_call_opens_with_its_own_phases_and_stacks(server):
 def test_percentiles_are_real_calls_and_leave_out_unclosed_ones():
     durations = list(range(1, 201))
     random.Random(1).shuffle(durations)
-    path = profile("spread", *(scope("op", sleep(ms)) for ms in durations), scope("op", sleep(999), unclosed=True))
+    path = profile(
+        "spread", *(scope("op", sleep(ms)) for ms in durations), scope("op", sleep(999), unclosed=True)
+    )
     row = inspect(path)["rows"][0]
     assert [row[f"{key}_ns"] // MS for key in ("min", "p50", "p95", "p99", "max")] == [1, 100, 190, 198, 200]
     assert (row["calls"], row["unclosed"]) == (201, 1) and "1 unclosed" in row["remarks"]
@@ -212,14 +280,23 @@ def test_a_foreign_file_has_functions_at_the_top(tmp_path):
     assert outline(converse("x.folded", f"open {named(view, 'c')['id']}", "up", "up")[3]) == outline(view)
 
 
-@pytest.mark.parametrize("options, cause", [
-    (("--semantic", "99"), "no row semantic:99"), (("--function", "1:9999"), "no row function:1:9999"),
-    (("--function", "7"), "neither an id"), (("--semantic", "99999999999"), "neither an id"),
-    (("--slowest", "1:3"), "no call slowest:1:3"), (("--slowest", "1:0"), "no call"),
-    (("--slowest", "1:1", "--semantic", "backup"), "not inside the call"),
-    (("--semantic", "1", "--function", "1:2"), "cannot be combined"),
-    (("--sort", "size"), "choose from duration"), (("--columns", "calls,"), "no column is called ''"),
-    (("--limit", "-1"), "a whole number"), (("-", "--interactive"), "standard input")])
+@pytest.mark.parametrize(
+    "options, cause",
+    [
+        (("--semantic", "99"), "no row semantic:99"),
+        (("--function", "1:9999"), "no row function:1:9999"),
+        (("--function", "7"), "neither an id"),
+        (("--semantic", "99999999999"), "neither an id"),
+        (("--slowest", "1:3"), "no call slowest:1:3"),
+        (("--slowest", "1:0"), "no call"),
+        (("--slowest", "1:1", "--semantic", "backup"), "not inside the call"),
+        (("--semantic", "1", "--function", "1:2"), "cannot be combined"),
+        (("--sort", "size"), "choose from duration"),
+        (("--columns", "calls,"), "no column is called ''"),
+        (("--limit", "-1"), "a whole number"),
+        (("-", "--interactive"), "standard input"),
+    ],
+)
 def test_bad_options_name_the_cause(server, options, cause):
     result = dfprof("inspect", server, *options, status=2)
     assert cause in result.stderr and not result.stdout
@@ -250,49 +327,84 @@ def test_any_tree_adds_up_and_agrees_with_the_exports(seed):
         if row["kind"] in ("operation", "phase"):
             entry = exported["/".join(names[row["id"]])]
             assert all(row[key] == entry[key] for key in ("calls", "total_ns", "own_ns", "active_ns"))
-    assert sum(row["self"] for row in whole["rows"] if row["kind"] == "function") == sum(n for _, n in stacks(path))
+    assert sum(row["self"] for row in whole["rows"] if row["kind"] == "function") == sum(
+        n for _, n in stacks(path)
+    )
     for limit in (1, 7, 20):
         view = inspect(path, "--limit", limit, "--all-frames")
         shown = {None, *(row["id"] for row in view["rows"])}
         assert (view["shown"], view["of"]) == (min(limit, whole["of"]), whole["of"])
-        assert [row["id"] for row in view["rows"]] == [row["id"] for row in whole["rows"] if row["id"] in shown]
+        assert [row["id"] for row in view["rows"]] == [
+            row["id"] for row in whole["rows"] if row["id"] in shown
+        ]
         assert all(row["parent"] in shown for row in view["rows"])
 
 
 def test_very_deep_stacks_stay_bounded(tmp_path):
-    (tmp_path / "deep.folded").write_text("".join(f"{';'.join(['f'] * depth)} 1\n" for depth in range(1, 1000, 9)))
+    (tmp_path / "deep.folded").write_text(
+        "".join(f"{';'.join(['f'] * depth)} 1\n" for depth in range(1, 1000, 9))
+    )
     lines = dfprof("inspect", "deep.folded").stdout.splitlines()
     assert len(lines) < 50 and max(map(len, lines)) <= 120
 
 
 # ---- --interactive ----
 
+
 def test_a_session_moves_down_and_up(server):
     token = named(inspect(server), "next_token")["id"]
     views = converse(server, f"open {token}", "up", "up", "up", "up", "up", "open 1", "root")
     assert [view["opened"] and view["opened"]["name"] for view in views[:6]] == [
-        None, "next_token", "lex", "parse", "query", None]
+        None,
+        "next_token",
+        "lex",
+        "parse",
+        "query",
+        None,
+    ]
     assert [caller["name"] for caller in views[1]["callers"]] == ["lex", "main"]
     assert "root already" in views[6]["error"]
     assert views[8] == views[0]
 
 
 def test_a_session_stays_in_one_call_until_it_leaves(server):
-    views = converse(server, "open slowest:1:2", "open scan", "up", "up", "up", "open slowest:1:1", "open backup")
+    views = converse(
+        server, "open slowest:1:2", "open scan", "up", "up", "up", "open slowest:1:1", "open backup"
+    )
     assert [(view["opened"]["name"], view["opened"]["total_ns"] // MS) for view in views[1:]] == [
-        ("query", 45), ("scan", 20), ("execute", 25), ("query", 45), ("query", 110), ("query", 65), ("backup", 50)]
+        ("query", 45),
+        ("scan", 20),
+        ("execute", 25),
+        ("query", 45),
+        ("query", 110),
+        ("query", 65),
+        ("backup", 50),
+    ]
 
 
 def test_settings_last_until_changed(server):
-    views = converse(server, "sort name", "limit 2", "filter page", "limit 0", "clear", "depth 0", "depth all")
+    views = converse(
+        server, "sort name", "limit 2", "filter page", "limit 0", "clear", "depth 0", "depth all"
+    )
     assert outline(views[2]) == ["(unattributed)", "backup"]
     assert outline(views[4])[-1] == "   read_page"
     assert [views[i]["shown"] for i in (5, 6, 7)] == [16, 3, 16]
 
 
 def test_a_bad_command_changes_nothing(server):
-    bad = ["open 99", "open 1:9999", "open slowest:1:9", "open", "sort size", "limit x", "limit -1", "up 2",
-           "filter", "frobnicate", "open " + "x" * 100_000]
+    bad = [
+        "open 99",
+        "open 1:9999",
+        "open slowest:1:9",
+        "open",
+        "sort size",
+        "limit x",
+        "limit -1",
+        "up 2",
+        "filter",
+        "frobnicate",
+        "open " + "x" * 100_000,
+    ]
     views = converse(server, "open query", "filter scan", *bad, "limit 30")
     assert all(set(view) == {"error", "remedy"} for view in views[3:-1])
     assert views[-1] == views[2]
@@ -301,7 +413,9 @@ def test_a_bad_command_changes_nothing(server):
 def test_every_line_gets_an_ending_and_quit_stops(server):
     responses = converse(server, "help\r", "", "  bogus ", "quit", "help", options=())
     assert len(responses) == 5
-    assert all(word in responses[1] for word in ("open", "up", "root", "sort", "filter", "clear", "limit", "quit"))
+    assert all(
+        word in responses[1] for word in ("open", "up", "root", "sort", "filter", "clear", "limit", "quit")
+    )
     assert responses[3].startswith("error: there is no command 'bogus'")
 
 
@@ -314,8 +428,9 @@ def read_until(descriptor, ending):
 
 
 def test_each_response_is_flushed(server):
-    with subprocess.Popen([DFPROF, "inspect", server, "-i"], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
-                          bufsize=0) as child:
+    with subprocess.Popen(
+        [DFPROF, "inspect", server, "-i"], stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0
+    ) as child:
         read_until(child.stdout.fileno(), END.encode())
         child.stdin.write(b"open backup\n")
         assert "do_backup" in read_until(child.stdout.fileno(), END.encode())
@@ -325,8 +440,9 @@ def test_each_response_is_flushed(server):
 def test_a_terminal_gets_colour_editing_and_history(server):
     leader, follower = pty.openpty()
     environment = {**os.environ, "TERM": "xterm", "NO_COLOR": "", "EDITRC": os.devnull}
-    with subprocess.Popen([DFPROF, "inspect", server, "-i"], stdin=follower, stdout=follower,
-                          env=environment) as child:
+    with subprocess.Popen(
+        [DFPROF, "inspect", server, "-i"], stdin=follower, stdout=follower, env=environment
+    ) as child:
         try:
             assert "\033[1m" in read_until(leader, b"dfprof> ")
             for keys in (b"pen backup\x01o\n", b"\x10\n"):  # Ctrl-A goes to the start, Ctrl-P back a line

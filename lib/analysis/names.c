@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-enum { PATH_NAMES_SHOWN = 8, SHORT_ENOUGH = 40 };
+enum { PATH_NAMES_SHOWN = 8 };
 
 const char *dfp_function_name(const struct dfp_profile *profile, uint32_t function)
 {
@@ -84,6 +84,16 @@ static bool shorten(struct dfp_buffer *out, const char *name)
     return out->len;
 }
 
+/* As Go's "github.com/org/repo/pkg.Func". A short path, such as "net/http", is part of the name. */
+static bool has_package_path(const char *name)
+{
+    const char *last = dfp_basename(name);
+    size_t folders = (size_t)(last - name);
+
+    return *name != '/' && strchr(name, '/') != strrchr(name, '/') && strchr(last, '.') &&
+           strcspn(name, " [(:") >= folders;
+}
+
 json_t *dfp_shortened(const char *name)
 {
     const char *call = strchr(name, '(');
@@ -92,7 +102,7 @@ json_t *dfp_shortened(const char *name)
 
     if (native && *name != '[' && shorten(&out, name))
         name = dfp_buffer_text(&out);
-    else if (strlen(name) > SHORT_ENOUGH && !strpbrk(name, " [") && *dfp_basename(name))
+    else if (has_package_path(name))
         name = dfp_basename(name);
     json_t *value = json_string_nocheck(name);
     dfp_buffer_free(&out);

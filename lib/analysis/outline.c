@@ -141,7 +141,8 @@ static struct functions load_functions(const struct outline *o, uint32_t row)
 
     dfp_tree_begin(&f.tree);
     dfp_each (sample, &stacks)
-        dfp_tree_add(&f.tree, o->calls, sample);
+        if (sample->weight)
+            dfp_tree_add(&f.tree, o->calls, sample);
     dfp_tree_end(&f.tree, o->calls);
     dfp_array_free(&stacks);
     f.children = dfp_group_by(&f.tree, parent, f.tree.len);

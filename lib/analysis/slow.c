@@ -5,9 +5,11 @@
 #include "analysis/values.h"
 #include "base/memory.h"
 
+#include <math.h>
+
 enum { FEWEST_CALLS = 20, SLOW_PERCENT = 5, CAUSES_LISTED = 5, FEWEST_SAMPLES = 3 };
 
-static const double LEAST_SHARE = 0.05, LEAST_TAG_GAP = 0.5;
+static const double LEAST_SHARE = 0.05, LEAST_TAG_GAP = 0.5, CHANCE = 0.02;
 
 /* Some calls of one row, with their descendants after them. */
 struct group {
@@ -166,14 +168,24 @@ static json_t *functions_json(const struct contrast *c)
     return list;
 }
 
-/* Summaries keep no tags, so with them nothing can be said. One call's tag is no pattern. */
+/* Whether so many slow calls would rarely have a tag, were they picked at random (Chernoff's bound). */
+static bool is_pattern(const struct contrast *c, const struct dfp_sum *tag)
+{
+    double slow = dfp_share(tag->amount, c->slow.calls);
+    double all = dfp_share(tag->amount + tag->other, c->slow.calls + c->typical.calls);
+    double divergence = slow * log(slow / all) + (slow < 1 ? (1 - slow) * log((1 - slow) / (1 - all)) : 0);
+
+    return tag->amount > 1 && exp(-divergence * (double)c->slow.calls) < CHANCE;
+}
+
+/* Summaries keep no tags, so with them nothing can be said. */
 static json_t *tags_json(const struct contrast *c)
 {
     const struct dfp_profile *p = c->study->profile;
     json_t *list = json_array();
 
     dfp_each (sum, &c->tags.sums)
-        if (c->typical.calls == c->typical.roots && sum->amount > 1)
+        if (c->typical.calls == c->typical.roots && is_pattern(c, sum))
             json_array_append_new(
                 list, json_pack("{ss ss so so}", "key", dfp_text(p, (uint32_t)sum->a), "value",
                                 dfp_text(p, (uint32_t)sum->b), "slow_share",

@@ -189,6 +189,8 @@ void cli_fill_functions(struct cli_table *table, const json_t *answer)
     cli_table_column(table, "Library", CLI_OPTIONAL | CLI_SHRINK);
     cli_table_column(table, "Function", CLI_SHRINK);
     dfp_json_each (function, json_object_get(answer, "functions")) {
+        if (!dfp_get_integer(function, "self"))
+            continue;
         cli_cell_weight(table, answer, function, "self");
         cli_cell_weight(table, answer, function, "total");
         cli_cell_member(table, function, "module", DFP_COLUMN_TEXT);

@@ -8,13 +8,13 @@ import pstats
 import pty
 import re
 import subprocess
-from collections import Counter
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
 
 from crafted import AWKWARD_NAMES, MS, File, awkward, compute, recording, scope, service
+from foreign import self_weights
 from support import DFPROF, dfprof, info, need, run, scopes, stacks
 
 OUTPUTS = {"folded": "x.folded", "semantic": "x.semantic.json", "pprof": "x.pb.gz",
@@ -32,13 +32,6 @@ TOTAL = {"main": 75, "parse": 50, "next_token": 40, "hash": 35, "walk": 30, "wor
 def export(profile, name, *options):
     dfprof("export", profile, "-o", OUTPUTS[name], *options)
     return OUTPUTS[name]
-
-
-def self_weights(profile, *options):
-    weights = Counter()
-    for stack, weight in stacks(profile, *options):
-        weights[stack[-1]] += weight
-    return weights
 
 
 def pprof_top(path, *options):
@@ -197,7 +190,7 @@ def test_import_gives_the_same_scopes(name):
     assert found["query/parse"]["self_samples"] == 50 and found["query"]["tags"]["table"] == {"users": 1}
 
 
-@pytest.mark.parametrize("name", ["pprof", "firefox", "speedscope"])
+@pytest.mark.parametrize("name", ["pprof", "firefox", "speedscope", "chrome"])
 def test_waits_keep_their_unit(name):
     imported = info(export(service(), name, "--weight", "blocked"))["samples"]
     assert imported["total"] * {"nanoseconds": 1, "milliseconds": MS}[imported["unit"]] == 25 * MS

@@ -242,15 +242,17 @@ static uint32_t stack_of(struct chrome *c, uint32_t node, dfp_u32_array *pending
     return stack ? stack : dfp_reader_no_stack(c->in);
 }
 
-static void add_samples(struct chrome *c)
+/* Only dfprof's own export states a unit. */
+static void add_samples(struct chrome *c, const char *unit)
 {
     dfp_u32_array pending = {0};
 
     for (uint32_t i = 0; i < c->samples.len && !c->in->failed; i++) {
         struct dfp_sample sample = c->samples.items[i];
         sample.stack = stack_of(c, sample.stack, &pending);
-        dfp_reader_sample(c->in, dfp_reader_series(c->in, "samples", "samples", DFP_SERIES_TIMED), sample,
-                          sample.weight);
+        dfp_reader_sample(c->in,
+                          dfp_reader_series(c->in, "samples", *unit ? unit : "samples", DFP_SERIES_TIMED),
+                          sample, sample.weight);
     }
     dfp_array_free(&pending);
 }
@@ -292,7 +294,7 @@ void dfp_read_chrome(struct dfp_reader *in, const struct dfp_json *root)
     read_stack_frames(&c, dfp_json_get(root, "stackFrames"));
     for (walk = dfp_json_items(root, "samples"); walk.left && !in->failed;)
         read_sample(&c, dfp_json_next(&walk));
-    add_samples(&c);
+    add_samples(&c, dfp_json_text(dfp_json_get(dfp_json_get(root, "otherData"), "sample_unit")));
     dfp_spans_pair(in, &c.edges, &c.spans);
     dfp_spans_finish(in, &c.spans);
 

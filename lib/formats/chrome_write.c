@@ -5,6 +5,7 @@
 #include "formats/timeline.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 struct chrome {
     FILE *out;
@@ -123,7 +124,7 @@ static void put_samples(struct chrome *c, const struct dfp_export_options *optio
 /* An import of spans alone weighs them by their own time, and the spans already say that. */
 static bool samples_restate_scopes(const struct dfp_timeline *t)
 {
-    bool all_scoped = !t->timed && t->bars.len;
+    bool all_scoped = !t->timed && t->bars.len && !strcmp(dfp_text(t->profile, t->series->name), "time");
 
     dfp_each (sample, &t->series->samples)
         all_scoped = all_scoped && sample->scope;

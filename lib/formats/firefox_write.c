@@ -20,6 +20,7 @@ struct firefox {
     FILE *out;
     struct dfp_timeline timeline;
     uint64_t unit_ns;
+    const char *weight_type;
     json_t *marker_fields; /* by key: the schema's entry */
 
     struct dfp_call_tree tree; /* these are of the thread being written */
@@ -77,12 +78,10 @@ static void put_time(struct firefox *f, const char *before, uint64_t time_ns)
 
 static void put_samples(struct firefox *f, const uint32_t *places, uint32_t count)
 {
-    const struct dfp_series *series = f->timeline.series;
-    const struct dfp_sample *samples = series->samples.items;
-    bool in_bytes = !strcmp(dfp_text(f->timeline.profile, series->unit), "bytes");
+    const struct dfp_sample *samples = f->timeline.series->samples.items;
 
     begin_table(f, "samples", count);
-    fprintf(f->out, ",\"weightType\":\"%s\"", f->unit_ns ? "tracing-ms" : in_bytes ? "bytes" : "samples");
+    fprintf(f->out, ",\"weightType\":\"%s\"", f->weight_type);
     each_cell (f, "stack", 0, count)
         put_number(f, dfp_call_tree_place(&f->tree, &samples[places[i]]) - 1);
     each_cell (f, "time", 0, count)
@@ -345,6 +344,19 @@ static void put_meta(struct firefox *f, const struct dfp_profile *p, const char 
     json_decref(fields);
 }
 
+static const char *choose_weight_type(const struct firefox *f, const struct dfp_export_options *options)
+{
+    const char *unit = dfp_text(f->timeline.profile, f->timeline.series->unit);
+
+    if (f->unit_ns)
+        return "tracing-ms";
+    if (!strcmp(unit, "bytes"))
+        return unit;
+    if (*unit && strcmp(unit, "samples") != 0)
+        dfp_export_note(options, "the viewer has no unit '%s', and will call the weights samples", unit);
+    return "samples";
+}
+
 int dfp_firefox_write(FILE *out, const struct dfp_profile *profile, const struct dfp_export_options *options,
                       struct dfp_error *err)
 {
@@ -353,6 +365,7 @@ int dfp_firefox_write(FILE *out, const struct dfp_profile *profile, const struct
     (void)err;
     dfp_timeline_init(&f.timeline, profile, options, false);
     f.unit_ns = dfp_export_unit_ns(profile, f.timeline.series);
+    f.weight_type = choose_weight_type(&f, options);
     if (!f.timeline.timed)
         dfp_export_note(options, "the samples have no times, so all are placed at the start");
     fputs("{\"threads\":[", out);

@@ -15,6 +15,7 @@ if not (SAMPLES / "expected.json").exists():
     pytest.skip("the samples are missing (set DFPROF_SAMPLES)", allow_module_level=True)
 EXPECTED = {entry["file"]: entry for entry in json.loads((SAMPLES / "expected.json").read_text())}
 INVALID = "speedscope/invalid-unclosed.json"
+NANOSECONDS = {"nanoseconds": 1, "microseconds": 10**3, "milliseconds": 10**6, "seconds": 10**9}
 
 
 def test_every_file_is_tested():
@@ -40,3 +41,17 @@ def test_an_unclosed_frame_is_refused():
 def test_old_and_new_firefox_tables_give_the_same_stacks():
     assert folded(SAMPLES / "firefox/samply-ls-v41.json") == folded(
         SAMPLES / "firefox/samply-ls-upgraded-v75.json")
+
+
+@pytest.mark.parametrize("output", ["x.folded", "x.pprof", "x.firefox.json", "x.speedscope.json",
+                                    "x.trace.json", "x.callgrind"])
+@pytest.mark.parametrize("name", EXPECTED)
+def test_an_export_keeps_the_total_and_top_function(name, output):
+    expected = EXPECTED[name]
+    dfprof("export", SAMPLES / name, "-o", output)
+    weights = self_weights(output)
+    units = format_and_unit(output)[1], expected["unit"]
+    scale = NANOSECONDS[units[0]] / NANOSECONDS[units[1]] if set(units) <= set(NANOSECONDS) else 1
+    assert round(weights.total() * scale) == expected["total"]
+    assert weights[expected["top_function"]] == max(weights.values())
+    assert round(max(weights.values()) * scale) == expected["top_self"]

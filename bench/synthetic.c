@@ -45,7 +45,7 @@ static const struct {
              {"scan", 3, 0.35}, {"join", 3, 0.20},  {"sort", 3, 0.12}, {"commit", 0, 0.08}};
 static const char *const operations[] = {"query", "query", "query", "insert", "update", "compact"};
 
-enum { STEP_COUNT = DFP_COUNT(steps) };
+enum { STEP_COUNT = DFP_COUNT(steps), OPERATION_COUNT = DFP_COUNT(operations) };
 
 static struct dfp_profile profile;
 static dfp_u32_array stacks_of[STEP_COUNT];
@@ -212,7 +212,7 @@ static uint32_t operation_name(void)
 {
     if (settings.names)
         return take_text(dfp_format("request-%.0f", floor(uniform() * (double)settings.names)));
-    return dfp_profile_text(&profile, operations[(size_t)(uniform() * DFP_COUNT(operations))]);
+    return dfp_profile_text(&profile, operations[(size_t)(uniform() * OPERATION_COUNT)]);
 }
 
 /* One operation in 25 misses a cache, and its scan takes eight times as long. */

@@ -251,6 +251,15 @@ def test_weights_rank_waiting(waiting, program):
     assert "record with --waits" in dfprof("top", program, "--weight", "blocked", status=2).stderr
 
 
+def test_a_wait_is_ranked_by_its_user_function():
+    deep = wait("blocked", 30, "read", "sys_read@[kernel]", "schedule@[kernel]")
+    short = {**wait("blocked", 10), "stack": ["[no stack caught]"]}
+    path = profile("deep", scope("op", deep, short), series=WAITS, waits="privileged")
+    assert list(top(path, "--weight", "blocked"))[:2] == ["read", "[no stack caught]"]
+    assert tree(path, "--weight", "blocked")[3] == ("   schedule", 30 * MS)
+    assert "25.0  waits too short to catch a stack" in dfprof("inspect", path, "--semantic", "op").stdout
+
+
 def test_a_filter_that_cuts_waits_leaves_running_unknown(waiting):
     view = dfprof_json("inspect", waiting, "--to", "50ms", "--semantic", "commit")
     assert view["opened"]["waits"]["running_ns"] is None

@@ -88,8 +88,9 @@ def test_why_the_slow_ones_are_slow():
 
     steps = [call(i % 20 == 7) for i in range(100)]
     assert findings(*steps)["slow_calls"] == (
-        "The slowest 5 % of get take 50.0 ms, against a typical 10.0 ms. get/fetch makes 100 % of the difference. "
-        "About 100 % of it is in read_disk. 100 % of them have cache=miss, against 0 %."
+        "The slowest 5 % of get take 50.0 ms, against a typical 10.0 ms. "
+        "get/fetch makes 100 % of the difference. About 100 % of it is in read_disk. "
+        "100 % of them have cache=miss, against 0 %."
     )
     slow = dfprof_json("inspect", "run.dfprofile", "--semantic", "get")["opened"]["detail"]["slow"]
     assert [

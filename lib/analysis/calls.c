@@ -2,6 +2,9 @@
 
 #include "analysis/names.h"
 #include "base/memory.h"
+#include "profile/totals.h"
+
+#include <string.h>
 
 void dfp_calls_init(struct dfp_calls *calls, const struct dfp_profile *p)
 {
@@ -70,18 +73,46 @@ dfp_tree dfp_series_tree(struct dfp_calls *calls, const struct dfp_series *serie
     return tree;
 }
 
+const struct dfp_series *dfp_weight_series(const struct dfp_profile *p)
+{
+    return p->series.len ? &p->series.items[p->default_series] : NULL;
+}
+
+int64_t dfp_whole_weight(const struct dfp_profile *p)
+{
+    return p->series.len ? dfp_series_totals(dfp_weight_series(p)).total : 0;
+}
+
+bool dfp_counts_waits(const struct dfp_profile *p, const struct dfp_series *series)
+{
+    return series &&
+           (series->flags & DFP_SERIES_INTERVAL ||
+            (series->flags & DFP_SERIES_ESTIMATE && !strcmp(dfp_text(p, series->name), DFP_SERIES_WALL)));
+}
+
+static bool is_kernel_callee(const struct dfp_profile *p, uint32_t stack)
+{
+    return p->stacks.items[stack].parent && dfp_stack_function(p, stack)->flags & DFP_FUNCTION_KERNEL;
+}
+
 int64_t *dfp_stack_weights(const struct dfp_profile *p, const struct dfp_series *series)
 {
     int64_t *weights = dfp_alloc(p->stacks.len, sizeof *weights);
 
     for (uint32_t i = 0; series && i < series->samples.len; i++)
         weights[series->samples.items[i].stack] += series->samples.items[i].weight;
+    for (uint32_t i = dfp_counts_waits(p, series) ? p->stacks.len - 1 : 0; i > 0; i--) {
+        if (weights[i] && is_kernel_callee(p, i)) {
+            weights[p->stacks.items[i].parent] += weights[i];
+            weights[i] = 0;
+        }
+    }
     return weights;
 }
 
 uint32_t dfp_user_function(const struct dfp_profile *p, uint32_t stack)
 {
-    while (p->stacks.items[stack].parent && dfp_stack_function(p, stack)->flags & DFP_FUNCTION_KERNEL)
+    while (is_kernel_callee(p, stack))
         stack = p->stacks.items[stack].parent;
     return dfp_leaf_function(p, stack);
 }

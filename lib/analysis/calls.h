@@ -33,7 +33,14 @@ void dfp_tree_end(dfp_tree *tree, struct dfp_calls *calls);
 /* The tree of a whole series, which may be NULL. */
 dfp_tree dfp_series_tree(struct dfp_calls *calls, const struct dfp_series *series);
 
-/* Each stack's own weight in a series, which may be NULL. */
+/* The default series, or NULL, and its sum. */
+const struct dfp_series *dfp_weight_series(const struct dfp_profile *profile);
+int64_t dfp_whole_weight(const struct dfp_profile *profile);
+/* Whether a series, which may be NULL, holds time off the CPU. */
+bool dfp_counts_waits(const struct dfp_profile *profile, const struct dfp_series *series);
+
+/* Each stack's own weight in a series, which may be NULL. Every wait ends in the kernel's scheduler, so a
+ * series of waits gives its weight to the deepest user frames. */
 int64_t *dfp_stack_weights(const struct dfp_profile *profile, const struct dfp_series *series);
 /* The deepest function that is not the kernel's. */
 uint32_t dfp_user_function(const struct dfp_profile *profile, uint32_t stack);

@@ -1,27 +1,15 @@
 #include "analysis/top.h"
 
-#include "analysis/calls.h"
 #include "analysis/names.h"
 #include "analysis/values.h"
 #include "analysis/waits.h"
 #include "base/memory.h"
 #include "profile/select.h"
-#include "profile/totals.h"
 
 #include <errno.h>
 #include <string.h>
 
 enum { WAIT_PLACES = 8 };
-
-const struct dfp_series *dfp_weight_series(const struct dfp_profile *p)
-{
-    return p->series.len ? &p->series.items[p->default_series] : NULL;
-}
-
-int64_t dfp_whole_weight(const struct dfp_profile *p)
-{
-    return p->series.len ? dfp_series_totals(dfp_weight_series(p)).total : 0;
-}
 
 static json_t *aliases_json(const char *lines)
 {
@@ -56,10 +44,12 @@ json_t *dfp_hottest_functions_json(const struct dfp_profile *p, dfp_sample_array
 {
     struct dfp_tally weights = {0};
     json_t *functions = json_array();
+    bool waits = dfp_counts_waits(p, dfp_weight_series(p));
     int64_t whole = 0;
 
     dfp_each (sample, &stacks) {
-        dfp_tally_at(&weights, dfp_leaf_function(p, sample->stack), 0)->amount += sample->weight;
+        dfp_tally_at(&weights, (waits ? dfp_user_function : dfp_leaf_function)(p, sample->stack), 0)
+            ->amount += sample->weight;
         whole += sample->weight;
     }
     dfp_array_free(&stacks);

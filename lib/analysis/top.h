@@ -1,6 +1,7 @@
 /* Flat rankings and call trees of a profile's weight, whatever scope it is in. */
 #pragma once
 
+#include "analysis/calls.h"
 #include "analysis/study.h"
 #include "base/error.h"
 
@@ -39,7 +40,3 @@ void dfp_set_weights(json_t *row, int64_t self, int64_t total, int64_t whole);
  * any, else those that match it. None is -ENOENT. */
 int dfp_find_functions(const struct dfp_profile *profile, const char *name, dfp_u32_array *functions,
                        struct dfp_error *err);
-
-/* The default series, or NULL, and its sum. */
-const struct dfp_series *dfp_weight_series(const struct dfp_profile *profile);
-int64_t dfp_whole_weight(const struct dfp_profile *profile);

@@ -74,7 +74,7 @@ json_t *dfp_wait_places_json(const struct dfp_study *s, const dfp_sample_list *b
     tally_places(s, blocked, false, &places, &times);
     tally_places(s, runnable, true, &places, &times);
     dfp_tally_rank(&times);
-    for (uint32_t i = 0; i < DFP_MIN(times.sums.len, limit); i++) {
+    for (uint32_t i = 0; i < times.sums.len && i < limit; i++) {
         const struct dfp_sum *sum = &times.sums.items[i];
         struct place place;
         memcpy(&place, dfp_interned(&places, (uint32_t)sum->a).text, sizeof place);
@@ -143,7 +143,7 @@ json_t *dfp_main_wait_json(const struct dfp_study *s, uint32_t row)
 static dfp_sample_list weighed_waits(const struct dfp_study *s, const struct dfp_series *series,
                                      int64_t *sum_ns)
 {
-    bool wall = !strcmp(dfp_text(s->profile, s->weight->name), DFP_SERIES_WALL);
+    bool wall = !(s->weight->flags & DFP_SERIES_INTERVAL);
     dfp_sample_list waits = {0};
 
     for (uint32_t i = 0; series && (wall || series == s->weight) && i < series->samples.len; i++) {
@@ -158,7 +158,7 @@ json_t *dfp_weight_wait_places_json(const struct dfp_profile *p, uint32_t limit)
     struct dfp_study s;
     int64_t sum_ns = 0;
 
-    if (!p->default_series && !(p->series.len && p->series.items[0].flags & DFP_SERIES_INTERVAL))
+    if (!dfp_counts_waits(p, dfp_weight_series(p)))
         return json_array();
     dfp_study_init(&s, p);
     dfp_sample_list blocked = weighed_waits(&s, s.blocked, &sum_ns),

@@ -38,7 +38,9 @@ static uint32_t make_stack(json_t *frames)
                                         dfp_profile_text(&profile, library ? library + 1 : "/opt/program")};
         struct dfp_function function = {.name = dfp_profile_text_n(&profile, name, len),
                                         .module = dfp_profile_module(&profile, module),
-                                        .flags = strstr(name, "+0x") ? DFP_FUNCTION_UNRESOLVED : 0};
+                                        .flags = strstr(name, "+0x")         ? DFP_FUNCTION_UNRESOLVED
+                                                 : strstr(name, "@[kernel]") ? DFP_FUNCTION_KERNEL
+                                                                             : 0};
         struct dfp_frame row = {
             .function = dfp_profile_function(&profile, function), .file = line ? source : 0, .line = line};
         stack = dfp_profile_stack(&profile, stack, dfp_profile_frame(&profile, row));

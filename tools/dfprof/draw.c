@@ -165,8 +165,12 @@ void cli_draw_findings(const json_t *findings)
 void cli_append_wait_place(struct dfp_buffer *out, const json_t *place)
 {
     bool runnable = !strcmp(dfp_get_text(place, "state"), "runnable");
+    const char *name = dfp_get_text(place, "name");
 
-    dfp_buffer_printf(out, "%s", runnable ? "waiting for a CPU" : dfp_get_text(place, "name"));
+    dfp_buffer_printf(out, "%s",
+                      runnable                          ? "waiting for a CPU"
+                      : strcmp(name, DFP_NO_STACK_NAME) ? name
+                                                        : "waits too short to catch a stack");
     if (dfp_has(place, "from"))
         dfp_buffer_printf(out, ", from %s", dfp_get_text(place, "from"));
     if (dfp_has(place, "other"))

@@ -90,11 +90,13 @@ static void print_settings(const json_t *answer)
     print_item("Weight", dfp_get_text(cli_weight(answer), "name"));
     print_item("Waits", dfp_get_text(capture, "waits_note"));
     dfp_json_each (meta, json_object_get(capture, "meta")) {
-        const char *key = dfp_get_text(meta, "key"), *label = dfp_get_flag(meta, "custom") ? key : NULL;
-        for (size_t i = 0; !label && i < sizeof labels / sizeof *labels; i++)
-            label = strcmp(key, labels[i][0]) ? NULL : labels[i][1];
-        if (label)
-            print_item(label, dfp_get_text(meta, "value"));
+        const char *key = dfp_get_text(meta, "key");
+        bool custom = dfp_get_flag(meta, "custom");
+        if (custom)
+            print_item(key, dfp_get_text(meta, "value"));
+        for (size_t i = 0; !custom && i < sizeof labels / sizeof *labels; i++)
+            if (!strcmp(key, labels[i][0]))
+                print_item(labels[i][1], dfp_get_text(meta, "value"));
     }
 }
 

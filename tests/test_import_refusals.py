@@ -44,6 +44,7 @@ CALLGRIND = "callgrind/calls.callgrind"
 WRONG = {
     "it is empty": b"",
     "not a profile in any format": b"name,time\nparse,3\n",
+    "a NUL byte at byte 6": b"a;b 1\n" + bytes(4096),
     "UTF-16": "a;b 1\n".encode("utf-16"),
     "compressed with xz": lzma.compress(b"a;b 1\n"),
     "compressed with bzip2": bz2.compress(b"a;b 1\n"),
@@ -137,7 +138,7 @@ VIEWER = "https://profiler.firefox.com/"
     pytest.param("https://ci.invalid/" + "x" * 1900, "https://ci.invalid/" + "x" * 1900, id="long"),
 ])
 def test_a_link_gets_the_command_that_downloads_it(link, address):
-    words = shlex.split(refusal(link).split("this command does: ")[1])
+    words = shlex.split(refusal(link).split("the file: ")[1])
     assert words == ["curl", "-fLg", "-o", "downloaded.profile", address]
 
 

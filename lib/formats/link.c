@@ -40,14 +40,14 @@ static void append_address(struct dfp_buffer *out, const char *text, size_t len,
 /* The command is the remedy, so that nothing follows it on the line. Signed addresses are long. */
 static int suggest_download(const char *address, struct dfp_error *err)
 {
-    static char command[1984]; /* a longer message would be cut when it is printed */
+    static char command[2000]; /* a longer message would be cut when it is printed */
 
     if (!after_scheme(address))
         return dfp_fail(err, -EINVAL, REMEDY, "this link does not lead to an http or https address");
-    int len =
-        snprintf(command, sizeof command, "this command does: curl -fLg -o downloaded.profile '%s'", address);
+    int len = snprintf(command, sizeof command,
+                       "run this, then give dfprof the file: curl -fLg -o downloaded.profile '%s'", address);
     return dfp_fail(err, -EINVAL, (size_t)len < sizeof command ? command : REMEDY,
-                    "dfprof does not download links");
+                    "links are not downloaded");
 }
 
 int dfp_refuse_link(const char *argument, struct dfp_error *err)

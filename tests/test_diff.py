@@ -160,6 +160,12 @@ def test_one_interrupted_call_is_noise_but_a_steady_change_is_not(base, new, ver
     assert row["scopes"]["p"]["change_percent"] == 20 and row["scopes"]["p"]["verdict"] == verdict
 
 
+def test_uneven_calls_do_not_excuse_any_change():
+    calls = [phase("p", 10)] * 49
+    dfprof("diff", profile("a", phase("p", 10), *calls), profile("b", phase("p", 300), *calls),
+           "--fail-above", 50, status=1)
+
+
 def test_few_samples_prove_nothing():
     Path("a.folded").write_text("main;rare 4\nmain;common 4000\nmain;once 1\n")
     Path("b.folded").write_text("main;rare 8\nmain;common 8000\n")

@@ -78,7 +78,7 @@ bool *dfp_waiting_stacks(const struct dfp_profile *profile, bool of_ranks);
 char *dfp_balance_member_name(const struct dfp_balance *balance, uint32_t member);
 
 /* Sets an answer's "balance", which is null with fewer than two members, and puts the imbalances first among
- * its "findings". dfprof-diff(1) lists the members. */
+ * its "findings". dfprof-ranks(7) lists the members. */
 void dfp_set_balance(json_t *answer, const struct dfp_study *study);
 /* The same data for one scope path. */
 json_t *dfp_scope_balance_json(const struct dfp_study *study, uint32_t path);

@@ -56,6 +56,7 @@ static candidate_array find_candidates(const struct dfp_diff *diff)
     candidate_array candidates = {0};
     struct dfp_map index = {0};
 
+    dfp_reserve(&candidates, 1);
     for (uint32_t i = 1; i < diff->set->nodes.len; i++) {
         const struct dfp_run_node *node = &diff->set->nodes.items[i];
         uint32_t *at = dfp_map_slot(&index, node->path, node->function);

@@ -199,7 +199,8 @@ struct dfp_change dfp_judge_time(struct dfp_judge *judge, struct dfp_side *base,
         widen(&change, DFP_NOISE_ASSUMED, judge->pause_ns);
         if (base->stretches && next->stretches)
             widen(&change, DFP_NOISE_CALLS,
-                  change.after * noise_of_calls(&judge->alone, base->stretches, next->stretches));
+                  fmin(change.after * noise_of_calls(&judge->alone, base->stretches, next->stretches),
+                       fmax(DFP_CALLS_LIMIT_SHARE * change.before, DFP_CALLS_LIMIT_NS)));
     }
     change.verdict = verdict(&change);
     return change;

@@ -13,9 +13,13 @@ enum { DFP_STRETCHES = 10 };
 #define DFP_ASSUMED_DRIFT 0.05
 #define DFP_ASSUMED_PAUSE_NS 500e3
 #define DFP_ASSUMED_PAUSE_SHARE 0.01 /* of the run, when that is less */
-#define DFP_SAMPLE_ERRORS 3          /* standard errors */
-#define DFP_TRIM 0.2                 /* of the runs or stretches, at each end */
-#define DFP_CHANCE 0.01              /* of calling noise a change */
+/* Uneven calls excuse no more than the larger of these, or a regression in a few calls could never show. */
+#define DFP_CALLS_LIMIT_SHARE 0.5
+#define DFP_CALLS_LIMIT_NS 50e6
+
+#define DFP_SAMPLE_ERRORS 3 /* standard errors */
+#define DFP_TRIM 0.2        /* of the runs or stretches, at each end */
+#define DFP_CHANCE 0.01     /* of calling noise a change */
 
 /* A scope's calls in order of start, cut into equal parts: the share of its time that each part took. */
 struct dfp_stretches {

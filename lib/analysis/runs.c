@@ -170,6 +170,7 @@ static void sum_slowest_ranks(struct dfp_run_build *build, struct dfp_run_scope 
     DFP_ARRAY(struct dfp_run_scope) sums = {0};
     struct dfp_map index = {0};
 
+    dfp_reserve(&sums, p->paths.len);
     dfp_each_row (scope, &p->scopes) {
         int32_t rank = dfp_thread_rank(p, scope->thread);
         rows[scope->path].unclosed += scope->flags & DFP_SCOPE_UNCLOSED ? scope->calls : 0;
@@ -285,6 +286,7 @@ static double wall_time_ns(const struct dfp_profile *p, uint32_t ranks)
     struct dfp_map index = {0};
     DFP_ARRAY(struct dfp_process) spans = {0};
 
+    dfp_reserve(&spans, ranks);
     dfp_each_row (process, &p->processes) {
         if (ranks < 2 || process->rank < 0)
             continue;

@@ -241,16 +241,25 @@ static json_t *tables_json(const struct data_set *data)
 
 static json_t *method_json(void)
 {
+    static const struct {
+        const char *name;
+        double value;
+    } constants[] = {
+        {"smallest_change", DFP_SMALLEST_CHANGE}, {"drift", DFP_ASSUMED_DRIFT},
+        {"pause_ns", DFP_ASSUMED_PAUSE_NS},       {"pause_share", DFP_ASSUMED_PAUSE_SHARE},
+        {"calls_limit_ns", DFP_CALLS_LIMIT_NS},   {"calls_limit_share", DFP_CALLS_LIMIT_SHARE},
+        {"sample_errors", DFP_SAMPLE_ERRORS},     {"trim", DFP_TRIM},
+        {"cause_share", DFP_CAUSE_SHARE},         {"max_causes", DFP_MAX_CAUSES},
+        {"largest_changes", DFP_LARGEST_CHANGES},
+    };
     struct dfp_t_table table = {.chance = DFP_CHANCE};
-    json_t *t_values = json_array();
+    json_t *t_values = json_array(), *method = json_pack("{so}", "t_values", t_values);
 
     for (uint32_t degrees = 0; degrees < DFP_STRETCHES; degrees++)
         json_array_append_new(t_values, json_real(dfp_t_value(&table, degrees)));
-    return json_pack("{sf sf sf sf si sf sf si si so}", "smallest_change", DFP_SMALLEST_CHANGE, "drift",
-                     DFP_ASSUMED_DRIFT, "pause_ns", DFP_ASSUMED_PAUSE_NS, "pause_share",
-                     DFP_ASSUMED_PAUSE_SHARE, "sample_errors", DFP_SAMPLE_ERRORS, "trim", DFP_TRIM,
-                     "cause_share", DFP_CAUSE_SHARE, "max_causes", DFP_MAX_CAUSES, "largest_changes",
-                     DFP_LARGEST_CHANGES, "t_values", t_values);
+    for (size_t i = 0; i < DFP_COUNT(constants); i++)
+        dfp_json_set(method, constants[i].name, json_real(constants[i].value));
+    return method;
 }
 
 static void note_thinning(json_t *notes, const struct choice *choice, const char *rows)

@@ -272,6 +272,8 @@ void dfp_run_add_samples(const struct dfp_run_build *build)
                                                               : "count");
     if ((series->flags & (DFP_SERIES_TIMED | DFP_SERIES_INTERVAL)) == DFP_SERIES_TIMED)
         run->busy_threads = count_busy_threads(p, series);
+    dfp_resize(&t.functions, 1);
+    dfp_resize(&t.calls, 1);
     add_threads(&t);
     store(&t, run);
     free(t.names);

@@ -5,5 +5,6 @@
 
 #include <jansson.h>
 
-/* A list of axes: those on which the runs have at least two values. man 1 dfprof-diff lists the members. */
+/* A list of axes: those on which the runs have at least two values. tools/report/compare/types.js lists the
+ * members. */
 json_t *dfp_scaling_json(const struct dfp_runs *set);

@@ -277,7 +277,7 @@ static int by_own_change(const void *a, const void *b)
     const struct dfp_function_change *x = *(void *const *)a, *y = *(void *const *)b;
 
     return DFP_ORDER(interest(y), interest(x))
-           ?: DFP_ORDER(fabs(dfp_change_size(&y->own)), fabs(dfp_change_size(&x->own))) ?: DFP_ORDER(x, y);
+           ?: DFP_ORDER(fabs(dfp_change_size(&y->own)), fabs(dfp_change_size(&x->own))) ?: DFP_ORDER(y->own.after, x->own.after) ?: DFP_ORDER(x, y);
 }
 
 static void print_functions(const struct printer *p)
@@ -289,6 +289,7 @@ static void print_functions(const struct printer *p)
 
     if (!shown)
         return;
+    dfp_reserve(&rows, diff->functions.len);
     dfp_each (row, &diff->functions)
         dfp_push(&rows, row);
     dfp_sort(&rows, by_own_change);

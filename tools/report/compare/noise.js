@@ -51,7 +51,8 @@ function noiseOfCalls(method, base, next) {
 /** @param {Method} method @param {number | null} baseWallNs @param {Timed} base @param {Timed} next */
 export function judgeTime(method, baseWallNs, base, next) {
   const pauseNs = Math.min(method.pause_ns, (baseWallNs ?? Infinity) * method.pause_share);
-  const noise = Math.max(method.drift * base.ns, pauseNs, next.ns * noiseOfCalls(method, base, next));
+  const limitNs = Math.max(method.calls_limit_share * base.ns, method.calls_limit_ns);
+  const noise = Math.max(method.drift * base.ns, pauseNs, Math.min(next.ns * noiseOfCalls(method, base, next), limitNs));
   return judge(method, base.ns, next.ns, noise);
 }
 

@@ -1,4 +1,4 @@
-// The shapes of dfp_runs_json() and dfp_balance_json(). dfprof-diff(1) explains the members.
+// The shapes of dfp_runs_json(), and of the model's "balance", which dfprof-ranks(7) explains.
 
 /**
  * @typedef {[value: number, standardError: number]} Sampled
@@ -34,6 +34,8 @@
  * @property {number} drift
  * @property {number} pause_ns
  * @property {number} pause_share
+ * @property {number} calls_limit_ns
+ * @property {number} calls_limit_share
  * @property {number} sample_errors
  * @property {number} trim
  * @property {number} cause_share

@@ -229,6 +229,14 @@ def test_filters_apply(name):
     assert self_weights(export(service(), name, "--thread", "worker", "--exclude", "walk")) == {"hash": 15}
 
 
+def test_a_filtered_file_makes_up_no_operation():
+    file = recording()
+    scope(file, "query", 0, 5)
+    compute(file, 0, 3, "idle", thread=file.add("thread", process=1, tid=101, name="helper"))
+    kept = info(export(file.save(), "dfprofile", "--thread", "helper"))
+    assert (kept["filtered"], kept["scopes"]["total"], kept["samples"]["unattributed"]) == (True, 0, 3)
+
+
 def test_a_gz_name_is_gzipped():
     dfprof("export", service(), "-o", "x.firefox.json.gz", "--title", "Nightly")
     assert json.load(gzip.open("x.firefox.json.gz"))["meta"]["product"] == "Nightly"

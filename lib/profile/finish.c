@@ -5,9 +5,10 @@
 
 #include <string.h>
 
+/* What a filter kept has had its implicit operations already, if it needed any. */
 static bool has_markers(const struct dfp_profile *p)
 {
-    return p->scopes.len > 1 || p->capture.stats[DFP_STAT_DROPPED_SCOPES] > 0;
+    return p->scopes.len > 1 || p->narrowed || p->capture.stats[DFP_STAT_DROPPED_SCOPES] > 0;
 }
 
 /* A forked process counts towards the operation of the program that it still runs. */

@@ -195,5 +195,16 @@ def test_inspect_and_summary_show_the_balance():
     assert "cells 40 40 ▲ 80 40" in details and "Samples at program.c:12 relax 40 40 ▲ 80 40" in details
 
 
+def test_annotate_breaks_lines_down_by_rank():
+    job("run", [scope("step", work(10, "walk:5", "walk:5", "walk:9"), work(ms, "walk:7", "leaf"),
+                      work(9, "f:7"))
+                for ms in (20, 90, 20)])
+    assert dfprof_json("annotate", "run", "walk")["functions"][0]["by_rank"]["lines"] == [
+        {"line": None, "values": [30, 100, 30]}, {"line": 7, "values": [20, 90, 20]},
+        {"line": 5, "values": [10, 10, 10]}, {"line": 9, "values": [10, 10, 10]}]
+    text = words("annotate", "run", "walk", "--ranks", "1-2")
+    assert "rank 1 rank 2 All lines ▲ 100 30 Line 7 ▲ 90 20" in text
+
+
 def test_one_busy_rank_among_many_stays_visible():
     assert f"{'▄' * 24}█{'▄' * 23} 40.2 ms 80.0 ms rank 97" in words("inspect", uneven_job(192, 97))

@@ -12,22 +12,6 @@
 
 /* ---- Members ---- */
 
-static int by_rank(const void *a, const void *b)
-{
-    return DFP_ORDER(*(const uint32_t *)a, *(const uint32_t *)b);
-}
-
-static void enrol_ranks(struct dfp_balance *b)
-{
-    const struct dfp_profile *p = b->study->profile;
-
-    for (uint32_t i = 1; i < p->threads.len; i++) {
-        uint32_t rank = (uint32_t)dfp_thread_rank(p, i);
-        const uint32_t *member = bsearch(&rank, b->members.items, b->members.len, sizeof rank, by_rank);
-        b->member_of[i] = member ? (uint32_t)(member - b->members.items) + 1 : 0;
-    }
-}
-
 /* The one with the most samples, or without them the most scopes. */
 static uint32_t busiest_process(const struct dfp_study *study)
 {
@@ -53,6 +37,7 @@ static void enrol_threads(struct dfp_balance *b)
     uint32_t process = busiest_process(b->study);
 
     b->members.len = 0;
+    b->member_of = dfp_alloc(p->threads.len, sizeof *b->member_of);
     for (uint32_t i = 1; i < p->threads.len; i++)
         if (p->threads.items[i].process == process)
             b->member_of[i] = dfp_push(&b->members, i) + 1;
@@ -323,15 +308,16 @@ void dfp_balance_init(struct dfp_balance *b, const struct dfp_study *study)
 {
     const struct dfp_profile *p = study->profile;
 
-    *b = (struct dfp_balance){.study = study,
-                              .period_ns = study->cpu ? (double)study->cpu->period_ns : 0,
-                              .member_of = dfp_alloc(p->threads.len, sizeof *b->member_of)};
+    *b = (struct dfp_balance){.study = study, .period_ns = study->cpu ? (double)study->cpu->period_ns : 0};
     dfp_profile_ranks(p, &b->members);
     b->of_ranks = b->members.len > 1;
     /* A filter on threads or processes leaves other ranks empty, not idle. */
     if (b->of_ranks && p->narrowed & DFP_NARROWED_THREADS)
         return;
-    (b->of_ranks ? enrol_ranks : enrol_threads)(b);
+    if (b->of_ranks)
+        b->member_of = dfp_rank_places(p, &b->members);
+    else
+        enrol_threads(b);
     if (b->members.len < 2)
         return;
     b->busy_ns = dfp_alloc(b->members.len, sizeof *b->busy_ns);

@@ -1,6 +1,8 @@
 /* A function's source, with the weight on each line. */
 #include "analysis/lines.h"
+#include "analysis/ranks.h"
 #include "answer.h"
+#include "balance_text.h"
 #include "base/memory.h"
 #include "draw.h"
 #include "source.h"
@@ -33,7 +35,11 @@ static bool read_source(const char *path, struct dfp_buffer *contents)
 static int ask(json_t *answer, const struct dfp_profile *profile, const void *context, struct dfp_error *err)
 {
     const struct settings *settings = context;
-    return dfp_set_annotation(answer, profile, settings->function, settings->limit, read_source, err);
+    int rc = dfp_set_annotation(answer, profile, settings->function, settings->limit, read_source, err);
+
+    dfp_json_each (function, json_object_get(answer, "functions"))
+        dfp_set_lines_by_rank(function, profile);
+    return rc;
 }
 
 static void text_cell(struct cli_table *table, const char *text)
@@ -146,6 +152,8 @@ static void draw(const json_t *answer, const void *settings)
         if (i)
             putchar('\n');
         draw_function(answer, json_array_get(functions, i));
+        cli_print_lines_by_rank(stdout, json_object_get(json_array_get(functions, i), "by_rank"),
+                                dfp_get_text(cli_weight(answer), "unit"));
     }
     if (dfp_get_integer(answer, "of") > 1)
         cli_draw_count(dfp_get_integer(answer, "shown"), dfp_get_integer(answer, "of"), "matching function");

@@ -147,11 +147,12 @@ static void start_matrix(const struct printer *p, struct cli_table *table, const
     cli_table_column(table, "On", CLI_LEFT);
 }
 
-/* A row counts the members that have a time in it. */
+/* A row counts the members that have a time in it. With no row, all count. */
 static bool is_known(const json_t *row, const json_t *values, size_t member)
 {
     const json_t *times = json_object_get(json_object_get(row, "cells"), "time_ns");
-    return json_is_number(json_array_get(times, member)) && json_is_number(json_array_get(values, member));
+    return (!row || json_is_number(json_array_get(times, member))) &&
+           json_is_number(json_array_get(values, member));
 }
 
 static double value_at(const json_t *values, size_t member)
@@ -294,5 +295,23 @@ void cli_print_scope_balance(FILE *out, const json_t *balance)
     add_counts(&p, &table, row, "counters", "");
     add_counts(&p, &table, row, "events", "");
     add_counts(&p, &table, row, "lines", "Samples at ");
+    print_table(&p, &table);
+}
+
+void cli_print_lines_by_rank(FILE *out, const json_t *by_rank, const char *unit)
+{
+    const struct printer p = make_printer(out, by_rank, false);
+    struct cli_table table = {0};
+
+    if (!p.members)
+        return;
+    start_matrix(&p, &table, "Total");
+    dfp_json_each (line, json_object_get(by_rank, "lines")) {
+        char *label = dfp_has(line, "line")
+                          ? dfp_format("Line %lld", (long long)dfp_get_integer(line, "line"))
+                          : dfp_format("All lines");
+        add_figure(&p, &table, NULL, label, json_object_get(line, "values"), unit);
+        free(label);
+    }
     print_table(&p, &table);
 }

@@ -85,10 +85,9 @@ static int explain_refusal(struct dfp_slice file, struct dfp_error *err)
     for (size_t i = 0; i < DFP_COUNT(mistakes); i++)
         if (dfp_slice_starts(file, mistakes[i].magic))
             return dfp_fail(err, -EBADMSG, mistakes[i].remedy, "it is %s", mistakes[i].kind);
-    struct dfp_slice text = {file.text, strnlen(file.text, file.len)};
-    if (find_format(text_formats, text))
+    if (find_format(text_formats, file))
         return dfp_fail(err, -EBADMSG, "copy the file again, or remove its NULs: tr -d '\\0' < FILE",
-                        "it starts as text, but has a NUL byte at byte %zu", text.len);
+                        "it looks like text, but has a NUL byte at byte %zu", strnlen(file.text, file.len));
     if (!file.len)
         return dfp_fail(err, -EBADMSG, "check that the program that wrote it ran to its end", "it is empty");
     return dfp_fail(err, -EBADMSG, FORMATS_REMEDY, "it is not a profile in any format that dfprof knows");

@@ -1,0 +1,125 @@
+/* A process may hold several copies of the client: static, shared, preloaded. One leads, and the rest
+ * forward. */
+#include "client/client.h"
+
+#include <dlfcn.h>
+#include <errno.h>
+#include <link.h>
+
+static void lead(bool preloaded);
+
+static const struct dfp_entries entries = {
+    sizeof entries, lead,    dfp_start,   dfp_stop,  dfp_profile_begin, dfp_profile_end, dfp_last_error,
+    dfp_begin,      dfp_end, dfp_current, dfp_enter, dfp_leave,         dfp_note};
+
+__attribute__((used)) struct dfp_beacon dfp_beacon = {
+    .gate = DFP_GATE_NEW, .version = DFP_WIRE_VERSION, .entries = &entries};
+
+_Static_assert(DFP_NOTE_BEACON == 1, "the note below spells out its type");
+__asm__(".pushsection .note.dfprof, \"a\", @note\n"
+        ".balign 4\n"
+        ".long 2f - 1f, 8, 1\n"
+        "1: .asciz \"" DFP_NOTE_OWNER "\"\n"
+        "2: .balign 4\n"
+        ".quad dfp_beacon - .\n"
+        ".popsection");
+
+struct election {
+    struct dfp_beacon *winner;
+    const char *file;
+};
+
+/* One that already leads wins; else the first loaded, which is the one that the program's calls bind to. */
+static int consider(struct dl_phdr_info *object, size_t size, void *context)
+{
+    struct election *election = context;
+
+    (void)size;
+    for (const Elf64_Phdr *part = object->dlpi_phdr; part < object->dlpi_phdr + object->dlpi_phnum; part++) {
+        char *notes = (char *)(object->dlpi_addr + part->p_vaddr);
+        int64_t distance =
+            part->p_type == PT_NOTE ? dfp_beacon_distance(notes, part->p_memsz, part->p_align) : 0;
+        struct dfp_beacon *beacon = (struct dfp_beacon *)(notes + distance);
+        if (distance && (!election->winner || beacon->leads))
+            *election = (struct election){beacon, object->dlpi_name};
+    }
+    return 0;
+}
+
+/* Naming dlopen outright would make the linker warn about every static program. */
+static void keep_loaded(const char *file)
+{
+    void *(*open_library)(const char *, int) = NULL;
+
+    if (file && *file)
+        *(void **)&open_library = dlsym(RTLD_DEFAULT, "dlopen");
+    if (open_library)
+        open_library(file, RTLD_LAZY | RTLD_NOLOAD | RTLD_NODELETE);
+}
+
+static void lead(bool preloaded)
+{
+    uint64_t gate = DFP_GATE_NEW;
+
+    dfp_beacon.leads = true;
+    atomic_compare_exchange_strong(&dfp_beacon.gate, &gate, DFP_GATE_CLOSED);
+    dfp_lead(preloaded);
+}
+
+const struct dfp_entries *dfp_leader(void)
+{
+    static const struct dfp_entries *_Atomic leader;
+
+    if (leader)
+        return leader;
+    if (dfp_beacon.leads)
+        return leader = &entries;
+
+    int saved_errno = errno;
+    struct election election = {0};
+    dl_iterate_phdr(consider, &election);
+    struct dfp_beacon *winner = election.winner ? election.winner : &dfp_beacon;
+    leader = winner->entries;
+    if (winner != &dfp_beacon)
+        dfp_beacon.gate = DFP_GATE_FORWARDS;
+    if (!winner->leads) {
+        keep_loaded(election.file);
+        leader->lead(false);
+    }
+    errno = saved_errno;
+    return leader;
+}
+
+/* Ahead of a statically linked program's own constructors, which may well have markers. */
+__attribute__((constructor(101))) static void construct(void)
+{
+    const struct dfp_entries *leader = dfp_leader();
+
+    if (&dfp_is_preload)
+        leader->lead(true);
+}
+
+int df_start(const struct df_options *options)
+{
+    return dfp_leader()->start(options);
+}
+
+int df_stop(void)
+{
+    return dfp_leader()->stop();
+}
+
+int df_profile_begin(const char *name, const struct df_options *options, df_scope *operation)
+{
+    return dfp_leader()->profile_begin(name, options, operation, __builtin_return_address(0));
+}
+
+int df_profile_end(df_scope operation)
+{
+    return dfp_leader()->profile_end(operation);
+}
+
+const char *df_last_error(void)
+{
+    return dfp_leader()->last_error();
+}

@@ -1,0 +1,5 @@
+/* Linked into libdfprof-preload.so alone: its copy of the client starts a capture even with no variable set.
+ */
+#include "client/client.h"
+
+const bool dfp_is_preload = true;

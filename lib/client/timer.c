@@ -1,0 +1,272 @@
+/* Each thread gets a timer on its own CPU clock, so a blocked thread is never signalled. The handler only
+ * copies registers and stack into the thread's ring. A helper thread sets the timers of the threads that the
+ * collector finds; it opens no descriptor, and takes no signal. */
+#include "client/client.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <ucontext.h>
+#include <unistd.h>
+
+enum { PAGE_BYTES = 4096, SAMPLE_HEAD_WORDS = 2 + DFP_SAMPLE_REGISTERS + 1, SILENT_SECONDS_LIMIT = 30 };
+
+static int signal_number;
+static _Atomic uint64_t generation; /* odd while sampling */
+static _Atomic uint32_t handlers_running;
+static uint64_t period_ns;
+static uint32_t stack_bytes;
+
+static struct helper {
+    pthread_t thread;
+    bool exists;
+    _Atomic uint32_t ready; /* a futex */
+    struct dfp_producer orders;
+    uint32_t timer_count, prune_at;
+    struct thread_timer {
+        pid_t tid;
+        int id;
+    } timers[DFP_RINGS];
+} helper;
+
+static DFP_THREAD_LOCAL struct {
+    uint64_t generation;
+    struct dfp_producer producer;
+} own;
+
+/* ---- The handler ---- */
+
+/* Some sandboxes refuse process_vm_readv. rt_sigprocmask reads its set before it checks `how`, so it tells
+ * whether a page can be read. */
+static size_t copy_readable_pages(char *to, uintptr_t from, size_t len)
+{
+    uintptr_t end = from & -(uintptr_t)PAGE_BYTES;
+
+    while (end < from + len && syscall(SYS_rt_sigprocmask, -1, end, NULL, sizeof(uint64_t)) < 0 &&
+           errno == EINVAL)
+        end += PAGE_BYTES;
+    size_t copied = end <= from ? 0 : end - from < len ? end - from : len, left = copied;
+    __asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(left) : : "memory"); /* unseen by sanitizers */
+    return copied;
+}
+
+static size_t copy_stack(void *to, uintptr_t from)
+{
+    uintptr_t thread_block = (uintptr_t)pthread_self(); /* glibc puts it at the top of a thread's stack */
+    size_t len = thread_block > from && thread_block - from < stack_bytes ? thread_block - from : stack_bytes;
+    struct iovec local = {to, len}, remote = {(void *)from, len};
+    long copied = syscall(SYS_process_vm_readv, getpid(), &local, 1, &remote, 1, 0);
+
+    return copied >= 0 ? (size_t)copied : errno == EFAULT ? 0 : copy_readable_pages(to, from, len);
+}
+
+static void write_sample(const greg_t *registers, uint64_t periods)
+{
+    static const uint8_t dwarf_order[DFP_SAMPLE_REGISTERS] = {
+        REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI, REG_RBP, REG_RSP, REG_R8,
+        REG_R9,  REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP};
+    struct dfp_control *control = dfp_member.shared.control;
+
+    if (own.generation != generation) {
+        if (dfp_open_ring(&own.producer, (struct dfp_introduction){.kind = DFP_RING_SAMPLES}) < 0) {
+            control->lost_samples += periods;
+            return;
+        }
+        own.generation = generation;
+    }
+    uint32_t room = dfp_producer_room(&own.producer);
+    if (room < DFP_RING_WORDS * 3 / 4)
+        dfp_shared_ring_doorbell(control);
+    if (room < SAMPLE_HEAD_WORDS + dfp_text_words(stack_bytes)) {
+        dfp_producer_tally(&own.producer, DFP_TALLY_DROPPED, periods);
+        return;
+    }
+
+    uint64_t *words = dfp_producer_next(&own.producer);
+    size_t copied = copy_stack(words + SAMPLE_HEAD_WORDS, (uintptr_t)registers[REG_RSP]);
+    words[0] = dfp_record_header(DFP_RECORD_SAMPLE, 0, dfp_ticks());
+    words[1] = periods;
+    for (size_t i = 0; i < DFP_SAMPLE_REGISTERS; i++)
+        words[2 + i] = (uint64_t)registers[dwarf_order[i]];
+    words[SAMPLE_HEAD_WORDS - 1] = copied;
+    dfp_producer_publish(&own.producer, SAMPLE_HEAD_WORDS - 1 + dfp_text_words(copied));
+}
+
+static void on_signal(int signal, siginfo_t *info, void *context)
+{
+    int saved_errno = errno;
+
+    (void)signal;
+    handlers_running++;
+    if (generation % 2 && info->si_code == SI_TIMER)
+        write_sample(((ucontext_t *)context)->uc_mcontext.gregs, 1 + (uint64_t)info->si_overrun);
+    handlers_running--;
+    errno = saved_errno;
+}
+
+static bool is_ours(int signal)
+{
+    struct sigaction action;
+    return sigaction(signal, NULL, &action) == 0 && action.sa_sigaction == on_signal;
+}
+
+/* Programs count up from SIGRTMIN, and tools down from SIGRTMAX, so the middle is the quietest. The handler
+ * stays for good, since a signal may still be pending after its timer is gone. */
+static int install_handler(void)
+{
+    struct sigaction ours = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK},
+                     found;
+
+    if (signal_number && is_ours(signal_number))
+        return 0;
+    signal_number = 0;
+    sigfillset(&ours.sa_mask);
+    for (int signal = SIGRTMAX - 7; signal > SIGRTMIN; signal--) {
+        if (sigaction(signal, NULL, &found) == 0 && found.sa_handler == SIG_DFL &&
+            !sigaction(signal, &ours, NULL)) {
+            signal_number = signal;
+            return 0;
+        }
+    }
+    return -EBUSY;
+}
+
+/* ---- Timers ---- */
+
+/* Deletes the timers of threads that have ended, and that of `tid`, whose number has gone to a new one. */
+static void prune_timers(pid_t tid)
+{
+    bool check_all = helper.timer_count >= helper.prune_at;
+    uint32_t kept = 0;
+
+    for (struct thread_timer *timer = helper.timers; timer < helper.timers + helper.timer_count; timer++) {
+        if (timer->tid == tid || (check_all && tgkill(getpid(), timer->tid, 0) < 0))
+            syscall(SYS_timer_delete, timer->id);
+        else
+            helper.timers[kept++] = *timer;
+    }
+    helper.timer_count = kept;
+    if (check_all)
+        helper.prune_at = kept + 64;
+}
+
+static int set_timer(pid_t tid)
+{
+    /* How the kernel numbers a thread's scheduler clock, as pthread_getcpuclockid does. */
+    clockid_t clock = (clockid_t)(~(unsigned)tid << 3 | 6);
+    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = signal_number};
+    struct itimerspec times = {dfp_timespec(period_ns), dfp_timespec(period_ns / 2)};
+    int id;
+
+    event._sigev_un._tid = tid;
+    prune_timers(tid);
+    if (helper.timer_count == DFP_RINGS || !is_ours(signal_number))
+        return -EBUSY;
+    if (syscall(SYS_timer_create, clock, &event, &id) < 0)
+        return -errno;
+    helper.timers[helper.timer_count++] = (struct thread_timer){tid, id};
+    syscall(SYS_timer_settime, id, 0, &times, NULL);
+    return 0;
+}
+
+static void delete_timers(void)
+{
+    while (helper.timer_count)
+        syscall(SYS_timer_delete, helper.timers[--helper.timer_count].id);
+}
+
+/* ---- The helper ---- */
+
+static void obey_orders(void)
+{
+    struct dfp_control *control = dfp_member.shared.control;
+    struct dfp_ring *ring = helper.orders.ring;
+    uint32_t obeyed = 0, beat = 0;
+
+    for (unsigned silent_seconds = 0; silent_seconds < SILENT_SECONDS_LIMIT;) {
+        uint32_t given = ring->orders;
+        if (generation % 2 == 0 || control->ended)
+            return;
+        for (; obeyed != given; obeyed++) {
+            uint64_t order = helper.orders.words[obeyed % DFP_RING_WORDS];
+            if (order == DFP_ORDER_QUIT)
+                return;
+            int rc = set_timer((pid_t)order);
+            if (rc < 0 && rc != -EINVAL) /* EINVAL: the thread is gone already */
+                control->timer_failures++;
+        }
+        dfp_futex_wait(&ring->orders, given, DFP_SECOND);
+        silent_seconds = control->heartbeat == beat ? silent_seconds + 1 : 0;
+        beat = control->heartbeat;
+    }
+}
+
+static void *run_helper(void *armed_tid)
+{
+    struct dfp_introduction introduction = {.kind = DFP_RING_ORDERS, .armed_tid = (pid_t)(intptr_t)armed_tid};
+
+    pthread_setname_np(pthread_self(), "dfprof-timer");
+    bool has_ring = dfp_open_ring(&helper.orders, introduction) >= 0;
+    helper.ready = true;
+    dfp_futex_wake(&helper.ready);
+    if (has_ring)
+        obey_orders();
+    else
+        dfp_member.shared.control->timer_failures++;
+    delete_timers();
+    return NULL;
+}
+
+int dfp_timer_start(void)
+{
+    const struct dfp_control *control = dfp_member.shared.control;
+    sigset_t all, mask;
+
+    period_ns = control->timer_period_ns;
+    stack_bytes = control->stack_bytes < 65536 ? control->stack_bytes : 65536;
+    int rc = install_handler();
+    if (rc < 0)
+        return rc;
+    generation++;
+    helper.ready = false;
+    helper.orders.ring = NULL;
+    if ((rc = set_timer(gettid())) < 0)
+        return rc;
+
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &mask);
+    rc = -pthread_create(&helper.thread, NULL, run_helper, (void *)(intptr_t)gettid());
+    pthread_sigmask(SIG_SETMASK, &mask, NULL);
+    helper.exists = rc == 0;
+    return rc;
+}
+
+bool dfp_timer_stop(void)
+{
+    generation += generation % 2;
+    if (helper.exists && !pthread_equal(helper.thread, pthread_self())) {
+        while (!helper.ready)
+            dfp_futex_wait(&helper.ready, false, DFP_SECOND);
+        if (helper.orders.ring) {
+            helper.orders.ring->orders++;
+            dfp_futex_wake(&helper.orders.ring->orders);
+        }
+        pthread_join(helper.thread, NULL);
+    }
+    helper.exists = false;
+    delete_timers();
+    for (int tries = 0; handlers_running && tries < 500; tries++)
+        usleep(1000);
+    return !handlers_running;
+}
+
+/* A child has neither its parent's timers nor its helper. */
+void dfp_timer_forked(void)
+{
+    generation += generation % 2;
+    handlers_running = helper.timer_count = 0;
+    helper.exists = false;
+}

@@ -1,0 +1,104 @@
+#include "sampler/access.h"
+
+#include "base/text.h"
+#include "sampler/proc.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+int dfp_perf_event_open(struct perf_event_attr *attr, pid_t tid, int cpu)
+{
+    attr->size = sizeof *attr;
+    long fd = syscall(SYS_perf_event_open, attr, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+    return fd < 0 ? -errno : (int)fd;
+}
+
+static int try_access(struct dfp_perf_access access)
+{
+    struct perf_event_attr attr = {.type = PERF_TYPE_SOFTWARE,
+                                   .config = PERF_COUNT_SW_CPU_CLOCK,
+                                   .disabled = true,
+                                   .exclude_kernel = !access.kernel,
+                                   .exclude_hv = true,
+                                   .build_id = access.build_ids,
+                                   .read_format = access.lost_count ? PERF_FORMAT_LOST : 0};
+    int fd = dfp_perf_event_open(&attr, 0, -1);
+
+    return fd < 0 ? fd : close(fd);
+}
+
+static int refused(int code, struct dfp_error *err)
+{
+    long level = dfp_proc_number(DFP_PARANOID_PATH, LONG_MIN);
+
+    if (level == LONG_MIN)
+        return dfp_fail(err, code, "use a kernel with CONFIG_PERF_EVENTS, outside any sandbox that hides it",
+                        "perf events are refused (%s), and this kernel or sandbox has no perf_event_paranoid",
+                        strerror(-code));
+    if (code == -EACCES)
+        return dfp_fail(
+            err, code,
+            level > 2 ? "allow them with 'sudo sysctl kernel.perf_event_paranoid=2'"
+                      : "they need 'sysctl kernel.perf_event_paranoid=2' or less, and no seccomp filter "
+                        "or security module that refuses perf_event_open",
+            "perf events are refused (%s), with kernel.perf_event_paranoid at %ld", strerror(-code), level);
+    if (code == -EPERM || code == -ENOSYS)
+        return dfp_fail(
+            err, code, "allow perf_event_open there, as with 'docker run --cap-add PERFMON'",
+            "perf events are refused (%s) by a sandbox such as a container's seccomp filter, with "
+            "kernel.perf_event_paranoid at %ld",
+            strerror(-code), level);
+    return dfp_fail(err, code, "see 'dfprof doctor'", "cannot open a perf event: %s", strerror(-code));
+}
+
+int dfp_perf_probe(struct dfp_perf_access *access, struct dfp_error *err)
+{
+    *access = (struct dfp_perf_access){true, true, true};
+    for (int rc; (rc = try_access(*access)) < 0;) {
+        if (rc == -EINVAL && access->lost_count)
+            access->lost_count = false;
+        else if (rc == -EINVAL && access->build_ids)
+            access->build_ids = false;
+        else if ((rc == -EACCES || rc == -EPERM) && access->kernel)
+            access->kernel = false;
+        else
+            return refused(rc, err);
+    }
+    return 0;
+}
+
+int dfp_perf_refused_for(pid_t pid, int code, struct dfp_error *err)
+{
+    struct rlimit descriptors = {0};
+
+    getrlimit(RLIMIT_NOFILE, &descriptors);
+    if (code == -ESRCH || code == -ENOENT)
+        return dfp_fail(err, -ESRCH, "check the number with ps", "there is no process %d", pid);
+    if (code == -EMFILE || code == -ENFILE)
+        return dfp_fail(
+            err, code, "raise the hard limit, 'ulimit -Hn', or start the capture before the threads",
+            "perf events need descriptors for each thread of process %d on each CPU, and the limit is %ju",
+            pid, (uintmax_t)descriptors.rlim_cur);
+    if (code == -EACCES || code == -EPERM)
+        return dfp_fail(err, code, "run dfprof as root, or as that user if the process is dumpable",
+                        "perf events are refused on process %d, which is another user's or is not dumpable",
+                        pid);
+    return dfp_fail(err, code, "see 'dfprof doctor'", "cannot open a perf event on process %d: %s", pid,
+                    strerror(-code));
+}
+
+int dfp_perf_no_locked_memory(int code, struct dfp_error *err)
+{
+    struct rlimit locked = {0};
+
+    getrlimit(RLIMIT_MEMLOCK, &locked);
+    return dfp_fail(
+        err, code, "raise 'ulimit -l', or end other recordings",
+        "perf's rings do not fit the locked-memory limit (%s, with %ld KB a CPU shared by all of this "
+        "user's recordings)",
+        locked.rlim_cur == RLIM_INFINITY ? "unlimited" : dfp_size_text(locked.rlim_cur).text,
+        dfp_proc_number("/proc/sys/kernel/perf_event_mlock_kb", 0));
+}

@@ -1,0 +1,25 @@
+/* What this process may do with perf events, and why not. */
+#pragma once
+
+#include "base/error.h"
+
+#include <linux/perf_event.h>
+#include <stdbool.h>
+#include <sys/types.h>
+
+#define DFP_PARANOID_PATH "/proc/sys/kernel/perf_event_paranoid"
+#define DFP_MAX_RATE_PATH "/proc/sys/kernel/perf_event_max_sample_rate"
+
+struct dfp_perf_access {
+    bool kernel;     /* kernel time can be sampled */
+    bool build_ids;  /* mappings come with them, from Linux 5.12 */
+    bool lost_count; /* events count what they lose, from Linux 6.0 */
+};
+
+/* A descriptor, or -errno. */
+int dfp_perf_event_open(struct perf_event_attr *attr, pid_t tid, int cpu);
+int dfp_perf_probe(struct dfp_perf_access *access, struct dfp_error *err);
+/* Explains a refusal to open events on another process. */
+int dfp_perf_refused_for(pid_t pid, int code, struct dfp_error *err);
+/* Explains a refusal to map a ring. */
+int dfp_perf_no_locked_memory(int code, struct dfp_error *err);

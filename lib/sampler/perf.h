@@ -1,0 +1,39 @@
+/* The perf events of one capture, and their rings. */
+#pragma once
+
+#include "sampler/access.h"
+#include "sampler/order.h"
+
+struct dfp_perf_plan {
+    pid_t pid;
+    bool from_exec;    /* only the programs that its children will run are captured */
+    bool thread_rings; /* samples go to a ring for each thread, not for each CPU */
+    uint64_t period_ns;
+    uint32_t stack_bytes;
+    struct dfp_perf_access access;
+    struct dfp_sink sink;
+    int epoll;        /* is given each ring, with no data */
+    const char *cpus; /* a list such as "0,2-3"; NULL for those that are online */
+};
+
+struct dfp_perf;
+
+/* Tasks and mappings are reported from here on; nothing else is until dfp_perf_enable. */
+int dfp_perf_open(const struct dfp_perf_plan *plan, struct dfp_perf **perf, struct dfp_error *err);
+void dfp_perf_enable(struct dfp_perf *perf);
+void dfp_perf_close(struct dfp_perf *perf);
+
+/* Enters every ring for the next run. */
+void dfp_perf_gather(struct dfp_perf *perf, struct dfp_order *order);
+
+/* With thread rings these start and stop sampling a thread. Otherwise they do nothing. */
+int dfp_perf_follow(struct dfp_perf *perf, pid_t tid, struct dfp_error *err);
+void dfp_perf_unfollow(struct dfp_perf *perf, pid_t tid);
+
+struct dfp_perf_totals {
+    uint64_t count; /* for DFP_CHANNEL_TASKS, all CPU time in nanoseconds */
+    uint64_t lost;
+};
+
+struct dfp_perf_totals dfp_perf_totals(const struct dfp_perf *perf, enum dfp_channel channel);
+size_t dfp_perf_ring_bytes(const struct dfp_perf *perf, enum dfp_channel channel);

@@ -1,0 +1,211 @@
+/* The layouts are those of perf_event_open(2). */
+#include "sampler/perf_ring.h"
+
+#include "base/clock.h"
+#include "base/cursor.h"
+#include "base/memory.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+enum { PAGE_BYTES = 4096, IDENTITY_BYTES = 24 };
+
+/* A record that wraps is put together here. Only the collector's main thread reads rings. */
+static uint64_t whole_record[(UINT16_MAX + 1) / sizeof(uint64_t)];
+
+static void read_chain(struct dfp_cursor *in, struct dfp_event *event, struct dfp_snapshot *user)
+{
+    uint64_t count = dfp_cursor_u64(in);
+    const uint64_t *chain =
+        (const uint64_t *)dfp_cursor_bytes(in, DFP_MIN(count, UINT16_MAX) * sizeof *chain);
+
+    for (size_t at = 0, past; chain && at < count; at = past) {
+        for (past = at + 1; past < count && chain[past] < PERF_CONTEXT_MAX;)
+            past++;
+        if (chain[at] == PERF_CONTEXT_KERNEL) {
+            event->sample.kernel_chain = chain + at + 1;
+            event->sample.kernel_chain_len = past - at - 1;
+        } else if (chain[at] == PERF_CONTEXT_USER) {
+            user->chain = chain + at + 1;
+            user->chain_len = past - at - 1;
+        }
+    }
+}
+
+static bool read_user_state(struct dfp_cursor *in, struct dfp_snapshot *user)
+{
+    static const uint8_t in_perf_order[DFP_REGISTER_COUNT] = {
+        DFP_RAX, DFP_RBX, DFP_RCX, DFP_RDX, DFP_RSI, DFP_RDI, DFP_RBP, DFP_RSP, DFP_RIP,
+        DFP_R8,  DFP_R9,  DFP_R10, DFP_R11, DFP_R12, DFP_R13, DFP_R14, DFP_R15};
+    uint64_t abi = dfp_cursor_u64(in);
+
+    if (abi == PERF_SAMPLE_REGS_ABI_NONE)
+        return false;
+    for (int i = 0; i < DFP_REGISTER_COUNT; i++)
+        user->registers[in_perf_order[i]] = dfp_cursor_u64(in);
+    uint64_t room = dfp_cursor_u64(in);
+    user->stack = dfp_cursor_bytes(in, room);
+    uint64_t filled = room ? dfp_cursor_u64(in) : 0;
+
+    /* A 32-bit program gets its leaf and no more. */
+    bool native = abi == PERF_SAMPLE_REGS_ABI_64;
+    user->known = native ? (1u << DFP_REGISTER_COUNT) - 1 : 1u << DFP_RIP | 1u << DFP_RSP;
+    user->stack_bytes = native ? DFP_MIN(filled, room) : 0;
+    user->chain_len = native ? user->chain_len : 0;
+    return true;
+}
+
+static void read_sample(const struct dfp_perf_ring *ring, uint16_t misc, struct dfp_cursor *in,
+                        struct dfp_event *event, struct dfp_snapshot *user)
+{
+    dfp_cursor_bytes(in, IDENTITY_BYTES);
+    event->sample.weight = 1;
+    event->sample.in_kernel = (misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_USER;
+    if (ring->fields & PERF_SAMPLE_CALLCHAIN)
+        read_chain(in, event, user);
+    if (ring->fields & PERF_SAMPLE_REGS_USER && read_user_state(in, user))
+        event->sample.user = user;
+}
+
+static void read_mapping(uint16_t misc, struct dfp_cursor *in, struct dfp_mapping *mapping)
+{
+    mapping->pid = (pid_t)dfp_cursor_u32(in);
+    dfp_cursor_bytes(in, sizeof(uint32_t)); /* the thread */
+    mapping->start = dfp_cursor_u64(in);
+    mapping->len = dfp_cursor_u64(in);
+    mapping->file_offset = dfp_cursor_u64(in);
+    struct dfp_cursor identity = dfp_cursor_slice(in, 24);
+    if (misc & PERF_RECORD_MISC_MMAP_BUILD_ID && !identity.bad) {
+        mapping->build_id_len = (uint8_t)DFP_MIN(identity.data[0], sizeof mapping->build_id);
+        memcpy(mapping->build_id, identity.data + 4, mapping->build_id_len);
+    } else {
+        uint32_t major = dfp_cursor_u32(&identity), minor = dfp_cursor_u32(&identity);
+        mapping->device = makedev(major, minor);
+        mapping->inode = dfp_cursor_u64(&identity);
+    }
+    dfp_cursor_u64(in); /* protection and flags */
+    mapping->path = dfp_cursor_text(in);
+}
+
+static void read_task(struct dfp_cursor *in, struct dfp_event *event)
+{
+    event->pid = (pid_t)dfp_cursor_u32(in);
+    event->parent.pid = (pid_t)dfp_cursor_u32(in);
+    event->tid = (pid_t)dfp_cursor_u32(in);
+    event->parent.tid = (pid_t)dfp_cursor_u32(in);
+}
+
+static bool is_double(struct dfp_perf_families *families, pid_t tid, uint64_t event_id)
+{
+    uint32_t head = dfp_map_get(&families->by_event_id, event_id, 0);
+    if (!head)
+        return false;
+
+    uint32_t *counted = dfp_map_slot(&families->by_thread, (uint64_t)tid, 0);
+    *counted = *counted ? *counted : head;
+    if (*counted != head && *counted == (uint32_t)tid)
+        *dfp_map_slot(&families->doubled, *counted, 0) = 1;
+    return *counted != head;
+}
+
+static void deliver(struct dfp_perf_ring *ring, const struct perf_event_header *header, uint64_t time_ns)
+{
+    struct dfp_cursor in = {.data = (const uint8_t *)header, .len = header->size, .pos = sizeof *header};
+    bool is_sample = header->type == PERF_RECORD_SAMPLE;
+    /* A sample starts with id, pid and tid, time. Other records end with pid and tid, time, id. */
+    const uint64_t *words = (const uint64_t *)header, *end = words + header->size / sizeof *words;
+    uint64_t event_id = is_sample ? words[1] : end[-1], task = is_sample ? words[2] : end[-3];
+    struct dfp_event event = {
+        .time_ns = time_ns, .pid = (pid_t)task, .tid = (pid_t)(task >> 32), .channel = ring->channel};
+    struct dfp_snapshot user = {0};
+    struct dfp_mapping mapping = {0};
+
+    if (header->type != PERF_RECORD_LOST && is_double(ring->families, event.tid, event_id))
+        return;
+    switch (header->type) {
+    case PERF_RECORD_SAMPLE:
+        event.type = DFP_EVENT_SAMPLE;
+        read_sample(ring, header->misc, &in, &event, &user);
+        break;
+    case PERF_RECORD_MMAP2:
+        event.type = DFP_EVENT_MAP;
+        event.mapping = &mapping;
+        read_mapping(header->misc, &in, &mapping);
+        break;
+    case PERF_RECORD_FORK:
+        event.type = DFP_EVENT_FORK;
+        read_task(&in, &event);
+        break;
+    case PERF_RECORD_EXIT:
+        event.type = DFP_EVENT_EXIT;
+        read_task(&in, &event);
+        dfp_map_remove(&ring->families->by_thread, (uint64_t)event.tid, 0);
+        break;
+    case PERF_RECORD_COMM:
+        event.type = header->misc & PERF_RECORD_MISC_COMM_EXEC ? DFP_EVENT_EXEC : DFP_EVENT_RENAME;
+        event.pid = (pid_t)dfp_cursor_u32(&in);
+        event.tid = (pid_t)dfp_cursor_u32(&in);
+        event.name = dfp_cursor_text(&in);
+        break;
+    case PERF_RECORD_LOST:
+        event.type = DFP_EVENT_GAP;
+        dfp_cursor_u64(&in);
+        event.gap.since_ns = ring->last_ns;
+        event.gap.records = dfp_cursor_u64(&in);
+        ring->lost += event.gap.records;
+        break;
+    case PERF_RECORD_THROTTLE:
+        event.type = DFP_EVENT_THROTTLE;
+        break;
+    default:
+        return;
+    }
+    if (!in.bad)
+        ring->sink.take(ring->sink.context, &event);
+}
+
+static uint64_t drain(struct dfp_feed *feed, uint64_t until_ns)
+{
+    struct dfp_perf_ring *ring = (struct dfp_perf_ring *)feed;
+    const uint8_t *data = (const uint8_t *)ring->page + PAGE_BYTES;
+    uint64_t head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE), mask = ring->bytes - 1;
+
+    while (ring->tail != head) {
+        size_t at = ring->tail & mask;
+        const struct perf_event_header *header = (const void *)(data + at);
+        size_t size = header->size, time_at = header->type == PERF_RECORD_SAMPLE ? 24 : size - 16;
+        uint64_t time_ns = *(const uint64_t *)(data + ((at + time_at) & mask));
+        if (time_ns > until_ns)
+            return time_ns;
+        if (at + size > ring->bytes) {
+            memcpy(whole_record, data + at, ring->bytes - at);
+            memcpy((uint8_t *)whole_record + ring->bytes - at, data, at + size - ring->bytes);
+            header = (const void *)whole_record;
+        }
+        deliver(ring, header, time_ns);
+        ring->last_ns = time_ns;
+        __atomic_store_n(&ring->page->data_tail, ring->tail += size, __ATOMIC_RELEASE);
+    }
+    return DFP_NEVER;
+}
+
+int dfp_perf_ring_map(struct dfp_perf_ring *ring)
+{
+    void *memory = mmap(NULL, PAGE_BYTES + ring->bytes, PROT_READ | PROT_WRITE, MAP_SHARED, ring->fd, 0);
+
+    if (memory == MAP_FAILED)
+        return -errno;
+    ring->page = memory;
+    ring->feed.drain = drain;
+    ring->last_ns = dfp_now_ns();
+    return 0;
+}
+
+void dfp_perf_ring_close(struct dfp_perf_ring *ring)
+{
+    if (ring->page)
+        munmap(ring->page, PAGE_BYTES + ring->bytes);
+    close(ring->fd);
+}

@@ -9,8 +9,20 @@ BUILD ?= build$(if $(SANITIZE),/sanitize)
 MAKEFLAGS += --no-builtin-rules $(if $(filter 0,$(MAKELEVEL)),-j$(shell nproc))
 .DELETE_ON_ERROR:
 .SECONDARY:
-.PHONY: all test test-interop test-programs lint format bench demo setup setup-dev install uninstall clean
+.PHONY: all test test-interop test-programs lint format bench demo setup setup-dev install uninstall clean FORCE
 all:
+
+# ---- System packages ----
+
+# `make setup GOAL` installs before it builds.
+$(BUILD)/gen/packages: | $(filter setup setup-dev,$(MAKECMDGOALS))
+	@mkdir -p $(@D); CC='$(CC)' CPPFLAGS='$(CPPFLAGS)' sh tools/setup/packages.sh check && touch $@
+
+setup:
+	@sh tools/setup/packages.sh install build test
+
+setup-dev:
+	@sh tools/setup/packages.sh install build test dev
 
 # ---- Flags ----
 
@@ -30,13 +42,14 @@ CORE_SOURCES := $(filter-out lib/client/%,$(wildcard lib/*/*.c))
 GENERATED := $(patsubst lib/formats/%.proto,$(BUILD)/gen/%.pb-c.c,$(wildcard lib/formats/*.proto))
 CORE := $(BUILD)/obj/core.a
 DFPROF := $(BUILD)/bin/dfprof
+COLLECTOR := $(BUILD)/libexec/dfprof-collector
 
-all: $(DFPROF)
+all: $(DFPROF) $(COLLECTOR)
 
 $(BUILD)/obj/%.o: %.c | $(GENERATED)
 	$(call say,CC) $(COMPILE) $(SANITIZERS) -MMD -MP -c $< -o $@
 
-$(BUILD)/gen/%.pb-c.c: lib/formats/%.proto
+$(BUILD)/gen/%.pb-c.c: lib/formats/%.proto | $(BUILD)/gen/packages
 	$(call say,PROTOC) protoc-c -Ilib/formats --c_out=$(@D) $<
 
 $(BUILD)/gen/%.o: $(BUILD)/gen/%.c
@@ -47,6 +60,42 @@ $(CORE): $(call objects,$(CORE_SOURCES)) $(GENERATED:.c=.o)
 
 $(DFPROF): $(call objects,$(wildcard tools/dfprof/*.c)) $(CORE)
 	$(call say,LINK) $(LINK) $^ $(LIBS) -o $@
+
+$(COLLECTOR): $(call objects,tools/collector/main.c) $(CORE)
+	$(call say,LINK) $(LINK) $^ $(LIBS) -o $@
+
+# ---- The library, which goes into other people's programs and so is never sanitized ----
+
+CLIENT_SOURCES := $(filter-out %/preload.c,$(wildcard lib/client/*.c)) $(wildcard lib/wire/*.c)
+CLIENT_OBJECTS := $(patsubst %.c,$(BUILD)/obj/client/%.o,$(CLIENT_SOURCES))
+LINK_CLIENT = $(CC) $(CFLAGS) $(LDFLAGS) -shared -pthread -Wl,--version-script=lib/client/dfprof.map \
+	-Wl,-soname,$(@F),-z,defs,-z,now,-z,nodelete $(filter %.o,$^) -Wl,--as-needed -ldl -o $@
+
+all: $(addprefix $(BUILD)/lib/,libdfprof.so libdfprof.a libdfprof-preload.so)
+
+$(BUILD)/obj/client/%.o: %.c | $(GENERATED)
+	$(call say,CC) $(COMPILE) -fPIC -fvisibility=hidden -fno-plt -fno-lto -MMD -MP -c $< -o $@
+
+$(BUILD)/lib/$(SONAME): $(CLIENT_OBJECTS) lib/client/dfprof.map
+	$(call say,LINK) $(LINK_CLIENT)
+
+$(BUILD)/lib/libdfprof.so: $(BUILD)/lib/$(SONAME)
+	@ln -sf $(SONAME) $@
+
+$(BUILD)/lib/libdfprof-preload.so: $(CLIENT_OBJECTS) $(BUILD)/obj/client/lib/client/preload.o lib/client/dfprof.map
+	$(call say,LINK) $(LINK_CLIENT)
+
+# One object, so that the constructor always comes along and only df_* is visible.
+$(BUILD)/lib/libdfprof.a: $(CLIENT_OBJECTS)
+	$(call say,AR) $(LD) -r $^ -o $(BUILD)/obj/dfprof.o && objcopy --localize-hidden $(BUILD)/obj/dfprof.o && \
+		rm -f $@ && $(AR) qcs $@ $(BUILD)/obj/dfprof.o
+
+# The prefix is compiled in, for static programs. This header changes only when the prefix does.
+$(BUILD)/gen/prefix.h: FORCE
+	@mkdir -p $(@D); line='#define DFP_PREFIX "$(abspath $(PREFIX))"'; \
+		[ "$$line" = "$$(cat $@ 2>/dev/null)" ] || echo "$$line" >$@
+
+$(addsuffix /lib/wire/launch.o,$(BUILD)/obj $(BUILD)/obj/client $(BUILD)/fuzz/obj): $(BUILD)/gen/prefix.h
 
 # ---- Tests ----
 

@@ -1,0 +1,156 @@
+#include "collector/collector.h"
+
+#include "base/text.h"
+#include "sampler/proc.h"
+
+#include <inttypes.h>
+
+enum { BATCH_BYTES = 64 * 1024, UNFLUSHED_BYTES = 1024 * 1024 };
+
+static void take_mapping(struct dfp_collector *c, const struct dfp_event *event, uint64_t time_ns)
+{
+    const struct dfp_mapping *mapping = event->mapping;
+
+    dfp_space_map(dfp_need_thread(c, event->pid, event->tid, time_ns)->process->space, mapping->start,
+                  mapping->len, mapping->file_offset, dfp_binaries_find(c->binaries, mapping));
+}
+
+static void take_exec(struct dfp_collector *c, const struct dfp_event *event, uint64_t time_ns)
+{
+    struct dfp_live_process *process = dfp_find_process(c, event->pid);
+
+    if (process)
+        dfp_process_execs(c, process, event->name, time_ns);
+    else
+        dfp_need_thread(c, event->pid, event->pid, time_ns);
+}
+
+/* The kernel also reports an exit when it takes the events off a process that has run a setuid program. */
+static void take_exit(struct dfp_collector *c, const struct dfp_event *event, uint64_t time_ns)
+{
+    struct dfp_live_thread *thread = dfp_find_thread(c, event->tid);
+    struct dfp_proc_stat stat;
+
+    if (!thread)
+        return;
+    struct dfp_live_process *process = thread->process;
+    if (process->threads.len == 1 && dfp_proc_stat(process->pid, &stat)) {
+        dfp_note_usage(process, stat.usage);
+        if (!stat.exiting && stat.threads == 1 && !process->awaits_exec)
+            dfp_warn(
+                c,
+                "%s (or a program that it ran) is setuid or unreadable, so the kernel lets no one sample it "
+                "this way; run it as root, or attach to it as root",
+                stat.name);
+    }
+    if (!process->awaits_exec)
+        dfp_thread_ends(c, thread, time_ns);
+}
+
+static void take_gap(struct dfp_collector *c, const struct dfp_event *event, uint64_t time_ns)
+{
+    uint64_t since_ns = dfp_capture_ns(c, event->gap.since_ns);
+
+    if (event->channel == DFP_CHANNEL_TASKS) {
+        c->missed_tasks = true;
+        c->next_sweep_ns = 0;
+        dfp_each (process, &c->processes)
+            if (!(*process)->awaits_exec)
+                dfp_read_maps(c, *process);
+        dfp_emit_notice(c, since_ns, time_ns,
+                        "the collector fell behind and missed news of threads and libraries; "
+                        "those that were gone by then have no names");
+    } else if (event->channel == DFP_CHANNEL_SAMPLES) {
+        dfp_emit_notice(c, since_ns, time_ns, "samples were lost here, because the collector fell behind");
+    }
+}
+
+static void take_from_kernel(struct dfp_collector *c, const struct dfp_event *event)
+{
+    uint64_t time_ns = dfp_capture_ns(c, event->time_ns);
+
+    if (event->type == DFP_EVENT_GAP)
+        take_gap(c, event, time_ns);
+    else if (event->type == DFP_EVENT_THROTTLE)
+        c->figures.stats[DFP_STAT_THROTTLES]++;
+    else if (event->pid <= 0 || event->tid <= 0) /* it is in a pid namespace that we cannot see into */
+        return;
+    else if (event->type == DFP_EVENT_SAMPLE)
+        dfp_take_sample(c, dfp_need_thread(c, event->pid, event->tid, time_ns), event);
+    else if (event->type == DFP_EVENT_MAP)
+        take_mapping(c, event, time_ns);
+    else if (event->type == DFP_EVENT_FORK)
+        dfp_thread_born(c, dfp_find_thread(c, event->parent.tid), event->pid, event->tid, time_ns);
+    else if (event->type == DFP_EVENT_EXEC)
+        take_exec(c, event, time_ns);
+    else if (event->type == DFP_EVENT_RENAME)
+        dfp_thread_renamed(c, dfp_need_thread(c, event->pid, event->tid, time_ns), event->name, time_ns);
+    else if (event->type == DFP_EVENT_EXIT)
+        take_exit(c, event, time_ns);
+}
+
+static void take_last_word(struct dfp_collector *c, struct dfp_live_thread *thread,
+                           const struct dfp_event *event)
+{
+    uint64_t time_ns = dfp_capture_ns(c, event->time_ns);
+
+    dfp_close_thread_scopes(c, thread, time_ns);
+    if (event->type == DFP_EVENT_DAMAGE) {
+        c->figures.stats[DFP_STAT_LOST_MARKERS]++;
+        dfp_warn(c, "the program wrote over the shared memory of a thread, whose later markers are lost; "
+                    "look for a stray write in it");
+        return;
+    }
+    thread->lanes[DFP_RING_MARKERS] = NULL;
+    dfp_lane_close(event->lane);
+    if (c->sampler == DFP_SAMPLER_NONE && thread->process->threads.len > 1)
+        dfp_thread_ends(c, thread, time_ns);
+}
+
+void dfp_take_event(void *collector, const struct dfp_event *event)
+{
+    struct dfp_collector *c = collector;
+    struct dfp_live_thread *thread = event->lane ? event->lane->owner : NULL;
+
+    if (thread && event->type >= DFP_EVENT_NAME && event->type <= DFP_EVENT_LOST_MARKER)
+        dfp_take_marker(c, thread, event);
+    else if (!event->lane)
+        take_from_kernel(c, event);
+    else if (event->type == DFP_EVENT_HELLO)
+        dfp_greet(c, event->lane, dfp_capture_ns(c, event->time_ns));
+    else if (thread && event->type == DFP_EVENT_SAMPLE)
+        dfp_take_sample(c, thread, event);
+    else if (thread)
+        take_last_word(c, thread, event);
+
+    if (c->jobs.filling.len > BATCH_BYTES) {
+        dfp_send_jobs(c);
+        /* A flush looks at every scope that is kept, so it waits for rows in proportion. */
+        if (c->unflushed_bytes > UNFLUSHED_BYTES + (size_t)c->scopes.len * 16)
+            dfp_outputs_relieve(c);
+    }
+}
+
+/* Which figures such a loss touched is not known, so all that it could have are flagged. */
+static void flag_untold_losses(struct dfp_collector *c)
+{
+    uint64_t untold = c->lanes.tallies[DFP_TALLY_UNTOLD] + dfp_control(c)->lost_markers;
+
+    for (uint32_t i = 0; untold != c->untold_losses && i < c->scopes.len; i++)
+        if (c->scopes.items[i]->open)
+            c->scopes.items[i]->flags |= DFP_SCOPE_LOST_EVENTS;
+    c->untold_losses = untold;
+}
+
+void dfp_round(struct dfp_collector *c)
+{
+    uint64_t horizon_ns = dfp_ticks_read(&c->lanes.ticks);
+
+    c->now_ns = dfp_capture_ns(c, horizon_ns);
+    dfp_lanes_gather(&c->lanes, &c->order);
+    if (c->perf)
+        dfp_perf_gather(c->perf, &c->order);
+    flag_untold_losses(c);
+    dfp_order_run(&c->order, horizon_ns);
+    dfp_control(c)->heartbeat++;
+}

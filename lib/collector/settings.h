@@ -1,0 +1,25 @@
+/* How to capture. Each setting is a DFPROF_* variable, and `dfprof record` passes its options as the same. */
+#pragma once
+
+#include "base/error.h"
+#include "symbols/space.h"
+
+enum dfp_sampler_choice { DFP_CHOOSE_AUTO, DFP_CHOOSE_PERF, DFP_CHOOSE_TIMER, DFP_CHOOSE_NONE };
+
+enum { DFP_DEFAULT_HZ = 1000, DFP_DEFAULT_STACK_BYTES = 32768, DFP_MAX_STACK_BYTES = 65528 };
+
+/* The text is the environment's; NULL when unset. */
+struct dfp_settings {
+    const char *output, *report, *name;
+    const char *meta; /* KEY=VALUE, one a line */
+    uint32_t hz, stack_bytes;
+    enum dfp_sampler_choice sampler;
+    bool thread_rings, waits;
+    uint64_t rotate_ns, keep_pieces, keep_slower_than_ns; /* 0 when off */
+    struct dfp_symbol_options symbols;
+};
+
+/* A capture that the C API starts has its rate, flags and files from its options, and leaves those variables.
+ */
+int dfp_settings_read(struct dfp_settings *settings, bool by_api, struct dfp_error *err);
+void dfp_settings_deinit(struct dfp_settings *settings);

@@ -1,0 +1,34 @@
+/* Turns the unwinder's locations into the frames and stacks of a profile. Each location is named once, when a
+ * stack first uses it. */
+#pragma once
+
+#include "symbols/namer.h"
+
+struct dfp_named_location {
+    struct dfp_location location;
+    uint32_t first_frame, frame_count; /* in `frames`; none until it is named */
+};
+
+struct dfp_stack_step {
+    uint32_t location, stack;
+};
+
+struct dfp_stack_names {
+    struct dfp_profile *tables;
+    struct dfp_namer *namer;
+    DFP_ARRAY(struct dfp_named_location) locations; /* by id, less one */
+    dfp_u32_array frames;
+
+    /* The last stack, root first. The next most often shares its outer part. */
+    uint32_t last_base;
+    DFP_ARRAY(struct dfp_stack_step) last;
+};
+
+/* The innermost frame; 0 for location 0. */
+uint32_t dfp_location_frame(struct dfp_stack_names *names, uint32_t location);
+/* Continues the stack `base` with locations that are given leaf first. */
+uint32_t dfp_locations_stack(struct dfp_stack_names *names, uint32_t base, const uint32_t *locations,
+                             uint32_t depth);
+/* Empties the table of stacks. */
+void dfp_stack_names_forget(struct dfp_stack_names *names);
+void dfp_stack_names_deinit(struct dfp_stack_names *names);

@@ -1,0 +1,78 @@
+#include "record_child.h"
+
+#include "base/memory.h"
+#include "wire/launch.h"
+
+#include <errno.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+/* Keeps what the variable held. */
+static void extend_variable(const char *name, const char *addition)
+{
+    const char *old = getenv(name);
+    char *value = dfp_format("%s%s%s", old ? old : "", old && *old ? ":" : "", addition);
+
+    setenv(name, value, true);
+    free(value);
+}
+
+static void prepare_environment(const struct cli_command *command, const struct dfp_reply *capture)
+{
+    static char address[DFP_ADDRESS_TEXT_BYTES];
+    char library[PATH_MAX];
+
+    dfp_address_print(address, capture->address);
+    putenv(address);
+    dfp_each (variable, &command->variables)
+        putenv((char *)*variable);
+    if ((capture->by_timer || command->preload) && dfp_find_installed("lib/libdfprof-preload.so", library)) {
+        extend_variable("LD_PRELOAD", library);
+        /* AddressSanitizer wants to be first, to intercept malloc, and ours intercepts nothing. */
+        extend_variable("ASAN_OPTIONS", "verify_asan_link_order=0");
+    }
+}
+
+static _Noreturn void await_release(const struct cli_command *command, int socket)
+{
+    static struct dfp_reply capture;
+
+    if (recv(socket, &capture, sizeof capture, 0) != sizeof capture)
+        _exit(125);
+    prepare_environment(command, &capture);
+    if (capture.reads_stacks) /* for Yama, which lets only ancestors read a process's memory */
+        prctl(PR_SET_PTRACER, capture.collector_pid, 0, 0, 0);
+    if (command->stdout_is_taken)
+        dup2(STDERR_FILENO, STDOUT_FILENO);
+    sigaction(SIGCHLD, &command->on_child, NULL);
+    sigprocmask(SIG_SETMASK, &command->signal_mask, NULL);
+    execvp(command->words[0], (char *const *)command->words);
+    send(socket, &(int){errno}, sizeof(int), MSG_NOSIGNAL);
+    _exit(127);
+}
+
+int cli_child_fork(const struct cli_command *command, struct cli_child *child)
+{
+    int ends[2];
+
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
+        return -errno;
+    *child = (struct cli_child){fork(), ends[0]};
+    int rc = child->pid < 0 ? -errno : 0;
+    if (child->pid <= 0)
+        close(ends[0]);
+    if (child->pid == 0)
+        await_release(command, ends[1]);
+    close(ends[1]);
+    return rc;
+}
+
+int cli_child_release(struct cli_child *child, const struct dfp_reply *capture)
+{
+    int error = 0;
+
+    if (capture && send(child->socket, capture, sizeof *capture, MSG_NOSIGNAL) > 0)
+        recv(child->socket, &error, sizeof error, 0);
+    close(child->socket);
+    return -error;
+}

@@ -1,0 +1,27 @@
+/* The recorded command's process. It is forked first, and execs only once the capture is ready for it. */
+#pragma once
+
+#include "base/array.h"
+#include "wire/request.h"
+
+#include <signal.h>
+#include <stdbool.h>
+
+struct cli_command {
+    const char *const *words;  /* they end with NULL */
+    dfp_text_array variables;  /* "NAME=value", for a capture that an MPI rank starts */
+    bool preload;              /* even when the sampler does not need it */
+    bool stdout_is_taken;      /* by the profile, so the command's goes to stderr */
+    sigset_t signal_mask;      /* as dfprof was given it */
+    struct sigaction on_child; /* likewise, for SIGCHLD */
+};
+
+struct cli_child {
+    pid_t pid;
+    int socket;
+};
+
+/* 0 or -errno. */
+int cli_child_fork(const struct cli_command *command, struct cli_child *child);
+/* Lets it exec, and gives 0 or the exec's -errno. With no capture it exits instead. */
+int cli_child_release(struct cli_child *child, const struct dfp_reply *capture);

@@ -1,0 +1,154 @@
+/* Most options are the collector's settings, which it checks itself. */
+#include "record_options.h"
+
+#include "base/buffer.h"
+#include "base/memory.h"
+#include "cli.h"
+
+#include <limits.h>
+#include <string.h>
+#include <unistd.h>
+
+#define UNSET UINT64_MAX
+
+static const char about[] =
+    "Runs a command, or attaches to a process, and writes a profile of it with all its threads and "
+    "children.\n"
+    "The exit status is the command's; 125 if the capture fails, 126 or 127 if the command cannot be run.\n";
+
+static void set(struct cli_record_options *o, const char *name, const char *value)
+{
+    if (value)
+        dfp_push(&o->settings, dfp_format("DFPROF_%s=%s", name, value));
+}
+
+/* An MPI rank that starts its own capture may be in another folder by then. */
+static void set_path(struct cli_record_options *o, const char *name, const char *path)
+{
+    struct dfp_buffer whole = {0};
+    char folder[PATH_MAX];
+
+    if (!path)
+        return;
+    if (!strcmp(path, "-")) {
+        dfp_buffer_printf(&whole, "/proc/%d/fd/1", getpid());
+    } else {
+        for (const char *at = *path != '/' && getcwd(folder, sizeof folder) ? folder : ""; *at; at++)
+            dfp_buffer_printf(&whole, *at == '%' ? "%c%%" : "%c", *at);
+        dfp_buffer_printf(&whole, "%s%s", whole.len > 1 ? "/" : "", path);
+    }
+    set(o, name, dfp_buffer_text(&whole));
+    dfp_buffer_free(&whole);
+}
+
+static bool set_list(struct cli_record_options *o, const char *name, dfp_text_array *list, char separator)
+{
+    struct dfp_buffer joined = {0};
+    bool plain = true;
+
+    dfp_each (item, list) {
+        plain = plain && !strchr(*item, separator);
+        dfp_buffer_printf(&joined, "%.*s%s", item > list->items, &separator, *item);
+    }
+    set(o, name, list->len ? dfp_buffer_text(&joined) : NULL);
+    dfp_buffer_free(&joined);
+    dfp_array_free(list);
+    return plain;
+}
+
+static const char *find_fault(const struct cli_record_options *o, const char *report)
+{
+    bool attaches = o->pid != UNSET;
+
+    if (attaches == (o->command.len > 0))
+        return attaches ? "give a command or --pid, not both"
+                        : "give a command after --, or --pid; see 'dfprof record --help'";
+    if (attaches && (!o->pid || o->pid > INT_MAX))
+        return "--pid takes the number of a process";
+    if (attaches && o->iterations != UNSET)
+        return "--iteration-count needs a command, not --pid";
+    if (!o->iterations || !o->duration_ns)
+        return "--iteration-count and --duration must be above 0";
+    if ((o->output && !*o->output) || (report && !*report))
+        return "an output path is empty";
+    if (report && (!strcmp(report, "-") || (o->output && !strcmp(o->output, "-"))))
+        return "--report needs files for both the profile and the report, not stdout";
+    if (o->output && !strcmp(o->output, "-") && isatty(STDOUT_FILENO))
+        return "a profile is binary; redirect stdout, or give -o a file";
+    return NULL;
+}
+
+bool cli_record_parse(int argc, char **argv, struct cli_record_options *o)
+{
+    const char *report = NULL, *rate = NULL, *sampler = NULL, *rings = NULL, *stack_size = NULL, *name = NULL;
+    const char *rotate = NULL, *keep = NULL, *slower = NULL;
+    dfp_text_array meta = {0}, symbol_dirs = {0};
+    bool waits = false, debuginfod = false;
+
+    *o = (struct cli_record_options){.pid = UNSET, .duration_ns = UNSET, .iterations = UNSET};
+    const struct cli_option options[] = {
+        {"output", 'o', CLI_TEXT, &o->output, "FILE", "the profile (default dfprof-%e-%p.dfprofile)"},
+        {"report", 0, CLI_TEXT, &report, "FILE", "also write an HTML report"},
+        {"rate", 0, CLI_TEXT, &rate, "HZ", "samples a second of CPU time, 1 to 10000 (default 1000)"},
+        {"waits", 0, CLI_FLAG, &waits, NULL, "split time into running, runnable and blocked"},
+        {"pid", 'p', CLI_COUNT, &o->pid, "N", "attach to a running process"},
+        {"duration", 'd', CLI_DURATION, &o->duration_ns, "TIME",
+         "end the capture after this long; the program runs on"},
+        {"iteration-count", 0, CLI_COUNT, &o->iterations, "N",
+         "run the command N times, each run an operation"},
+        {"profile-name", 0, CLI_TEXT, &name, "NAME", "the profile's name (default: the program's)"},
+        {"meta", 0, CLI_LIST, &meta, "KEY=VALUE", "store a note with the profile; may be repeated"},
+        {"rotate", 0, CLI_TEXT, &rotate, "TIME", "start a new file this often"},
+        {"keep", 0, CLI_TEXT, &keep, "N", "keep only the last N of those files"},
+        {"keep-slower-than", 0, CLI_TEXT, &slower, "TIME",
+         "keep only totals and histograms of faster operations"},
+        {"sampler", 0, CLI_TEXT, &sampler, "auto|perf|timer|none",
+         "auto uses timers where perf events are refused"},
+        {"rings", 0, CLI_TEXT, &rings, "cpu|thread", "a kernel ring for each CPU (default) or thread"},
+        {"stack-size", 0, CLI_TEXT, &stack_size, "BYTES",
+         "stack copied a sample, up to 65528 (default 32768)"},
+        {"symbol-dir", 0, CLI_LIST, &symbol_dirs, "DIR", "also look for debug files here; may be repeated"},
+        {"debuginfod", 0, CLI_FLAG, &debuginfod, NULL, "ask the servers in DEBUGINFOD_URLS for debug files"},
+        {"quiet", 'q', CLI_FLAG, &o->quiet, NULL, "no status line and no closing summary"},
+        {0}};
+    cli_parse(&(struct cli_syntax){"record [options] (-- COMMAND... | --pid N [--duration SECONDS])",
+                                   about,
+                                   {options},
+                                   .command_follows = true,
+                                   .usage_status = CLI_RECORD_FAILED},
+              argc, argv, &o->command);
+
+    const char *fault = find_fault(o, report);
+    set_path(o, "OUTPUT", o->output || getenv("DFPROF_OUTPUT") ? o->output : "dfprof-%e-%p.dfprofile");
+    set_path(o, "REPORT", report);
+    set(o, "HZ", rate);
+    set(o, "WAITS", waits ? "1" : NULL);
+    set(o, "NAME", name);
+    set(o, "ROTATE", rotate);
+    set(o, "KEEP", keep);
+    set(o, "KEEP_SLOWER_THAN", slower);
+    set(o, "SAMPLER", sampler);
+    set(o, "RINGS", rings);
+    set(o, "STACK_SIZE", stack_size);
+    set(o, "DEBUGINFOD", debuginfod ? "1" : NULL);
+    if (!set_list(o, "META", &meta, '\n'))
+        fault = "--meta takes KEY=VALUE on one line";
+    if (!set_list(o, "SYMBOL_DIR", &symbol_dirs, ':'))
+        fault = "a --symbol-dir cannot have a colon in its name; link to it";
+    dfp_push(&o->settings, NULL);
+    dfp_push(&o->command, NULL);
+    o->pid = o->pid == UNSET ? 0 : o->pid;
+    o->duration_ns = o->duration_ns == UNSET ? 0 : o->duration_ns;
+    o->iterations = o->iterations == UNSET ? 0 : o->iterations;
+    if (fault)
+        cli_warn("%s", fault);
+    return !fault;
+}
+
+void cli_record_options_free(struct cli_record_options *options)
+{
+    dfp_each (setting, &options->settings)
+        free((char *)*setting);
+    dfp_array_free(&options->settings);
+    dfp_array_free(&options->command);
+}

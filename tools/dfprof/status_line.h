@@ -1,0 +1,6 @@
+/* A line at the foot of the terminal, kept out of the way of what a recorded command prints there. */
+#pragma once
+
+/* Does nothing unless stderr is a plain terminal and dfprof is in its foreground. */
+void cli_status_show(const char *text);
+void cli_status_hide(void);

@@ -1,0 +1,64 @@
+#!/bin/sh
+# The Debian and Ubuntu packages that dfprof needs.
+#   packages.sh check              names those that a build lacks
+#   packages.sh install GROUP...   installs groups: build, test, dev
+set -eu
+
+# As HEADER:PACKAGE.
+libraries='elfutils/libdw.h:libdw-dev gelf.h:libelf-dev libunwind-x86_64.h:libunwind-dev zstd.h:libzstd-dev
+    libiberty/demangle.h:libiberty-dev lzma.h:liblzma-dev zlib.h:zlib1g-dev libdeflate.h:libdeflate-dev
+    jansson.h:libjansson-dev yajl/yajl_parse.h:libyajl-dev protobuf-c/protobuf-c.h:libprotobuf-c-dev
+    sqlite3.h:libsqlite3-dev histedit.h:libedit-dev'
+
+group() {
+    case $1 in
+    build)
+        echo gcc libc6-dev binutils protobuf-c-compiler
+        for library in $libraries; do echo "${library#*:}"; done
+        ;;
+    test) # enough for the main tests; the others say what they lack
+        echo g++ libcmocka-dev python3-pytest python3-pytest-xdist python3-zstandard pkg-config sqlite3 zstd xz-utils
+        ;;
+    dev) # every test, the linters and the benchmarks
+        echo clang libclang-rt-dev clang-format clang-tidy lld mold dwz rustc golang-go nodejs npm chromium
+        echo fonts-dejavu-core graphviz valgrind linux-perf libdevel-nytprof-perl redis-server redis-tools
+        echo openmpi-bin libopenmpi-dev libdebuginfod1 libgoogle-perftools-dev cmake dpkg-dev abigail-tools
+        echo python3-venv python3-setuptools python3-wheel flake8 mypy shellcheck mandoc
+        ;;
+    esac
+}
+
+check() {
+    missing=
+    command -v "${CC%% *}" >/dev/null || missing=' gcc'
+    command -v protoc-c >/dev/null || missing="$missing protobuf-c-compiler"
+    for library in $libraries; do
+        # shellcheck disable=SC2086 # each may hold several words
+        echo "#include <${library%:*}>" | $CC $CPPFLAGS -E -x c - >/dev/null 2>&1 || missing="$missing ${library#*:}"
+    done
+    [ -z "$missing" ] && return
+    echo "dfprof needs these packages:$missing. 'make setup' installs them on Debian and Ubuntu." >&2
+    return 1
+}
+
+install() {
+    if ! command -v apt-get >/dev/null; then
+        echo "This is not Debian or Ubuntu. Install what stands for: $(group build | tr '\n' ' ')" >&2
+        return 1
+    fi
+    missing=
+    for package in $(for name in "$@"; do group "$name"; done); do
+        # Ubuntu has perf in a package for each kernel.
+        [ "$package" = linux-perf ] && grep -qs '^ID=ubuntu' /etc/os-release && package=linux-tools-generic
+        dpkg-query -W -f '${db:Status-Status}' "$package" 2>/dev/null | grep -qx installed || missing="$missing $package"
+    done
+    [ -z "$missing" ] && return
+    as_root='env'
+    [ "$(id -u)" = 0 ] || as_root='sudo env'
+    echo "Installing:$missing"
+    $as_root apt-get update -qq
+    # shellcheck disable=SC2086 # a list of words
+    $as_root DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $missing >/dev/null
+}
+
+"$@"

@@ -42,7 +42,8 @@ class Page:
 
     def box(self, selector):
         """Where an element is in the viewport: {left, top, right, bottom, width, height}."""
-        return self.evaluate(f"document.querySelector({json.dumps(selector)}).getBoundingClientRect().toJSON()")
+        element = f"document.querySelector({json.dumps(selector)})"
+        return self.evaluate(f"{element}.getBoundingClientRect().toJSON()")
 
 
 _shared_page = functools.lru_cache(maxsize=None)(Page)

@@ -2,8 +2,8 @@
 
 import { printable } from './format.js';
 
-/** @typedef {Node | string | number | null | undefined | false} Leaf */
-/** @typedef {Leaf | (Leaf | (Leaf | Leaf[])[])[]} Child */
+/** @typedef {Node | string | number | null | undefined | false | Children} Child */
+/** @typedef {{[place: number]: Child, length: number}} Children an array; JSDoc lets only an object type recur */
 /**
  * Attributes, `onclick`-style handlers and a `style` object. Null, undefined and false set nothing.
  * @typedef {Record<string, string | number | boolean | null | undefined | Record<string, string> |

@@ -37,7 +37,7 @@ import { hideTip, searchBox, showTip } from './widgets.js';
 const ROW_PX = 20;
 const NARROWEST_PX = 0.5;
 const ROWS_AHEAD = 60;
-const MATCH_COLOUR = '#d9a6ff';
+const MATCH_COLOUR = '#ff7ad9';
 
 /** @param {{name: string}} node */
 export function warmColour({ name }) {

@@ -12,6 +12,9 @@ $(BUILD)/obj/tools/dfprof/report_page.o: INCLUDES += -Wa,-I$(BUILD)/gen
 
 $(DFPROF): LIBS += -lresolv
 
+# The browser tests take their larger profiles from it.
+test-programs: $(BUILD)/bench/synthetic
+
 setup-js: $(JS_TOOLS)/.package-lock.json
 
 $(JS_TOOLS)/.package-lock.json: tests/browser/package-lock.json

@@ -36,6 +36,12 @@ export const view = {
     current = parse();
   },
 
+  /** Redraws with no history entry, for a step too small to go back to. @param {Changes} changes */
+  step(changes) {
+    view.note(changes);
+    redraw();
+  },
+
   /** @param {() => void} callback */
   onChange(callback) {
     redraw = callback;

@@ -102,4 +102,4 @@ function thinnedCard({ model, detail }) {
 
 /** @param {Selection} selection */
 export const captureView = ({ profile }) => [
-  h('div', { class: 'pairs' }, qualityCard(profile), metadataCard(profile)), countersCard(profile), binariesCard(profile), thinnedCard(profile)];
+  h('div', { class: 'pairs uneven' }, qualityCard(profile), metadataCard(profile)), countersCard(profile), binariesCard(profile), thinnedCard(profile)];

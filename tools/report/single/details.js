@@ -107,7 +107,7 @@ function callFacts({ profile, slice: { call } }) {
 
 /** Blocked and runnable time among the samples of a narrowed selection. @param {Selection} selection @returns {[string, Child][]} */
 const waitFacts = ({ profile, slice, scope }) => /** @type {const} */ ([['Runnable', profile.runnable], ['Blocked', profile.blocked]])
-  .map(([label, series]) => [label, series >= 0 && duration(slice.weights(series, scope, false).total)]);
+  .map(([label, series]) => [label, series >= 0 && `${slice.estimates(series) ? '≈' : ''}${duration(slice.weights(series, scope, false).total)}`]);
 
 /** @param {Selection} selection */
 export function scopePanel(selection) {
@@ -123,7 +123,7 @@ export function scopePanel(selection) {
       ...(slice.narrowed ? waitFacts(selection) : scopeFacts(profile, scope)),
     ]),
     h('div', { class: 'row links' }, profile.model.series.length > 0 && link({ tab: 'flame' }, 'Flame graph'), timed && link({ tab: 'timeline' }, 'Timeline'),
-      h('span', { class: 'grow' }), link({ ...showScope(0), row: '' }, 'Close')));
+      h('span', { class: 'grow' }), link(showScope(0), 'Close')));
   if (slice.narrowed) return [summary, hotFunctions(selection)];
   return [summary,
     scope.detail === null && timed && notice('Only the largest scopes have histograms and slowest calls here. ‘dfprof inspect’ shows any.'),

@@ -1,11 +1,11 @@
 // The flame graph of a selection: under its scopes, as plain stacks, or inverted.
 
 import { nameHash } from '../canvas.js';
-import { flameGraph, warmColour } from '../flame.js';
 import { h } from '../dom.js';
+import { flameGraph, warmColour } from '../flame.js';
 import { duration, percent } from '../format.js';
 import { view } from '../view.js';
-import { card, link, segmented } from '../widgets.js';
+import { card, empty, link, notice, segmented } from '../widgets.js';
 import { caveats, functionActions, noSamples, unitsOf, whereIs } from './parts.js';
 import { FUNCTION, pathName, subtree } from './profile.js';
 import { CallerFrame, CallFrame, stacksMatching } from './stacks.js';
@@ -26,7 +26,7 @@ const HOW_TO_READ = {
 /** @param {Scope} scope */
 export function scopeColour({ name, kind }) {
   const hash = nameHash(name);
-  return ['operation', 'phase', 'context'].includes(kind) ? `hsl(${222 + hash * 60} 78% ${79 + ((hash * 53) % 1) * 6}%)` : 'hsl(230 18% 82%)';
+  return ['operation', 'phase', 'context'].includes(kind) ? `hsl(${218 + hash * 56} 78% ${79 + ((hash * 53) % 1) * 6}%)` : 'hsl(230 18% 82%)';
 }
 
 /** Code is warm, and waits are cool. @param {Fn} fn @param {boolean} waiting */
@@ -68,8 +68,8 @@ function matchedWeight({ profile, scope: root, slice, series }, withScopes, matc
   return sum;
 }
 
-/** @param {Selection} selection @param {string} title */
-export function flameCard(selection, title) {
+/** @param {Selection} selection @param {string} title @param {import('../dom.js').Child} [controls] */
+export function flameCard(selection, title, controls) {
   const { profile, scope, series, slice } = selection;
   const { label, long } = unitsOf(profile, series);
   /** @type {[keyof typeof HOW_TO_READ, string][]} */
@@ -78,6 +78,7 @@ export function flameCard(selection, title) {
   const [mode] = modes.find(([id]) => id === view.get('mode')) ?? modes[0];
   const root = rootNode(selection, mode);
   const waiting = series === profile.blocked || series === profile.runnable;
+  const negative = profile.totals.weight.some((weight, i) => weight < 0 && profile.totals.series[i] === series);
 
   const graph = () => flameGraph({
     root,
@@ -90,11 +91,12 @@ export function flameCard(selection, title) {
     colour: (node) => (node.fn ? functionColour(node.fn, waiting) : scopeColour(node.scope ?? scope)),
     searchName: (node) => node.fn?.name ?? node.name,
     matchedValue: (matches) => matchedWeight(selection, mode === 'scopes', matches),
-    actions: (node) => (node.fn ? functionActions(node.fn) : node.scope !== scope && link({ scope: node.scope?.id ?? 0, zoom: '' }, 'Select this scope')),
-    controls: segmented('Layout', modes, mode, (choice) => view.go({ mode: choice, zoom: '' })),
+    actions: (node) => (node.fn ? functionActions(selection, node.fn) : node.scope !== scope && link({ scope: node.scope?.id ?? 0, zoom: '' }, 'Select this scope')),
+    controls: [controls, segmented('Layout', modes, mode, (choice) => view.go({ mode: choice, zoom: '' }))],
   });
   const element = card(title, `${HOW_TO_READ[mode]} Width is the share of ${label === 'Samples' ? 'samples' : `“${profile.model.series[series]?.name}”`}, not time order. Click to zoom.`,
-    caveats(selection), root.value > 0 ? graph() : waiting ? h('p', { class: 'empty' }, 'No such waits in this selection.') : noSamples(selection));
+    caveats(selection), negative && notice('Some weights are negative, as in a difference of two profiles. Widths are sums, and a frame below zero is not drawn.'),
+    root.value > 0 ? graph() : [h('div', { class: 'row' }, controls), waiting ? empty('No such waits in this selection.') : !negative && noSamples(selection)]);
   element.classList.add('fills');
   return element;
 }

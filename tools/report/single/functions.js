@@ -59,6 +59,7 @@ function neighbours({ profile, series, weights }, fn) {
     barList(ranks.slice(0, MOST_NEIGHBOURS).map(({ key, total }) => [
       h('span', { title: printable(key.name) }, key.id ? link({ tab: 'calls', fn: key.id }, key.short) : key.short),
       [short(total), h('span', { class: 'muted percent' }, percent(total / own.total))], meter(total / own.total, 'var(--cpu)')])),
+    ranks.reduce((sum, { total }) => sum + total, 0) > own.total && h('p', { class: 'muted small' }, 'It is recursive, so one stack can count for several of these.'),
     ranks.length > MOST_NEIGHBOURS && h('p', { class: 'muted small' }, `The heaviest ${MOST_NEIGHBOURS} of ${ranks.length}.`),
   ] : h('p', { class: 'muted' }, none));
   return {
@@ -69,12 +70,13 @@ function neighbours({ profile, series, weights }, fn) {
 }
 
 /** @param {Selection} selection @param {Fn} fn @param {{self: number, total: number}} own */
-function functionCard({ profile, scope, series, weights }, fn, own) {
+function functionCard(selection, fn, own) {
+  const { profile, scope, series, slice, weights } = selection;
   const figure = (/** @type {number} */ value) => `${unitsOf(profile, series).long(value)}, ${percent(value / weights().total)}`;
-  return card(fn.short, `In ${scope.above ? pathName(scope) : 'the whole profile'}`,
+  return card(fn.short, `In ${scope.above ? pathName(scope) : slice.narrowed ? 'the selection' : 'the whole profile'}`,
     facts([['Full name', fn.name !== fn.short && fn.name], ['Where', whereIs(fn)], ['Self', figure(own.self)], ['Total', figure(own.total)],
       ['Same code as', fn.aliases.replaceAll('\n', ', ')]]),
-    h('div', { class: 'row links' }, functionActions(fn)));
+    h('div', { class: 'row links' }, functionActions(selection, fn)));
 }
 
 /** @param {Selection} selection @param {Fn} fn */

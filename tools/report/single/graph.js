@@ -12,8 +12,8 @@ import { lineage } from './profile.js';
 
 const POINTS_AN_INCH = 72;
 const MARGIN = 8;
-const LABEL_CHARACTERS = 24;
-const SMALLEST_SCALE = 0.7;
+const LABEL_CHARACTERS = 22;
+const SMALLEST_SCALE = 0.8;
 
 /** The weight from each drawn function to the next one down a stack, and whether any of it skips others. @param {Selection} selection @param {Set<Fn>} drawn */
 function edgeWeights({ profile: { functions, tree }, weights }, drawn) {
@@ -73,6 +73,6 @@ export function wholeGraph(selection, ranks, chosen) {
     viewBox: [-MARGIN, -MARGIN, width + 2 * MARGIN, height + 2 * MARGIN].join(' '), role: 'group', 'aria-label': 'Call graph',
     style: { 'max-width': `${width + 2 * MARGIN}px`, 'min-width': `${width * SMALLEST_SCALE}px` },
   }, arrow, curves, boxes));
-  onResize(element, () => (view.get('fn') ? element.querySelector('a.chosen') : null)?.scrollIntoView({ block: 'center', inline: 'center' }));
+  onResize(element, () => element.querySelector('a.chosen')?.scrollIntoView({ block: 'center', inline: 'center' }));
   return element;
 }

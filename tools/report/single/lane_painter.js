@@ -48,7 +48,7 @@ export class LanePainter {
   /** @param {import('./selection.js').Selection} selection @param {import('./lanes.js').Lane} lane @param {Set<number>} lit the ids of the selected scopes */
   constructor({ profile, series, slice }, lane, lit) {
     const strip = (/** @type {number} */ index) => {
-      const table = profile.samples[index];
+      const table = profile.timed[index];
       return table ? new Strip(profile, index, table, lane.thread) : null;
     };
     this.profile = profile;

@@ -34,7 +34,7 @@ function placeCalls({ start_ns: start, duration_ns: length }, rows, tracks, most
 let lanes;
 
 /** In the model's order, the heaviest thread first. @param {Profile} profile */
-export function lanesOf({ calls, samples, threads }) {
+export function lanesOf({ calls, timed, threads }) {
   if (lanes) return lanes;
   /** @type {Map<number, {nested: number[], detached: number[]}>} */
   const byThread = new Map();
@@ -44,7 +44,7 @@ export function lanesOf({ calls, samples, threads }) {
     return rows;
   };
   [...threads.keys()].forEach(rowsOf);
-  if (samples.some((table) => table?.thread[0] === 0)) rowsOf(0);
+  if (timed.some((table) => table?.thread[0] === 0)) rowsOf(0);
   for (let row = 1; row < calls.up.length; row++) rowsOf(calls.thread[row])[calls.flags[row] & CALL.detached ? 'detached' : 'nested'].push(row);
   return lanes = [...byThread].map(([thread, { nested, detached }]) => {
     /** @type {Track[]} */

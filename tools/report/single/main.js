@@ -22,17 +22,19 @@ import { waitsView } from './waits.js';
 /** @import { Profile } from './profile.js' */
 /** @import { Selection } from './selection.js' */
 
+const UNWEIGHTED_TABS = ['durations', 'waits', 'threads', 'capture'];
+
 /** Only the views that this profile has data for. @param {Profile} profile */
 function tabsFor(profile) {
-  const { model, calls, samples, sites } = profile;
+  const { model, calls, timed, withLines } = profile;
   const sampled = model.series.length > 0;
   /** @type {[id: string, label: string, render: (selection: Selection) => import('../dom.js').Child, wanted: boolean][]} */
   const tabs = [
     ['overview', 'Overview', overview, true],
     ['flame', 'Flame graph', flameView, sampled],
-    ['timeline', 'Timeline', timelineView, calls.up.length > 1 || samples.some((table) => table?.node.length)],
+    ['timeline', 'Timeline', timelineView, calls.up.length > 1 || timed.some((table) => table?.node.length)],
     ['calls', 'Call graph', callGraphView, sampled],
-    ['source', 'Source', sourceView, sites.line.some(Boolean)],
+    ['source', 'Source', sourceView, withLines.size > 0],
     ['durations', 'Durations', durationsView, model.scopes.some((scope) => scope.detail?.histogram.length && !scope.implicit)],
     ['waits', 'Waits', waitsView, profile.blocked >= 0],
     ['balance', 'Balance', ({ scope, slice }) => model.balance && balanceView(model.balance, scope.id, slice.narrowed), model.balance !== null],
@@ -55,7 +57,7 @@ function selectionControls({ profile, scope, series, slice: { range, thread, cal
     call > 0 && chip(`One call, ${duration(profile.calls.duration_ns[call])}`, { call: 0 }),
     profile.scopes.size > 1 && dropdown('Scope', subtree(profile.root).map((each) => [String(each.id), pathName(each)]),
       String(scope.id), (id) => view.go(showScope(Number(id)))),
-    weights.length > 1 && dropdown('Weight', weights.map(({ name }) => [name, name]), profile.model.series[series].name,
+    weights.length > 1 && !UNWEIGHTED_TABS.includes(view.get('tab')) && dropdown('Weight', weights.map(({ name }) => [name, name]), profile.model.series[series].name,
       (weight) => view.go({ weight, zoom: '' })),
   ];
 }

@@ -7,11 +7,12 @@ import { card, legend, link, meter, splitBar, tile } from '../widgets.js';
 import { hotFunctions, scopePanel } from './details.js';
 import { functionPanel } from './functions.js';
 import { amount, findingList, functionLink, scopeLink, showScope } from './parts.js';
+import { hasMarkers } from './profile.js';
 import { ranking } from './ranking.js';
 
 /** @import { Profile } from './profile.js' */
 
-const FIRST_FINDINGS = 4;
+const FIRST_FINDINGS = 3;
 
 /** @param {Profile} profile */
 function qualityTile({ model: { quality, scopes } }) {
@@ -61,7 +62,7 @@ function sidePanel(selection) {
   if (fn) return functionPanel(selection, fn);
   if (scope.above) return scopePanel(selection);
   if (slice.narrowed) return hotFunctions(selection);
-  const marked = profile.model.hotspots.length > 0 && profile.model.scopes.some(({ calls, implicit }) => calls && !implicit);
+  const marked = profile.model.hotspots.length > 0 && hasMarkers(profile);
   return [findingsCard(profile), marked && hotspotsCard(profile), hotFunctions(selection)];
 }
 

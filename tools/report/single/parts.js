@@ -2,8 +2,8 @@
 
 import { h } from '../dom.js';
 import { bytes, count, duration, percent } from '../format.js';
+import { view } from '../view.js';
 import { empty, legend, link, notice, splitBar, tipped } from '../widgets.js';
-import { FUNCTION } from './profile.js';
 
 /** @import { Fn, Profile } from './profile.js' */
 /** @import { Selection } from './selection.js' */
@@ -32,7 +32,7 @@ export function unitsOf(profile, index) {
 }
 
 /** The changes that show a scope, or one call of it. @param {number} scope @param {number} [call] */
-export const showScope = (scope, call = 0) => ({ scope, call, zoom: '' });
+export const showScope = (scope, call = 0) => ({ scope, call, row: '', zoom: '' });
 
 /** @param {Profile} profile @param {Figure | undefined} id @param {string} text */
 export const scopeLink = (profile, id, text) => (id && profile.scopes.has(id) ? link({ ...showScope(id), tab: '' }, text) : text);
@@ -41,11 +41,14 @@ export const scopeLink = (profile, id, text) => (id && profile.scopes.has(id) ? 
 export const functionLink = (profile, id, text, changes = {}) =>
   (id && profile.functionsById.has(id) ? link({ tab: 'calls', fn: id, ...changes }, text) : text);
 
-/** Links to what else is known of a function. @param {Fn} fn */
-export const functionActions = ({ id, flags }) => id > 0 && [
-  link({ tab: 'calls', fn: id }, 'Callers and callees'),
-  !(flags & (FUNCTION.synthetic | FUNCTION.unresolved)) && link({ tab: 'source', fn: id }, 'Source lines'),
-];
+/** Links to the other views of a function, in the same series. @param {Selection} selection @param {Fn} fn */
+export function functionActions({ profile, series }, fn) {
+  const changes = { fn: fn.id, weight: series === profile.model.weight ? '' : profile.model.series[series].name };
+  return fn.id > 0 && [
+    view.get('tab') !== 'calls' && link({ ...changes, tab: 'calls' }, 'Callers and callees'),
+    profile.withLines.has(fn) && link({ ...changes, tab: 'source' }, 'Source lines'),
+  ];
+}
 
 /** @param {Fn} fn */
 export const whereIs = ({ module, file, line }) => [module, file && (line ? `${file}:${line}` : file)].filter(Boolean).join(' · ');
@@ -54,10 +57,13 @@ export const whereIs = ({ module, file, line }) => [module, file && (line ? `${f
 export const shareBar = (share, colour = 'var(--cpu)') =>
   h('span', { class: 'share' }, splitBar([[colour, share ?? 0]], 1), h('span', { class: 'number' }, percent(share)));
 
+/** No line may break between a number and its unit. @param {string} text */
+const keepUnits = (text) => text.replace(/(\d) (%|[nµum]?s\b)/g, '$1\u00a0$2');
+
 /** @param {Profile} profile @param {Part} part */
 function partOf(profile, { text, scope, function: fn, section }) {
   if (section) return link({ tab: TAB_OF_SECTION.get(section) ?? section }, text);
-  return fn ? functionLink(profile, fn, text, showScope(0)) : scopeLink(profile, scope, text);
+  return fn ? functionLink(profile, fn, text, showScope(0)) : scopeLink(profile, scope, scope ? text : keepUnits(text));
 }
 
 /** @param {Profile} profile @param {Finding[]} findings */

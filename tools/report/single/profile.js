@@ -13,6 +13,7 @@ import { unpack } from './packed.js';
 
 export const CALL = { visit: 1, pinned: 2, unclosed: 4, detached: 8 };
 export const FUNCTION = { unresolved: 1, synthetic: 2, kernel: 4 };
+const PATH_NAMES = 8;
 
 /** @param {Model} model @param {number} pathCount @param {Set<number>} sampledIds */
 function linkScopes(model, pathCount, sampledIds) {
@@ -64,12 +65,17 @@ export async function loadProfile(model, detail) {
   ]);
   const scopes = linkScopes(model, detail.path_count, new Set(totals.scope));
   const functions = listFunctions(detail);
+  const hasLine = new Uint8Array(functions.length);
+  sites.line.forEach((line, site) => { hasLine[sites.function[site]] |= Number(line > 0); });
   const blocked = model.series.findIndex((series) => series.name === 'blocked' && series.interval);
   const runnable = model.series.findIndex((series) => series.name === 'runnable' && series.interval);
   return {
+    /** The samples of the series that can be put in time order. */
+    timed: samples.map((table, index) => (model.series[index].timed ? table : null)),
     model, detail, sites, totals, calls, samples, scopes, functions, blocked, runnable,
     root: /** @type {Scope} */ (scopes.get(0)),
     tree: linkTree(nodes, sites.function),
+    withLines: new Set(functions.filter((_, index) => hasLine[index])),
     functionsById: new Map(functions.filter((fn) => fn.id).map((fn) => [fn.id, fn])),
     threads: new Map(model.threads.map((thread) => [thread.id, thread])),
   };
@@ -82,8 +88,15 @@ export function lineage(scope) {
   return scopes.reverse();
 }
 
-/** @param {Scope} scope */
-export const pathName = (scope) => lineage(scope).map(({ name }) => name).join(' / ') || scope.name;
+/** The middle of a very deep path is left out. @param {Scope} scope */
+export function pathName(scope) {
+  const names = lineage(scope).map(({ name }) => name);
+  if (names.length > PATH_NAMES) names.splice(1, names.length - PATH_NAMES + 1, '…');
+  return names.join(' / ') || scope.name;
+}
+
+/** Whether the program, and not dfprof, gave it scopes. @param {Profile} profile */
+export const hasMarkers = ({ model }) => model.scopes.some(({ calls, implicit }) => calls && !implicit);
 
 /** Itself and its descendants, parents first. @param {Scope} scope */
 export function subtree(scope) {

@@ -6,7 +6,7 @@ import { view } from '../view.js';
 import { dropdown, empty, notice, searchBox, segmented } from '../widgets.js';
 import { columnSets } from './columns.js';
 import { caveats, whereIs } from './parts.js';
-import { lineage } from './profile.js';
+import { hasMarkers, lineage } from './profile.js';
 import { RowTree } from './rows.js';
 
 /** @import { RankColumn } from './columns.js' */
@@ -19,7 +19,7 @@ const INDENT_PX = 14;
 const DEEPEST_INDENT = 14;
 const NAME_PX = 190;
 /** The tree starts open as far as fits about this many rows. */
-const FIRST_ROWS = 18;
+const FIRST_ROWS = 16;
 
 /** @type {Pick<RankColumn, 'id' | 'label' | 'sort'>[]} */
 const OTHER_ORDERS = [
@@ -27,32 +27,36 @@ const OTHER_ORDERS = [
   { id: 'start', label: 'Start', sort: ({ figures }) => (typeof figures.start_ns === 'number' ? -figures.start_ns : null) },
 ];
 
-/** Kept over redraws, which each click causes. */
+// Kept over redraws, which each click causes.
 let scrolledPx = 0;
+let revealedKey = '';
 
 /** The keys of the rows that are open unless the user has closed them. @param {Selection} selection @param {RowTree} tree */
-function openAtFirst({ profile, scope: selected }, tree) {
-  const keys = new Set(lineage(selected).slice(0, -1).map(({ id }) => String(id)));
-  let rows = profile.root.children.length;
-  const waiting = [...profile.root.children];
-  for (const scope of waiting) {
-    if (scope.children.length ? rows + scope.children.length > FIRST_ROWS && keys.size : !scope.implicit) continue;
-    keys.add(String(scope.id));
-    rows += scope.children.length + 1;
-    waiting.push(...scope.children);
+function openAtFirst({ profile, slice }, tree) {
+  const keys = new Set();
+  const marked = hasMarkers(profile);
+  for (;;) {
+    const lines = tree.lines((row) => (marked ? row.figures.total_ns ?? null : row.inclusive), (row) => keys.has(row.key));
+    const closed = lines.filter(({ open, row }) => !open && row.expandable).map(({ row }) => row);
+    // With no phases to show, the hottest chain of functions takes their place.
+    const next = marked ? closed.find(({ kind, scope }) => kind === 'scope' && scope.children.length) : closed[0];
+    const after = lines.length + (marked && next ? next.scope.children.length + 1 : 0);
+    if (!next || (after > FIRST_ROWS && (keys.size || lines.length > 1) && !slice.call) || lines.length > 4 * FIRST_ROWS) return keys;
+    keys.add(next.key);
   }
-  // With no phases to show, the hottest chain of functions takes their place.
-  for (let line; rows < FIRST_ROWS && !profile.model.scopes.some(({ kind, implicit }) => kind === 'operation' && !implicit);) {
-    const lines = tree.lines((row) => row.inclusive, (row) => keys.has(row.key));
-    if (!(line = lines.find(({ open }) => !open))?.row.expandable) break;
-    keys.add(line.row.key);
-    rows = lines.length;
-  }
-  return keys;
 }
 
-/** @param {Row} row */
-function badges({ kind, scope, frames, inclusive }, sampled = true) {
+/** @param {string} list a key of the view */
+const keysIn = (list) => new Set(view.get(list).split('.').filter(Boolean));
+
+/** @param {string[]} keys @param {boolean} open */
+function noteOpen(keys, open) {
+  const [from, to] = open ? ['closed', 'open'] : ['open', 'closed'];
+  view.note({ [from]: [...keysIn(from)].filter((key) => !keys.includes(key)).join('.'), [to]: [...new Set([...keysIn(to), ...keys])].join('.') });
+}
+
+/** @param {Row} row @param {boolean} sampled whether the weight is samples */
+function badges({ kind, scope, frames, inclusive }, sampled) {
   /** @param {string} text @param {string} title */
   const badge = (text, title, tone = '') => h('span', { class: `badge ${tone}`, title: printable(title) }, text);
   if (kind === 'function') {
@@ -112,13 +116,11 @@ class Grid {
   /** Once it has a size: scrolls to where it was, and then as little as shows the selected row. */
   restore() {
     const y = this.lines.findIndex(({ row }) => row.key === this.selectedKey) * ROW_PX;
-    const moved = this.selectedKey !== Grid.revealedKey && y >= 0;
+    const moved = this.selectedKey !== revealedKey && y >= 0;
     this.element.scrollTop = moved ? Math.min(y, Math.max(scrolledPx, y + 2.5 * ROW_PX - this.element.clientHeight)) : scrolledPx;
-    Grid.revealedKey = this.selectedKey;
+    revealedKey = this.selectedKey;
     this.#drawVisible();
   }
-
-  static revealedKey = '';
 
   #drawVisible() {
     scrolledPx = this.element.scrollTop;
@@ -143,7 +145,7 @@ class Grid {
     return h('div', {
       id: `row-${row.key}`, class: `line ${row.kind} ${row.scope.kind}`, role: 'row', style: { top: `${place * ROW_PX}px` },
       'aria-level': depth + 1, 'aria-rowindex': place + 1, 'aria-selected': String(selected), 'aria-expanded': row.expandable && String(open),
-      onclick: () => (selected ? this.onToggle(line) : this.#select(line)),
+      onclick: () => (selected ? this.onToggle(line) : this.#select(line, view.go)),
     },
     h('div', { class: 'name', role: 'gridcell', style: { 'padding-left': `${Math.min(depth, DEEPEST_INDENT) * INDENT_PX}px` } },
       toggle, h(matched ? 'mark' : 'span', { class: 'clip', title: printable(fn ? `${fn.name} · ${whereIs(fn)}` : row.name) }, row.name),
@@ -152,10 +154,10 @@ class Grid {
   }
 
   /** @param {Line | undefined} line */
-  #select(line) {
+  #select(line, change = view.step) {
     if (!line) return;
     const { row } = line;
-    view.go({ scope: row.scope.id, row: row.kind === 'scope' ? '' : row.key, fn: row.frames.at(-1)?.fn.id ?? 0, zoom: '' });
+    change({ scope: row.scope.id, row: row.kind === 'scope' ? '' : row.key, fn: row.frames.at(-1)?.fn.id ?? 0, zoom: '' });
   }
 
   /** @param {KeyboardEvent} event */
@@ -189,7 +191,6 @@ export function ranking(selection) {
   const order = allColumns.get(view.get('sort')) ?? [...allColumns.values()][0];
   const firstOpen = openAtFirst(selection, unfiltered);
   const shown = h('span', { class: 'muted grow clip', role: 'status' });
-  const keysIn = (/** @type {string} */ list) => new Set(view.get(list).split('.').filter(Boolean));
   let tree = unfiltered;
 
   function list() {
@@ -205,10 +206,11 @@ export function ranking(selection) {
   }
 
   const grid = new Grid(selection, sets.get(setName) ?? [], order.id, ({ row, open }) => {
-    const [from, to] = open ? ['open', 'closed'] : ['closed', 'open'];
-    if (row.expandable) view.note({ [from]: [...keysIn(from)].filter((key) => key !== row.key).join('.'), [to]: [...keysIn(to), row.key].join('.') });
+    if (row.expandable) noteOpen([row.key], !open);
     list();
   });
+  const hiding = lineage(selection.scope).slice(0, -1).map(({ id }) => String(id)).filter((key) => !firstOpen.has(key) || keysIn('closed').has(key));
+  if (hiding.length) noteOpen(hiding, true);
   filter(view.get('filter'));
   onResize(grid.element, () => grid.restore());
 

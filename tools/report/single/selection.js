@@ -55,7 +55,7 @@ class Slice {
     const table = samples[series];
     if (!this.narrowed) {
       totals.series.forEach((of, i) => of === series && add(totals.scope[i], totals.node[i], totals.weight[i]));
-    } else if (table) {
+    } else if (table && (model.series[series].timed || !this.range)) {
       const { from, to } = this.range ?? { from: -Infinity, to: Infinity };
       const { interval } = model.series[series];
       const { thread, time_us: timeUs, scope, call, node, weight } = table;
@@ -84,7 +84,7 @@ class Slice {
 
   /** The samples of a scope: its own, or with those of its phases. @param {number} series @param {Scope} scope @param {boolean} own */
   weights(series, scope, own) {
-    const parts = (own ? [scope] : subtree(scope));
+    const parts = own ? [scope] : subtree(scope);
     const key = `${series} ${scope.id} ${parts.length}`;
     let weights = this.#weights.get(key);
     if (!weights) {
@@ -131,12 +131,16 @@ class Slice {
     return this.#figures.get(scope.id) ?? {};
   }
 
+  /** Whether a series' weights here come from thinned samples. @param {number} series */
+  estimates(series) {
+    return this.narrowed && !this.pinned && Boolean(this.profile.detail.samples[series]?.thinned);
+  }
+
   /** The sentences that qualify a series' stacks here. @param {number} series */
   caveats(series) {
     const { detail, model } = this.profile;
-    const samples = detail.samples[series];
-    const untimed = series in model.series && !samples && 'These samples have no times or threads, so none are in the selection.';
-    const narrowing = this.narrowed && (untimed || (!this.pinned && samples?.thinned));
+    const untimed = this.range && model.series[series]?.timed === false && 'These samples have no times, so none are in the range.';
+    const narrowing = untimed || (this.estimates(series) && detail.samples[series]?.thinned);
     const shortCalls = this.call && !this.pinned && detail.thinned.calls;
     return [detail.thinned.stacks, narrowing, shortCalls].filter(Boolean).join(' ');
   }

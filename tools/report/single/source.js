@@ -67,10 +67,7 @@ function listingCard(selection, fn) {
 
 /** @param {Selection} selection */
 export function sourceView(selection) {
-  const { functions, sites } = selection.profile;
-  const withLines = new Set();
-  sites.line.forEach((line, site) => line && withLines.add(functions[sites.function[site]]));
-  const ranks = selection.weights().functions().filter(({ key }) => withLines.has(key));
+  const ranks = selection.weights().functions().filter(({ key }) => selection.profile.withLines.has(key));
   if (!ranks.length) return selection.weights().total ? empty('No function in this selection has line numbers. Build with -g.') : noSamples(selection);
   const fn = chosenFunction(selection, ranks);
   return [caveats(selection), h('div', { class: 'split left fills' }, functionList(selection, ranks, fn), listingCard(selection, fn))];

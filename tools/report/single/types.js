@@ -90,7 +90,8 @@
  * @property {Packed} nodes the stack tree in preorder; node 0 is the root
  * @property {Packed} totals the exact weight of each series and scope on each node
  * @property {Packed} calls scope instances and visits, from row 1
- * @property {({thinned: string | null, table: Packed} | null)[]} samples for each timed series, by thread and time
+ * @property {({thinned: string | null, table: Packed} | null)[]} samples for each series, by thread and time; null
+ *   when they have neither
  * @property {GraphLayout[]} graphs
  * @property {{stacks?: string, calls?: string, visits?: string}} thinned
  */

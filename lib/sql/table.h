@@ -26,12 +26,14 @@ struct dfp_sql_table {
 };
 
 /* As X(name). Each is dfp_sql_NAME, defined beside the function that fills it. */
+/* clang-format off */
 #define DFP_SQL_TABLES(X)                                                                                    \
-    X(profiles)                                                                                              \
-    X(metadata)                                                                                              \
-    X(stats) X(notices) X(processes) X(threads) X(modules) X(functions) X(frames) X(stack_frames) X(series)  \
-        X(samples) X(stack_samples) X(label_sets) X(scopes) X(tags) X(counters) X(scope_visits)              \
-            X(scope_buckets) X(waits) X(thread_transitions) X(g_transitions) X(p_transitions) X(metrics)
+    X(profiles) X(metadata) X(stats) X(notices) X(processes) X(threads)                                      \
+    X(modules) X(functions) X(frames) X(stack_frames)                                                        \
+    X(series) X(samples) X(stack_samples) X(label_sets)                                                      \
+    X(scopes) X(tags) X(counters) X(scope_visits) X(scope_buckets)                                           \
+    X(waits) X(thread_transitions) X(g_transitions) X(p_transitions) X(metrics)
+/* clang-format on */
 
 #define X(name) extern const struct dfp_sql_table dfp_sql_##name;
 DFP_SQL_TABLES(X)

@@ -92,7 +92,7 @@ $(BUILD)/lib/libdfprof.a: $(CLIENT_OBJECTS)
 
 # The prefix is compiled in, for static programs. This header changes only when the prefix does.
 $(BUILD)/gen/prefix.h: FORCE
-	@mkdir -p $(@D); line='#define DFP_PREFIX "$(abspath $(PREFIX))"'; \
+	@mkdir -p $(@D); line='#define DFP_PREFIX "$(if $(filter /%,$(firstword $(PREFIX))),,$(CURDIR)/)$(PREFIX)"'; \
 		[ "$$line" = "$$(cat $@ 2>/dev/null)" ] || echo "$$line" >$@
 
 $(addsuffix /lib/wire/launch.o,$(BUILD)/obj $(BUILD)/obj/client $(BUILD)/fuzz/obj): $(BUILD)/gen/prefix.h

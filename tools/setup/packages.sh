@@ -23,7 +23,7 @@ group() {
         echo clang libclang-rt-dev clang-format clang-tidy lld mold dwz rustc golang-go nodejs npm chromium
         echo fonts-dejavu-core graphviz valgrind linux-perf libdevel-nytprof-perl redis-server redis-tools
         echo openmpi-bin libopenmpi-dev libdebuginfod1 libgoogle-perftools-dev cmake dpkg-dev abigail-tools
-        echo python3-venv python3-setuptools python3-wheel flake8 mypy shellcheck mandoc
+        echo bash-completion python3-pip python3-setuptools python3-wheel flake8 mypy shellcheck mandoc
         ;;
     esac
 }

@@ -5,7 +5,6 @@
 #include "symbols/units.h"
 
 #include <dwarf.h>
-#include <elfutils/libdwelf.h>
 
 enum { MAX_ORIGIN_HOPS = 8, CHECKED_UNITS = 128 };
 
@@ -26,10 +25,22 @@ static const char *const needed_sections[] = {
     ".debug_info",   ".debug_abbrev",   ".debug_aranges", ".debug_str",   ".debug_line_str",    ".debug_line",
     ".debug_ranges", ".debug_rnglists", ".debug_addr",    ".debug_types", ".debug_str_offsets", NULL};
 
-static const char *text_attribute(Dwarf_Die *die, unsigned name)
+static const char *text_attribute(const struct dfp_debug_info *info, Dwarf_Die *die, unsigned name)
 {
-    Dwarf_Attribute attribute;
-    return dwarf_formstring(dwarf_attr_integrate(die, name, &attribute));
+    Dwarf_Attribute room, *attribute = dwarf_attr_integrate(die, name, &room);
+    uint8_t offset_bytes;
+    Dwarf_Die unit;
+
+    if (info->shared || dwarf_whatform(attribute) != DW_FORM_GNU_strp_alt)
+        return dwarf_formstring(attribute);
+    /* libdw does not open a shared file that holds nothing but strings. */
+    if (!dwarf_diecu(die, &unit, NULL, &offset_bytes))
+        return NULL;
+    struct dfp_cursor offset = {.data = attribute->valp, .len = offset_bytes};
+    struct dfp_cursor strings = dfp_image_section_bytes(&info->shared_file, ".debug_str");
+    dfp_cursor_bytes(&strings, dfp_cursor_uint(&offset, DFP_MIN(offset_bytes, sizeof(uint32_t))));
+    const char *text = dfp_cursor_text(&strings);
+    return strings.bad ? NULL : text;
 }
 
 static uint32_t number_of(Dwarf_Attribute *attribute)
@@ -38,36 +49,35 @@ static uint32_t number_of(Dwarf_Attribute *attribute)
     return dwarf_formudata(attribute, &number) ? 0 : (uint32_t)number;
 }
 
+/* `link` holds the file's name, then its build id. */
 static void open_shared(struct dfp_debug_info *info, const struct dfp_debug_search *search,
-                        const struct dfp_image *image)
+                        const struct dfp_image *image, struct dfp_cursor link)
 {
-    const char *name;
-    const void *id;
-    ssize_t len = dwelf_dwarf_gnu_debugaltlink(info->units.dwarf, &name, &id);
+    const char *name = dfp_cursor_text(&link);
 
-    if (len <= 0)
+    if (!dfp_cursor_left(&link))
         return;
-    if (dfp_debug_file_find_shared(search, image, name, dfp_build_id_of(id, (size_t)len).hex,
-                                   &info->shared_file))
+    struct dfp_build_id id = dfp_build_id_of(link.data + link.pos, dfp_cursor_left(&link));
+    if (dfp_debug_file_find_shared(search, image, name, id.hex, &info->shared_file))
         info->shared = dfp_image_dwarf(&info->shared_file, needed_sections);
     if (info->shared)
         dwarf_setalt(info->units.dwarf, info->shared);
 }
 
 /* The first units stand for them all: opening every .dwo of a large program would take too long. */
-static void check_split_files(Dwarf *dwarf, struct dfp_buffer *remarks)
+static void check_split_files(const struct dfp_debug_info *info, struct dfp_buffer *remarks)
 {
     Dwarf_Die skeleton, split;
     Dwarf_CU *unit = NULL;
     uint8_t type;
 
-    for (int count = 0;
-         count < CHECKED_UNITS && !dwarf_get_units(dwarf, unit, &unit, NULL, &type, &skeleton, &split);
+    for (int count = 0; count < CHECKED_UNITS &&
+                        !dwarf_get_units(info->units.dwarf, unit, &unit, NULL, &type, &skeleton, &split);
          count++) {
         if (type != DW_UT_skeleton || split.addr)
             continue;
-        const char *name = text_attribute(&skeleton, DW_AT_dwo_name);
-        name = name ? name : text_attribute(&skeleton, DW_AT_GNU_dwo_name);
+        const char *name = text_attribute(info, &skeleton, DW_AT_dwo_name);
+        name = name ? name : text_attribute(info, &skeleton, DW_AT_GNU_dwo_name);
         dfp_buffer_printf(remarks, "; %s is missing or from another build, so inlined frames are missing",
                           name ? name : "a .dwo file");
         return;
@@ -77,6 +87,7 @@ static void check_split_files(Dwarf *dwarf, struct dfp_buffer *remarks)
 struct dfp_debug_info *dfp_debug_info_open(const struct dfp_debug_search *search, struct dfp_image *image,
                                            struct dfp_profile *tables)
 {
+    struct dfp_cursor link = dfp_image_section_bytes(image, DFP_SHARED_LINK_SECTION);
     Dwarf *dwarf =
         dfp_image_section(image, ".debug_info", NULL) ? dfp_image_dwarf(image, needed_sections) : NULL;
     if (!dwarf)
@@ -85,8 +96,8 @@ struct dfp_debug_info *dfp_debug_info_open(const struct dfp_debug_search *search
     struct dfp_debug_info *info = dfp_alloc(1, sizeof *info);
     info->tables = tables;
     info->units.dwarf = dwarf;
-    open_shared(info, search, image);
-    check_split_files(dwarf, search->remarks);
+    open_shared(info, search, image, link);
+    check_split_files(info, search->remarks);
     return info;
 }
 
@@ -136,7 +147,7 @@ static uint32_t path_text(struct dfp_debug_info *info, Dwarf_Die *unit, const ch
         return *text;
 
     /* libdw has already put the folder before some files, which shows only when it is a relative one. */
-    const char *folder = text_attribute(unit, DW_AT_comp_dir);
+    const char *folder = text_attribute(info, unit, DW_AT_comp_dir);
     bool whole = file[0] == '/' || !folder || !*folder ||
                  (!strncmp(file, folder, strlen(folder)) && file[strlen(folder)] == '/');
     char *path = whole ? dfp_format("%s", file) : dfp_format("%s/%s", folder, file);
@@ -189,7 +200,7 @@ static void append_qualifiers(struct dfp_debug_info *info, Dwarf_Die declaration
     follow(&declaration, DW_AT_specification);
     dfp_die_parents(&declaration, &info->parents);
     dfp_each (parent, &info->parents) {
-        const char *name = text_attribute(parent, DW_AT_name);
+        const char *name = text_attribute(info, parent, DW_AT_name);
         int tag = dwarf_tag(parent);
         if (!name && tag == DW_TAG_namespace)
             name = "(anonymous namespace)";
@@ -200,13 +211,14 @@ static void append_qualifiers(struct dfp_debug_info *info, Dwarf_Die declaration
 
 static struct dfp_function describe(struct dfp_debug_info *info, Dwarf_Die *die)
 {
-    const char *symbol = text_attribute(die, DW_AT_linkage_name), *name = text_attribute(die, DW_AT_name);
+    const char *symbol = text_attribute(info, die, DW_AT_linkage_name),
+               *name = text_attribute(info, die, DW_AT_name);
     Dwarf_Attribute attribute;
     struct dfp_function function = {
         .file = file_of(info, dwarf_attr_integrate(die, DW_AT_decl_file, &attribute))};
 
     function.line = number_of(dwarf_attr_integrate(die, DW_AT_decl_line, &attribute));
-    symbol = symbol ? symbol : text_attribute(die, DW_AT_MIPS_linkage_name);
+    symbol = symbol ? symbol : text_attribute(info, die, DW_AT_MIPS_linkage_name);
     info->text.len = 0;
     if (symbol && (dfp_is_mangled(symbol) || !name)) {
         dfp_demangle(symbol, &info->text);
@@ -230,9 +242,9 @@ static struct dfp_function function_of(struct dfp_debug_info *info, Dwarf_Die di
 }
 
 /* gcc lists its switches unless told not to; clang only when told to. The last -O counts. */
-static bool is_unoptimised(Dwarf_Die *unit)
+static bool is_unoptimised(const struct dfp_debug_info *info, Dwarf_Die *unit)
 {
-    const char *producer = text_attribute(unit, DW_AT_producer), *level = NULL;
+    const char *producer = text_attribute(info, unit, DW_AT_producer), *level = NULL;
 
     if (!producer || !strstr(producer, " -g") || strstr(producer, "GNU GIMPLE") ||
         strstr(producer, "GNU AS") || strstr(producer, "rustc"))
@@ -249,7 +261,7 @@ void dfp_debug_info_find(struct dfp_debug_info *info, uint64_t address, dfp_leve
     int number;
 
     levels->len = 0;
-    if (!unit || (info->shared && !dfp_image_intact(&info->shared_file)))
+    if (!unit || (info->shared_file.elf && !dfp_image_intact(&info->shared_file)))
         return;
     dfp_unit_chain(unit, address, &info->chain);
     dfp_each (die, &info->chain) {
@@ -261,7 +273,7 @@ void dfp_debug_info_find(struct dfp_debug_info *info, uint64_t address, dfp_leve
     }
     if (!levels->len)
         dfp_resize(levels, 1);
-    if (is_unoptimised(&unit->root))
+    if (is_unoptimised(info, &unit->root))
         levels->items[0].function.flags |= DFP_FUNCTION_UNOPTIMISED;
 
     Dwarf_Line *line = dwarf_getsrc_die(&unit->skeleton, address);

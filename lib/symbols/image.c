@@ -277,7 +277,7 @@ Dwarf *dfp_image_dwarf(struct dfp_image *image, const char *const *sections)
     for (Elf_Scn *section = NULL; (section = elf_nextscn(image->elf, section));) {
         const char *name = gelf_getshdr(section, &header) ? dfp_image_section_name(image, &header) : "";
         const char *const *wanted = sections;
-        if (!strstr(name, "debug_"))
+        if (!strstr(name, "debug_") && strcmp(name, DFP_SHARED_LINK_SECTION) != 0)
             continue;
         while (*wanted && !is_section(name, *wanted))
             wanted++;

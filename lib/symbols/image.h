@@ -65,6 +65,9 @@ const char *dfp_image_section_name(const struct dfp_image *image, const GElf_Shd
 Elf_Scn *dfp_image_section(const struct dfp_image *image, const char *name, GElf_Shdr *header);
 struct dfp_cursor dfp_image_section_bytes(const struct dfp_image *image, const char *name);
 
+#define DFP_SHARED_LINK_SECTION ".gnu_debugaltlink"
+
 /* Opens the DWARF with only the sections named in a NULL-terminated list, since libdw would inflate them all.
- * The others are hidden for good. The caller ends it before closing the image. */
+ * The others are hidden for good, and so is the link to a shared file, which libdw would follow without
+ * checking the build id. The caller ends it before closing the image. */
 Dwarf *dfp_image_dwarf(struct dfp_image *image, const char *const *sections);

@@ -9,7 +9,7 @@
 #include "unwind/expression.h"
 #include "unwind/reference.h"
 
-enum { CACHE_BITS = 14, TRAIL_FRAMES = 64 };
+enum { CACHE_BITS = 14, TRAIL_FRAMES = 64, MAX_SEARCHED_WORDS = 64, MAX_LIKELY_FRAME_BYTES = 4096 };
 
 struct place {
     struct dfp_location location;
@@ -132,7 +132,7 @@ static inline const struct cached *look_up(const struct walk *walk, uint64_t rip
 
 struct caller {
     struct dfp_location callee; /* no binary unless the call is direct */
-    bool has_cfi;
+    bool has_cfi, keeps_frame_pointer;
 };
 
 static void read_call(struct place *place)
@@ -156,7 +156,8 @@ static bool find_caller(const struct walk *walk, uint64_t word, struct caller *c
         return false;
 
     struct place *place = &walk->unwinder->places.items[entry->place];
-    *caller = (struct caller){.has_cfi = entry->rule.kind < DFP_RULE_STUB};
+    *caller = (struct caller){.has_cfi = entry->rule.kind < DFP_RULE_STUB,
+                              .keeps_frame_pointer = dfp_rule_keeps_frame_pointer(&entry->rule)};
     if (place->location.binary->kind == DFP_BINARY_ANONYMOUS || entry->rule.kind == DFP_RULE_SIGNAL ||
         entry->rule.kind == DFP_RULE_FIBER_ROOT)
         return true;
@@ -243,32 +244,49 @@ static int step_blind(struct walk *walk, const struct cached *cached)
     return outcome == DFP_STEPPED ? step_to_cfa(walk, &frame.rule, cfa) : outcome;
 }
 
-/* Code that leaves RBP alone would pass for the last function that set it, and lose the callers between. */
-static bool owns_frame_record(const struct walk *walk, uint64_t return_address)
+static bool calls_code_with_cfi(const struct walk *walk, const struct caller *caller)
 {
     struct dfp_fde function;
-    struct caller caller;
-    uint64_t top;
+    return caller->callee.binary && find_function(walk, caller->callee, &function);
+}
 
-    if (!find_caller(walk, return_address, &caller) ||
-        (caller.callee.binary && caller.has_cfi && find_function(walk, caller.callee, &function)))
+/* Whether one of the first words of the frame looks like this code's own return address. */
+static bool returns_sooner(const struct walk *walk, uint64_t words)
+{
+    uint64_t rsp = walk->registers.values[DFP_RSP], word;
+    struct caller caller;
+
+    for (uint64_t i = 0; i < words && dfp_stack_word(walk->snapshot, rsp + i * DFP_WORD, &word); i++)
+        if (find_caller(walk, word, &caller) && caller.has_cfi &&
+            ((!walk->in_call && (!i || caller.keeps_frame_pointer)) ||
+             (caller.callee.binary && !calls_code_with_cfi(walk, &caller))))
+            return true;
+    return false;
+}
+
+/* Code that leaves RBP alone would pass for the last function that set it, and lose the callers between. */
+static bool owns_frame_record(const struct walk *walk, uint64_t return_address, uint64_t words_below)
+{
+    struct caller caller;
+
+    if (!find_caller(walk, return_address, &caller) || (caller.has_cfi && calls_code_with_cfi(walk, &caller)))
         return false;
-    return walk->in_call || !dfp_stack_word(walk->snapshot, walk->registers.values[DFP_RSP], &top) ||
-           !find_caller(walk, top, &caller) || !caller.has_cfi;
+    /* After a call through a pointer, the record may as well be that of a function with CFI. */
+    if (caller.has_cfi && !caller.callee.binary && words_below)
+        return !returns_sooner(walk, DFP_MIN(words_below, MAX_SEARCHED_WORDS));
+    return walk->in_call || !returns_sooner(walk, 1);
 }
 
 static int step_by_frame_pointer(struct walk *walk)
 {
     static const struct dfp_rule record = {.saved = 1, .slots = {2}};
-    const uint64_t max_frame_bytes = 1 << 20;
-    uint64_t rbp = walk->registers.values[DFP_RBP], word;
+    uint64_t rbp = walk->registers.values[DFP_RBP], frame_bytes = rbp - walk->registers.values[DFP_RSP], word;
 
-    if (!(walk->registers.known & DFP_BIT(DFP_RBP)) || rbp % DFP_WORD ||
-        rbp - walk->registers.values[DFP_RSP] > max_frame_bytes)
+    if (!(walk->registers.known & DFP_BIT(DFP_RBP)) || rbp % DFP_WORD || (int64_t)frame_bytes < 0)
         return DFP_UNWIND_NO_RULE;
     if (!dfp_stack_word(walk->snapshot, rbp + DFP_WORD, &word))
-        return DFP_UNWIND_COPY_ENDED;
-    if (!owns_frame_record(walk, word))
+        return frame_bytes > MAX_LIKELY_FRAME_BYTES ? DFP_UNWIND_NO_RULE : DFP_UNWIND_COPY_ENDED;
+    if (!owns_frame_record(walk, word, frame_bytes / DFP_WORD))
         return DFP_UNWIND_NO_RULE;
     walk->registers.known = 0; /* where it saved the others is unknown */
     return step_to_cfa(walk, &record, rbp + DFP_FRAME_RECORD_BYTES);
@@ -359,7 +377,7 @@ static enum dfp_unwind_end follow_chain(struct walk *walk, dfp_u32_array *locati
 
     for (; index && index < snapshot->chain_len && locations->len < DFP_MAX_FRAMES; index++) {
         uint64_t return_address = snapshot->chain[index];
-        if (frame->rule.kind == DFP_RULE_NO_CFI ? !owns_frame_record(walk, return_address)
+        if (frame->rule.kind == DFP_RULE_NO_CFI ? !owns_frame_record(walk, return_address, 0)
                                                 : !dfp_rule_keeps_frame_pointer(&frame->rule))
             break;
         walk->in_call = true;

@@ -19,5 +19,6 @@ INLINED void innermost(void)
 
 static OWN_FRAME void HOT(void)
 {
+    __asm__ volatile("nop"); /* in DWARF 4, gcc can lose what is inlined at a unit's first byte */
     innermost();
 }

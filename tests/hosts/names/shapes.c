@@ -26,7 +26,7 @@ static OWN_FRAME void big_frame(long bytes)
 {
     char locals[bytes];
 
-    USE(locals);
+    USE(memset(locals, 0, sizeof locals)); /* the kernel's copy ends at a page that was never touched */
     hot();
 }
 
@@ -110,11 +110,17 @@ static OWN_FRAME void fibers(long unused)
 #define LOOP "mov $30000000, %ecx; 1: imul %rax, %rax; inc %rax; dec %ecx; jnz 1b;"
 
 /* None of these has CFI but the last, whose CFA takes an operation (DW_OP_dup) that only libunwind knows. */
-ASSEMBLY(wrecks_rbp, "push %rbp; mov %rsp, %rbp; xor $0x5550, %rbp;" LOOP "pop %rbp");
+ASSEMBLY(wrecks_rbp, "push %rbp; mov %rsp, %rbp; add $0x55550, %rbp;" LOOP "pop %rbp");
 ASSEMBLY(leaves_rbp, "push %rdi;" LOOP "pop %rdi");
+ASSEMBLY(calls_on, "push %rdi; call hot; pop %rdi");
 ASSEMBLY(keeps_frame, "push %rbp; mov %rsp, %rbp; call hot; leave");
 ASSEMBLY(odd_cfi, ".cfi_startproc; push %rdi; .cfi_escape 0x0f, 4, 0x77, 16, 0x12, 0x13;"
                   "call hot; pop %rdi; .cfi_def_cfa %rsp, 8; .cfi_endproc");
+
+static OWN_FRAME void via_assembly(long unused)
+{
+    calls_on(unused);
+}
 
 OWN_FRAME int main(int argc, char **argv)
 {
@@ -125,8 +131,9 @@ OWN_FRAME int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(long);
-    } shapes[] = {SHAPE(recurse), SHAPE(big_frame),  SHAPE(realigned),  SHAPE(signalled),   SHAPE(threaded),
-                  SHAPE(fibers),  SHAPE(wrecks_rbp), SHAPE(leaves_rbp), SHAPE(keeps_frame), SHAPE(odd_cfi)};
+    } shapes[] = {SHAPE(recurse),     SHAPE(big_frame), SHAPE(realigned),   SHAPE(signalled),
+                  SHAPE(threaded),    SHAPE(fibers),    SHAPE(wrecks_rbp),  SHAPE(leaves_rbp),
+                  SHAPE(keeps_frame), SHAPE(odd_cfi),   SHAPE(via_assembly)};
 
     for (size_t i = 0; argc > 1 && i < sizeof shapes / sizeof *shapes; i++)
         if (!strcmp(argv[1], shapes[i].name)) {

@@ -288,6 +288,19 @@ def test_names_stay_text():
     assert name in diff(*files)["scopes"]
 
 
+def test_deep_nesting_is_shortened_in_text_and_refused_in_json():
+    def nested(ms):
+        step = scope("level", *(phase(f"leaf{i}", ms) for i in range(4000)))
+        for _ in range(290):
+            step = scope("level", step)
+        return step
+
+    files = profile("a", nested(0.1), hz=0), profile("b", nested(1), hz=0)
+    text = dfprof("diff", *files, "--fail-above", 5, status=1).stdout
+    assert "level/…/level" in text and "And 4,266 more." in text and len(text) < 20_000
+    assert "nest too deeply" in dfprof("diff", *files, "--json", status=2).stderr
+
+
 def test_markers_alone_still_compare():
     result = diff(profile("a", query(), hz=0), profile("b", query(execute=240)))
     assert (result["scopes"]["query/execute"]["verdict"], result["functions"]) == ("slower", {})

@@ -195,6 +195,12 @@ def test_inspect_and_summary_show_the_balance():
     assert "cells 40 40 ▲ 80 40" in details and "Samples at program.c:12 relax 40 40 ▲ 80 40" in details
 
 
+def test_even_threads_are_shown_only_on_request():
+    profile("a", *[thread("worker", phase("solve", 50))] * 2)
+    assert "Load balance" not in words("inspect", "a.dfprofile")
+    assert "solve 50.0 ms 50.0 ms 50.0 ms 0 %" in words("inspect", "a.dfprofile", "--semantic", "solve")
+
+
 def test_annotate_breaks_lines_down_by_rank():
     job("run", [scope("step", work(10, "walk:5", "walk:5", "walk:9"), work(ms, "walk:7", "leaf"),
                       work(9, "f:7"))

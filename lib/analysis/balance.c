@@ -10,6 +10,8 @@
 #define SAVING_MATTERS 0.01  /* of the run */
 #define SHARED_WORK_SLACK 4  /* a thread may do this many times less of the shared work, for its size */
 
+enum { SAMPLES_TO_CHOOSE_BY = 1 << 15 };
+
 /* ---- Members ---- */
 
 /* The one with the most samples, or without them the most scopes. */
@@ -80,11 +82,40 @@ static void add_exact_time(struct dfp_balance *b, uint32_t *cell_of_scope)
                 (double)(visit->end_ns - visit->start_ns);
 }
 
-/* For threads, `by_function` gets the work of each (path and function, member). */
-static void add_own_samples(struct dfp_balance *b, const uint32_t *cell_of_scope,
-                            struct dfp_tally *by_function)
+/* Helper threads and coordinators are not expected to keep up with workers. The threads that share a scope's
+ * work are those that run its hottest function among the ones seen on several threads. This gives, by path,
+ * one more than that function, or 0; for the caller to free. Some of the samples are enough to choose it. */
+static uint32_t *choose_shared_functions(const struct dfp_balance *b)
 {
     const struct dfp_profile *p = b->study->profile;
+    const struct dfp_series *cpu = b->study->cpu;
+    uint32_t *functions = dfp_alloc(p->paths.len, sizeof *functions);
+    size_t stride = cpu->samples.len / SAMPLES_TO_CHOOSE_BY + 1;
+    struct dfp_tally totals = {0}; /* `other` is the only member that ran it, or -1 for several */
+
+    for (size_t from = 0; from + stride <= cpu->samples.len && !b->of_ranks; from += stride) {
+        /* Threads take turns, so a fixed step could see only one of them. */
+        const struct dfp_sample *sample = &cpu->samples.items[from + dfp_hash_pair(from, 0) % stride];
+        uint32_t member = b->member_of[sample->thread];
+        if (!member || b->waits_at[sample->stack])
+            continue;
+        struct dfp_sum *total =
+            dfp_tally_at(&totals, p->scopes.items[sample->scope].path, b->study->own_callers[sample->stack]);
+        total->amount += sample->weight;
+        total->other = !total->other || total->other == member ? (int64_t)member : -1;
+    }
+    dfp_tally_rank(&totals);
+    dfp_each (total, &totals.sums)
+        if (total->other < 0 && !functions[total->a])
+            functions[total->a] = (uint32_t)total->b + 1;
+    dfp_tally_free(&totals);
+    return functions;
+}
+
+static void add_own_samples(struct dfp_balance *b, const uint32_t *cell_of_scope)
+{
+    const struct dfp_profile *p = b->study->profile;
+    uint32_t *shared_functions = choose_shared_functions(b);
 
     dfp_each (sample, &b->study->cpu->samples) {
         uint32_t member = b->member_of[sample->thread], known = cell_of_scope[sample->scope];
@@ -96,41 +127,27 @@ static void add_own_samples(struct dfp_balance *b, const uint32_t *cell_of_scope
         cell->samples += sample->weight;
         if (b->waits_at[sample->stack])
             cell->waiting_samples += sample->weight;
-        else if (!b->of_ranks)
-            dfp_tally_at(by_function, (uint64_t)cell->path << 32 | b->study->own_callers[sample->stack],
-                         member - 1)
-                ->amount += sample->weight;
+        else if (shared_functions[cell->path] == b->study->own_callers[sample->stack] + 1)
+            cell->shared_samples += sample->weight;
     }
+    free(shared_functions);
 }
 
-/* Helper threads and coordinators are not expected to keep up with workers. The threads that share a scope's
- * work are those that run its hottest function among the ones seen on several threads. */
-static void find_shared_work(struct dfp_balance *b, const struct dfp_tally *by_function)
+static void find_who_shares_work(struct dfp_balance *b)
 {
     struct {
-        uint64_t key;
         int64_t shared, all;
     } *paths = dfp_alloc(b->study->profile->paths.len, sizeof *paths);
-    struct dfp_tally totals = {0};
 
-    dfp_each (sum, &by_function->sums) {
-        struct dfp_sum *total = dfp_tally_at(&totals, sum->a, 0);
-        total->amount += sum->amount;
-        paths[sum->a >> 32].all += sum->amount;
-        if (++total->other > 1 && total->amount > paths[sum->a >> 32].shared) {
-            paths[sum->a >> 32].shared = total->amount;
-            paths[sum->a >> 32].key = sum->a;
-        }
+    dfp_each (cell, &b->cells) {
+        paths[cell->path].shared += cell->shared_samples;
+        paths[cell->path].all += cell->samples - cell->waiting_samples;
     }
-    dfp_each (sum, &by_function->sums) {
-        uint32_t path = (uint32_t)(sum->a >> 32);
-        struct dfp_balance_cell *cell = cell_at(b, path, (uint32_t)sum->b);
-        if (paths[path].shared && paths[path].key == sum->a)
-            cell->shares_work =
-                SHARED_WORK_SLACK * dfp_share(sum->amount, cell->samples - cell->waiting_samples) >=
-                dfp_share(paths[path].shared, paths[path].all);
-    }
-    dfp_tally_free(&totals);
+    dfp_each (cell, &b->cells)
+        cell->shares_work =
+            cell->shared_samples > 0 &&
+            SHARED_WORK_SLACK * dfp_share(cell->shared_samples, cell->samples - cell->waiting_samples) >=
+                dfp_share(paths[cell->path].shared, paths[cell->path].all);
     free(paths);
 }
 
@@ -160,13 +177,10 @@ static void make_samples_inclusive(struct dfp_balance *b)
 
 static void add_samples(struct dfp_balance *b, const uint32_t *cell_of_scope)
 {
-    struct dfp_tally by_function = {0};
-
     b->waits_at = dfp_waiting_stacks(b->study->profile, b->of_ranks);
-    add_own_samples(b, cell_of_scope, &by_function);
-    find_shared_work(b, &by_function);
+    add_own_samples(b, cell_of_scope);
+    find_who_shares_work(b);
     make_samples_inclusive(b);
-    dfp_tally_free(&by_function);
 }
 
 /* ---- Rows ---- */

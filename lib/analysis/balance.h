@@ -18,6 +18,7 @@ struct dfp_balance_cell {
     int64_t calls, duration_ns;
     double visit_ns;
     int64_t samples, waiting_samples;
+    int64_t shared_samples; /* its own, in the function that marks the threads that share the work */
     bool unclosed, shares_work;
 };
 
@@ -78,8 +79,9 @@ bool *dfp_waiting_stacks(const struct dfp_profile *profile, bool of_ranks);
 char *dfp_balance_member_name(const struct dfp_balance *balance, uint32_t member);
 
 /* Sets an answer's "balance", which is null with fewer than two members, and puts the imbalances first among
- * its "findings". dfprof-ranks(7) lists the members. */
-void dfp_set_balance(json_t *answer, const struct dfp_study *study);
+ * its "findings". dfprof-ranks(7) lists the members. Unless `whole`, it has no counters or lines, and is null
+ * for threads with no finding. */
+void dfp_set_balance(json_t *answer, const struct dfp_study *study, bool whole);
 /* The same data for one scope path. */
 json_t *dfp_scope_balance_json(const struct dfp_study *study, uint32_t path);
 /* A list of findings. */

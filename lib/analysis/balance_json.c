@@ -23,7 +23,6 @@ struct details {
     const struct dfp_balance *balance;
     uint32_t *slot_of; /* by path: one more than its place among the rows shown, or 0 */
     uint32_t slots;
-    strip_array *lines, *counters, *events; /* by slot */
 };
 
 /* ---- Breaking figures down ---- */
@@ -214,21 +213,16 @@ static json_t *cells_json(const struct dfp_balance *b, const struct dfp_balance_
                      waiting);
 }
 
-static json_t *row_json(const struct details *d, const struct dfp_balance_row *row)
+static json_t *row_json(const struct dfp_balance *b, const struct dfp_balance_row *row)
 {
     static const char *const bases[] = {"durations", "visits", "samples"};
-    const struct dfp_balance *b = d->balance;
-    uint32_t slot = d->slot_of[row->path] - 1;
-    bool has_counters = b->of_ranks || row->basis == DFP_BY_DURATIONS;
 
     return json_pack(
-        "{si so ss so so so ss sb so so so so}", "scope", row->path, "name",
-        dfp_row_path(b->study, row->path), "basis", bases[row->basis], "time", spread_json(&row->time),
-        "waiting_share", dfp_json_ratio((double)row->waiting_samples, (double)row->samples), "work",
+        "{si so ss so so so ss sb so}", "scope", row->path, "name", dfp_row_path(b->study, row->path),
+        "basis", bases[row->basis], "time", spread_json(&row->time), "waiting_share",
+        dfp_json_ratio((double)row->waiting_samples, (double)row->samples), "work",
         row->samples > 0 ? spread_json(&row->work) : json_null(), "judged_by", row->by_work ? "work" : "time",
-        "imbalanced", row->imbalanced, "cells", cells_json(b, row), "counters",
-        has_counters ? counters_json(b, &d->counters[slot]) : json_array(), "events",
-        counters_json(b, &d->events[slot]), "lines", lines_json(b, &d->lines[slot]));
+        "imbalanced", row->imbalanced, "cells", cells_json(b, row));
 }
 
 static json_t *members_json(const struct dfp_balance *b)
@@ -244,27 +238,45 @@ static json_t *members_json(const struct dfp_balance *b)
     return members;
 }
 
-static json_t *rows_json(struct details *d)
+/* `rows` are by slot. */
+static void add_breakdowns(const struct details *d, json_t *rows)
 {
     const struct dfp_balance *b = d->balance;
-    uint32_t *lines = find_lines(b);
+    uint32_t *line_of_stack = find_lines(b);
+    strip_array *lines = break_down(d, read_lines, line_of_stack, MAX_LINES);
+    strip_array *counters = break_down(d, read_counters, b->study->profile, MAX_COUNTERS);
+    strip_array *events = break_down(d, read_events, b->study->profile, MAX_COUNTERS);
+
+    dfp_each (row, &b->rows) {
+        if (!d->slot_of[row->path])
+            continue;
+        uint32_t slot = d->slot_of[row->path] - 1;
+        json_t *json = json_array_get(rows, slot);
+        bool has_counters = b->of_ranks || row->basis == DFP_BY_DURATIONS;
+        dfp_json_set(json, "counters", has_counters ? counters_json(b, &counters[slot]) : json_array());
+        dfp_json_set(json, "events", counters_json(b, &events[slot]));
+        dfp_json_set(json, "lines", lines_json(b, &lines[slot]));
+    }
+    free_strips(lines, d->slots);
+    free_strips(counters, d->slots);
+    free_strips(events, d->slots);
+    free(line_of_stack);
+}
+
+static json_t *rows_json(const struct details *d, bool broken_down)
+{
     json_t *rows = json_array();
 
-    d->lines = break_down(d, read_lines, lines, MAX_LINES);
-    d->counters = break_down(d, read_counters, b->study->profile, MAX_COUNTERS);
-    d->events = break_down(d, read_events, b->study->profile, MAX_COUNTERS);
-    dfp_each (row, &b->rows)
+    dfp_each (row, &d->balance->rows)
         if (d->slot_of[row->path])
-            json_array_append_new(rows, row_json(d, row));
-    free_strips(d->lines, d->slots);
-    free_strips(d->counters, d->slots);
-    free_strips(d->events, d->slots);
-    free(lines);
+            json_array_append_new(rows, row_json(d->balance, row));
+    if (broken_down)
+        add_breakdowns(d, rows);
     return rows;
 }
 
 /* With `only_path` 0, as many rows as fit. */
-static json_t *balance_json(const struct dfp_balance *b, uint32_t only_path)
+static json_t *balance_json(const struct dfp_balance *b, uint32_t only_path, bool broken_down)
 {
     struct details d = {.balance = b, .slot_of = dfp_alloc(b->study->profile->paths.len, sizeof *d.slot_of)};
     uint32_t limit = DFP_MIN(DFP_MAX(MAX_CELLS / DFP_MAX(b->members.len, 1), MIN_ROWS), MAX_ROWS);
@@ -272,23 +284,24 @@ static json_t *balance_json(const struct dfp_balance *b, uint32_t only_path)
     dfp_each (row, &b->rows)
         if (d.slots < limit && (!only_path || row->path == only_path))
             d.slot_of[row->path] = ++d.slots;
-    json_t *json = !d.slots
-                       ? json_null()
-                       : json_pack("{ss so si so}", "across", b->of_ranks ? "ranks" : "threads", "members",
-                                   members_json(b), "scope_count", b->rows.len, "scopes", rows_json(&d));
+    json_t *json = !d.slots ? json_null()
+                            : json_pack("{ss so si so}", "across", b->of_ranks ? "ranks" : "threads",
+                                        "members", members_json(b), "scope_count", b->rows.len, "scopes",
+                                        rows_json(&d, broken_down));
     free(d.slot_of);
     return json;
 }
 
-void dfp_set_balance(json_t *answer, const struct dfp_study *study)
+void dfp_set_balance(json_t *answer, const struct dfp_study *study, bool whole)
 {
     struct dfp_balance balance;
 
     dfp_balance_init(&balance, study);
     json_t *findings = dfp_imbalances_json(&balance);
+    bool wanted = whole || balance.of_ranks || json_array_size(findings);
     json_array_extend(findings, json_object_get(answer, "findings"));
     dfp_json_set(answer, "findings", findings);
-    dfp_json_set(answer, "balance", balance_json(&balance, 0));
+    dfp_json_set(answer, "balance", wanted ? balance_json(&balance, 0, whole) : json_null());
     dfp_balance_deinit(&balance);
 }
 
@@ -297,7 +310,7 @@ json_t *dfp_scope_balance_json(const struct dfp_study *study, uint32_t path)
     struct dfp_balance balance;
 
     dfp_balance_init(&balance, study);
-    json_t *json = balance_json(&balance, path);
+    json_t *json = balance_json(&balance, path, true);
     dfp_balance_deinit(&balance);
     return json;
 }

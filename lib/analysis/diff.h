@@ -72,6 +72,8 @@ void dfp_diff_deinit(struct dfp_diff *diff);
 
 /* Fills diff->gate. `budget` is a share: 0.05 for 5 %. */
 void dfp_diff_gate(struct dfp_diff *diff, double budget);
+/* Each row spells out its path, so this refuses scopes that nest thousands deep. */
+int dfp_diff_check_json(const struct dfp_diff *diff, struct dfp_error *err);
 json_t *dfp_diff_json(const struct dfp_diff *diff);
 /* The data set from which a page compares any two of the runs. */
 json_t *dfp_runs_json(const struct dfp_runs *set);

@@ -5,7 +5,7 @@
 
 #include <string.h>
 
-enum { MAX_NAMED = 5 };
+enum { MAX_NAMED = 5, MAX_REASONS = 25 };
 
 /* ---- Reasons not to decide ---- */
 
@@ -158,12 +158,17 @@ static void test_scopes(struct dfp_diff *diff)
 
 static void explain_failure(struct dfp_diff *diff)
 {
-    dfp_each (over, &diff->gate.over) {
-        const struct dfp_scope_change *row = &diff->scopes.items[*over];
+    const dfp_u32_array *over = &diff->gate.over;
+
+    for (uint32_t i = 0; i < DFP_MIN(over->len, MAX_REASONS); i++) {
+        const struct dfp_scope_change *row = &diff->scopes.items[over->items[i]];
         char *path = dfp_runs_path_text(diff->set, row->path);
         dfp_push(&diff->gate.reasons, describe_excess(path, &row->total, row->sides[DFP_NEXT].slowest_rank));
         free(path);
     }
+    if (over->len > MAX_REASONS)
+        dfp_push(&diff->gate.reasons,
+                 dfp_format("And %s more.", dfp_count_text(over->len - MAX_REASONS).text));
 }
 
 /* Profiles from other tools have no scopes, and their one figure is the sum of their samples. */

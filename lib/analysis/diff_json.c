@@ -2,9 +2,13 @@
 #include "analysis/diff.h"
 
 #include "analysis/values.h"
+#include "base/memory.h"
 
+#include <errno.h>
 #include <math.h>
 #include <string.h>
+
+enum { SHALLOW_DEPTH = 32, MAX_DEEP_NAMES = 1000000 };
 
 static json_t *whole_if(bool known, double figure)
 {
@@ -41,26 +45,23 @@ static json_t *sampled_json(const struct dfp_diff *diff, const struct dfp_change
                      whole_if(true, change->noise), "noise_from", dfp_noise_source_names[change->source]);
 }
 
-static json_t *texts_json(const char *const *texts, uint32_t count)
+static json_t *sentences_json(const dfp_sentences *sentences)
 {
     json_t *list = json_array();
 
-    for (uint32_t i = 0; i < count; i++)
-        json_array_append_new(list, json_string(texts[i]));
+    dfp_each (sentence, sentences)
+        json_array_append_new(list, json_string(*sentence));
     return list;
-}
-
-static json_t *sentences_json(const dfp_sentences *sentences)
-{
-    return texts_json((const char *const *)sentences->items, sentences->len);
 }
 
 static json_t *path_json(const struct dfp_runs *set, uint32_t path)
 {
-    dfp_text_array names = {0};
+    dfp_u32_array names = {0};
+    json_t *list = json_array();
 
     dfp_runs_path_names(set, path, &names);
-    json_t *list = texts_json(names.items, names.len);
+    dfp_each (name, &names)
+        json_array_append_new(list, json_string(dfp_runs_text(set, *name)));
     dfp_array_free(&names);
     return list;
 }
@@ -163,6 +164,23 @@ static json_t *side_json(const struct dfp_diff_side *side)
     for (uint32_t i = 0; i < side->count; i++)
         json_array_append_new(names, json_string(side->runs[i].name));
     return names;
+}
+
+int dfp_diff_check_json(const struct dfp_diff *diff, struct dfp_error *err)
+{
+    const struct dfp_run_path *paths = diff->set->paths.items;
+    int64_t names = 0;
+
+    dfp_each (row, &diff->scopes) {
+        names += DFP_MAX((int64_t)paths[row->path].depth - SHALLOW_DEPTH, 0);
+        for (uint32_t i = 0; i < row->cause_count; i++)
+            names += DFP_MAX((int64_t)paths[row->causes[i].path].depth - SHALLOW_DEPTH, 0);
+    }
+    if (names <= MAX_DEEP_NAMES)
+        return 0;
+    return dfp_fail(err, -E2BIG, "leave out --json, or choose a part with --scope",
+                    "the scopes nest too deeply for JSON: their paths hold over %s names",
+                    dfp_count_text(MAX_DEEP_NAMES).text);
 }
 
 json_t *dfp_diff_json(const struct dfp_diff *diff)

@@ -206,6 +206,7 @@ void dfp_set_first_view(json_t *answer, const struct dfp_inspector *inspector)
     const struct dfp_study *s = &inspector->whole;
 
     dfp_set_overview(answer, s);
+    dfp_set_balance(answer, s, false);
     if (!dfp_has_markers(s) || json_array_size(json_object_get(answer, "hotspots")) < 3)
         dfp_json_set(answer, "functions", dfp_hot_functions_json(s->profile, HEAVIEST_FUNCTIONS));
 }

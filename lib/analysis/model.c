@@ -1,5 +1,6 @@
 #include "analysis/model.h"
 
+#include "analysis/balance.h"
 #include "analysis/calls.h"
 #include "analysis/inventory.h"
 #include "analysis/overview.h"
@@ -112,6 +113,7 @@ json_t *dfp_model_json(const struct dfp_profile *profile, const struct dfp_model
 
     dfp_study_init(&study, profile);
     dfp_set_overview(model, &study);
+    dfp_set_balance(model, &study, true);
     dfp_json_set(model, "scopes", scopes_json(&study, thinned));
     dfp_set_threads(model, &study, THREADS);
     say_thinned(thinned, THREADS, dfp_get_integer(model, "thread_count"), "threads are listed");

@@ -125,21 +125,28 @@ json_t *dfp_module_name(const struct dfp_profile *profile, uint32_t module)
     return *path ? json_string_nocheck(dfp_basename(path)) : json_null();
 }
 
+char *dfp_join_path(const struct dfp_interner *strings, const dfp_u32_array *names)
+{
+    struct dfp_buffer text = {0};
+
+    for (uint32_t i = 0; i < names->len; i++) {
+        if (i == 1 && names->len > PATH_NAMES_SHOWN) {
+            dfp_buffer_printf(&text, "/…");
+            i = names->len - PATH_NAMES_SHOWN + 2;
+        }
+        dfp_buffer_printf(&text, "%s%s", i ? "/" : "", dfp_interned(strings, names->items[i]).text);
+    }
+    return (char *)dfp_buffer_text(&text);
+}
+
 json_t *dfp_path_name(const struct dfp_profile *profile, uint32_t path)
 {
     dfp_u32_array names = {0};
-    struct dfp_buffer text = {0};
 
     dfp_path_names(profile, path, &names);
-    for (uint32_t i = 0; i < names.len; i++) {
-        if (i == 1 && names.len > PATH_NAMES_SHOWN) {
-            dfp_buffer_printf(&text, "/…");
-            i = names.len - PATH_NAMES_SHOWN + 2;
-        }
-        dfp_buffer_printf(&text, "%s%s", i ? "/" : "", dfp_text(profile, names.items[i]));
-    }
-    json_t *value = json_string_nocheck(dfp_buffer_text(&text));
-    dfp_buffer_free(&text);
+    char *text = dfp_join_path(&profile->strings, &names);
+    json_t *value = json_string_nocheck(text);
+    free(text);
     dfp_array_free(&names);
     return value;
 }

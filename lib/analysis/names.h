@@ -16,6 +16,8 @@ json_t *dfp_name_json(const struct dfp_profile *profile, uint32_t function, bool
 json_t *dfp_module_name(const struct dfp_profile *profile, uint32_t module);
 /* "query/parse". The middle of a very deep path is left out. */
 json_t *dfp_path_name(const struct dfp_profile *profile, uint32_t path);
+/* The same from its names, root first; for the caller to free. */
+char *dfp_join_path(const struct dfp_interner *strings, const dfp_u32_array *names);
 
 /* Code that a program rarely means to spend its time in. */
 enum dfp_overhead {

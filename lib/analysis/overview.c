@@ -1,6 +1,5 @@
 #include "analysis/overview.h"
 
-#include "analysis/balance.h"
 #include "analysis/findings.h"
 #include "analysis/top.h"
 #include "analysis/values.h"
@@ -167,5 +166,4 @@ void dfp_set_overview(json_t *answer, const struct dfp_study *s)
     dfp_json_set(answer, "headline", headline_json(s));
     dfp_json_set(answer, "hotspots", hotspots_json(s));
     dfp_json_set(answer, "findings", dfp_findings_json(s));
-    dfp_set_balance(answer, s);
 }

@@ -1,6 +1,7 @@
 /* The set of runs, and the exact half of a run's summary. runs_samples.c makes the sampled half. */
 #include "analysis/runs_build.h"
 
+#include "analysis/names.h"
 #include "analysis/ranks.h"
 #include "base/memory.h"
 #include "base/text.h"
@@ -80,27 +81,23 @@ const char *dfp_runs_unit(const struct dfp_runs *set)
     return unit ? dfp_runs_text(set, unit) : NULL;
 }
 
-void dfp_runs_path_names(const struct dfp_runs *set, uint32_t path, dfp_text_array *names)
+void dfp_runs_path_names(const struct dfp_runs *set, uint32_t path, dfp_u32_array *names)
 {
-    uint32_t depth = 0;
+    uint32_t depth = set->paths.items[path].depth;
 
-    for (uint32_t at = path; at; at = set->paths.items[at].parent)
-        depth++;
     dfp_resize(names, depth);
     for (; path; path = set->paths.items[path].parent)
-        names->items[--depth] = dfp_runs_text(set, set->paths.items[path].name);
+        names->items[--depth] = set->paths.items[path].name;
 }
 
 char *dfp_runs_path_text(const struct dfp_runs *set, uint32_t path)
 {
-    dfp_text_array names = {0};
-    struct dfp_buffer text = {0};
+    dfp_u32_array names = {0};
 
     dfp_runs_path_names(set, path, &names);
-    dfp_each (name, &names)
-        dfp_buffer_printf(&text, "%s%s", name > names.items ? "/" : "", *name);
+    char *text = dfp_join_path(&set->strings, &names);
     dfp_array_free(&names);
-    return (char *)dfp_buffer_text(&text);
+    return text;
 }
 
 /* ---- Paths ---- */
@@ -131,7 +128,11 @@ static void map_paths(struct dfp_run_build *build)
     for (uint32_t i = 1; i < p->paths.len; i++) {
         const struct dfp_run_build_path *parent = &build->paths[p->paths.items[i].parent];
         uint32_t name = path_name(set, p, i), *id = dfp_map_slot(&set->path_index, parent->id, name);
-        *id = *id ? *id : dfp_push(&set->paths, (struct dfp_run_path){.parent = parent->id, .name = name});
+        *id = *id ? *id
+                  : dfp_push(&set->paths,
+                             (struct dfp_run_path){.parent = parent->id,
+                                                   .name = name,
+                                                   .depth = set->paths.items[parent->id].depth + 1});
         dfp_each (wanted, &set->scope_names)
             set->paths.items[*id].named |= dfp_path_matches(p, i, *wanted);
         build->paths[i] = (struct dfp_run_build_path){

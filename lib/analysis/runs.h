@@ -48,7 +48,7 @@ struct dfp_run {
 };
 
 struct dfp_run_path {
-    uint32_t parent, name;
+    uint32_t parent, name, depth;
     bool named; /* one of the set's scope_names matches it */
 };
 
@@ -93,6 +93,6 @@ const char *dfp_run_meta(const struct dfp_runs *set, const struct dfp_run *run, 
 /* The unit that all the runs' samples share; NULL when they differ, or when a run has none. */
 const char *dfp_runs_unit(const struct dfp_runs *set);
 /* Replaces *names with a path's names, root first. */
-void dfp_runs_path_names(const struct dfp_runs *set, uint32_t path, dfp_text_array *names);
-/* "query/parse", for the caller to free. */
+void dfp_runs_path_names(const struct dfp_runs *set, uint32_t path, dfp_u32_array *names);
+/* "query/parse", without the middle of a very deep one; for the caller to free. */
 char *dfp_runs_path_text(const struct dfp_runs *set, uint32_t path);

@@ -1,5 +1,6 @@
 #include "analysis/summary.h"
 
+#include "analysis/balance.h"
 #include "analysis/calls.h"
 #include "analysis/findings.h"
 #include "analysis/inventory.h"
@@ -143,6 +144,7 @@ static json_t *next_json(const json_t *answer, const struct dfp_study *s)
 void dfp_set_summary(json_t *answer, const struct dfp_study *s, uint64_t limit)
 {
     dfp_set_overview(answer, s);
+    dfp_set_balance(answer, s, false);
     dfp_set_modules(answer, s->profile, limit);
     dfp_json_set(answer, "functions", dfp_hot_functions_json(s->profile, limit));
     dfp_json_set(answer, "hottest_chain", chain_json(s));

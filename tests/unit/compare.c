@@ -106,7 +106,7 @@ static void a_spread_is_that_of_its_cells(void **state __attribute__((unused)))
         json_t *answer = json_object();
         random_run(&profile, seed);
         dfp_study_init(&study, &profile);
-        dfp_set_balance(answer, &study);
+        dfp_set_balance(answer, &study, true);
         dfp_json_each (row, json_object_get(json_object_get(answer, "balance"), "scopes")) {
             assert_spread_of(json_object_get(row, "time"),
                              json_object_get(json_object_get(row, "cells"), "time_ns"));

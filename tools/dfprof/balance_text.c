@@ -8,7 +8,7 @@
 #include <math.h>
 #include <string.h>
 
-enum { SHOWN_SCOPES = 8, SHOWN_EVEN_SCOPES = 3, MOST_COLUMNS = 8, STRIP_WIDTH = 48 };
+enum { SHOWN_SCOPES = 8, MOST_COLUMNS = 8, STRIP_WIDTH = 48 };
 
 struct printer {
     FILE *out;
@@ -243,28 +243,17 @@ static void print_heading(const struct printer *p, size_t shown, int64_t scopes)
     fputs(p->markdown ? "\n\n" : "\n", p->out);
 }
 
-static bool has_imbalance(json_t *rows)
-{
-    dfp_json_each (row, rows)
-        if (dfp_get_flag(row, "imbalanced"))
-            return true;
-    return false;
-}
-
 void cli_print_balance(FILE *out, const json_t *balance, bool markdown)
 {
     const struct printer p = make_printer(out, balance, markdown);
     json_t *rows = json_object_get(balance, "scopes");
-    bool brief = !p.of_ranks && !has_imbalance(rows); /* most programs with threads */
-    size_t shown = DFP_MIN(json_array_size(rows), (size_t)(brief ? SHOWN_EVEN_SCOPES : SHOWN_SCOPES));
+    size_t shown = DFP_MIN(json_array_size(rows), SHOWN_SCOPES);
     struct cli_table table = {0};
 
     if (!shown)
         return;
     print_heading(&p, shown, dfp_get_integer(balance, "scope_count"));
     print_spreads(&p, rows, shown);
-    if (brief)
-        return;
     start_matrix(&p, &table, "Scope");
     for (size_t i = 0; i < shown; i++) {
         const json_t *row = json_array_get(rows, i);

@@ -96,6 +96,8 @@ static int compare(const struct request *request, const struct dfp_runs *set, ui
     struct dfp_diff diff;
     int rc = dfp_diff_init(&diff, set, base_count, err);
 
+    if (rc >= 0 && request->json)
+        rc = dfp_diff_check_json(&diff, err);
     if (rc >= 0 && !isnan(request->fail_above))
         dfp_diff_gate(&diff, request->fail_above / 100);
     if (rc >= 0 && request->json) {

@@ -9,15 +9,17 @@ import { judgeSamples, judgeTime } from './noise.js';
 /** @typedef {{name: string, short: string, total: Change, own: Change}} FunctionChange */
 /** @typedef {ReturnType<typeof comparePair>} Pair */
 
-/** From the scope to its operation. @param {DataSet} data @param {number} path */
-function lineage(data, path) {
-  const paths = [];
-  for (let /** @type {number | null} */ at = path; at !== null; at = data.paths[at].parent) paths.push(at);
-  return paths;
-}
+const PATH_NAMES_SHOWN = 16;
 
-/** "query/parse". @param {DataSet} data @param {number} path */
-export const pathName = (data, path) => lineage(data, path).reverse().map((at) => data.paths[at].name).join('/');
+/** "query/parse", without the middle of a very deep one. @param {DataSet} data @param {number} path */
+export function pathName({ paths }, path) {
+  const names = [];
+  let at = paths[path];
+  for (; at.parent !== null; at = paths[at.parent]) {
+    if (names.length < PATH_NAMES_SHOWN) names.push(names.length < PATH_NAMES_SHOWN - 1 ? at.name : '…');
+  }
+  return [at.name, ...names.reverse()].join('/');
+}
 
 /** @param {DataSet} data @param {Run} base @param {Run} next */
 export function compareWall({ method }, base, next) {
@@ -42,7 +44,7 @@ export function compareScope({ method }, baseRun, nextRun, path) {
   return { path, base, next, total: compare('total_ns', 'stretches'), own: compare('own_ns', 'own_stretches') };
 }
 
-/** For each path, the functions in it or below it, the largest change first. @param {DataSet} data @param {Run} base @param {Run} next */
+/** For each path, the functions in it or below it that changed most, each way. @param {DataSet} data @param {Run} base @param {Run} next */
 function candidatesByPath(data, base, next) {
   /** @type {Cause[][]} */
   const lists = data.paths.map(() => []);
@@ -52,7 +54,11 @@ function candidatesByPath(data, base, next) {
       size: next.causes[i][0] - base.causes[i][0], error: Math.hypot(base.causes[i][1], next.causes[i][1]),
     }))
     .sort((a, b) => Math.abs(b.size) - Math.abs(a.size))
-    .forEach((cause) => lineage(data, cause.path).forEach((path) => lists[path].push(cause)));
+    .filter((cause) => cause.size)
+    .forEach((cause) => {
+      const hasRoom = (/** @type {number} */ path) => lists[path].filter(({ size }) => size * cause.size > 0).length < data.method.max_causes;
+      for (let /** @type {number | null} */ at = cause.path; at !== null && hasRoom(at); at = data.paths[at].parent) lists[at].push(cause);
+    });
   return lists;
 }
 
@@ -60,7 +66,7 @@ function candidatesByPath(data, base, next) {
 function chooseCauses({ method }, { total, own }, candidates) {
   const { size, verdict } = total.verdict === 'same' ? own : total;
   if (verdict === 'same') return [];
-  return candidates.filter((cause) => cause.size * size > 0).slice(0, method.max_causes).filter((cause) => {
+  return candidates.filter((cause) => {
     const share = cause.size / size;
     return share >= method.cause_share && (share >= 0.5 || Math.abs(cause.size) > cause.error);
   });

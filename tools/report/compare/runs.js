@@ -99,10 +99,10 @@ function pathsInOrder({ paths, runs }) {
 
 /** @param {DataSet} data @param {Pair} pair */
 export function scopeMatrix(data, { base }) {
-  const rows = pathsInOrder(data).map((path) => ({
-    label: h('span', { title: pathName(data, path) }, pathName(data, path)),
-    cell: (/** @type {number} */ column) => scopeCell(data, base, data.runs[column], path),
-  }));
+  const rows = pathsInOrder(data).map((path) => {
+    const name = pathName(data, path);
+    return { label: h('span', { title: name }, name), cell: (/** @type {number} */ column) => scopeCell(data, base, data.runs[column], path) };
+  });
   return rows.length > 0 && card('Every scope in every run', `Exact time against run ${runNumber(data, base)}. Click a cell to compare that run.`,
     shadeLegend('faster', 'inside the noise', 'slower'), matrix('Scope', data.runs.map((_, i) => `#${i + 1}`), rows));
 }

@@ -93,6 +93,10 @@ def test_tree_goes_down_or_up(program):
     assert "--min-pct 20 hides 2 branches" in dfprof("tree", program, "--min-pct", "20").stdout
 
 
+def test_tree_can_merge_recursion(program):
+    assert tree(program, "--merge-recursion")[:3] == [("main", 100), (" sort", 60), ("  compare", 30)]
+
+
 def test_threads_are_ranked(program):
     threads = dfprof_json("threads", program)["threads"]
     assert [(each["name"], each["tid"], each["weight"]) for each in threads] == [
@@ -153,12 +157,7 @@ def test_summary_has_every_section(program):
         assert f"\n## {heading}\n" in text
     assert "sort takes 85.0 ms, 85 % of the time. Its heaviest function is compare (35 %)." in text
     chain = dfprof_json("summary", program)["hottest_chain"]
-    assert [(row["name"], row["total"]) for row in chain] == [
-        ("main", 100),
-        ("sort", 60),
-        ("sort", 30),
-        ("compare", 30),
-    ]
+    assert [(row["name"], row["total"]) for row in chain] == [("main", 100), ("sort", 60), ("compare", 30)]
 
 
 @pytest.mark.parametrize(

@@ -48,7 +48,7 @@ def test_few_samples():
 
 
 def test_a_long_scope_with_few_samples_suggests_waits():
-    assert "only 3 % of that" in findings(scope("op", work(24), sleep(776)))["unexplained"]
+    assert "for 3 % of that" in findings(scope("op", work(24), sleep(776)))["unexplained"]
 
 
 @pytest.mark.parametrize(
@@ -90,7 +90,7 @@ def test_why_the_slow_ones_are_slow():
     assert findings(*steps)["slow_calls"] == (
         "The slowest 5 % of get take 50.0 ms, against a typical 10.0 ms. "
         "get/fetch makes 100 % of the difference. About 100 % of it is in read_disk. "
-        "100 % of them have cache=miss, against 0 %."
+        "100 % of them have cache=miss, against 0 % of typical ones."
     )
     slow = dfprof_json("inspect", "run.dfprofile", "--semantic", "get")["opened"]["detail"]["slow"]
     assert [

@@ -138,6 +138,28 @@ def test_chains_fold_unless_all_frames(server):
     ]
 
 
+def test_recursion_is_one_row_unless_all_frames():
+    steps = (work(4, "f", "f", "f", "g"), work(2, "f", "g"), work(1, "f", "f"), work(3, "f", "f", "h", "f"))
+    path = profile("recursive", scope("op", *steps))
+    view = inspect(path, "--semantic", "op")
+    assert [(row["depth"], row["name"], row["self"], row["inclusive"]) for row in view["rows"]] == [
+        (1, "f", 1, 10),
+        (2, "g", 6, 6),
+        (2, "f", 3, 3),
+    ]
+    frames = inspect(path, "--semantic", "op", "--all-frames")["rows"]
+    assert len(frames) == 8
+    for row in frames:
+        assert inspect(path, "--function", row["id"])["opened"]["name"] == row["name"]
+
+
+def test_the_first_view_leaves_out_small_functions_unless_given_a_limit():
+    path = profile("small", scope("op", work(99, "hot"), work(1, "cold")), phase("tiny", 1))
+    assert outline(inspect(path)) == ["op", " main", "  hot", "tiny"]
+    assert inspect(path)["of"] == inspect(path, "--limit", "30")["shown"] == 6
+    assert [view["shown"] for view in converse(path, "open op", "root", "limit 30")] == [4, 3, 4, 6]
+
+
 def test_depth_and_limit_bound_the_view(server):
     assert outline(inspect(server, "--depth", "0")) == ["query", "backup", "(unattributed)"]
     assert outline(inspect(server, "--semantic", "1", "--depth", "1")) == [
@@ -342,7 +364,7 @@ def test_any_tree_adds_up_and_agrees_with_the_exports(seed):
 
 def test_very_deep_stacks_stay_bounded(tmp_path):
     (tmp_path / "deep.folded").write_text(
-        "".join(f"{';'.join(['f'] * depth)} 1\n" for depth in range(1, 1000, 9))
+        "".join(f"{';'.join('fg' * depth)} 1\n" for depth in range(1, 500, 5))
     )
     lines = dfprof("inspect", "deep.folded").stdout.splitlines()
     assert len(lines) < 50 and max(map(len, lines)) <= 120

@@ -6,7 +6,22 @@
 
 #include <string.h>
 
-void dfp_calls_init(struct dfp_calls *calls, const struct dfp_profile *p)
+/* Its caller has been merged already. `index` finds a call by its parent and function. */
+static uint32_t merge_call(struct dfp_calls *calls, struct dfp_map *index, uint32_t id)
+{
+    struct dfp_call *call = &calls->rows.items[id];
+    uint32_t parent = calls->merged_into[call->parent];
+
+    if (parent && calls->rows.items[parent].function == call->function)
+        return parent;
+    if (parent == call->parent)
+        return id;
+    uint32_t *twin = dfp_map_slot(index, parent, call->function);
+    call->parent = parent;
+    return *twin = *twin ? *twin : id;
+}
+
+void dfp_calls_init(struct dfp_calls *calls, const struct dfp_profile *p, bool merge_recursion)
 {
     struct dfp_map index = {0};
 
@@ -20,6 +35,11 @@ void dfp_calls_init(struct dfp_calls *calls, const struct dfp_profile *p)
     }
     calls->of_stack[0] = 1;
     calls->node_of_call = dfp_alloc(calls->rows.len, sizeof *calls->node_of_call);
+    calls->merged_into = dfp_alloc(calls->rows.len, sizeof *calls->merged_into);
+    for (uint32_t i = 1; i < calls->rows.len; i++)
+        calls->merged_into[i] = merge_recursion ? merge_call(calls, &index, i) : i;
+    for (uint32_t i = 1; i < p->stacks.len; i++)
+        calls->of_stack[i] = calls->merged_into[calls->of_stack[i]];
     dfp_map_free(&index);
 }
 
@@ -27,6 +47,7 @@ void dfp_calls_deinit(struct dfp_calls *calls)
 {
     dfp_array_free(&calls->rows);
     free(calls->of_stack);
+    free(calls->merged_into);
     free(calls->node_of_call);
 }
 

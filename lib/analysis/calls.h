@@ -12,10 +12,13 @@ struct dfp_call {
 struct dfp_calls {
     DFP_ARRAY(struct dfp_call) rows;
     uint32_t *of_stack;
+    uint32_t *merged_into;  /* by call: the one that stands for it, usually itself */
     uint32_t *node_of_call; /* scratch for dfp_tree_add; all 0 between trees */
 };
 
-void dfp_calls_init(struct dfp_calls *calls, const struct dfp_profile *profile);
+/* With `merge_recursion`, a function that calls itself is one call, with the callees of every level. The
+ * calls that remain keep their ids. */
+void dfp_calls_init(struct dfp_calls *calls, const struct dfp_profile *profile, bool merge_recursion);
 void dfp_calls_deinit(struct dfp_calls *calls);
 
 /* The calls that some samples reach. Node 0 is the root, and parents come first. */

@@ -94,6 +94,15 @@ static json_t *first_place(json_t *places, const char *state)
     return NULL;
 }
 
+/* As a shell does, while the programs that it started work. */
+static bool waits_for_others(const struct dfp_study *s, const struct dfp_row *row)
+{
+    int64_t others_ns = s->rows.items[0].waits.sampled_ns - row->waits.sampled_ns;
+
+    return row->flags & DFP_SCOPE_IMPLICIT && others_ns / 10 > row->waits.sampled_ns &&
+           others_ns > row->total_ns / 10;
+}
+
 /* A wait is said of the innermost scope, as a share of that scope with its phases. */
 static bool waits_much(const struct dfp_study *s, const struct dfp_row *row, int64_t own_wait_ns)
 {
@@ -104,7 +113,7 @@ static bool find_blocked(json_t *list, const struct dfp_study *s, uint32_t id)
 {
     const struct dfp_row *row = &s->rows.items[id];
 
-    if (!waits_much(s, row, row->own_waits.blocked_ns))
+    if (!waits_much(s, row, row->own_waits.blocked_ns) || waits_for_others(s, row))
         return false;
     json_t *places = dfp_row_wait_places_json(s, id, true, UINT32_MAX),
            *place = first_place(places, "blocked");
@@ -158,11 +167,12 @@ static bool find_unexplained(json_t *list, const struct dfp_study *s, uint32_t i
         dfp_share(time_ns, s->rows.items[0].total_ns) < 0.10)
         return false;
     int64_t sampled_ns = row->self * (int64_t)s->cpu->period_ns;
-    if ((uint64_t)time_ns / LONG_PERIODS < DFP_MAX(s->cpu->period_ns, DFP_MS) || sampled_ns > time_ns / 2)
+    if ((uint64_t)time_ns / LONG_PERIODS < DFP_MAX(s->cpu->period_ns, DFP_MS) || sampled_ns > time_ns / 2 ||
+        waits_for_others(s, row))
         return false;
     json_t *finding = dfp_add_note(list, "unexplained", "Record with --waits to see where the rest went.");
     dfp_say_scope(finding, s, id);
-    dfp_say(finding, " takes %s%s, but its samples account for only %s of that.",
+    dfp_say(finding, " takes %s%s, but its samples account for %s of that.",
             dfp_duration_text((double)time_ns).text, row->has_phases ? " outside its phases" : "",
             dfp_percent_text(dfp_share(sampled_ns, time_ns)).text);
     return true;
@@ -190,7 +200,7 @@ static void say_slow_causes(json_t *finding, uint32_t id, const json_t *slow)
         dfp_say(finding, ".");
     }
     if (tag)
-        dfp_say(finding, " %s of them have %s=%s, against %s.",
+        dfp_say(finding, " %s of them have %s=%s, against %s of typical ones.",
                 dfp_percent_text(dfp_get_number(tag, "slow_share")).text, dfp_get_text(tag, "key"),
                 dfp_get_text(tag, "value"), dfp_percent_text(dfp_get_number(tag, "typical_share")).text);
 }

@@ -15,11 +15,11 @@
 
 enum { CALLERS_LISTED = 64, HEAVIEST_FUNCTIONS = 8, MATCHES_NAMED = 4 };
 
-void dfp_inspector_init(struct dfp_inspector *inspector, const struct dfp_profile *profile)
+void dfp_inspector_init(struct dfp_inspector *inspector, const struct dfp_profile *profile, bool all_frames)
 {
     *inspector = (struct dfp_inspector){0};
     dfp_study_init(&inspector->whole, profile);
-    dfp_calls_init(&inspector->calls, profile);
+    dfp_calls_init(&inspector->calls, profile, !all_frames);
 }
 
 /* The sums of one call, or for scope 0 of the whole profile. */
@@ -162,6 +162,7 @@ int dfp_view_open(struct dfp_view *view, const struct dfp_inspector *inspector, 
         find_named_row(s, id, view->outline.opened.row, numbers, err) < 0)
         return err->code;
     uint32_t row = numbers[0], call = function ? numbers[1] : 0;
+    call = call < inspector->calls.rows.len ? inspector->calls.merged_into[call] : call;
     /* A scope with no phases is its own "(own)" row. */
     bool own = function && row && row < s->rows.len && s->rows.items[row].has_phases;
     view->outline.opened = (struct dfp_place){row, call, call || own};

@@ -20,7 +20,7 @@ struct dfp_inspector {
     struct dfp_study of_one_call;
 };
 
-void dfp_inspector_init(struct dfp_inspector *inspector, const struct dfp_profile *profile);
+void dfp_inspector_init(struct dfp_inspector *inspector, const struct dfp_profile *profile, bool all_frames);
 void dfp_inspector_deinit(struct dfp_inspector *inspector);
 
 /* Moves to "semantic:S", "function:S:F", "slowest:S:N", or a scope given by its name or path. A view of one

@@ -13,6 +13,8 @@
 #include <math.h>
 #include <string.h>
 
+static const double MINOR_SHARE = 0.02;
+
 /* Entry 0 is the opened row, and parents come first. */
 struct entry {
     int64_t self, inclusive; /* of a function */
@@ -110,7 +112,9 @@ static void add_scope(struct outline *o, uint32_t parent, struct dfp_place place
     double time = dfp_share(place.in_functions ? row->own_ns : row->total_ns, whole->total_ns);
     double weight = dfp_share(place.in_functions ? row->self : row->inclusive, whole->inclusive);
 
-    add_child(o, parent, (struct entry){.place = place, .priority = fmax(time, fabs(weight))});
+    add_child(o, parent,
+              (struct entry){.place = place,
+                             .priority = fmax(dfp_ranks_by_weight(o->study) ? 0 : time, fabs(weight))});
 }
 
 static void add_scopes(struct outline *o)
@@ -283,21 +287,24 @@ static json_t *row_json(const struct outline *o, const struct entry *entry)
 
 /* ---- Order and choice ---- */
 
-static bool by_duration(const struct outline *o)
+/* Whether the order is by duration or by inclusive weight. Either puts functions in order of weight. */
+static bool by_size(const struct outline *o)
 {
-    return !strcmp(o->options->sort.key, "total_ns") && !o->options->sort.group;
+    const struct dfp_column *sort = &o->options->sort;
+    return !sort->group && (!strcmp(sort->key, "total_ns") || !strcmp(sort->key, "inclusive"));
 }
 
-/* Building a row only to sort it is slow, so the default order does without. */
+/* Building a row only to sort it is slow, so the default orders do without. */
 static void set_sort_key(const struct outline *o, struct entry *entry)
 {
     const struct dfp_row *row = &o->study->rows.items[entry->place.row];
 
     if (entry->sort_key)
         return;
-    if (by_duration(o)) {
-        entry->sort_key = dfp_json_if(!entry->place.call && dfp_row_timed(row),
-                                      entry->place.in_functions ? row->own_ns : row->total_ns);
+    if (by_size(o)) {
+        entry->sort_key =
+            dfp_json_if(o->options->sort.unit == DFP_COLUMN_TIME && !entry->place.call && dfp_row_timed(row),
+                        entry->place.in_functions ? row->own_ns : row->total_ns);
         return;
     }
     json_t *json = row_json(o, entry), *value = dfp_column_value(&o->options->sort, json);
@@ -339,7 +346,7 @@ static int in_order(const void *a, const void *b, void *outline)
 /* The top level is filled in order, unless that is the order of weight anyway. */
 static bool goes_first(const struct outline *o, const struct entry *entry)
 {
-    return !entry->parent && !(entry->place.call && by_duration(o));
+    return !entry->parent && !(entry->place.call && by_size(o));
 }
 
 static int by_claim(const void *a, const void *b, void *outline)
@@ -353,6 +360,16 @@ static int by_claim(const void *a, const void *b, void *outline)
     return x->priority != y->priority ? DFP_ORDER(y->priority, x->priority) : DFP_ORDER(x, y);
 }
 
+/* Marked scopes never are: their time is exact, however few their samples. */
+static bool is_minor(const struct outline *o, const struct entry *entry)
+{
+    const struct dfp_outline_options *options = o->options;
+
+    return options->brief && dfp_is_root(options->opened) && !options->filter && by_size(o) &&
+           (entry->place.call || dfp_ranks_by_weight(o->study)) &&
+           fabs((double)weight_of(o, entry)) < MINOR_SHARE * fabs((double)o->study->rows.items[0].inclusive);
+}
+
 /* Shows up to `most` more of the entries from `first` to `end`. */
 static void choose(struct outline *o, uint32_t first, uint32_t end, uint64_t most)
 {
@@ -363,7 +380,7 @@ static void choose(struct outline *o, uint32_t first, uint32_t end, uint64_t mos
         parent->priority = fmax(parent->priority, entry->priority);
         if (!entry->parent)
             set_sort_key(o, entry);
-        if (!entry->shown)
+        if (!entry->shown && !is_minor(o, entry))
             dfp_push(&ids, i);
     }
     if (most && ids.len > most)

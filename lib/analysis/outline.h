@@ -17,6 +17,7 @@ struct dfp_outline_options {
     const char *filter; /* or NULL */
     uint64_t depth;     /* levels below the opened row, or at the root below the top rows */
     uint64_t limit;     /* 0: all */
+    bool brief;         /* at the root, by size and with no filter, leave out rows with few samples */
     bool full_names, all_frames;
 };
 

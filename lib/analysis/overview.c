@@ -9,7 +9,7 @@
 
 #include <string.h>
 
-enum { MODEL_VERSION = 1, HOTSPOTS = 8, LISTED = 200 };
+enum { MODEL_VERSION = 1, HOTSPOTS = 8, FEWEST_SAMPLES = 5, LISTED = 200 };
 
 static json_t *capture_json(const struct dfp_profile *p)
 {
@@ -128,6 +128,7 @@ static int64_t outside_ns(const struct dfp_study *s)
 static json_t *hotspot_json(const struct dfp_study *s, uint32_t id, int64_t time_ns, double whole_ns)
 {
     const struct dfp_row *row = &s->rows.items[id];
+    bool telling = id && (s->weight != s->cpu || row->self >= FEWEST_SAMPLES);
     const char *kind = !id ? "outside" : row->has_phases ? "own" : "leaf";
 
     return json_pack("{so ss so sI so so so so so so}", "scope", dfp_json_id(id), "kind", kind, "name",
@@ -135,7 +136,7 @@ static json_t *hotspot_json(const struct dfp_study *s, uint32_t id, int64_t time
                      "share", dfp_json_ratio((double)time_ns, whole_ns), "calls", dfp_json_if(id, row->calls),
                      "per_call_ns", dfp_json_if(id, time_ns / DFP_MAX(row->calls, 1)), "weight",
                      dfp_json_if(id && s->weight, row->self), "functions",
-                     id ? dfp_hottest_functions_json(s->profile, dfp_row_stacks(s, id)) : json_array(),
+                     telling ? dfp_hottest_functions_json(s->profile, dfp_row_stacks(s, id)) : json_array(),
                      "wait", dfp_main_wait_json(s, id));
 }
 
@@ -149,14 +150,15 @@ static json_t *hotspots_json(const struct dfp_study *s)
     for (uint32_t id = 0; id < s->rows.len; id++) {
         int64_t time_ns = id ? s->rows.items[id].own_ns : outside_ns(s);
         if (time_ns > 0 && (!id || dfp_row_timed(&s->rows.items[id]))) {
-            dfp_push(&times.sums, (struct dfp_sum){.a = id, .amount = time_ns});
+            int64_t rank = dfp_ranks_by_weight(s) ? s->rows.items[id].self : time_ns;
+            dfp_push(&times.sums, (struct dfp_sum){.a = id, .amount = rank, .other = time_ns});
             whole_ns += (double)time_ns;
         }
     }
     dfp_tally_rank(&times);
     for (uint32_t i = 0; i < DFP_MIN(times.sums.len, HOTSPOTS); i++)
         json_array_append_new(
-            hotspots, hotspot_json(s, (uint32_t)times.sums.items[i].a, times.sums.items[i].amount, whole_ns));
+            hotspots, hotspot_json(s, (uint32_t)times.sums.items[i].a, times.sums.items[i].other, whole_ns));
     dfp_tally_free(&times);
     return hotspots;
 }

@@ -222,14 +222,15 @@ json_t *dfp_row_path(const struct dfp_study *s, uint32_t row)
     return row && row < s->ambiguous ? dfp_path_name(s->profile, row) : json_string(dfp_row_name(s, row));
 }
 
-static int by_time(const void *a, const void *b, void *rows)
+static int by_time(const void *a, const void *b, void *study)
 {
+    const struct dfp_study *s = study;
     uint32_t i = *(const uint32_t *)a, k = *(const uint32_t *)b;
-    const struct dfp_row *x = (const struct dfp_row *)rows + i, *y = (const struct dfp_row *)rows + k;
+    const struct dfp_row *x = &s->rows.items[i], *y = &s->rows.items[k];
 
-    return x->total_ns != y->total_ns     ? DFP_ORDER(y->total_ns, x->total_ns)
-           : x->inclusive != y->inclusive ? DFP_ORDER(y->inclusive, x->inclusive)
-                                          : DFP_ORDER(i, k);
+    return x->total_ns != y->total_ns && !dfp_ranks_by_weight(s) ? DFP_ORDER(y->total_ns, x->total_ns)
+           : x->inclusive != y->inclusive                        ? DFP_ORDER(y->inclusive, x->inclusive)
+                                                                 : DFP_ORDER(i, k);
 }
 
 dfp_u32_array dfp_rows_by_time(const struct dfp_study *s)
@@ -240,6 +241,6 @@ dfp_u32_array dfp_rows_by_time(const struct dfp_study *s)
         if (s->rows.items[i].present)
             dfp_push(&ids, i);
     if (ids.len)
-        qsort_r(ids.items, ids.len, sizeof *ids.items, by_time, s->rows.items);
+        qsort_r(ids.items, ids.len, sizeof *ids.items, by_time, (void *)s);
     return ids;
 }

@@ -67,6 +67,12 @@ static inline bool dfp_has_markers(const struct dfp_study *study)
     return study->profile->scopes.len > 1 && !(study->profile->scopes.items[1].flags & DFP_SCOPE_IMPLICIT);
 }
 
+/* A program's lifetime says little of its cost: a shell outlives all that it runs. */
+static inline bool dfp_ranks_by_weight(const struct dfp_study *study)
+{
+    return study->weight && !dfp_has_markers(study);
+}
+
 /* Whether it has calls with durations. */
 static inline bool dfp_row_timed(const struct dfp_row *row)
 {
@@ -76,5 +82,5 @@ static inline bool dfp_row_timed(const struct dfp_row *row)
 /* The last name of its path; and all of the path, as "query/parse". */
 const char *dfp_row_name(const struct dfp_study *study, uint32_t row);
 json_t *dfp_row_path(const struct dfp_study *study, uint32_t row);
-/* The rows that are present, the longest first; not row 0. */
+/* The rows that are present, the longest first unless dfp_ranks_by_weight; not row 0. */
 dfp_u32_array dfp_rows_by_time(const struct dfp_study *study);

@@ -18,7 +18,7 @@ static json_t *chain_json(const struct dfp_study *s)
     struct dfp_calls calls;
     json_t *chain = json_array();
 
-    dfp_calls_init(&calls, s->profile);
+    dfp_calls_init(&calls, s->profile, true);
     dfp_tree tree = dfp_series_tree(&calls, s->weight);
     uint32_t *heaviest = dfp_alloc(tree.len, sizeof *heaviest);
     for (uint32_t i = 1; i < tree.len; i++) {

@@ -26,7 +26,7 @@ json_t *dfp_hottest_functions_json(const struct dfp_profile *profile, dfp_sample
 struct dfp_tree_options {
     uint64_t depth; /* levels below the top rows */
     double least_percent;
-    bool inverted, full_names;
+    bool inverted, full_names, merge_recursion;
 };
 
 /* Sets "rows", parents first with their "depth", and "shown" and "hidden_branches". */

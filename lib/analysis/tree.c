@@ -126,7 +126,7 @@ void dfp_set_tree(json_t *answer, const struct dfp_profile *p, const struct dfp_
     struct walk w = {.options = options, .whole = dfp_whole_weight(p)};
     json_t *rows = json_array();
 
-    dfp_calls_init(&w.calls, p);
+    dfp_calls_init(&w.calls, p, options->merge_recursion);
     w.tree = dfp_series_tree(&w.calls, dfp_weight_series(p));
     w.children = dfp_group_by(&w.tree, parent, w.tree.len);
     for (open_root(&w); w.pending.len;)

@@ -5,6 +5,8 @@
 
 #include <string.h>
 
+enum { ROOM_FOR_AN_ALIAS = 32, ROOM_FOR_HOTTEST = 38 }; /* bytes of names */
+
 json_t *cli_weight(const json_t *answer)
 {
     return json_array_get(json_object_get(answer, "series"), (size_t)dfp_get_integer(answer, "weight"));
@@ -77,15 +79,15 @@ void cli_columns_of_weights(struct cli_table *table, const char *first, const ch
 
 void cli_append_function(struct dfp_buffer *out, const json_t *function)
 {
-    json_t *aliases = json_object_get(function, "aliases");
+    const json_t *aliases = json_object_get(function, "aliases");
+    const char *name = dfp_get_text(function, "name"), *alias = json_string_value(json_array_get(aliases, 0));
+    size_t count = json_array_size(aliases);
 
-    dfp_buffer_printf(out, "%s", dfp_get_text(function, "name"));
-    if (json_array_size(aliases))
-        dfp_buffer_printf(out, " (same code as %s", json_string_value(json_array_get(aliases, 0)));
-    if (json_array_size(aliases) > 1)
-        dfp_buffer_printf(out, " and %zu more", json_array_size(aliases) - 1);
-    if (json_array_size(aliases))
-        dfp_buffer_printf(out, ")");
+    dfp_buffer_printf(out, "%s", name);
+    if (count == 1 && strlen(name) + strlen(alias) <= ROOM_FOR_AN_ALIAS)
+        dfp_buffer_printf(out, " (same code as %s)", alias);
+    else if (count)
+        dfp_buffer_printf(out, " (%zu %s)", count, count == 1 ? "alias" : "aliases");
 }
 
 /* After the first, only what matters and fits a column. */
@@ -96,7 +98,7 @@ void cli_append_hottest(struct dfp_buffer *out, const json_t *functions)
     dfp_json_each (function, (json_t *)functions) {
         const char *name = dfp_get_text(function, "name");
         double share = dfp_get_number(function, "share");
-        if (out->len > start && (share < 0.05 || out->len - start + strlen(name) > 38))
+        if (out->len > start && (share < 0.05 || out->len - start + strlen(name) > ROOM_FOR_HOTTEST))
             break;
         dfp_buffer_printf(out, "%s%s %s", out->len > start ? ", " : "", name, dfp_percent_text(share).text);
     }

@@ -10,6 +10,8 @@
 #include <errno.h>
 #include <string.h>
 
+enum { DEFAULT_ROWS = 30 };
+
 struct arguments {
     const char *semantic, *function, *slowest, *sort, *columns;
 };
@@ -65,8 +67,11 @@ static int choose_view(struct inspect_session *session, const struct arguments *
     if (arguments->semantic && arguments->function)
         return dfp_fail(err, -EINVAL, "a function's id holds its scope's",
                         "--semantic and --function cannot be combined");
-    int rc =
-        dfp_find_column(session->inspector.whole.profile, arguments->sort, &session->view.outline.sort, err);
+    const struct dfp_study *study = &session->inspector.whole;
+    const char *sort = arguments->sort              ? arguments->sort
+                       : dfp_ranks_by_weight(study) ? "inclusive-cpu"
+                                                    : "duration";
+    int rc = dfp_find_column(study->profile, sort, &session->view.outline.sort, err);
 
     rc = rc < 0 ? rc : choose_columns(session, arguments->columns, err);
     rc = rc < 0 ? rc : open_option(session, "slowest", arguments->slowest, err);
@@ -83,7 +88,7 @@ static int run(struct inspect_session *session, const struct dfp_profile *profil
 {
     const struct dfp_outline_options *outline = &session->view.outline;
 
-    dfp_inspector_init(&session->inspector, profile);
+    dfp_inspector_init(&session->inspector, profile, outline->all_frames);
     int rc = choose_view(session, arguments, err);
     rc = rc < 0
              ? rc
@@ -110,9 +115,9 @@ static int load(const struct cli_input *input, const dfp_text_array *paths, bool
 
 int cli_inspect(int argc, char **argv)
 {
-    struct inspect_session session = {.view.outline = {.depth = UINT64_MAX, .limit = 30}};
+    struct inspect_session session = {.view.outline = {.depth = UINT64_MAX, .limit = UINT64_MAX}};
     struct dfp_outline_options *outline = &session.view.outline;
-    struct arguments arguments = {.sort = "duration"};
+    struct arguments arguments = {0};
     struct cli_input input;
     const struct cli_option options[] = {
         {"semantic", 0, CLI_TEXT, &arguments.semantic, "ID", "open an operation or phase, by its id or name"},
@@ -128,7 +133,7 @@ int cli_inspect(int argc, char **argv)
          "only rows whose name matches, and the path to each"},
         {"full-symbols", 0, CLI_FLAG, &outline->full_names, NULL, "do not shorten names"},
         {"all-frames", 0, CLI_FLAG, &outline->all_frames, NULL,
-         "do not fold callers that only pass samples on"},
+         "do not fold chains of callers, or recursion"},
         {"interactive", 'i', CLI_FLAG, &session.interactive, NULL, "read commands from standard input"},
         {"json", 0, CLI_FLAG, &session.as_json, NULL, "print JSON"},
         {0}};
@@ -143,6 +148,8 @@ int cli_inspect(int argc, char **argv)
     struct dfp_error err;
 
     cli_parse(&syntax, argc, argv, &paths);
+    outline->brief = outline->limit == UINT64_MAX;
+    outline->limit = outline->brief ? DEFAULT_ROWS : outline->limit;
     int rc = load(&input, &paths, session.interactive, &profile, &err);
     rc = rc < 0 ? rc : run(&session, &profile, &arguments, &err);
     dfp_profile_deinit(&profile);

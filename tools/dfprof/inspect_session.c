@@ -64,6 +64,7 @@ static int parse_count(const char *text, uint64_t *count, struct dfp_error *err)
 
 static int set_limit(struct request *request, struct dfp_error *err)
 {
+    request->view.outline.brief = false;
     return parse_count(request->argument, &request->view.outline.limit, err);
 }
 

@@ -166,12 +166,10 @@ static void draw_rows(const struct inspect_session *session, const json_t *answe
 
 static void draw_count(const struct inspect_session *session, const json_t *answer, json_t *rows)
 {
-    bool folded = false, hidden = false, timed = false;
-    const char *sort = dfp_get_text(answer, "sort");
+    bool folded = false, hidden = false;
     struct dfp_buffer text = {0};
 
     dfp_json_each (row, rows) {
-        timed |= dfp_has(row, "total_ns");
         folded |= dfp_get_integer(row, "folded") > 0;
         hidden |= dfp_get_integer(row, "hidden_children") > 0;
     }
@@ -179,8 +177,7 @@ static void draw_count(const struct inspect_session *session, const json_t *answ
                       dfp_counted(dfp_get_integer(answer, "of"), "row").text);
     if (dfp_has(answer, "filter"))
         dfp_buffer_printf(&text, " for the filter '%s'", dfp_get_text(answer, "filter"));
-    dfp_buffer_printf(&text, ", by %s.%s%s",
-                      timed || strcmp(sort, "duration") != 0 ? sort : "inclusive weight",
+    dfp_buffer_printf(&text, ", by %s.%s%s", dfp_get_text(answer, "sort"),
                       folded ? " …: callers folded." : "", hidden ? " +N: rows below not shown." : "");
     if (session->inspector.whole.weight && session->inspector.whole.weight != session->inspector.whole.cpu)
         dfp_buffer_printf(&text, " Weight: %s%s.", dfp_get_text(cli_weight(answer), "name"),
@@ -229,11 +226,11 @@ static void draw_events(const json_t *answer, json_t *rows)
 
 /* ---- The whole ---- */
 
-static void draw_overview(const json_t *answer)
+static void draw_overview(const json_t *answer, bool marked)
 {
     struct cli_table table = {.indent = 2};
 
-    if (json_array_size(json_object_get(answer, "hotspots")) > 1) {
+    if (marked && json_array_size(json_object_get(answer, "hotspots")) > 1) {
         cli_draw_heading("Hotspots", "time that is in no deeper phase");
         cli_fill_hotspots(&table, answer);
         cli_table_print(&table, stdout);
@@ -281,7 +278,7 @@ void inspect_draw(const struct inspect_session *session, const json_t *answer)
         draw_events(answer, rows);
     inspect_draw_detail(answer);
     if (overview) {
-        draw_overview(answer);
+        draw_overview(answer, dfp_has_markers(&session->inspector.whole));
         draw_hint(session);
     }
     json_decref(rows);

@@ -49,6 +49,8 @@ int cli_tree(int argc, char **argv)
         {"depth", 0, CLI_COUNT, &settings.depth, "N", "the levels to show below the top rows"},
         {"min-pct", 0, CLI_NUMBER, &settings.least_percent, "PERCENT", "hide lighter branches (1)"},
         {"invert", 0, CLI_FLAG, &settings.inverted, NULL, "start from the leaves, and show their callers"},
+        {"merge-recursion", 0, CLI_FLAG, &settings.merge_recursion, NULL,
+         "show a function that calls itself once"},
         {"full-symbols", 0, CLI_FLAG, &settings.full_names, NULL, "do not shorten names"},
         {0}};
 

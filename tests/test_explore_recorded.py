@@ -1,0 +1,76 @@
+"""The terminal commands on real recordings."""
+
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+from support import ROOT, dfprof, dfprof_json, host
+
+SOURCE = ROOT / "tests/hosts/lookups.c"
+
+
+def record(path, *options, flags=(), arguments=()):
+    dfprof("record", "-o", path, *options, "--", host("lookups.c", *flags), *arguments)
+    return path
+
+
+@pytest.fixture(scope="module")
+def lookups(tmp_path_factory):
+    return record(tmp_path_factory.mktemp("lookups") / "run.dfprofile")
+
+
+def findings(path):
+    said = reversed(dfprof_json("inspect", path)["findings"])
+    return {each["kind"]: "".join(part["text"] for part in each["parts"]) for each in said}
+
+
+def test_inspect_goes_from_operation_to_phase_to_function(lookups):
+    rows = dfprof_json("inspect", lookups, "--filter", "read_disk")["rows"]
+    assert [(row["kind"], row["name"]) for row in rows] == [
+        ("operation", "lookup"),
+        ("phase", "fetch"),
+        ("function", "read_disk"),
+    ]
+    assert (rows[0]["calls"], rows[1]["calls"], rows[0]["counters"]) == (40, 2, {"keys": 80})
+    assert rows[2]["inclusive"] > 0.9 * rows[1]["inclusive"]
+    site = dfprof_json("inspect", lookups, "--semantic", "fetch")["opened"]["detail"]["site"]
+    assert site["function"] == "lookup" and '"fetch"' in SOURCE.read_text().splitlines()[site["line"] - 1]
+
+
+def test_findings_explain_the_slow_calls(lookups):
+    said = findings(lookups)
+    assert all(cause in said["slow_calls"] for cause in ("lookup/fetch", "read_disk", "cache=miss"))
+    assert "2 of 40 calls" in said["failed"] and "unexplained" in said and "unoptimised" not in said
+
+
+def test_top_libs_and_summary_agree(lookups):
+    assert dfprof_json("top", lookups)["rows"][0]["name"] == "read_disk"
+    assert dfprof_json("top", lookups, "--tag", "cache=hit")["rows"][0]["name"] == "parse_key"
+    module = dfprof_json("libs", lookups)["modules"][0]
+    assert (module["name"], module["symbols"], module["unresolved"]) == ("lookups", "debug", 0)
+    chain = [row["name"] for row in dfprof_json("summary", lookups)["hottest_chain"]]
+    assert chain[-3:] == ["main", "lookup", "read_disk"]
+
+
+def test_annotate_marks_the_hot_line_unless_the_source_changed(lookups):
+    assert re.search(r"> \d+ +SPIN\(200\); /\* the hot line", dfprof("annotate", lookups, "read_disk").stdout)
+    shutil.copy(SOURCE, "lookups.c")
+    assert dfprof_json("annotate", lookups, "--source-dir", ".")["functions"][0]["source"] == "shown"
+    Path("lookups.c").write_text(SOURCE.read_text().replace("200", "100"))
+    text = dfprof("annotate", lookups, "--source-dir", ".").stdout
+    assert "has changed" in text and "SPIN" not in text
+
+
+def test_a_debug_build_with_an_escape_in_a_name():
+    path = record("run.dfprofile", flags=("-O0",), arguments=["\033[2Jcommit"])
+    assert "in lookups" in findings(path)["unoptimised"]
+    text = dfprof("inspect", path).stdout
+    assert "\033" not in text and r"\x1b[2Jcommit" in text
+
+
+def test_programs_without_markers_rank_by_samples():
+    program = host("lookups.c", "-DDFPROF_DISABLE", link=False)
+    dfprof("record", "-o", "run.dfprofile", "--", "sh", "-c", '"$0" | cat', program)
+    assert dfprof_json("inspect", "run.dfprofile")["rows"][0]["name"] == "lookups"
+    assert dfprof_json("report", "run.dfprofile")["scopes"][0]["name"] == "lookups"

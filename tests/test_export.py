@@ -276,6 +276,8 @@ def test_what_a_format_cannot_hold_is_said():
 
 @pytest.mark.parametrize("options, cause", [
     (["-o", "x.json"], "add --format"),
+    ([], "name an output"),
+    (["-o", "x.html"], "dfprof report"),
     (["-f", "flame"], "no format 'flame'"),
     (["-o", "service.dfprofile"], "one of the inputs"),
     (["-o", "old.svg", "--no-clobber"], "already exists"),

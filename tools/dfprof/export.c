@@ -82,8 +82,13 @@ static const struct format *choose_format(const struct request *request, struct 
             return format;
     for (size_t i = 0; i < DFP_COUNT(formats); i++)
         dfp_buffer_printf(&names, "%s%s", i ? ", " : "", formats[i].name);
-    if (request->format)
+    if (!fnmatch("?(*.)html", request->format ? request->format : request->output, FNM_EXTMATCH))
+        dfp_fail(err, -EINVAL, "'dfprof report' writes it", "HTML is not an export");
+    else if (request->format)
         dfp_fail(err, -EINVAL, NULL, "there is no format '%s'; --format takes %s", request->format,
+                 dfp_buffer_text(&names));
+    else if (!strcmp(request->output, "-"))
+        dfp_fail(err, -EINVAL, NULL, "name an output with -o, or add --format with one of %s",
                  dfp_buffer_text(&names));
     else
         dfp_fail(err, -EINVAL, NULL,

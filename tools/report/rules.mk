@@ -21,5 +21,5 @@ $(JS_TOOLS)/.package-lock.json: tests/browser/package-lock.json
 	cd tests/browser && npm ci --no-audit --no-fund --ignore-scripts
 
 lint-js: setup-js
-	$(JS_TOOLS)/.bin/eslint --config tests/browser/eslint.config.js --max-warnings 0 tools/report tests/browser
+	$(JS_TOOLS)/.bin/eslint --config tests/browser/eslint.config.js --max-warnings 0 tools/report tests/browser tests/interop/viewers
 	$(JS_TOOLS)/.bin/tsc --project tests/browser/tsconfig.json

@@ -15,7 +15,7 @@ enum {
     EXPANDED_BYTES_PER_BYTE = 64,
     CHUNK_LIMIT_BYTES = 1 << 30,
     HEAD_LIMIT_BYTES = 64 << 20,
-    SMALL_CHUNK_BYTES = 64 << 10, /* cheap to compress well */
+    ZSTD_LEVEL = 1, /* 6 saves 2 % of a real file, for a larger context and twice the time on scopes */
 };
 
 /* x86_64 lays these out as the file does. Each ends with the CRC of its other fields. */
@@ -82,7 +82,7 @@ static void pack(struct dfp_container_writer *w, const struct dfp_buffer *sectio
         dfp_out_of_memory();
     w->packed.len = 0;
     w->packed.len = ZSTD_compressCCtx(w->zstd, dfp_buffer_room(&w->packed, bound), bound, sections->data,
-                                      sections->len, sections->len < SMALL_CHUNK_BYTES ? 6 : 1);
+                                      sections->len, ZSTD_LEVEL);
     if (ZSTD_isError(w->packed.len))
         dfp_out_of_memory();
 }

@@ -8,6 +8,8 @@ import zstandard
 
 from dfprofile import MAGIC, MASK, TABLES
 
+# The demo, as dfprof 0.1 recorded and redacted it. It is never made again.
+GOLDEN = Path(__file__).resolve().parent / "data/artifacts/version-1.dfprofile"
 MS = 1_000_000
 NUMBERS = {name: number for number, (name, _, _) in TABLES.items()}
 

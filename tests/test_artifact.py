@@ -14,8 +14,9 @@ import pytest
 import zstandard
 
 import dfprofile
-from crafted import MS, File, compute, recording, scope, section, service, varint
-from support import ROOT, SANITIZED, dfprof, info, scopes, stacks
+from crafted import GOLDEN, MS, File, compute, recording, scope, section, service, varint
+from foreign import self_weights
+from support import BUILD, ROOT, SANITIZED, dfprof, info, scopes, stacks
 
 
 def read(path):
@@ -39,7 +40,8 @@ def assert_readers_agree(path):
         names = "/".join(ancestor["name"] for ancestor in profile.lineage("scope", serial))
         durations[names] += row["duration_ns"] if row["flags"] & 32 else row["end_ns"] - row["start_ns"]
     assert durations == {name: entry["total_ns"] for name, entry in scopes(path).items()}
-    assert {row["key"]: row["value"] for row in profile.rows("meta")} == info(path)["meta"]
+    assert {row["key"]: row["value"] for row in profile.rows("meta")} == \
+        {**info(path)["meta"], **info(path)["custom_meta"]}
     assert {row["name"]: row["value"] for row in profile.rows("stat")} == \
         {name: value for name, value in info(path)["stats"].items() if value is not None}
 
@@ -56,6 +58,23 @@ def test_a_reader_made_from_the_manual_agrees():
     dfprof("export", service(), "-o", "written.dfprofile")
     assert_readers_agree("written.dfprofile")
     assert sum(folded(read("written.dfprofile")).values()) == 100
+
+
+def test_that_reader_agrees_on_a_live_recording():
+    dfprof("record", "-o", "live.dfprofile", "--", BUILD / "demo/dfprof-demo")
+    assert_readers_agree("live.dfprofile")
+    assert read("live.dfprofile").rows("sample")
+
+
+def test_a_file_of_version_1_reads_the_same_for_good():
+    dfprof("validate", GOLDEN)
+    assert_readers_agree(GOLDEN)
+    assert self_weights(GOLDEN).most_common(2) == [("msort_with_tmp", 223), ("compare_postings", 86)]
+    assert [info(GOLDEN)["samples"][key] for key in ("total", "attributed", "unattributed")] == [496, 493, 3]
+    assert scopes(GOLDEN)["index batch"] == {
+        "path": ["index batch"], "calls": 40, "unclosed": 0, "total_ns": 1646122318, "own_ns": 2398320,
+        "active_ns": 1886476364, "self_samples": 1, "inclusive_samples": 493, "counters": {"documents": 7300},
+        "tags": {"size": {"normal": 38, "large": 2}}, "results": {"ok": 40}}
 
 
 def test_the_manual_has_every_table_and_column():

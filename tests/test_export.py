@@ -13,7 +13,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from crafted import AWKWARD_NAMES, MS, File, awkward, compute, recording, scope, service
+from crafted import AWKWARD_NAMES, GOLDEN, MS, File, awkward, compute, recording, scope, service
 from foreign import self_weights
 from support import DFPROF, dfprof, info, need, run, scopes, stacks
 
@@ -155,6 +155,19 @@ def test_chrome_spans_nest_or_are_async():
         ("first", "X", 200), ("second", "b", 210), ("second", "e", 230), ("query (entered)", "X", 10)]
 
 
+def test_the_consumers_agree_on_a_recording():
+    expected = self_weights(GOLDEN)
+    top, total = expected.most_common(1)[0], expected.total()
+    in_pprof = pprof_top(export(GOLDEN, "pprof"))
+    assert sum(own for own, _ in in_pprof.values()) == total and next(iter(in_pprof.values()))[0] == top[1]
+    assert list(annotated(export(GOLDEN, "callgrind")).items())[:2] == [("PROGRAM TOTALS", total), top]
+    assert self_weights(OUTPUTS["callgrind"]) == expected
+    stats = pstats.Stats(export(GOLDEN, "pstats")).sort_stats("tottime")
+    period_s = info(GOLDEN)["series"][0]["period_ns"] / 1e9
+    assert (stats.fcn_list[0][2], round(stats.total_tt / period_s)) == (top[0], total)
+    assert graph(export(GOLDEN, "dot", "--nodes", "10"))[0][top[0]][0].startswith(f"self {top[1]} ")
+
+
 def test_names_stay_text_for_every_consumer():
     profile, plain = awkward(), AWKWARD_NAMES[:2]
     assert [pprof_top(export(profile, "pprof"))[name][0] for name in plain] == [1, 2]
@@ -170,7 +183,7 @@ def test_names_stay_text_for_every_consumer():
 
 @pytest.mark.parametrize("name", WITH_STACKS)
 def test_import_gives_the_same_stacks(name):
-    for profile in service(), awkward():
+    for profile in service(), awkward(), GOLDEN:
         assert stacks(export(profile, name)) == stacks(profile)
         assert info(OUTPUTS[name])["samples"]["total"] == info(profile)["samples"]["total"]
 

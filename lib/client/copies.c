@@ -70,10 +70,10 @@ const struct dfp_entries *dfp_leader(void)
 {
     static const struct dfp_entries *_Atomic leader;
 
+    if (!leader && dfp_beacon.leads)
+        leader = &entries;
     if (leader)
         return leader;
-    if (dfp_beacon.leads)
-        return leader = &entries;
 
     int saved_errno = errno;
     struct election election = {0};

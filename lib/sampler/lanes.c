@@ -212,7 +212,9 @@ static void free_lane(struct dfp_lane *lane)
     if (lane->place.count > KEPT_WORDS)
         madvise(lane->words, DFP_RING_STRIDE * sizeof *lane->words, MADV_REMOVE);
     ring->unused_serial = dfp_handle_serial(lane->next_scope);
-    ring->head = ring->tail = ring->orders = 0;
+    ring->head = 0;
+    ring->tail = 0;
+    ring->orders = 0;
     for (int i = 0; i < DFP_TALLY_COUNT; i++)
         ring->tallies[i] = 0;
     atomic_store_explicit(&ring->state, DFP_RING_FREE, memory_order_release);

@@ -46,9 +46,11 @@ int dfp_pool_create(struct dfp_pool *pool, struct dfp_error *err)
 
     for (unsigned i = 0; control && i < DFP_SEGMENTS; i++) {
         uint32_t first = dfp_segment_first_ring(i), past = dfp_segment_first_ring(i + 1);
-        if ((i && past * ring_bytes > affordable) ||
-            !(pool->shared.segments[i] = create_segment(pool, (past - first) * ring_bytes)))
+        bool wanted = !i || past * ring_bytes <= affordable;
+        uint64_t *words = wanted ? create_segment(pool, (past - first) * ring_bytes) : NULL;
+        if (!words)
             break;
+        pool->shared.segments[i] = words;
         control->segments[i] = pool->ids[1 + i];
         control->ring_limit = pool->ring_limit = past;
     }

@@ -22,7 +22,8 @@ def main() -> None:
         figure(f"{command[0]}: libunwind", result["libunwind_ns"], "ns")
         figure(f"{command[0]}: as fast as libunwind", result["libunwind_ns"] / result["rules_ns"], "times",
                at_least=30)
-        figure(f"{command[0]}: stacks that differ, of {result['snapshots']}", result["differing"], "", at_most=0)
+        figure(f"{command[0]}: stacks that differ, of {result['snapshots']}", result["differing"], "",
+               at_most=0)
 
 
 if __name__ == "__main__":

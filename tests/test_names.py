@@ -28,8 +28,8 @@ def split(debug_file, *flags, link=False):
     """Makes ./chain, stripped, with its debug data in a file."""
     Path(debug_file).parent.mkdir(parents=True, exist_ok=True)
     run("objcopy", "--only-keep-debug", whole_chain(*flags), debug_file)
-    run("objcopy", "--strip-all", *([f"--add-gnu-debuglink={debug_file}"] if link else []), whole_chain(*flags),
-        "chain")
+    linking = [f"--add-gnu-debuglink={debug_file}"] if link else []
+    run("objcopy", "--strip-all", *linking, whole_chain(*flags), "chain")
 
 
 def assert_chain_is_unnamed(profile=PROFILE):
@@ -47,7 +47,8 @@ def test_inlined_frames_have_their_files_and_lines():
     record(whole_chain())
     query = "select name, line_file, line, inlined from frames join functions using (function_id)"
     rows = dfprof("sql", PROFILE, "--engine", "sqlite", "--format", "csv", "-q", query).stdout
-    assert re.search(rf"^innermost,{SOURCES}/library.c,{line_of('library.c', 'the hot line')},(1|true)", rows, re.M)
+    hot_line = line_of("library.c", "the hot line")
+    assert re.search(rf"^innermost,{SOURCES}/library.c,{hot_line},(1|true)", rows, re.M)
     assert f"\nmiddle,{SOURCES}/chain.c,{line_of('chain.c', 'the call into the library')}," in rows
 
 
@@ -78,12 +79,13 @@ def test_folded_functions_show_all_their_names(debug):
     assert {row["name"], *row["aliases"]} == twins
 
 
-@pytest.mark.parametrize("flags", ["-fuse-ld=bfd", "-fuse-ld=bfd -fcf-protection -Wl,-z,ibtplt", "-fuse-ld=lld",
-                                   "-fuse-ld=mold"])
+@pytest.mark.parametrize("flags", ["-fuse-ld=bfd", "-fuse-ld=bfd -fcf-protection -Wl,-z,ibtplt",
+                                   "-fuse-ld=lld", "-fuse-ld=mold"])
 def test_plt_stubs_and_the_vdso_are_named(flags):
     need("ld." + flags.split()[0].split("=")[1])
     record(program("stubs.c", "-fno-builtin", *flags.split()))
-    assert paths_to("labs@plt") | paths_to("time@plt") <= {"main;through_plt;labs@plt", "main;in_vdso;time@plt"}
+    assert paths_to("labs@plt") <= {"main;through_plt;labs@plt"}
+    assert paths_to("time@plt") <= {"main;in_vdso;time@plt"}
     if info(PROFILE)["sampler"] == "perf":  # the timer gives too few samples to count on one in a stub
         assert names() & {"labs@plt", "time@plt"}
         assert weight(stacks(PROFILE), "main", "in_vdso", "time")
@@ -189,9 +191,10 @@ def test_dwz_and_a_shared_file_from_another_build(types):
     assert "shared.debug is from another build" in module("chain")["note"]
 
 
-@pytest.mark.parametrize("compiler, version", [("gcc", "-gdwarf-5"), ("gcc", "-gdwarf-4"), ("clang", "-gdwarf-5")])
+@pytest.mark.parametrize("compiler, version", [("gcc", 5), ("gcc", 4), ("clang", 5)])
 def test_split_dwarf_and_missing_dwo_files(compiler, version):
-    run(need(compiler), "-O2", version, "-gsplit-dwarf", "-c", SOURCES / "chain.c", SOURCES / "library.c")
+    run(need(compiler), "-O2", f"-gdwarf-{version}", "-gsplit-dwarf", "-c", SOURCES / "chain.c",
+        SOURCES / "library.c")
     run(compiler, "chain.o", "library.o", "-o", "chain")
     record("./chain")
     assert paths_to("innermost") == {CHAIN}
@@ -256,7 +259,8 @@ def test_generated_code_with_no_map_is_labelled():
 
 
 def test_generated_code_is_named_from_its_map_and_bad_lines_are_skipped():
-    run_generated(f"junk\n\n@\n@ 12 JS:*hot loop.js:3\r\n@ zz bad size\n@ 0 empty\n@ 12\n{'x' * 70000}\n@ 12 unend")
+    bad = ["junk", "", "@", "@ zz bad size", "@ 0 empty", "@ 12", "x" * 70000, "@ 12 still being written"]
+    run_generated("\n".join([*bad[:3], "@ 12 JS:*hot loop.js:3\r", *bad]))
     assert paths_to("JS:*hot loop.js:3") == {"main;enter;JS:*hot loop.js:3"}
 
 

@@ -5,8 +5,8 @@ import shutil
 
 import pytest
 
-from names_support import (CHAIN, CHAIN_WITHOUT_DWARF, PROFILE, SOURCES, TRUNCATED, library, paths_to, program,
-                           record, whole_chain)
+from names_support import (CHAIN, CHAIN_WITHOUT_DWARF, PROFILE, SOURCES, TRUNCATED, library, paths_to,
+                           program, record, whole_chain)
 from support import dfprof, info, need, run, stacks, weight
 from test_unwind import QUERY, SCRIPT
 
@@ -51,11 +51,10 @@ def test_a_larger_copy_makes_the_stack_whole():
 
 
 def test_frame_pointers_lead_on_past_the_copy():
-    shape("big_frame", 1 << 20, flags=(FRAME_POINTERS, "-O0"))
+    shape("shallow_then_big", 1 << 20, flags=(FRAME_POINTERS,))
     if info(PROFILE)["sampler"] != "perf":
         pytest.skip("only perf events give the kernel's chain")
-    (path,) = paths_to("hot")
-    assert re.fullmatch(r"(\[truncated\];.*;)?main;big_frame;hot", path)
+    assert paths_to("hot") == {"main;shallow_then_big;big_frame;hot"}
 
 
 # ---- Unusual frames ----
@@ -174,3 +173,13 @@ def test_javascript_is_named_and_reaches_the_root():
     in_fib = [(frames, count) for frames, count in folded if any("fib " in frame for frame in frames)]
     assert weight(in_fib) > 10
     assert weight(in_fib, "_start") >= 0.95 * weight(in_fib)
+
+
+def test_deoptimised_javascript_reaches_the_root():
+    script = """function spin() { let v = 1; for (let i = 0; i < 2e7; i++) v = (v * 3 + 1) | 0; return v; }
+                function run(late) { [0, 1].forEach(i => late && (i ? spin() : %DeoptimizeFunction(run))); }
+                %PrepareFunctionForOptimization(run); run(false); run(false);
+                %OptimizeFunctionOnNextCall(run); run(false); run(true);"""
+    record(need("node"), "--allow-natives-syntax", "-e", script)
+    samples = info(PROFILE)["samples"]
+    assert samples["truncated"] <= 0.05 * samples["total"] + 1

@@ -2,6 +2,7 @@
 
 #include "base/intern.h"
 #include "base/memory.h"
+#include "base/text.h"
 #include "symbols/guard.h"
 #include "symbols/salvage.h"
 
@@ -75,6 +76,7 @@ static struct dfp_binary *new_binary(enum dfp_binary_kind kind, const char *path
     if (len > suffix && !strcmp(path + len - suffix, DELETED_SUFFIX))
         len -= suffix;
     *binary = (struct dfp_binary){.kind = kind, .path = dfp_format("%.*s", (int)len, path), .pid = pid};
+    binary->is_c_library = !strcmp(dfp_basename(binary->path), "libc.so.6");
     return binary;
 }
 

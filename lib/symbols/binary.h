@@ -17,6 +17,7 @@ struct dfp_binary {
     uint32_t id; /* dense, from 0 */
     enum dfp_binary_kind kind;
     char *path;
+    bool is_c_library; /* glibc, as a shared library */
     struct dfp_build_id build_id;
     pid_t pid; /* the first process seen to map it */
     int error; /* why there is no image: -errno, or -ESTALE when another file is at the path */

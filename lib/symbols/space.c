@@ -16,7 +16,7 @@ struct range {
 struct dfp_space {
     struct dfp_binaries *binaries;
     DFP_ARRAY(struct range) ranges; /* sorted and disjoint */
-    uint64_t layout;
+    uint64_t layout, program;
 };
 
 static uint64_t new_layout(void)
@@ -30,6 +30,7 @@ struct dfp_space *dfp_space_open(struct dfp_binaries *binaries)
     struct dfp_space *space = dfp_alloc(1, sizeof *space);
 
     *space = (struct dfp_space){.binaries = binaries, .layout = new_layout()};
+    space->program = space->layout;
     return space;
 }
 
@@ -40,6 +41,7 @@ struct dfp_space *dfp_space_fork(const struct dfp_space *parent)
     dfp_each (range, &parent->ranges)
         dfp_push(&space->ranges, *range);
     space->layout = parent->layout;
+    space->program = parent->program;
     return space;
 }
 
@@ -53,6 +55,11 @@ void dfp_space_close(struct dfp_space *space)
 uint64_t dfp_space_layout(const struct dfp_space *space)
 {
     return space->layout;
+}
+
+uint64_t dfp_space_program(const struct dfp_space *space)
+{
+    return space->program;
 }
 
 static uint32_t first_ending_after(const struct dfp_space *space, uint64_t runtime_addr)

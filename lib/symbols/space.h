@@ -55,3 +55,5 @@ int dfp_space_load(struct dfp_space *space, pid_t pid);
 struct dfp_location dfp_space_locate(const struct dfp_space *space, uint64_t runtime_addr);
 /* Never 0. Two spaces with the same layout number locate every address alike, so it can key a cache. */
 uint64_t dfp_space_layout(const struct dfp_space *space);
+/* Never 0. Only a space and its forks have the same program number. */
+uint64_t dfp_space_program(const struct dfp_space *space);

@@ -5,8 +5,9 @@
 #include "symbols/guard.h"
 #include "symbols/plt.h"
 #include "unwind/code.h"
+#include "unwind/start_up.h"
 
-enum { CALL_ALIGNMENT = 16, START_UP_FRAMES = 3 };
+enum { CALL_ALIGNMENT = 16 };
 
 struct search {
     struct dfp_cfi *cfi;
@@ -97,7 +98,7 @@ static bool only_first_is_indirect(const struct search *search, const dfp_u64_ar
 {
     struct dfp_location callee;
 
-    for (uint32_t i = 0; !i || i + START_UP_FRAMES < callers->len; i++) {
+    for (uint32_t i = 0; !i || i + DFP_START_UP_FRAMES < callers->len; i++) {
         bool direct = call_before(search, callers->items[i], &callee) == DFP_CALL_DIRECT &&
                       !dfp_code_is_thunk(&callee.binary->for_unwinding, callee.address);
         if (direct == !i)

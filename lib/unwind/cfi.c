@@ -192,6 +192,17 @@ static struct dfp_rule rule_of_frame(struct dfp_cfi *cfi, Dwarf_Frame *frame)
                              .general = dfp_push(&cfi->general, general)};
 }
 
+static struct dfp_rule rule_without_cfi(const struct source *source, uint64_t next_instruction, bool in_call)
+{
+    const struct dfp_image *image = source->functions.image;
+    struct dfp_fde fde;
+
+    if (in_call && dfp_code_follows_padding(image, next_instruction) &&
+        !dfp_fde_find(&source->functions, next_instruction, &fde))
+        return (struct dfp_rule){.kind = DFP_RULE_CONTINUATION};
+    return dfp_code_rule(image, next_instruction);
+}
+
 static struct dfp_rule read_rule(struct dfp_cfi *cfi, struct dfp_location location, bool in_call)
 {
     const struct dfp_image *image = &location.binary->for_unwinding;
@@ -213,7 +224,7 @@ static struct dfp_rule read_rule(struct dfp_cfi *cfi, struct dfp_location locati
     Dwarf_CFI *table = in_eh_frame ? source->eh_frame : debug_frame_of(cfi, location.binary, source);
     if (dwarf_cfi_addrframe(table, location.address, &frame))
         return in_eh_frame ? (struct dfp_rule){.kind = DFP_RULE_LIBUNWIND}
-                           : dfp_code_rule(image, next_instruction);
+                           : rule_without_cfi(source, next_instruction, in_call);
     struct dfp_rule rule = rule_of_frame(cfi, frame);
     free(frame);
     return rule;

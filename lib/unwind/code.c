@@ -79,6 +79,13 @@ bool dfp_code_starts_fiber(const struct dfp_image *image, uint64_t address)
     return skip(&code, "\x48\x89\xdc\x48\x8b\x3c\x24\x48\x85\xff"); /* mov %rbx,%rsp; mov (%rsp),%rdi; test */
 }
 
+bool dfp_code_follows_padding(const struct dfp_image *image, uint64_t address)
+{
+    uint64_t target;
+    return address % 32 == 0 && is_at(image, address - 1, "\xcc") &&
+           dfp_code_call_before(image, address, &target) == DFP_CALL_NONE;
+}
+
 bool dfp_code_clears_rbp(const struct dfp_image *image, uint64_t address)
 {
     return is_at(image, address, ENDBR64 "\x31\xed");

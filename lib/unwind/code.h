@@ -13,6 +13,8 @@ enum dfp_call_kind dfp_code_call_before(const struct dfp_image *image, uint64_t 
 bool dfp_code_is_thunk(const struct dfp_image *image, uint64_t address);
 /* Whether this is where glibc's makecontext has a fiber's function return to. */
 bool dfp_code_starts_fiber(const struct dfp_image *image, uint64_t address);
+/* Whether a function starts here as V8 lays them out: aligned, after int3 instructions. */
+bool dfp_code_follows_padding(const struct dfp_image *image, uint64_t address);
 /* Whether this is `endbr64; xor %ebp,%ebp`, as a program starts. */
 bool dfp_code_clears_rbp(const struct dfp_image *image, uint64_t address);
 

@@ -27,11 +27,12 @@ enum dfp_rule_kind {
     DFP_RULE_SIGNAL,    /* the same, and the next frame was interrupted, not calling */
     DFP_RULE_LIBUNWIND, /* CFI that these rules cannot express */
     DFP_RULE_ROOT,
-    DFP_RULE_FIBER_ROOT, /* a return address planted by makecontext */
-    DFP_RULE_STUB,       /* no CFI; offsets read from the instructions, which the result must confirm */
-    DFP_RULE_CLONE,      /* just after clone(2): a stub in the parent, the root in the child */
-    DFP_RULE_NO_CFI,     /* a frame pointer, if it stands up to checks */
-    DFP_RULE_UNREADABLE, /* the file is gone, or there is no code here */
+    DFP_RULE_FIBER_ROOT,   /* a return address planted by makecontext */
+    DFP_RULE_STUB,         /* no CFI; offsets read from the instructions, which the result must confirm */
+    DFP_RULE_CLONE,        /* just after clone(2): a stub in the parent, the root in the child */
+    DFP_RULE_NO_CFI,       /* a frame pointer, if it stands up to checks */
+    DFP_RULE_CONTINUATION, /* the same, at a return address planted by V8 when it deoptimises */
+    DFP_RULE_UNREADABLE,   /* the file is gone, or there is no code here */
 };
 
 /* The CFA (canonical frame address) is the caller's RSP. */

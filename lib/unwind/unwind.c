@@ -8,6 +8,7 @@
 #include "unwind/code.h"
 #include "unwind/expression.h"
 #include "unwind/reference.h"
+#include "unwind/start_up.h"
 
 enum { CACHE_BITS = 14, TRAIL_FRAMES = 64, MAX_SEARCHED_WORDS = 64, MAX_LIKELY_FRAME_BYTES = 4096 };
 
@@ -33,6 +34,7 @@ struct dfp_unwinder {
     struct dfp_map place_ids;
     uint64_t trail[TRAIL_FRAMES]; /* RSP in the outermost frames of the last walk */
     uint32_t trail_len;
+    struct dfp_start_ups start_ups;
     struct dfp_cfi *cfi;
     struct dfp_reference *reference;
 };
@@ -96,6 +98,13 @@ static struct dfp_rule rule_of(struct dfp_unwinder *unwinder, uint32_t id, bool 
     return place->rules[in_call];
 }
 
+/* No call precedes such a return address: the byte before it belongs to another function. */
+static bool is_planted(const struct dfp_rule *rule)
+{
+    return rule->kind == DFP_RULE_SIGNAL || rule->kind == DFP_RULE_FIBER_ROOT ||
+           rule->kind == DFP_RULE_CONTINUATION;
+}
+
 static __attribute__((noinline)) bool fill(const struct walk *walk, uint64_t rip, bool in_call,
                                            struct cached *entry)
 {
@@ -107,8 +116,7 @@ static __attribute__((noinline)) bool fill(const struct walk *walk, uint64_t rip
     entry->layout = walk->layout;
     entry->place = dfp_unwinder_intern(walk->unwinder, location);
     entry->rule = rule_of(walk->unwinder, entry->place, in_call);
-    /* No call precedes these return addresses: the byte before belongs to another function. */
-    if (in_call && (entry->rule.kind == DFP_RULE_SIGNAL || entry->rule.kind == DFP_RULE_FIBER_ROOT)) {
+    if (in_call && is_planted(&entry->rule)) {
         location.address++;
         entry->place = dfp_unwinder_intern(walk->unwinder, location);
     }
@@ -158,8 +166,7 @@ static bool find_caller(const struct walk *walk, uint64_t word, struct caller *c
     struct place *place = &walk->unwinder->places.items[entry->place];
     *caller = (struct caller){.has_cfi = entry->rule.kind < DFP_RULE_STUB,
                               .keeps_frame_pointer = dfp_rule_keeps_frame_pointer(&entry->rule)};
-    if (place->location.binary->kind == DFP_BINARY_ANONYMOUS || entry->rule.kind == DFP_RULE_SIGNAL ||
-        entry->rule.kind == DFP_RULE_FIBER_ROOT)
+    if (place->location.binary->kind == DFP_BINARY_ANONYMOUS || is_planted(&entry->rule))
         return true;
     if (!place->call_read)
         read_call(place);
@@ -344,6 +351,7 @@ static __attribute__((noinline)) int step_slowly(struct walk *walk, struct cache
     case DFP_RULE_CLONE:
         return step_through_stub(walk, &frame.rule);
     case DFP_RULE_NO_CFI:
+    case DFP_RULE_CONTINUATION:
         return step_by_frame_pointer(walk);
     default:
         return DFP_UNWIND_NO_RULE;
@@ -411,8 +419,8 @@ static void prefetch_trail(const struct dfp_unwinder *unwinder, const struct dfp
     }
 }
 
-enum dfp_unwind_end dfp_unwind(struct dfp_unwinder *unwinder, struct dfp_space *space,
-                               const struct dfp_snapshot *snapshot, dfp_u32_array *locations)
+static enum dfp_unwind_end walk_stack(struct dfp_unwinder *unwinder, struct dfp_space *space,
+                                      const struct dfp_snapshot *snapshot, dfp_u32_array *locations)
 {
     struct walk walk = {unwinder, space, snapshot, cache_layout(unwinder, space),
                         .registers.known = snapshot->known};
@@ -442,4 +450,35 @@ enum dfp_unwind_end dfp_unwind(struct dfp_unwinder *unwinder, struct dfp_space *
         walk.in_call = calls;
     }
     return DFP_UNWIND_COPY_ENDED;
+}
+
+static bool is_in_c_library(const struct dfp_unwinder *unwinder, uint32_t id)
+{
+    const struct dfp_binary *binary = dfp_unwinder_location(unwinder, id).binary;
+    return binary && binary->is_c_library;
+}
+
+/* A thread starts in clone3 and start_thread; a program in its own _start, then two functions of glibc. */
+static void learn_start_up(struct dfp_unwinder *unwinder, uint64_t program, const dfp_u32_array *locations)
+{
+    uint32_t count = DFP_START_UP_FRAMES - is_in_c_library(unwinder, *dfp_last(locations));
+
+    if (locations->len <= count)
+        return;
+    const uint32_t *outermost = locations->items + locations->len - count;
+    if (is_in_c_library(unwinder, outermost[0]) && is_in_c_library(unwinder, outermost[1]))
+        dfp_start_up_learn(&unwinder->start_ups, program, outermost, count);
+}
+
+enum dfp_unwind_end dfp_unwind(struct dfp_unwinder *unwinder, struct dfp_space *space,
+                               const struct dfp_snapshot *snapshot, dfp_u32_array *locations)
+{
+    enum dfp_unwind_end end = walk_stack(unwinder, space, snapshot, locations);
+    uint64_t program = dfp_space_program(space);
+
+    if (end == DFP_UNWIND_ROOT)
+        learn_start_up(unwinder, program, locations);
+    else if (end == DFP_UNWIND_COPY_ENDED && dfp_start_up_complete(&unwinder->start_ups, program, locations))
+        return DFP_UNWIND_ROOT;
+    return end;
 }

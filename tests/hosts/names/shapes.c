@@ -30,6 +30,12 @@ static OWN_FRAME void big_frame(long bytes)
     hot();
 }
 
+static OWN_FRAME void shallow_then_big(long bytes)
+{
+    SPIN();
+    big_frame(bytes);
+}
+
 /* gcc describes such a frame with DWARF expressions. */
 static OWN_FRAME void realigned(long bytes)
 {
@@ -131,9 +137,9 @@ OWN_FRAME int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(long);
-    } shapes[] = {SHAPE(recurse),     SHAPE(big_frame), SHAPE(realigned),   SHAPE(signalled),
-                  SHAPE(threaded),    SHAPE(fibers),    SHAPE(wrecks_rbp),  SHAPE(leaves_rbp),
-                  SHAPE(keeps_frame), SHAPE(odd_cfi),   SHAPE(via_assembly)};
+    } shapes[] = {SHAPE(recurse),    SHAPE(big_frame),   SHAPE(shallow_then_big), SHAPE(realigned),
+                  SHAPE(signalled),  SHAPE(threaded),    SHAPE(fibers),           SHAPE(wrecks_rbp),
+                  SHAPE(leaves_rbp), SHAPE(keeps_frame), SHAPE(odd_cfi),          SHAPE(via_assembly)};
 
     for (size_t i = 0; argc > 1 && i < sizeof shapes / sizeof *shapes; i++)
         if (!strcmp(argv[1], shapes[i].name)) {

@@ -74,7 +74,7 @@ json_t *dfp_wait_places_json(const struct dfp_study *s, const dfp_sample_list *b
     tally_places(s, blocked, false, &places, &times);
     tally_places(s, runnable, true, &places, &times);
     dfp_tally_rank(&times);
-    for (uint32_t i = 0; i < times.sums.len && i < limit; i++) {
+    for (uint32_t i = 0; i < places.entries.len && i < limit; i++) {
         const struct dfp_sum *sum = &times.sums.items[i];
         struct place place;
         memcpy(&place, dfp_interned(&places, (uint32_t)sum->a).text, sizeof place);

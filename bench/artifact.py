@@ -25,7 +25,7 @@ drop table t;
 def bytes_a_sample() -> float:
     (SCRATCH / "work.sql").write_text(SQL * 1000)
     measure([DFPROF, "record", "-o", "sqlite.dfprofile", "--", "sh", "-c",
-             "timeout 30 sqlite3 :memory: '.read work.sql'; test $? = 124"])
+             "(ulimit -t 30; sqlite3 :memory: '.read work.sql'); test $? = 137"])
     info = json.loads(measure([DFPROF, "info", "sqlite.dfprofile", "--json"]).stdout)
     return (SCRATCH / "sqlite.dfprofile").stat().st_size / int(info["samples"]["total"])
 
@@ -36,7 +36,7 @@ def main() -> None:
     figure("CPU time a row", statistics.median(float(run[0]) for run in runs), "ns", at_most=80)
     figure("size of a row", float(runs[0][1]), "bytes")
 
-    heading("30 s of sqlite3 at 1000 Hz")
+    heading("30 s of sqlite3's CPU time, at 1000 Hz")
     figure("size of a sample, names included", bytes_a_sample(), "bytes", at_most=10)
 
     heading(f"Reading and exporting {SAMPLES:,} samples and {SCOPES:,} scope instances")

@@ -1,9 +1,51 @@
+import os
+import tempfile
+from pathlib import Path
+
 import pytest
 
-pytest.register_assert_rewrite("foreign", "support")
+pytest.register_assert_rewrite("capture_support", "foreign", "support")
+
+from capture_support import User, need_perf, need_root  # noqa: E402
+from support import SANITIZED  # noqa: E402
 
 
 @pytest.fixture(autouse=True)
 def scratch_directory(tmp_path, monkeypatch):
     """Each test runs in a folder of its own."""
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def sanitizer_reports():
+    """A collector has no stderr, so the sanitizers write to files, of which there must be none."""
+    with tempfile.TemporaryDirectory(prefix="dfprof-sanitizers-") as folder:
+        os.chmod(folder, 0o777)
+        if SANITIZED:
+            os.environ["ASAN_OPTIONS"] = os.environ["UBSAN_OPTIONS"] = f"log_path={folder}/report"
+        yield
+        reports = [path.read_text(errors="replace") for path in Path(folder).iterdir()]
+        errors = [report for report in reports if "ERROR: " in report or "runtime error" in report]
+        assert not errors, errors[0]
+
+
+@pytest.fixture(params=["perf", "timer"])
+def sampler(request, monkeypatch):
+    """Runs the test with each sampler."""
+    if request.param == "perf":
+        need_perf()
+    monkeypatch.setenv("DFPROF_SAMPLER", request.param)
+    return request.param
+
+
+@pytest.fixture
+def unprivileged(monkeypatch):
+    return User(True, monkeypatch)
+
+
+@pytest.fixture(params=["root", "unprivileged"])
+def user(request, monkeypatch):
+    """Runs the test as each kind of user."""
+    if request.param == "root":
+        need_root()
+    return User(request.param == "unprivileged", monkeypatch)

@@ -1,0 +1,255 @@
+/* Scenes of a host that knows nothing of dfprof, and does what profilers tend to break. */
+#include "host.h"
+
+#include <dlfcn.h>
+#include <execinfo.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/epoll.h>
+#include <sys/mman.h>
+#include <sys/random.h>
+#include <sys/time.h>
+
+SCENE(burn)
+{
+    alpha(atof(arguments[0]));
+}
+
+SCENE(ends_by)
+{
+    alpha(200);
+    if (!strcmp(arguments[0], "_exit"))
+        _exit(3);
+    raise(atoi(arguments[0]));
+}
+
+SCENE(waits_for_a_signal)
+{
+    alpha(200);
+    puts("here");
+    fflush(stdout);
+    pause();
+}
+
+SCENE(sleeps)
+{
+    int epoll = epoll_create1(0);
+
+    for (int i = 0; i < 30; i++) {
+        alpha(3);
+        uint64_t start_ns = clock_ns(CLOCK_MONOTONIC);
+        CHECK(poll(NULL, 0, 2) == 0 && epoll_wait(epoll, &(struct epoll_event){0}, 1, 2) == 0);
+        CHECK(nanosleep(&(struct timespec){0, 2000000}, NULL) == 0);
+        CHECK(clock_ns(CLOCK_MONOTONIC) - start_ns >= 6000000);
+    }
+}
+
+SCENE(forks_when_large)
+{
+    size_t bytes = (size_t)atoi(arguments[0]) << 20;
+
+    CHECK(mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0) != MAP_FAILED);
+    for (int i = 0; i < 100; i++) {
+        pid_t child = fork();
+        if (child == 0)
+            _exit(0);
+        await_child(child);
+    }
+}
+
+SCENE(execs)
+{
+    char left[16];
+
+    alpha(2);
+    snprintf(left, sizeof left, "%d", atoi(arguments[0]) - 1);
+    CHECK(atoi(left) == 0 || execl(program, program, "execs", left, NULL) == 0);
+}
+
+static volatile sig_atomic_t ticks;
+
+static void tick(int signal)
+{
+    ticks += signal == SIGPROF;
+}
+
+SCENE(profiles_itself)
+{
+    struct sigaction action;
+    struct itimerval timer = {{0, 10000}, {0, 10000}};
+    sigset_t mask;
+
+    signal(SIGPROF, tick);
+    setitimer(ITIMER_PROF, &timer, NULL);
+    alpha(300);
+    CHECK(sigaction(SIGPROF, NULL, &action) == 0 && action.sa_handler == tick);
+    CHECK(getitimer(ITIMER_PROF, &timer) == 0 && timer.it_interval.tv_usec == 10000);
+    CHECK(sigprocmask(SIG_BLOCK, NULL, &mask) == 0 && sigisemptyset(&mask));
+    CHECK(ticks > 0);
+}
+
+SCENE(resets_every_signal)
+{
+    for (int number = 1; number < NSIG; number++)
+        signal(number, SIG_DFL);
+    alpha(100);
+}
+
+SCENE(closes_everything)
+{
+    for (int fd = 3; fd < 1024; fd++)
+        close(fd);
+    for (int i = 0; i < 8; i++)
+        CHECK(open("own", O_WRONLY | O_CREAT | O_APPEND, 0600) == 3 + i && write(3 + i, "x", 1) == 1);
+    alpha(150);
+}
+
+static void *take_locks(void *unused)
+{
+    for (uint64_t until = clock_ns(CLOCK_MONOTONIC) + (uint64_t)atoi(arguments[0]) * 1000000; clock_ns(CLOCK_MONOTONIC) < until;) {
+        void *frames[16], *volatile block = malloc(100000), *library = dlopen("libm.so.6", RTLD_NOW);
+        CHECK(library && backtrace(frames, 16) > 1);
+        dlclose(library);
+        free(block);
+    }
+    return unused;
+}
+
+static void in_threads(int count, void *(*run)(void *))
+{
+    pthread_t *threads = calloc((size_t)count, sizeof *threads);
+
+    for (int i = 0; i < count; i++)
+        threads[i] = start_thread(run, NULL);
+    for (int i = 0; i < count; i++)
+        pthread_join(threads[i], NULL);
+    free(threads);
+}
+
+SCENE(locks)
+{
+    in_threads(4, take_locks);
+}
+
+static void *burn_beta(void *unused)
+{
+    beta(atof(arguments[1]));
+    return unused;
+}
+
+SCENE(threads)
+{
+    in_threads(atoi(arguments[0]), burn_beta);
+}
+
+SCENE(threads_in_turn)
+{
+    for (int i = atoi(arguments[0]); i > 0; i--)
+        in_thread(burn_beta, NULL);
+    alpha(atoi(arguments[0]) * atof(arguments[1]));
+}
+
+SCENE(outlives_main)
+{
+    start_thread(burn_beta, NULL);
+    pthread_exit(NULL);
+}
+
+static void *idle(void *unused)
+{
+    pause();
+    return unused;
+}
+
+SCENE(many_idle_threads)
+{
+    pthread_attr_t small;
+    pthread_t thread;
+
+    pthread_attr_init(&small);
+    pthread_attr_setstacksize(&small, 65536);
+    for (int i = atoi(arguments[0]); i > 0; i--)
+        CHECK(pthread_create(&thread, &small, idle, NULL) == 0);
+    for (int i = 0; i < 50; i++)
+        CHECK(open("/dev/null", O_RDONLY) >= 0);
+    meet_the_test();
+    in_thread(burn_beta, NULL);
+}
+
+SCENE(half_in_the_kernel)
+{
+    static char bytes[1 << 20];
+
+    alpha(300);
+    for (uint64_t until = clock_ns(CLOCK_THREAD_CPUTIME_ID) + 300000000; clock_ns(CLOCK_THREAD_CPUTIME_ID) < until;)
+        CHECK(getrandom(bytes, sizeof bytes, 0) == sizeof bytes);
+}
+
+static __attribute__((noipa)) void nine_tenths(uint64_t until)
+{
+    while (clock_ns(CLOCK_MONOTONIC) < until)
+        spin(500);
+}
+
+static __attribute__((noipa)) void one_tenth(uint64_t until)
+{
+    while (clock_ns(CLOCK_MONOTONIC) < until)
+        spin(500);
+}
+
+/* Cycles of the given microseconds, by the clock. */
+SCENE(periodic)
+{
+    uint64_t cycle_ns = (uint64_t)atoi(arguments[0]) * 1000, at = clock_ns(CLOCK_MONOTONIC);
+
+    for (int i = atoi(arguments[1]); i > 0; i--, at += cycle_ns) {
+        nine_tenths(at + cycle_ns * 9 / 10);
+        one_tenth(at + cycle_ns);
+    }
+}
+
+SCENE(becomes_a_daemon)
+{
+    if (fork() != 0)
+        return;
+    setsid();
+    close(STDOUT_FILENO);
+    close(STDERR_FILENO);
+    while (access("go", F_OK) != 0)
+        usleep(5000);
+    beta(150);
+}
+
+SCENE(drops_privileges)
+{
+    pid_t child = fork();
+
+    if (child == 0) {
+        CHECK(chroot(".") == 0 && setgid(65534) == 0 && setuid(65534) == 0);
+        in_threads(6, burn_beta);
+        _exit(0);
+    }
+    await_child(child);
+}
+
+/* The test stops the collector between the two meetings. */
+static void *late_thread(void *unused)
+{
+    double (*cosine)(double) = (double (*)(double))dlsym(dlopen("libm.so.6", RTLD_NOW), "cos");
+
+    pthread_setname_np(pthread_self(), "late");
+    beta(300);
+    meet_the_test();
+    usleep(200000);
+    for (uint64_t until = clock_ns(CLOCK_THREAD_CPUTIME_ID) + 100000000; clock_ns(CLOCK_THREAD_CPUTIME_ID) < until;)
+        for (int i = 0; i < 10000; i++)
+            cosine(i);
+    return unused;
+}
+
+SCENE(gap)
+{
+    meet_the_test();
+    in_thread(late_thread, NULL);
+}

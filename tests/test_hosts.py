@@ -39,7 +39,7 @@ def test_real_programs(unprivileged, program, way):
     assert getattr(unprivileged, way)(command).stdout == run(*command).stdout
     about = info(PROFILE)
     samples = about["samples"]
-    assert about["complete"] and samples["total"] > 50 and samples["lost"] == 0
+    assert about["complete"] and about["sampler"] == "perf" and samples["total"] > 50 and samples["lost"] == 0
     assert samples["truncated"] <= 0.01 * samples["total"] + 2
     assert max(scopes(PROFILE).values(), key=lambda entry: entry["self_samples"])["path"] == [
         program.replace("g++", "cc1plus")]
@@ -69,12 +69,11 @@ def test_a_signal_to_record_ends_the_command_and_leaves_a_complete_profile(targe
 
 @pytest.mark.parametrize("name, arguments", [
     ("sleeps", ()), ("forks_when_large", (128,)), ("execs", (100,)), ("profiles_itself", ()), ("locks", (500,)),
-    ("outlives_main", (1, 100)), ("resets_every_signal", ())])
+    ("outlives_main", (1, 100)), ("resets_and_blocks_every_signal", ())])
 def test_the_host_notices_nothing(sampler, name, arguments):
     assert preloaded(scene(f"plain/{name}", *arguments)).stderr == ""
     dfprof("validate", PROFILE)
-    assert info(PROFILE)["samples"]["total"] > 0 or (sampler, name) in (
-        ("timer", "resets_every_signal"), ("timer", "execs"), ("perf", "forks_when_large"))
+    assert info(PROFILE)["samples"]["total"] > 0 or (sampler, name) in (("timer", "execs"), ("perf", "forks_when_large"))
 
 
 def test_closing_every_descriptor_ends_nothing(sampler):
@@ -142,7 +141,7 @@ def test_a_full_disk_is_reported_and_what_came_before_is_readable():
     os.mkdir("disk")
     flood = " ".join(map(str, scene("markers/shares", 0.01)))
     script = (f"mount -t tmpfs -o size=64k none disk && {DFPROF} record -o disk/x -- "
-              f"sh -c 'sleep 0.3; cat /dev/zero >disk/filler; for i in $(seq 40); do {flood}; done >/dev/null'; "
+              f"sh -c 'until [ -s disk/x ]; do sleep 0.1; done; sleep 0.2; cat /dev/zero >disk/filler; for i in $(seq 40); do {flood}; done >/dev/null'; "
               f"echo $?; cp disk/x {PROFILE}")
     result = run("unshare", "--mount", "sh", "-c", script)
     assert result.stdout == "125\n" and "cannot write" in result.stderr
@@ -164,8 +163,8 @@ def test_threads_too_short_to_sample_show_as_unsampled_time(sampler):
 
 def test_a_periodic_loop_does_not_lock_onto_the_period():
     need_perf()
-    record(scene("plain/periodic", 1000, 1400))
-    assert ms_in("one_tenth") / (ms_in("one_tenth") + ms_in("nine_tenths")) == approx(0.1, abs=0.04)
+    share = float(record(scene("plain/periodic", 1000, 1400)).stdout)
+    assert ms_in("one_tenth") / (ms_in("one_tenth") + ms_in("nine_tenths")) == approx(share, abs=0.04)
 
 
 def test_many_busy_threads_lose_few_samples():

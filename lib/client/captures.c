@@ -246,7 +246,7 @@ int dfp_profile_end(df_scope operation)
 /* ---- Start-up, fork and exit ---- */
 
 /* The old list stays as it is, for any thread that is reading it. setenv would not do: bash has its own. */
-static void export_address(void)
+static void export_address(struct dfp_address address)
 {
     static char entry[DFP_ADDRESS_TEXT_BYTES], **list;
     size_t count = 0, kept = 0;
@@ -255,7 +255,7 @@ static void export_address(void)
         count++;
     if (!(list = calloc(count + 2, sizeof *list)))
         return;
-    dfp_address_print(entry, dfp_beacon.capture);
+    dfp_address_print(entry, address);
     for (size_t i = 0; i < count; i++)
         if (strncmp(environ[i], entry, sizeof DFP_CAPTURE_VARIABLE) != 0)
             list[kept++] = environ[i];
@@ -291,10 +291,13 @@ static void start_by_variables(bool preloaded)
     has_started = true;
     prepare(DFP_REQUEST_OPEN);
     request.new_rank = new_rank;
-    if (open_output(DFP_FROM_VARIABLES) == 0)
-        export_address();
-    else
+    if (open_output(DFP_FROM_VARIABLES) == 0) {
+        export_address(dfp_beacon.capture);
+    } else {
         print("not profiling: ", reply.message);
+        export_address(
+            (struct dfp_address){.segment = -1, .rank = dfp_mpi_rank()}); /* or each child would say so too */
+    }
 }
 
 static void on_fork(void)

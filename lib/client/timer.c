@@ -1,6 +1,6 @@
 /* Each thread gets a timer on its own CPU clock, so a blocked thread is never signalled. The handler only
  * copies registers and stack into the thread's ring. A helper thread sets the timers of the threads that the
- * collector finds; it opens no descriptor, and takes no signal. */
+ * collector finds; it opens no descriptor, and takes none of the program's signals. */
 #include "client/client.h"
 
 #include <errno.h>
@@ -14,7 +14,11 @@
 
 enum { PAGE_BYTES = 4096, SAMPLE_HEAD_WORDS = 2 + DFP_SAMPLE_REGISTERS + 1, SILENT_SECONDS_LIMIT = 30 };
 
-static int signal_number;
+/* The real-time signal that glibc keeps for setuid(). It lets no program block, reset or wait for it. Any
+ * other would kill a daemon that resets all its signals, and miss the workers that block them all. */
+enum { TIMER_SIGNAL = 33 };
+
+static void (*glibc_handler)(int, siginfo_t *, void *);
 static _Atomic uint64_t generation; /* odd while sampling */
 static _Atomic uint32_t handlers_running;
 static uint64_t period_ns;
@@ -99,39 +103,37 @@ static void on_signal(int signal, siginfo_t *info, void *context)
 {
     int saved_errno = errno;
 
-    (void)signal;
+    if (info->si_code != SI_TIMER) {
+        glibc_handler(signal, info, context);
+        return;
+    }
     handlers_running++;
-    if (generation % 2 && info->si_code == SI_TIMER)
+    if (generation % 2)
         write_sample(((ucontext_t *)context)->uc_mcontext.gregs, 1 + (uint64_t)info->si_overrun);
     handlers_running--;
     errno = saved_errno;
 }
 
-static bool is_ours(int signal)
-{
-    struct sigaction action;
-    return sigaction(signal, NULL, &action) == 0 && action.sa_sigaction == on_signal;
-}
-
-/* Programs count up from SIGRTMIN, and tools down from SIGRTMAX, so the middle is the quietest. The handler
- * stays for good, since a signal may still be pending after its timer is gone. */
+/* glibc has its handler in place once a thread has been made, and that one ignores timers. Ours goes in front
+ * of it for good, since a signal may still be pending after its timer is gone. */
 static int install_handler(void)
 {
-    struct sigaction ours = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO | SA_RESTART | SA_ONSTACK},
-                     found;
+    struct {
+        void (*handler)(int, siginfo_t *, void *);
+        uint64_t flags, restorer, mask;
+    } action; /* the kernel's struct sigaction */
 
-    if (signal_number && is_ours(signal_number))
+    if (syscall(SYS_rt_sigaction, TIMER_SIGNAL, NULL, &action, sizeof action.mask) < 0)
+        return -errno;
+    if (action.handler == on_signal)
         return 0;
-    signal_number = 0;
-    sigfillset(&ours.sa_mask);
-    for (int signal = SIGRTMAX - 7; signal > SIGRTMIN; signal--) {
-        if (sigaction(signal, NULL, &found) == 0 && found.sa_handler == SIG_DFL &&
-            !sigaction(signal, &ours, NULL)) {
-            signal_number = signal;
-            return 0;
-        }
-    }
-    return -EBUSY;
+    if ((uintptr_t)action.handler <= (uintptr_t)SIG_IGN || !(action.flags & SA_SIGINFO))
+        return -ENOTSUP;
+    glibc_handler = action.handler;
+    action.handler = on_signal;
+    action.flags |= SA_RESTART | SA_ONSTACK;
+    action.mask = UINT64_MAX;
+    return syscall(SYS_rt_sigaction, TIMER_SIGNAL, &action, NULL, sizeof action.mask) < 0 ? -errno : 0;
 }
 
 /* ---- Timers ---- */
@@ -157,13 +159,13 @@ static int set_timer(pid_t tid)
 {
     /* How the kernel numbers a thread's scheduler clock, as pthread_getcpuclockid does. */
     clockid_t clock = (clockid_t)(~(unsigned)tid << 3 | 6);
-    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = signal_number};
+    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = TIMER_SIGNAL};
     struct itimerspec times = {dfp_timespec(period_ns), dfp_timespec(period_ns / 2)};
     int id;
 
     event._sigev_un._tid = tid;
     prune_timers(tid);
-    if (helper.timer_count == DFP_RINGS || !is_ours(signal_number))
+    if (helper.timer_count == DFP_RINGS)
         return -EBUSY;
     if (syscall(SYS_timer_create, clock, &event, &id) < 0)
         return -errno;
@@ -209,10 +211,11 @@ static void *run_helper(void *armed_tid)
     struct dfp_introduction introduction = {.kind = DFP_RING_ORDERS, .armed_tid = (pid_t)(intptr_t)armed_tid};
 
     pthread_setname_np(pthread_self(), "dfprof-timer");
-    bool has_ring = dfp_open_ring(&helper.orders, introduction) >= 0;
+    bool works = dfp_open_ring(&helper.orders, introduction) >= 0 && install_handler() == 0 &&
+                 set_timer(introduction.armed_tid) == 0;
     helper.ready = true;
     dfp_futex_wake(&helper.ready);
-    if (has_ring)
+    if (works)
         obey_orders();
     else
         dfp_member.shared.control->timer_failures++;
@@ -227,20 +230,17 @@ int dfp_timer_start(void)
 
     period_ns = control->timer_period_ns;
     stack_bytes = control->stack_bytes < 65536 ? control->stack_bytes : 65536;
-    int rc = install_handler();
-    if (rc < 0)
-        return rc;
     generation++;
     helper.ready = false;
     helper.orders.ring = NULL;
-    if ((rc = set_timer(gettid())) < 0)
-        return rc;
 
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &mask);
-    rc = -pthread_create(&helper.thread, NULL, run_helper, (void *)(intptr_t)gettid());
+    int rc = -pthread_create(&helper.thread, NULL, run_helper, (void *)(intptr_t)gettid());
     pthread_sigmask(SIG_SETMASK, &mask, NULL);
     helper.exists = rc == 0;
+    while (helper.exists && !helper.ready)
+        dfp_futex_wait(&helper.ready, false, DFP_SECOND);
     return rc;
 }
 
@@ -248,8 +248,6 @@ bool dfp_timer_stop(void)
 {
     generation += generation % 2;
     if (helper.exists && !pthread_equal(helper.thread, pthread_self())) {
-        while (!helper.ready)
-            dfp_futex_wait(&helper.ready, false, DFP_SECOND);
         if (helper.orders.ring) {
             helper.orders.ring->orders++;
             dfp_futex_wake(&helper.orders.ring->orders);
@@ -257,7 +255,6 @@ bool dfp_timer_stop(void)
         pthread_join(helper.thread, NULL);
     }
     helper.exists = false;
-    delete_timers();
     for (int tries = 0; handlers_running && tries < 500; tries++)
         usleep(1000);
     return !handlers_running;

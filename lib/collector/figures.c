@@ -64,9 +64,7 @@ void dfp_figures_read(struct dfp_collector *c)
     if (control->dropped_scopes)
         dfp_warn(c, "some threads got no ring, so their scopes were dropped; see LIMITS in man 7 dfprof");
     if (control->timer_failures)
-        dfp_warn(
-            c, "some threads got no timer and were not sampled; check 'ulimit -i' and 'ulimit -u', and that "
-               "the program leaves a real-time signal free");
+        dfp_warn(c, "some threads got no timer and were not sampled; check 'ulimit -i' and 'ulimit -u'");
 }
 
 static void put_cpu_time(const struct dfp_collector *c, const struct dfp_live_output *output, int64_t *stats)

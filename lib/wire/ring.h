@@ -38,7 +38,7 @@ struct dfp_introduction {
     uint64_t forked_under; /* the scope that was current at the fork that made this thread */
     uint64_t first_serial;
     int32_t pid, tid, parent_pid;
-    int32_t armed_tid; /* the thread that set its own timer */
+    int32_t armed_tid; /* the thread that the timer helper has begun with */
     uint8_t kind;
     uint8_t forked; /* the process still runs its parent's program */
     char name[16];

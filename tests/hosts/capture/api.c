@@ -65,7 +65,8 @@ SCENE(refusals)
 
     grown.later = 0;
     CHECK(df_start(&grown.known) == 0 && df_start(&grown.known) == -EBUSY && df_stop() == 0);
-    options = to("small.dfprofile"), options.size = offsetof(struct df_options, report_path), options.sample_hz = 99999;
+    options = to("small.dfprofile"), options.size = offsetof(struct df_options, report_path),
+    options.sample_hz = 99999;
     CHECK(df_start(&options) == 0 && df_stop() == 0);
 }
 

@@ -3,7 +3,8 @@
 #include <dfprof.h>
 #include <stdexcept>
 
-namespace store {
+namespace store
+{
 template <typename T> __attribute__((noinline)) T fetch(T key)
 {
     DF_PHASE("fetch");

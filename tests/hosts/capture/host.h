@@ -1,4 +1,5 @@
-/* What the hosts of the capture tests share. Each holds scenes, and plays the one that its first argument names. */
+/* What the hosts of the capture tests share. Each holds scenes, and plays the one that its first argument
+ * names. */
 #pragma once
 
 #include <errno.h>
@@ -12,7 +13,9 @@
 #include <unistd.h>
 
 #define CHECK(condition)                                                                                     \
-    ((condition) ? (void)0 : (fprintf(stderr, "%s:%d: %s (%s)\n", __FILE__, __LINE__, #condition, strerror(errno)), _exit(99)))
+    ((condition) ? (void)0                                                                                   \
+                 : (fprintf(stderr, "%s:%d: %s (%s)\n", __FILE__, __LINE__, #condition, strerror(errno)),    \
+                    _exit(99)))
 
 static inline uint64_t clock_ns(clockid_t clock)
 {
@@ -27,13 +30,14 @@ static inline __attribute__((always_inline)) void spin(long turns)
         __asm__ volatile("imul %%rax, %%rax; imul %%rax, %%rax" ::: "rax");
 }
 
-/* Defines a function that uses this many milliseconds of CPU time, whatever else the machine is doing. */
+/* Defines a function that uses this many milliseconds of CPU time, whatever else the machine is doing. Each
+ * differs a little, so that the compiler does not merge them. */
 #define BURNER(name)                                                                                         \
-    static __attribute__((noinline, noclone, no_icf, unused)) void name(double ms)                           \
+    static __attribute__((noinline, noclone, unused)) void name(double ms)                                   \
     {                                                                                                        \
         for (uint64_t until = clock_ns(CLOCK_THREAD_CPUTIME_ID) + (uint64_t)(ms * 1e6);                      \
              clock_ns(CLOCK_THREAD_CPUTIME_ID) < until;)                                                     \
-            spin(50000);                                                                                     \
+            spin(50000 + __LINE__);                                                                          \
     }
 
 BURNER(alpha)
@@ -75,7 +79,8 @@ static char *program;
 
 #define SCENE(name)                                                                                          \
     static void name(void);                                                                                  \
-    static const struct scene *const name##_entry __attribute__((used, section("scenes"))) = &(struct scene){#name, name}; \
+    static const struct scene *const name##_entry __attribute__((used, section("scenes"))) =                 \
+        &(struct scene){#name, name};                                                                        \
     static void name(void)
 
 extern const struct scene *const __start_scenes[], *const __stop_scenes[];

@@ -74,7 +74,8 @@ static void *pool_worker(void *scopes)
 
 SCENE(pool)
 {
-    df_scope scopes[] = {df_scope_begin(0, "first", DF_SCOPE_DETACHED), df_scope_begin(0, "second", DF_SCOPE_DETACHED)};
+    df_scope scopes[] = {df_scope_begin(0, "first", DF_SCOPE_DETACHED),
+                         df_scope_begin(0, "second", DF_SCOPE_DETACHED)};
     pthread_t workers[] = {start_thread(pool_worker, scopes), start_thread(pool_worker, scopes)};
 
     CHECK(df_scope_current() == 0);
@@ -151,12 +152,13 @@ SCENE(mismatches)
 
     df_operation_end(operation);
     CHECK(df_scope_current() == 0);
-    df_phase_end(phase);         /* 1 */
-    df_operation_end(operation); /* 2 */
-    df_scope_end(0x123456789);   /* 3 */
-    df_scope_leave(operation);   /* 4 */
+    df_phase_end(phase);                    /* 1 */
+    df_operation_end(operation);            /* 2 */
+    df_scope_end(0x123456789);              /* 3 */
+    df_scope_leave(operation);              /* 4 */
     df_scope_tag(operation, "late", "tag"); /* 5 */
-    df_scope_end(0), df_scope_enter(0), df_scope_leave(0), df_scope_tag(0, NULL, NULL), df_scope_add(0, NULL, 0);
+    df_scope_end(0), df_scope_enter(0), df_scope_leave(0), df_scope_tag(0, NULL, NULL),
+        df_scope_add(0, NULL, 0);
     in_thread(leave_open, NULL);
     df_operation_end(df_operation_begin("sound"));
     df_operation_begin("process exit");
@@ -289,7 +291,8 @@ SCENE(flood)
     DF_OPERATION("outer");
     meet_the_test();
     for (int i = 0; i < 100000; i++) {
-        df_scope item = df_phase_begin("item"), detached = df_scope_begin(item, "lifecycle", DF_SCOPE_DETACHED);
+        df_scope item = df_phase_begin("item"),
+                 detached = df_scope_begin(item, "lifecycle", DF_SCOPE_DETACHED);
         CHECK(item && detached);
         df_phase_end(df_phase_begin("step"));
         df_scope_end(detached);

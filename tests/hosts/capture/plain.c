@@ -49,7 +49,8 @@ SCENE(forks_when_large)
 {
     size_t bytes = (size_t)atoi(arguments[0]) << 20;
 
-    CHECK(mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0) != MAP_FAILED);
+    CHECK(mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_POPULATE, -1, 0) !=
+          MAP_FAILED);
     for (int i = 0; i < 100; i++) {
         pid_t child = fork();
         if (child == 0)
@@ -89,10 +90,14 @@ SCENE(profiles_itself)
     CHECK(ticks > 0);
 }
 
-SCENE(resets_every_signal)
+SCENE(resets_and_blocks_every_signal)
 {
+    sigset_t all;
+
     for (int number = 1; number < NSIG; number++)
         signal(number, SIG_DFL);
+    sigfillset(&all);
+    sigprocmask(SIG_BLOCK, &all, NULL);
     alpha(100);
 }
 
@@ -107,7 +112,8 @@ SCENE(closes_everything)
 
 static void *take_locks(void *unused)
 {
-    for (uint64_t until = clock_ns(CLOCK_MONOTONIC) + (uint64_t)atoi(arguments[0]) * 1000000; clock_ns(CLOCK_MONOTONIC) < until;) {
+    for (uint64_t until = clock_ns(CLOCK_MONOTONIC) + (uint64_t)atoi(arguments[0]) * 1000000;
+         clock_ns(CLOCK_MONOTONIC) < until;) {
         void *frames[16], *volatile block = malloc(100000), *library = dlopen("libm.so.6", RTLD_NOW);
         CHECK(library && backtrace(frames, 16) > 1);
         dlclose(library);
@@ -182,31 +188,36 @@ SCENE(half_in_the_kernel)
     static char bytes[1 << 20];
 
     alpha(300);
-    for (uint64_t until = clock_ns(CLOCK_THREAD_CPUTIME_ID) + 300000000; clock_ns(CLOCK_THREAD_CPUTIME_ID) < until;)
+    for (uint64_t until = clock_ns(CLOCK_THREAD_CPUTIME_ID) + 300000000;
+         clock_ns(CLOCK_THREAD_CPUTIME_ID) < until;)
         CHECK(getrandom(bytes, sizeof bytes, 0) == sizeof bytes);
 }
 
-static __attribute__((noipa)) void nine_tenths(uint64_t until)
+static long turns[2];
+
+static __attribute__((noinline)) void nine_tenths(uint64_t until)
 {
-    while (clock_ns(CLOCK_MONOTONIC) < until)
+    for (; clock_ns(CLOCK_MONOTONIC) < until; turns[0]++)
         spin(500);
 }
 
-static __attribute__((noipa)) void one_tenth(uint64_t until)
+static __attribute__((noinline)) void one_tenth(uint64_t until)
 {
-    while (clock_ns(CLOCK_MONOTONIC) < until)
+    for (; clock_ns(CLOCK_MONOTONIC) < until; turns[1]++)
         spin(500);
 }
 
-/* Cycles of the given microseconds, by the clock. */
+/* Cycles of the given microseconds, by the clock, for some CPU milliseconds. It prints the share that it
+ * really got. */
 SCENE(periodic)
 {
     uint64_t cycle_ns = (uint64_t)atoi(arguments[0]) * 1000, at = clock_ns(CLOCK_MONOTONIC);
 
-    for (int i = atoi(arguments[1]); i > 0; i--, at += cycle_ns) {
+    for (; clock_ns(CLOCK_THREAD_CPUTIME_ID) < 1000000 * (uint64_t)atoi(arguments[1]); at += cycle_ns) {
         nine_tenths(at + cycle_ns * 9 / 10);
         one_tenth(at + cycle_ns);
     }
+    printf("%f\n", (double)turns[1] / (double)(turns[0] + turns[1]));
 }
 
 SCENE(becomes_a_daemon)
@@ -242,7 +253,8 @@ static void *late_thread(void *unused)
     beta(300);
     meet_the_test();
     usleep(200000);
-    for (uint64_t until = clock_ns(CLOCK_THREAD_CPUTIME_ID) + 100000000; clock_ns(CLOCK_THREAD_CPUTIME_ID) < until;)
+    for (uint64_t until = clock_ns(CLOCK_THREAD_CPUTIME_ID) + 100000000;
+         clock_ns(CLOCK_THREAD_CPUTIME_ID) < until;)
         for (int i = 0; i < 10000; i++)
             cosine(i);
     return unused;

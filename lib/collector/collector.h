@@ -44,6 +44,7 @@ struct dfp_live_thread {
     uint64_t clock_ns; /* its time has been given to scopes up to here */
     DFP_ARRAY(struct dfp_live_stay) stays;
     struct dfp_told_name *names; /* by slot */
+    struct dfp_waiter *waiter;   /* with waits */
 
     struct dfp_live_process *process;
     struct dfp_live_scope *origin; /* what was current where it was made */
@@ -151,6 +152,7 @@ struct dfp_collector {
     uint64_t next_flush_ns, next_piece_ns;
 
     struct dfp_summaries *summaries; /* with --keep-slower-than */
+    struct dfp_waiting *waiting;     /* with waits */
 
     /* requests.c and loop.c */
     int epoll, listener;
@@ -299,6 +301,26 @@ dfp_outputs dfp_emit_sample(struct dfp_collector *c, struct dfp_live_thread *thr
                             struct dfp_attribution to, const struct dfp_sample_job *row,
                             const uint32_t *locations);
 void dfp_take_sample(struct dfp_collector *c, struct dfp_live_thread *thread, const struct dfp_event *event);
+
+/* ---- waits.c: time off the CPU ---- */
+
+struct dfp_waiting *dfp_waits_open(void);
+void dfp_waits_close(struct dfp_waiting *waiting);
+/* Adds the perf events that waits need. Whichever of them could be opened decide how waits are measured. */
+void dfp_waits_plan(struct dfp_collector *c, struct dfp_perf_plan *plan);
+void dfp_waits_start(struct dfp_collector *c);
+void dfp_waits_describe(struct dfp_collector *c, dfp_outputs outputs);
+void dfp_waits_take(struct dfp_collector *c, const struct dfp_event *event);
+/* After a round: looks at the threads, if that is due. */
+void dfp_waits_poll(struct dfp_collector *c);
+void dfp_waiter_open(struct dfp_collector *c, struct dfp_live_thread *thread);
+void dfp_waiter_close(struct dfp_collector *c, struct dfp_live_thread *thread);
+/* For a thread that was just made, and has yet to get a CPU. */
+void dfp_waiter_born(struct dfp_collector *c, struct dfp_live_thread *thread);
+/* Writes the thread's waits from its clock until then. */
+void dfp_waiter_settle(struct dfp_collector *c, struct dfp_live_thread *thread, uint64_t time_ns);
+/* Whether its clock should stay behind at a flush, so that a long wait makes one row. */
+bool dfp_waiter_holds_clock(const struct dfp_live_thread *thread);
 
 /* ---- summaries.c: --keep-slower-than ---- */
 

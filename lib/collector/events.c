@@ -69,7 +69,9 @@ static void take_from_kernel(struct dfp_collector *c, const struct dfp_event *ev
 {
     uint64_t time_ns = dfp_capture_ns(c, event->time_ns);
 
-    if (event->type == DFP_EVENT_GAP)
+    if (event->channel >= DFP_CHANNEL_SWITCHES)
+        dfp_waits_take(c, event);
+    else if (event->type == DFP_EVENT_GAP)
         take_gap(c, event, time_ns);
     else if (event->type == DFP_EVENT_THROTTLE)
         c->figures.stats[DFP_STAT_THROTTLES]++;

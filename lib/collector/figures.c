@@ -54,6 +54,8 @@ void dfp_figures_read(struct dfp_collector *c)
                                  : f->usage.user_ns + f->usage.system_ns);
     raise_to(&f->stats[DFP_STAT_LOST_SAMPLES], c->perf ? dfp_perf_totals(c->perf, DFP_CHANNEL_SAMPLES).lost
                                                        : c->lanes.lost_samples + sane(control->lost_samples));
+    if (c->perf)
+        raise_to(&f->stats[DFP_STAT_LOST_SWITCHES], dfp_perf_totals(c->perf, DFP_CHANNEL_SWITCHES).lost);
     f->stats[DFP_STAT_COLLECTOR_CPU_NS] = dfp_clock_ns(CLOCK_PROCESS_CPUTIME_ID);
     f->stats[DFP_STAT_CUT_NAMES] = tallies[DFP_TALLY_CUT];
     raise_to(&f->client_stats[DFP_STAT_DROPPED_SCOPES],
@@ -120,6 +122,9 @@ void dfp_figures_of(const struct dfp_collector *c, const struct dfp_live_output 
         stats[always[i]] = (int64_t)dfp_count_since(&c->figures, &output->at_piece, always[i]);
     for (size_t i = 0; i < DFP_COUNT(with_sampler) && sampled; i++)
         stats[with_sampler[i]] = (int64_t)dfp_count_since(&c->figures, &output->at_piece, with_sampler[i]);
+    if (c->perf && !dfp_perf_refusal(c->perf, DFP_CHANNEL_SWITCHES))
+        stats[DFP_STAT_LOST_SWITCHES] =
+            (int64_t)dfp_count_since(&c->figures, &output->at_piece, DFP_STAT_LOST_SWITCHES);
     put_cpu_time(c, output, stats);
 }
 

@@ -120,6 +120,8 @@ static void do_what_is_due(struct dfp_collector *c)
         dfp_sweep(c);
     else
         dfp_round(c);
+    if (c->waiting)
+        dfp_waits_poll(c);
     end_deserted_outputs(c, sweeps);
     if (c->begun && c->now_ns >= c->next_piece_ns) {
         dfp_outputs_flush(c, c->first, DFP_FLUSH_PIECE);

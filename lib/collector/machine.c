@@ -107,5 +107,7 @@ void dfp_describe_capture(struct dfp_collector *c, dfp_outputs outputs)
         describe_rank(c, outputs);
     if (c->sampler != DFP_SAMPLER_NONE)
         describe_sampling(c, outputs);
+    if (c->waiting)
+        dfp_waits_describe(c, outputs);
     add_custom(c, outputs);
 }

@@ -81,10 +81,11 @@ static void tell_what_is_missing(struct dfp_collector *c, dfp_outputs bit, uint3
 }
 
 /* Time up to now belongs to the files that were open then. */
-static void settle_threads(struct dfp_collector *c)
+static void settle_threads(struct dfp_collector *c, bool cuts_waits)
 {
     dfp_each (thread, &c->threads)
-        dfp_thread_settle(c, *thread, c->now_ns);
+        if (cuts_waits || !(*thread)->waiter || !dfp_waiter_holds_clock(*thread))
+            dfp_thread_settle(c, *thread, c->now_ns);
 }
 
 static void take_process(struct dfp_collector *c, struct dfp_live_process *process, dfp_outputs bit)
@@ -115,7 +116,7 @@ int dfp_output_start(struct dfp_collector *c, const struct dfp_request *request,
     *output =
         (struct dfp_live_output){.origin = request->origin, .id = ++c->last_output_id, .owner = peer->pid};
     if (!first) {
-        settle_threads(c);
+        settle_threads(c, true);
         dfp_figures_read(c);
         output->at_open = output->at_piece = c->figures;
         output->from_ns = c->now_ns;
@@ -218,7 +219,7 @@ void dfp_outputs_flush(struct dfp_collector *c, dfp_outputs outputs, enum dfp_fl
 {
     if (!outputs)
         return;
-    settle_threads(c);
+    settle_threads(c, kind != DFP_FLUSH_CHUNK);
     if (kind != DFP_FLUSH_CHUNK)
         cut_visits(c, outputs);
     dfp_figures_read(c);

@@ -53,9 +53,10 @@ struct dfp_live_scope *dfp_find_scope(const struct dfp_collector *c, uint64_t ha
 
 void dfp_thread_settle(struct dfp_collector *c, struct dfp_live_thread *thread, uint64_t time_ns)
 {
-    (void)c;
     if (time_ns <= thread->clock_ns)
         return;
+    if (thread->waiter)
+        dfp_waiter_settle(c, thread, time_ns);
     if (thread->current) {
         thread->current->self_active_ns += time_ns - thread->clock_ns;
         thread->current->stated = 0;

@@ -27,7 +27,11 @@ static int open_perf(struct dfp_collector *c, const struct dfp_request *request,
     uint32_t hz = highest_hz > 0 && highest_hz < c->hz ? (uint32_t)highest_hz : c->hz;
 
     plan.period_ns = period_for(hz);
-    if (dfp_perf_probe(&plan.access, err) < 0 || dfp_perf_open(&plan, &c->perf, err) < 0)
+    if (dfp_perf_probe(&plan.access, err) < 0)
+        return err->code;
+    if (c->waiting)
+        dfp_waits_plan(c, &plan);
+    if (dfp_perf_open(&plan, &c->perf, err) < 0)
         return err->code;
     if (hz < c->hz)
         dfp_warn(c, "sampling at %u Hz and not %u, which is above kernel.perf_event_max_sample_rate", hz,
@@ -123,6 +127,7 @@ int dfp_collector_start(struct dfp_collector *c, const struct dfp_request *reque
         return err->code;
     c->hz = request->sample_hz ? DFP_MIN(request->sample_hz, DFP_MAX_HZ) : c->settings.hz;
     c->waits = c->settings.waits || request->flags & DF_WAITS;
+    c->waiting = c->waits ? dfp_waits_open() : NULL;
     c->summaries = c->settings.keep_slower_than_ns ? dfp_summaries_open() : NULL;
     if (choose_sampler(c, request, err) < 0)
         return err->code;
@@ -137,6 +142,8 @@ int dfp_collector_start(struct dfp_collector *c, const struct dfp_request *reque
     control->reads_stacks = c->waits;
     if (c->sampler != DFP_SAMPLER_NONE)
         dfp_emit_series(c, DFP_SERIES_CPU, "samples", c->period_ns, DFP_SERIES_TIMED);
+    if (c->waiting)
+        dfp_waits_start(c);
     if (request->origin != DFP_FROM_LAUNCHER)
         meet_root(c, request);
     return 0;
@@ -186,6 +193,7 @@ void dfp_collector_deinit(struct dfp_collector *c)
     dfp_map_free(&c->threads_by_tid);
     dfp_scopes_deinit(c);
     dfp_summaries_close(c->summaries);
+    dfp_waits_close(c->waiting);
     dfp_lanes_deinit(&c->lanes);
     dfp_array_free(&c->order.heap);
     dfp_array_free(&c->locations);

@@ -48,7 +48,7 @@ void dfp_tasks_state(struct dfp_collector *c)
         if (!c->perf && thread->ran && dfp_proc_thread_name(thread->process->pid, thread->tid, name))
             thread->name = dfp_emit_name(c, name);
         thread->ran = false;
-        emit_thread(c, thread, c->now_ns, outputs_of(c, thread));
+        emit_thread(c, thread, thread->clock_ns, outputs_of(c, thread));
     }
 }
 
@@ -128,6 +128,8 @@ static struct dfp_live_thread *add_thread(struct dfp_collector *c, struct dfp_li
     thread->place_in_process = dfp_push(&process->threads, thread);
     *dfp_map_slot(&c->threads_by_tid, (uint64_t)tid, 0) = thread->place + 1;
     emit_thread(c, thread, 0, 0);
+    if (c->waiting)
+        dfp_waiter_open(c, thread);
     if (!process->awaits_exec)
         follow(c, thread);
     return thread;
@@ -200,7 +202,10 @@ struct dfp_live_thread *dfp_thread_born(struct dfp_collector *c, struct dfp_live
         emit_process(c, process, 0, NULL);
         c->processes_seen++;
     }
-    return add_thread(c, process, tid, creator->name, origin, time_ns);
+    struct dfp_live_thread *thread = add_thread(c, process, tid, creator->name, origin, time_ns);
+    if (thread->waiter)
+        dfp_waiter_born(c, thread);
+    return thread;
 }
 
 void dfp_process_launched(struct dfp_collector *c, pid_t pid, const char *name, const char *command)
@@ -244,6 +249,8 @@ static void remove_thread(struct dfp_collector *c, struct dfp_live_thread *threa
     c->threads.items[moved->place = thread->place] = moved;
     *dfp_map_slot(&c->threads_by_tid, (uint64_t)moved->tid, 0) = moved->place + 1;
     dfp_map_remove(&c->threads_by_tid, (uint64_t)thread->tid, 0);
+    if (thread->waiter)
+        dfp_waiter_close(c, thread);
     dfp_array_free(&thread->stays);
     free(thread->names);
     free(thread);

@@ -14,6 +14,8 @@ enum dfp_event_type {
     DFP_EVENT_EXIT,
     DFP_EVENT_GAP, /* a ring was full */
     DFP_EVENT_THROTTLE,
+    DFP_EVENT_SWITCH_IN,
+    DFP_EVENT_SWITCH_OUT,
 
     /* From a lane. Nothing in these can be trusted, but their text is ours and ends with a NUL. */
     DFP_EVENT_HELLO,
@@ -30,8 +32,20 @@ enum dfp_event_type {
     DFP_EVENT_DAMAGE, /* the lane is read no further */
 };
 
-/* The kinds of perf events; each has its own rings, so that one cannot crowd out another. */
-enum dfp_channel { DFP_CHANNEL_TASKS, DFP_CHANNEL_SAMPLES, DFP_CHANNEL_COUNT };
+enum { DFP_COUNTER_LIMIT = 12 };
+
+/* The kinds of perf events; each has its own rings, so that one cannot crowd out another. A capture can do
+ * without those from DFP_CHANNEL_SWITCHES on. */
+enum dfp_channel {
+    DFP_CHANNEL_TASKS,
+    DFP_CHANNEL_SAMPLES,
+    DFP_CHANNEL_SWITCHES,
+    DFP_CHANNEL_SWITCH_STACKS, /* a sample just before each switch out */
+    DFP_CHANNEL_WAKEUPS,       /* a sample in the waker, which may be any thread on the machine */
+    DFP_CHANNEL_BLOCK_IO,
+    DFP_CHANNEL_COUNTERS, /* the first of them */
+    DFP_CHANNEL_COUNT = DFP_CHANNEL_COUNTERS + DFP_COUNTER_LIMIT
+};
 
 struct dfp_lane;
 
@@ -48,7 +62,14 @@ struct dfp_event {
             size_t kernel_chain_len;
             bool in_kernel;
             uint64_t weight;
+            uint64_t user_address; /* of the instruction; 0 when unknown */
+            const uint8_t *raw;    /* a tracepoint's fields */
+            size_t raw_bytes;
         } sample;
+        struct {
+            int cpu;
+            bool preempted; /* it leaves the CPU while it could still run */
+        } switched;
         const struct dfp_mapping *mapping;
         struct {
             pid_t pid, tid;

@@ -22,6 +22,7 @@ struct opened {
 
 struct channel {
     bool wanted, per_thread;
+    int refusal;
     struct perf_event_attr attr;
     size_t ring_bytes, least_ring_bytes;
     uint32_t wake_at_bytes; /* 0 for a quarter of the ring */
@@ -53,19 +54,19 @@ static struct channel *add_channel(struct dfp_perf *perf, enum dfp_channel kind,
     struct channel *channel = &perf->channels[kind];
 
     channel->wanted = true;
-    channel->attr =
-        (struct perf_event_attr){.type = PERF_TYPE_SOFTWARE,
-                                 .config = config,
-                                 .sample_type = DFP_PERF_BASIC_FIELDS,
-                                 .read_format = perf->plan.access.lost_count ? PERF_FORMAT_LOST : 0,
-                                 .disabled = true,
-                                 .exclude_kernel = !perf->plan.access.kernel,
-                                 .exclude_callchain_kernel = !perf->plan.access.kernel,
-                                 .exclude_hv = true,
-                                 .sample_id_all = true,
-                                 .watermark = true,
-                                 .use_clockid = true,
-                                 .clockid = CLOCK_MONOTONIC};
+    channel->attr = (struct perf_event_attr){
+        .type = PERF_TYPE_SOFTWARE,
+        .config = config,
+        .sample_type = DFP_PERF_BASIC_FIELDS,
+        .read_format = PERF_FORMAT_TOTAL_TIME_RUNNING | (perf->plan.access.lost_count ? PERF_FORMAT_LOST : 0),
+        .disabled = true,
+        .exclude_kernel = !perf->plan.access.kernel,
+        .exclude_callchain_kernel = !perf->plan.access.kernel,
+        .exclude_hv = true,
+        .sample_id_all = true,
+        .watermark = true,
+        .use_clockid = true,
+        .clockid = CLOCK_MONOTONIC};
     return channel;
 }
 
@@ -94,6 +95,35 @@ static void plan_channels(struct dfp_perf *perf)
     samples->ring_bytes =
         power_of_two_from(DFP_MIN(wanted, DFP_MIN(8 * MB, ALL_RINGS_LIMIT / perf->cpus.len)));
     samples->ring_bytes = DFP_MAX(samples->ring_bytes, samples->least_ring_bytes);
+}
+
+static void plan_extra(struct dfp_perf *perf, enum dfp_channel kind)
+{
+    const struct dfp_perf_extra *extra = &perf->plan.extras[kind];
+    const struct channel *samples = &perf->channels[DFP_CHANNEL_SAMPLES];
+    struct channel *channel = add_channel(perf, kind, extra->config);
+    struct perf_event_attr *attr = &channel->attr;
+
+    attr->type = extra->type;
+    attr->sample_period = extra->period;
+    attr->sample_type |= extra->type == PERF_TYPE_TRACEPOINT ? PERF_SAMPLE_RAW : 0;
+    channel->ring_bytes = kind == DFP_CHANNEL_SWITCHES || extra->period == 1 ? MB : 128 * KB;
+    channel->least_ring_bytes = 16 * KB;
+    if (kind == DFP_CHANNEL_SWITCHES) {
+        attr->context_switch = true;
+    } else if (kind == DFP_CHANNEL_SWITCH_STACKS) {
+        attr->sample_type |= samples->attr.sample_type;
+        attr->sample_regs_user = samples->attr.sample_regs_user;
+        attr->sample_stack_user = samples->attr.sample_stack_user;
+        channel->ring_bytes = 8 * MB;
+        channel->least_ring_bytes = samples->least_ring_bytes;
+    } else if (kind >= DFP_CHANNEL_COUNTERS) {
+        attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
+        attr->exclude_callchain_kernel = true;
+        attr->sample_max_stack = 1;
+    }
+    channel->ring_bytes = power_of_two_from(
+        DFP_MAX(DFP_MIN(channel->ring_bytes, ALL_RINGS_LIMIT / perf->cpus.len), channel->least_ring_bytes));
 }
 
 /* ---- Rings ---- */
@@ -128,6 +158,15 @@ static void close_rings(struct channel *channel)
         free(*ring);
     }
     dfp_array_free(&channel->rings);
+}
+
+static void close_channel(struct channel *channel)
+{
+    dfp_each (event, &channel->inherited)
+        close(event->fd);
+    dfp_array_free(&channel->inherited);
+    close_rings(channel);
+    channel->wanted = false;
 }
 
 static bool shrink(struct channel *channel)
@@ -176,19 +215,32 @@ static int map_cpu_rings_that_fit(struct dfp_perf *perf)
 
 /* ---- Events ---- */
 
+static int open_on_cpus(const struct dfp_perf *perf, struct channel *channel, pid_t tid)
+{
+    struct perf_event_attr attr = channel->attr;
+
+    attr.inherit = true;
+    attr.enable_on_exec = perf->plan.from_exec;
+    dfp_each (ring, &channel->rings) {
+        int fd = dfp_perf_event_open(&attr, tid, (*ring)->cpu);
+        if (fd < 0)
+            return fd;
+        dfp_push(&channel->inherited, (struct opened){fd, tid});
+        if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, (*ring)->fd) < 0)
+            return -errno;
+    }
+    return 0;
+}
+
 static int open_on_thread(struct dfp_perf *perf, pid_t tid)
 {
     each_channel (channel, perf) {
-        struct perf_event_attr attr = channel->attr;
-        attr.inherit = true;
-        attr.enable_on_exec = perf->plan.from_exec;
-        for (uint32_t i = 0; i < channel->rings.len && !channel->per_thread; i++) {
-            int fd = dfp_perf_event_open(&attr, tid, channel->rings.items[i]->cpu);
-            if (fd < 0)
-                return fd;
-            dfp_push(&channel->inherited, (struct opened){fd, tid});
-            if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, channel->rings.items[i]->fd) < 0)
-                return -errno;
+        int rc = channel->per_thread ? 0 : open_on_cpus(perf, channel, tid);
+        if (rc == -ESRCH || (rc < 0 && channel < perf->channels + DFP_CHANNEL_SWITCHES))
+            return rc;
+        if (rc < 0) {
+            channel->refusal = rc;
+            close_channel(channel);
         }
     }
     return 0;
@@ -243,6 +295,9 @@ int dfp_perf_open(const struct dfp_perf_plan *plan, struct dfp_perf **opened, st
         rc = dfp_fail(err, -ENOENT, "mount /sys", "cannot read the list of online CPUs");
     } else {
         plan_channels(perf);
+        for (enum dfp_channel kind = DFP_CHANNEL_SWITCHES; kind < DFP_CHANNEL_COUNT; kind++)
+            if (plan->extras[kind].wanted)
+                plan_extra(perf, kind);
         if ((rc = map_cpu_rings_that_fit(perf)) == -ENOBUFS)
             dfp_perf_no_locked_memory(rc, err);
         else if (rc < 0 || (rc = open_on_process(perf)) < 0)
@@ -262,16 +317,35 @@ void dfp_perf_enable(struct dfp_perf *perf)
             ioctl(channel->inherited.items[i].fd, PERF_EVENT_IOC_ENABLE, 0);
 }
 
+int dfp_perf_refusal(const struct dfp_perf *perf, enum dfp_channel kind)
+{
+    const struct channel *channel = &perf->channels[kind];
+    return channel->wanted ? 0 : channel->refusal ? channel->refusal : -ENOENT;
+}
+
+void dfp_perf_pause(struct dfp_perf *perf, enum dfp_channel kind, bool paused)
+{
+    dfp_each (event, &perf->channels[kind].inherited)
+        ioctl(event->fd, paused ? PERF_EVENT_IOC_DISABLE : PERF_EVENT_IOC_ENABLE, 0);
+}
+
+bool dfp_perf_has_filled(struct dfp_perf *perf, enum dfp_channel kind)
+{
+    bool filled = false;
+
+    dfp_each (ring, &perf->channels[kind].rings) {
+        filled |= (*ring)->filled;
+        (*ring)->filled = false;
+    }
+    return filled;
+}
+
 void dfp_perf_close(struct dfp_perf *perf)
 {
     if (!perf)
         return;
-    each_channel (channel, perf) {
-        dfp_each (event, &channel->inherited)
-            close(event->fd);
-        dfp_array_free(&channel->inherited);
-        close_rings(channel);
-    }
+    each_channel (channel, perf)
+        close_channel(channel);
     dfp_map_free(&perf->families.by_event_id);
     dfp_map_free(&perf->families.by_thread);
     dfp_map_free(&perf->families.doubled);
@@ -322,6 +396,7 @@ struct dfp_perf_totals dfp_perf_totals(const struct dfp_perf *perf, enum dfp_cha
             continue;
         struct dfp_perf_totals totals = read_event(event->fd);
         sum.count += totals.count;
+        sum.counted_ns += totals.counted_ns;
         sum.lost += totals.lost;
     }
     dfp_each (ring, &channel->rings)

@@ -10,7 +10,7 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-enum { PAGE_BYTES = 4096, IDENTITY_BYTES = 24 };
+enum { PAGE_BYTES = 4096, IDENTITY_BYTES = 24, SMALL_RECORD_BYTES = 128 };
 
 /* A record that wraps is put together here. Only the collector's main thread reads rings. */
 static uint64_t whole_record[(UINT16_MAX + 1) / sizeof(uint64_t)];
@@ -30,6 +30,7 @@ static void read_chain(struct dfp_cursor *in, struct dfp_event *event, struct df
         } else if (chain[at] == PERF_CONTEXT_USER) {
             user->chain = chain + at + 1;
             user->chain_len = past - at - 1;
+            event->sample.user_address = user->chain_len ? user->chain[0] : 0;
         }
     }
 }
@@ -65,6 +66,10 @@ static void read_sample(const struct dfp_perf_ring *ring, uint16_t misc, struct 
     event->sample.in_kernel = (misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_USER;
     if (ring->fields & PERF_SAMPLE_CALLCHAIN)
         read_chain(in, event, user);
+    if (ring->fields & PERF_SAMPLE_RAW) {
+        event->sample.raw_bytes = dfp_cursor_u32(in);
+        event->sample.raw = dfp_cursor_bytes(in, event->sample.raw_bytes);
+    }
     if (ring->fields & PERF_SAMPLE_REGS_USER && read_user_state(in, user))
         event->sample.user = user;
 }
@@ -122,7 +127,9 @@ static void deliver(struct dfp_perf_ring *ring, const struct perf_event_header *
     struct dfp_snapshot user = {0};
     struct dfp_mapping mapping = {0};
 
-    if (header->type != PERF_RECORD_LOST && is_double(ring->families, event.tid, event_id))
+    /* A wake-up bears the waker's number, and does no harm twice. */
+    if (header->type != PERF_RECORD_LOST && ring->channel != DFP_CHANNEL_WAKEUPS &&
+        is_double(ring->families, event.tid, event_id))
         return;
     switch (header->type) {
     case PERF_RECORD_SAMPLE:
@@ -159,6 +166,11 @@ static void deliver(struct dfp_perf_ring *ring, const struct perf_event_header *
     case PERF_RECORD_THROTTLE:
         event.type = DFP_EVENT_THROTTLE;
         break;
+    case PERF_RECORD_SWITCH:
+        event.type = header->misc & PERF_RECORD_MISC_SWITCH_OUT ? DFP_EVENT_SWITCH_OUT : DFP_EVENT_SWITCH_IN;
+        event.switched.cpu = ring->cpu;
+        event.switched.preempted = header->misc & PERF_RECORD_MISC_SWITCH_OUT_PREEMPT;
+        break;
     default:
         return;
     }
@@ -172,6 +184,7 @@ static uint64_t drain(struct dfp_feed *feed, uint64_t until_ns)
     const uint8_t *data = (const uint8_t *)ring->page + PAGE_BYTES;
     uint64_t head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE), mask = ring->bytes - 1;
 
+    ring->filled |= head - ring->tail > ring->bytes - SMALL_RECORD_BYTES;
     while (ring->tail != head) {
         size_t at = ring->tail & mask;
         const struct perf_event_header *header = (const void *)(data + at);

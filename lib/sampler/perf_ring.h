@@ -6,7 +6,7 @@
 
 #include <linux/perf_event.h>
 
-/* What every channel asks for. The decoder also knows CALLCHAIN, and REGS_USER with STACK_USER. */
+/* What every channel asks for. The decoder also knows CALLCHAIN, RAW, and REGS_USER with STACK_USER. */
 #define DFP_PERF_BASIC_FIELDS (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME)
 /* The general registers and RIP, by the bits of <asm/perf_regs.h>. */
 #define DFP_PERF_REGISTERS UINT64_C(0xff01ff)
@@ -30,6 +30,7 @@ struct dfp_perf_ring {
     size_t bytes;
     uint64_t tail, last_ns;
     uint64_t lost; /* as its records have told */
+    bool filled;   /* it was found too full for a small record */
     bool retired;
 };
 

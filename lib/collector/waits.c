@@ -1,0 +1,291 @@
+/* Follows each thread on and off the CPU. A thread is settled at every switch, so all of its time since its
+ * clock is in one state, and the waits of a scope add up with its running time to its active time. */
+#include "collector/waits.h"
+
+#include <sys/epoll.h>
+#include <sys/resource.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+/* Polling speeds up while it misses waits that it could catch, and slows down while it does not. */
+#define SHORTEST_PAUSE_NS (200 * DFP_US)
+#define LONGEST_PAUSE_NS (5 * DFP_MS)
+#define CATCHABLE_NS (100 * DFP_US)
+/* Each poll has a few catches for free. More are paid from a credit, which grows by a share of the time. */
+#define CREDIT_LIMIT_NS (40 * DFP_MS)
+#define POLL_LIMIT_NS (2 * DFP_MS)
+enum { FREE_CATCHES = 4, CREDIT_DIVISOR = 125, MISSED_DIVISOR = 20 };
+
+struct dfp_waiting *dfp_waits_open(void)
+{
+    struct dfp_waiting *w = dfp_alloc(1, sizeof *w);
+    struct rlimit descriptors = {0};
+
+    getrlimit(RLIMIT_NOFILE, &descriptors);
+    w->files_left = (long)DFP_MIN(descriptors.rlim_cur / 4, 8192);
+    w->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
+    w->pause_ns = DFP_MS;
+    w->credit_ns = CREDIT_LIMIT_NS;
+    for (size_t i = 0; i < DFP_COUNT(w->queues); i++)
+        TAILQ_INIT(&w->queues[i]);
+    return w;
+}
+
+void dfp_waits_close(struct dfp_waiting *w)
+{
+    if (!w)
+        return;
+    close(w->timer);
+    dfp_buffer_free(&w->stack);
+    free(w);
+}
+
+void dfp_waits_plan(struct dfp_collector *c, struct dfp_perf_plan *plan)
+{
+    (void)c;
+    plan->extras[DFP_CHANNEL_SWITCHES] =
+        (struct dfp_perf_extra){true, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY, 0};
+}
+
+void dfp_waits_start(struct dfp_collector *c)
+{
+    struct dfp_waiting *w = c->waiting;
+
+    w->polled = !c->perf || dfp_perf_refusal(c->perf, DFP_CHANNEL_SWITCHES);
+    uint32_t flags = DFP_SERIES_TIMED | DFP_SERIES_INTERVAL | (w->polled ? DFP_SERIES_ESTIMATE : 0);
+    w->blocked_series = dfp_emit_series(c, DFP_SERIES_BLOCKED, "nanoseconds", 1, flags);
+    w->runnable_series = dfp_emit_series(c, DFP_SERIES_RUNNABLE, "nanoseconds", 1, flags);
+    w->no_stack = dfp_emit_text(c, DFP_NO_STACK_NAME);
+    w->syscall_key = dfp_emit_text(c, "syscall");
+    w->kind_key = dfp_emit_text(c, "kind");
+    for (int kind = 0; kind < DFP_WAIT_KIND_COUNT; kind++)
+        w->kinds[kind] = dfp_emit_text(c, dfp_wait_kind_names[kind]);
+    epoll_ctl(c->epoll, EPOLL_CTL_ADD, w->timer, &(struct epoll_event){.events = EPOLLIN | EPOLLET});
+    timerfd_settime(w->timer, 0, &(struct itimerspec){.it_value = dfp_timespec(w->pause_ns)}, NULL);
+}
+
+void dfp_waits_describe(struct dfp_collector *c, dfp_outputs outputs)
+{
+    dfp_emit_meta(c, outputs, "waits", "%s", c->waiting->polled ? "polled" : "switches");
+}
+
+/* ---- Rows ---- */
+
+static void add_label(struct dfp_sample_job *row, uint32_t key, uint32_t value)
+{
+    size_t at = 0;
+
+    while (row->labels[at].key)
+        at++;
+    row->labels[at].key = value ? key : 0;
+    row->labels[at].value = value;
+}
+
+void dfp_emit_wait(struct dfp_collector *c, struct dfp_live_thread *thread, enum dfp_wait_state state,
+                   uint64_t from_ns, uint64_t to_ns, const struct dfp_wait_place *place)
+{
+    const struct dfp_waiting *w = c->waiting;
+    struct dfp_attribution to = dfp_attribute(thread);
+    struct dfp_sample_job row = {.series = state == DFP_BLOCKED ? w->blocked_series : w->runnable_series,
+                                 .leaf = w->no_stack};
+    const uint32_t *locations = NULL;
+
+    if (place && place->locations.len) {
+        row.leaf = 0;
+        row.root = place->root;
+        row.flags = place->flags;
+        row.depth = place->locations.len;
+        locations = place->locations.items;
+    }
+    if (place && state == DFP_BLOCKED) {
+        add_label(&row, w->kind_key, place->kind);
+        add_label(&row, w->syscall_key, place->syscall);
+    }
+    /* A scope that only claims the thread has no part in what came before it. */
+    if (to.flags & DFP_SAMPLE_INHERITED && to.scope->start_ns > from_ns) {
+        row.time_ns = from_ns;
+        from_ns = DFP_MIN(to.scope->start_ns, to_ns);
+        row.weight = (int64_t)(from_ns - row.time_ns);
+        dfp_emit_sample(c, thread, (struct dfp_attribution){0}, &row, locations);
+    }
+    row.time_ns = from_ns;
+    row.weight = (int64_t)(to_ns - from_ns);
+    if (row.weight)
+        dfp_emit_sample(c, thread, to, &row, locations);
+}
+
+/* ---- A thread's states ---- */
+
+static void dequeue(struct dfp_waiter *waiter)
+{
+    if (waiter->queue)
+        TAILQ_REMOVE(waiter->queue, waiter, link);
+    waiter->queue = NULL;
+}
+
+static void enter_state(struct dfp_waiting *w, struct dfp_waiter *waiter, enum dfp_wait_state state)
+{
+    waiter->state = state;
+    waiter->since_ns = waiter->thread->clock_ns;
+    dequeue(waiter);
+    if (state == DFP_BLOCKED || state == DFP_UNSEEN) {
+        waiter->queue = &w->queues[!waiter->thread->current];
+        TAILQ_INSERT_TAIL(waiter->queue, waiter, link);
+    }
+}
+
+void dfp_waiter_open(struct dfp_collector *c, struct dfp_live_thread *thread)
+{
+    thread->waiter = dfp_alloc(1, sizeof *thread->waiter);
+    *thread->waiter = (struct dfp_waiter){.thread = thread, .files = {-1, -1}};
+    if (!c->waiting->polled && !thread->process->awaits_exec)
+        enter_state(c->waiting, thread->waiter, DFP_UNSEEN);
+}
+
+void dfp_waiter_close(struct dfp_collector *c, struct dfp_live_thread *thread)
+{
+    struct dfp_waiter *waiter = thread->waiter;
+
+    dequeue(waiter);
+    for (int file = 0; file < DFP_THREAD_FILES; file++) {
+        if (waiter->files[file] >= 0) {
+            close(waiter->files[file]);
+            c->waiting->files_left++;
+        }
+    }
+    dfp_array_free(&waiter->caught.locations);
+    dfp_array_free(&waiter->account.previous.locations);
+    free(waiter);
+}
+
+void dfp_waiter_born(struct dfp_collector *c, struct dfp_live_thread *thread)
+{
+    if (!c->waiting->polled)
+        enter_state(c->waiting, thread->waiter, DFP_RUNNABLE);
+}
+
+/* Every switch up to `time_ns` has been seen, so a look within the wait saw this very wait. */
+static bool is_caught(const struct dfp_waiter *waiter, uint64_t time_ns)
+{
+    const struct dfp_wait_place *caught = &waiter->caught;
+    return caught->known && caught->from_ns >= waiter->since_ns && caught->to_ns <= time_ns;
+}
+
+void dfp_waiter_settle(struct dfp_collector *c, struct dfp_live_thread *thread, uint64_t time_ns)
+{
+    struct dfp_waiter *waiter = thread->waiter;
+
+    if (c->waiting->polled) {
+        dfp_account_settle(c, waiter, time_ns);
+        return;
+    }
+    if (waiter->state == DFP_RUNNING)
+        return;
+    bool caught = is_caught(waiter, time_ns);
+    if (waiter->state == DFP_UNSEEN && caught)
+        waiter->state = DFP_BLOCKED;
+    if (waiter->state == DFP_BLOCKED && !caught && time_ns - thread->clock_ns >= CATCHABLE_NS)
+        c->waiting->missed_ns += time_ns - thread->clock_ns;
+    if (waiter->state != DFP_UNSEEN)
+        dfp_emit_wait(c, thread, waiter->state, thread->clock_ns, time_ns, caught ? &waiter->caught : NULL);
+}
+
+bool dfp_waiter_holds_clock(const struct dfp_live_thread *thread)
+{
+    return thread->waiter->state != DFP_RUNNING;
+}
+
+static void take_switch(struct dfp_collector *c, struct dfp_waiter *waiter, const struct dfp_event *event)
+{
+    bool in = event->type == DFP_EVENT_SWITCH_IN;
+
+    /* Where the switch before this one was not seen, this one tells what it was. */
+    if (in && (waiter->state == DFP_RUNNING || waiter->state == DFP_UNSEEN))
+        waiter->state = DFP_BLOCKED;
+    else if (!in)
+        waiter->state = DFP_RUNNING;
+    dfp_thread_settle(c, waiter->thread, dfp_capture_ns(c, event->time_ns));
+    enter_state(c->waiting, waiter,
+                in                          ? DFP_RUNNING
+                : event->switched.preempted ? DFP_RUNNABLE
+                                            : DFP_BLOCKED);
+}
+
+/* A thread can still be switched after its exit was told, so none is added here. */
+void dfp_waits_take(struct dfp_collector *c, const struct dfp_event *event)
+{
+    struct dfp_live_thread *thread = dfp_find_thread(c, event->tid);
+
+    if (event->type == DFP_EVENT_GAP)
+        dfp_emit_notice(c, dfp_capture_ns(c, event->gap.since_ns), dfp_capture_ns(c, event->time_ns),
+                        "context switches were lost here, because the collector fell behind; "
+                        "the split into running and waiting is unreliable in this stretch");
+    else if (thread && (event->type == DFP_EVENT_SWITCH_IN || event->type == DFP_EVENT_SWITCH_OUT))
+        take_switch(c, thread->waiter, event);
+}
+
+/* ---- Polling ---- */
+
+static void doubt_all_states(struct dfp_collector *c)
+{
+    dfp_each (thread, &c->threads) {
+        dfp_thread_settle(c, *thread, c->now_ns);
+        enter_state(c->waiting, (*thread)->waiter, DFP_UNSEEN);
+    }
+}
+
+static struct dfp_waiter *next_to_catch(const struct dfp_waiting *w)
+{
+    return TAILQ_FIRST(&w->queues[TAILQ_EMPTY(&w->queues[0])]);
+}
+
+static void catch_waits(struct dfp_collector *c)
+{
+    struct dfp_waiting *w = c->waiting;
+    uint64_t start_ns = dfp_now_ns(), now_ns = start_ns;
+    struct dfp_waiter *waiter;
+
+    w->credit_ns = DFP_MIN(w->credit_ns + (int64_t)(c->now_ns - w->polled_ns) / CREDIT_DIVISOR,
+                           (int64_t)CREDIT_LIMIT_NS);
+    for (int catches = 0; (waiter = next_to_catch(w)) && now_ns - start_ns < POLL_LIMIT_NS &&
+                          (catches < FREE_CATCHES || w->credit_ns > 0);) {
+        dequeue(waiter);
+        if (is_caught(waiter, c->now_ns))
+            continue;
+        if (!dfp_catch(c, waiter) && waiter->state == DFP_UNSEEN)
+            waiter->state = DFP_RUNNING;
+        uint64_t cost_ns = dfp_now_ns() - now_ns;
+        now_ns += cost_ns;
+        if (++catches > FREE_CATCHES) /* a long one was held up, and did not use the CPU */
+            w->credit_ns -= (int64_t)DFP_MIN(cost_ns, 200 * DFP_US);
+    }
+}
+
+/* A round looks at every thread's ring, so it is dearer with many. */
+static uint64_t next_pause_ns(const struct dfp_collector *c)
+{
+    const struct dfp_waiting *w = c->waiting;
+    bool hurries =
+        next_to_catch(w) ? w->credit_ns > 0 : w->missed_ns > (c->now_ns - w->polled_ns) / MISSED_DIVISOR;
+    uint64_t pause_ns = hurries ? w->pause_ns / 2 : w->pause_ns + w->pause_ns / 16;
+
+    return DFP_MIN(DFP_MAX(pause_ns, SHORTEST_PAUSE_NS + c->threads.len * (4 * DFP_US)),
+                   LONGEST_PAUSE_NS + c->threads.len * (20 * DFP_US));
+}
+
+void dfp_waits_poll(struct dfp_collector *c)
+{
+    struct dfp_waiting *w = c->waiting;
+
+    if (!w->polled && dfp_perf_has_filled(c->perf, DFP_CHANNEL_SWITCHES))
+        doubt_all_states(c);
+    if (c->now_ns >= w->polled_ns + w->pause_ns) {
+        if (!w->polled)
+            catch_waits(c);
+        w->pause_ns = w->polled ? dfp_accounts_read(c) : next_pause_ns(c);
+        w->polled_ns = c->now_ns;
+        w->missed_ns = 0;
+    }
+    struct itimerspec due = {.it_value = dfp_timespec(c->origin_ns + w->polled_ns + w->pause_ns)};
+    timerfd_settime(w->timer, TFD_TIMER_ABSTIME, &due, NULL);
+}

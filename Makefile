@@ -115,7 +115,7 @@ $(BUILD)/bench/%: $(BUILD)/obj/bench/%.o $(CORE)
 test-programs: all $(UNIT_TESTS)
 
 test: test-programs
-	$(PYTEST) $(or $(TESTS),tests --ignore=tests/interop)
+	$(PYTEST) $(or $(TESTS),tests --ignore=tests/interop -n 2)
 
 test-interop: all
 	$(PYTEST) tests/interop

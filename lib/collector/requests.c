@@ -187,6 +187,7 @@ static void answer(struct dfp_collector *c, struct exchange *x, int fd, int rc)
         c->warnings.len = hears_warnings ? 0 : c->warnings.len;
         reply->address = c->pool.address;
         reply->collector_pid = getpid();
+        reply->ring_bytes = c->perf ? (uint32_t)dfp_perf_ring_bytes(c->perf, DFP_CHANNEL_SAMPLES) : 0;
         reply->by_timer = c->sampler == DFP_SAMPLER_TIMER;
         reply->reads_stacks = c->waits;
         tell_progress(c, x, x->about ? x->about : c->first);

@@ -62,6 +62,7 @@ struct dfp_reply {
     uint32_t output;
     uint32_t capture_ended, by_timer, reads_stacks;
     int32_t collector_pid;
+    uint32_t ring_bytes; /* of samples, for each CPU */
     struct dfp_address address;
     struct dfp_progress progress;
     char message[2048]; /* a failure's cause and remedy; else warnings, one a line */

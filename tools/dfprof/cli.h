@@ -68,6 +68,6 @@ bool cli_colour(FILE *stream);
     X(sql, "query profiles with SQL")                                                                        \
     X(doctor, "check what works on this machine")
 
-#define X(name, summary) int cli_##name(int argc, char **argv) __attribute__((weak));
+#define X(name, summary) int cli_##name(int argc, char **argv);
 CLI_COMMANDS(X)
 #undef X

@@ -41,7 +41,7 @@ static int run(int argc, char **argv)
         return CLI_DONE;
     }
     for (size_t i = 0; i < DFP_COUNT(commands); i++)
-        if (!strcmp(argv[1], commands[i].name) && commands[i].run)
+        if (!strcmp(argv[1], commands[i].name))
             return commands[i].run(argc - 1, argv + 1);
     cli_warn("unknown command '%s'; see 'dfprof --help'", argv[1]);
     return CLI_FAILED;

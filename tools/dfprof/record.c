@@ -137,6 +137,20 @@ static char *path_to_type(const struct recording *r, const char *path)
     return dfp_quote_command(&(const char *){below ? path + len + 1 : path}, 1);
 }
 
+/* Ranks and pieces are read together, and one rank is enough to say so. */
+static void suggest_folder(const struct recording *r)
+{
+    const char *path = r->reply.artifact_path;
+    char *folder = dfp_format("%.*s", (int)(dfp_basename(path) - path), path),
+         *typed = path_to_type(r, folder);
+
+    if (r->opened.address.rank <= 0)
+        cli_warn("next: dfprof inspect %s    (a folder that holds one run's files is read as one)",
+                 strcmp(typed, "''") == 0 ? "." : typed);
+    free(typed);
+    free(folder);
+}
+
 static void summarise(const struct recording *r)
 {
     const struct dfp_reply *reply = &r->reply;
@@ -148,7 +162,9 @@ static void summarise(const struct recording *r)
         cli_warn("%s", progress);
     } else {
         cli_warn("%s; wrote %s (%s)", progress, file, dfp_size_text((uint64_t)status.st_size).text);
-        if (*reply->report_path && !reply->progress.processes)
+        if (r->opened.address.rank >= 0 || r->options.rotates)
+            suggest_folder(r);
+        else if (*reply->report_path && !reply->progress.processes)
             cli_warn("next: open %s, or run 'dfprof inspect %s'", report, file);
         else
             cli_warn("next: dfprof inspect %s    or: dfprof report %s -o report.html", file, file);

@@ -125,6 +125,7 @@ bool cli_record_parse(int argc, char **argv, struct cli_record_options *o)
     set(o, "WAITS", waits ? "1" : NULL);
     set(o, "NAME", name);
     set(o, "ROTATE", rotate);
+    o->rotates = rotate;
     set(o, "KEEP", keep);
     set(o, "KEEP_SLOWER_THAN", slower);
     set(o, "SAMPLER", sampler);

@@ -12,7 +12,7 @@ struct cli_record_options {
     dfp_text_array settings; /* "DFPROF_NAME=value", owned; ends with NULL */
     const char *output;
     uint64_t pid, duration_ns, iterations; /* 0 when not given */
-    bool quiet;
+    bool quiet, rotates;
 };
 
 /* False after it has said what is wrong. The options are to be freed either way. */

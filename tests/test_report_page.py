@@ -13,6 +13,7 @@ from test_report import with_source
 
 HOSTILE = ["</script><img src=x onerror=alert(1)>", "<!-- \"a' & \\", "two\nlines", "\x1b[2J\u202eend",
            "__proto__"]
+SCOPES = ".ranking .body .line:not(.function)"
 SHOWN = [*HOSTILE[:2], "two\\x0alines", "\\x1b[2J\\u202eend", "__proto__"]
 
 
@@ -76,7 +77,7 @@ def every_tab(page):
 
 def test_the_first_screen_has_quality_filter_sort_and_exact_figures(known):
     with open_page(known) as page:
-        assert rows(page) == [
+        assert rows(page, SCOPES) == [
             ["query", "460 ms", "40.0 ms", "40", "10.0 ms", "40.0 ms", "460", "40"],
             ["run", "340 ms", "340 ms", "40", "7.00 ms", "37.0 ms", "340", "340"],
             ["parse", "80.0 ms", "80.0 ms", "40", "2.00 ms", "2.00 ms", "80", "80"],
@@ -95,10 +96,14 @@ def test_the_first_screen_has_quality_filter_sort_and_exact_figures(known):
 
 def test_rows_open_by_keyboard_and_a_filter_keeps_the_path_and_a_link_keeps_both(known):
     with open_page(known) as page:
+        assert names(page)[:5] == ["query", "run", "main", "walk", "spill"]
+        page.click(".line:has(:text-is('main')) .toggle")
+        page.click(".line:has(:text-is('run')) .toggle")
+        assert names(page)[:3] == ["query", "run", "parse"]
         page.evaluate("document.querySelector('.ranking').focus()")
         for key in ("ArrowDown", "ArrowDown", "ArrowRight", "ArrowRight", "Enter", "ArrowDown"):
             page.press(key)
-        assert names(page)[:5] == ["query", "run", "main", "walk", "spill"]
+        assert names(page)[:4] == ["query", "run", "main", "walk"]
         assert page.text("[aria-selected=true] .clip") == "walk"
         assert bars(page, "Callees")["compare"].startswith("160")
         page.press("/")
@@ -117,7 +122,7 @@ def test_a_slow_call_is_explained_and_opens_with_its_own_phases_and_stacks(known
         assert bars(page, "Why are the slow ones slow?") == {
             "query/run": "7.00 ms → 37.0 ms", "spill": "0 ns → 30.0 ms"}
         page.click("a:text('At 380 ms')")
-        assert [[row[0], row[1], row[3], row[6]] for row in rows(page)] == [
+        assert [[row[0], row[1], row[3], row[6]] for row in rows(page, SCOPES)] == [
             ["query", "40.0 ms", "1", "40"], ["run", "37.0 ms", "1", "37"], ["parse", "2.00 ms", "1", "2"],
             ["(own)", "1.00 ms", "", "1"]]
         assert bars(page, "Hottest functions")["spill"].startswith("30")
@@ -225,10 +230,10 @@ def test_hostile_names_stay_text_in_every_view():
                    custom={HOSTILE[0]: HOSTILE[1]})
     assert [row["name"] for row in dfprof_json("report", path)["scopes"]] == HOSTILE
     with open_page(report(path), "columns=Counters") as page:
-        assert names(page) == SHOWN
+        assert page.texts(".line.scope .clip") == SHOWN
         texts = every_tab(page)
         for tab in ("Call graph", "Source", "Durations", "Threads"):
-            assert all(name in texts[tab] for name in SHOWN), tab
+            assert all(name in texts[tab] for name in SHOWN[1:]) and "</script><" in texts[tab], tab
         assert page.evaluate("document.querySelectorAll('img').length") == 0
     Path("bytes.folded").write_bytes(b"main;bad\xff\xfename 3\n")
     with open_page(report("bytes.folded")) as page:
@@ -265,7 +270,7 @@ def test_scopes_past_the_model_s_limit_share_a_row_and_the_ranking_draws_only_wh
     with open_page(report(path)) as page:
         assert len(names(page)) < 60
         page.evaluate("document.querySelector('.ranking').scrollTop = 1e6")
-        assert rows(page)[-1][0::6] == ["(smaller scopes)", "101"]
+        assert rows(page, SCOPES)[-1][0::6] == ["(smaller scopes)", "101"]
 
 
 @pytest.mark.parametrize("make", [
@@ -278,6 +283,14 @@ def test_every_view_opens_on_a_sparse_profile_whatever_the_link_says(make):
     nonsense = "scope=77&call=x&fn=-1&zoom=%&weight=no&from=9&to=1&sort=?&theme=dark"
     with open_page(report(make()), nonsense) as page:
         assert "Capture quality" in every_tab(page)["Capture"]
+
+
+def test_the_demo_s_own_report_opens_in_every_view():
+    run(BUILD / "demo/dfprof-demo", "demo.dfprofile", "demo.html")
+    operation = dfprof_json("report", "demo.dfprofile")["scopes"][0]
+    with open_page("demo.html") as page:
+        assert rows(page, ".line.scope.operation .name")[0][1] == operation["name"]
+        assert {"Flame graph", "Timeline", "Call graph", "Source", "Durations"} <= every_tab(page).keys()
 
 
 def test_the_theme_and_the_help_answer_to_keys(known):

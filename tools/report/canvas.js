@@ -46,12 +46,14 @@ export function scrollingCanvas(label, paint) {
   function draw() {
     const { clientWidth: width, clientHeight: height, scrollTop: top } = element;
     if (!width) return;
-    canvas.width = width * devicePixelRatio;
-    canvas.height = height * devicePixelRatio;
+    const size = { width: Math.round(width * devicePixelRatio), height: Math.round(height * devicePixelRatio) };
+    if (canvas.width !== size.width || canvas.height !== size.height) Object.assign(canvas, size);
     canvas.style.height = `${height}px`;
+    pen.reset();
     pen.scale(devicePixelRatio, devicePixelRatio);
     pen.font = font;
     pen.textBaseline = 'middle';
+    pen.textRendering = 'optimizeSpeed'; // no ligatures
     extent.style.height = `${Math.max(paint({ pen, width, height, top }), height)}px`;
   }
 

@@ -26,7 +26,7 @@ function threadColumns(profile) {
   const columns = [
     { label: 'Thread', sort: ({ id }) => threadName(profile, id), cell: ({ id }) => link({ thread: id, tab: '', call: 0, zoom: '' }, threadName(profile, id)) },
     threads.some(({ pid }) => pid) && { label: 'Process', sort: ({ pid }) => pid, cell: ({ process, pid }) => `${process ?? ''} ${pid ?? ''}` },
-    { label: 'Lived', numeric: true, sort: lifeNs, cell: (thread) => duration(lifeNs(thread)) },
+    { label: 'Lifetime', numeric: true, sort: lifeNs, cell: (thread) => duration(lifeNs(thread)) },
     weight !== null && { label, numeric: true, sort: (thread) => thread.weight, cell: (thread) => short(thread.weight) },
     weight !== null && { label: 'Share', numeric: true, cell: ({ share }) => shareBar(share) },
     weight !== null && { label: 'Hottest function', cell: ({ id, functions: [hot] }) =>

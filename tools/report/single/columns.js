@@ -13,6 +13,7 @@ import { unitsOf, waitBar } from './parts.js';
  * @property {string} label
  * @property {string} help
  * @property {number} widthPx
+ * @property {boolean} [ofSamples] functions have it too; these come last
  * @property {(row: Row) => number | string | null} sort
  * @property {(row: Row) => import('../dom.js').Child} cell
  */
@@ -44,7 +45,7 @@ const withBar = (column, whole, colour) => ({
 function sampleColumns({ profile, series }, whole) {
   const { label, short } = unitsOf(profile, series);
   const counted = label === 'Samples';
-  const common = { widthPx: 68, help: counted ? MEANING.Samples : `${label} in it, or in what it calls.` };
+  const common = { widthPx: 68, ofSamples: true, help: counted ? MEANING.Samples : `${label} in it, or in what it calls.` };
   return series < 0 ? [] : [
     withBar({ ...common, id: 'samples', label, sort: (row) => row.inclusive, cell: (row) => short(row.inclusive) }, whole, 'var(--cpu)'),
     { ...common, id: 'self', label: 'Self', help: MEANING.Self, sort: (row) => row.self, cell: (row) => short(row.self) },

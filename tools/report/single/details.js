@@ -7,6 +7,7 @@ import { card, facts, legend, link, meter, notice, splitBar } from '../widgets.j
 import { histogram, trend } from './charts.js';
 import { functionLink, scopeLink, showScope, unitsOf, waitBar, waitLegend, waitPlace } from './parts.js';
 import { pathName, threadName } from './profile.js';
+import { CallerFrame } from './stacks.js';
 
 /** @import { Child } from '../dom.js' */
 /** @import { Profile, Scope } from './profile.js' */
@@ -22,11 +23,11 @@ export const barList = (items) => h('ol', { class: 'bars' }, items.map(([name, f
 /** @param {Selection} selection */
 export function hotFunctions({ profile, series, weights }) {
   const { total } = weights();
-  const hottest = weights().functions().slice(0, HOT_FUNCTIONS).filter(({ self }) => self > 0);
+  const hottest = CallerFrame.roots(weights()).filter(({ value }) => value > 0).sort((a, b) => b.value - a.value).slice(0, HOT_FUNCTIONS);
   const { label, short } = unitsOf(profile, series);
-  return hottest.length > 0 && card('Hottest functions', `${label} in the function itself.`, barList(hottest.map(({ key: fn, self }) => [
+  return hottest.length > 0 && card('Hottest functions', `${label} in the function itself.`, barList(hottest.map(({ fn, value: self }) => [
     functionLink(profile, fn.id, fn.short), [short(self), h('span', { class: 'muted percent' }, percent(self / total))],
-    meter(self / hottest[0].self, 'var(--cpu)')])));
+    meter(self / hottest[0].value, 'var(--cpu)')])));
 }
 
 /** @param {Profile} profile @param {Scope} scope */

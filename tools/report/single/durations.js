@@ -24,8 +24,10 @@ function inFull(profile, scope) {
 }
 
 /** @param {import('./selection.js').Selection} selection */
-export function durationsView({ profile, scope, slice }) {
-  const charted = (/** @type {typeof scope} */ each) => Boolean(each.detail?.histogram.length);
+export function durationsView({ profile, scope: selected, slice }) {
+  const charted = (/** @type {typeof selected} */ each) => Boolean(each.detail?.histogram.length);
+  const operations = profile.root.children.filter(charted);
+  const scope = !selected.above && operations.length === 1 ? operations[0] : selected;
   const inside = subtree(scope).slice(1).filter(charted);
   const largest = new Set([...inside].sort((a, b) => (b.total_ns ?? 0) - (a.total_ns ?? 0)).slice(0, MOST_CHARTS));
   return [

@@ -1,13 +1,13 @@
 // The flame graph of a selection: under its scopes, as plain stacks, or inverted.
 
-import { nameHash } from '../canvas.js';
 import { h } from '../dom.js';
-import { flameGraph, warmColour } from '../flame.js';
+import { flameGraph } from '../flame.js';
 import { duration, percent } from '../format.js';
 import { view } from '../view.js';
 import { card, empty, link, notice, segmented } from '../widgets.js';
+import { functionColour, scopeColour } from './colours.js';
 import { caveats, functionActions, noSamples, unitsOf, whereIs } from './parts.js';
-import { FUNCTION, pathName, subtree } from './profile.js';
+import { pathName, subtree } from './profile.js';
 import { CallerFrame, CallFrame, stacksMatching } from './stacks.js';
 
 /** @import { Fn, Scope } from './profile.js' */
@@ -22,20 +22,6 @@ const HOW_TO_READ = {
   stacks: 'Callees hang under their callers.',
   inverted: 'The top row is where the samples fell; under each function are its callers.',
 };
-
-/** @param {Scope} scope */
-export function scopeColour({ name, kind }) {
-  const hash = nameHash(name);
-  return ['operation', 'phase', 'context'].includes(kind) ? `hsl(${218 + hash * 56} 78% ${79 + ((hash * 53) % 1) * 6}%)` : 'hsl(230 18% 82%)';
-}
-
-/** Code is warm, and waits are cool. @param {Fn} fn @param {boolean} waiting */
-export function functionColour(fn, waiting) {
-  const hash = nameHash(fn.name);
-  if (fn.flags & (FUNCTION.synthetic | FUNCTION.unresolved)) return `hsl(220 10% ${74 + hash * 8}%)`;
-  if (fn.flags & FUNCTION.kernel) return `hsl(${100 + hash * 40} 42% 72%)`;
-  return waiting ? `hsl(${188 + hash * 26} 68% ${70 + ((hash * 31) % 1) * 9}%)` : warmColour(fn);
-}
 
 /** @param {Selection} selection @param {Scope} scope @param {Map<number, number>} inclusive @returns {Node} */
 function scopeNode(selection, scope, inclusive) {
@@ -94,7 +80,7 @@ export function flameCard(selection, title, controls) {
     actions: (node) => (node.fn ? functionActions(selection, node.fn) : node.scope !== scope && link({ scope: node.scope?.id ?? 0, zoom: '' }, 'Select this scope')),
     controls: [controls, segmented('Layout', modes, mode, (choice) => view.go({ mode: choice, zoom: '' }))],
   });
-  const element = card(title, `${HOW_TO_READ[mode]} Width is the share of ${label === 'Samples' ? 'samples' : `“${profile.model.series[series]?.name}”`}, not time order. Click to zoom.`,
+  const element = card(title, `${HOW_TO_READ[mode]} Width is the share of ${label === 'Samples' ? 'samples' : `“${profile.model.series[series]?.name}”`}, not time order. ${mode === 'scopes' ? 'Scopes are purple, the kernel' : 'The kernel is'} green. Click to zoom.`,
     caveats(selection), negative && notice('Some weights are negative, as in a difference of two profiles. Widths are sums, and a frame below zero is not drawn.'),
     root.value > 0 ? graph() : [h('div', { class: 'row' }, controls), waiting ? empty('No such waits in this selection.') : !negative && noSamples(selection)]);
   element.classList.add('fills');

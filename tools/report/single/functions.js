@@ -18,8 +18,8 @@ const MOST_NEIGHBOURS = 40;
 /** Kept over redraws, which each choice of a function causes. */
 const listScroll = { key: '', topPx: 0 };
 
-/** The function in the view, or else the first. @param {Selection} selection @param {Rank[]} ranks */
-export const chosenFunction = ({ profile }, ranks) => profile.functionsById.get(Number(view.get('fn'))) ?? ranks[0].key;
+/** @param {Selection} selection @param {Fn} otherwise */
+export const chosenFunction = ({ profile }, otherwise) => profile.functionsById.get(Number(view.get('fn'))) ?? otherwise;
 
 /** @param {Selection} selection @param {Rank[]} ranks @param {Fn} chosen */
 export function functionList({ profile, scope, series, weights }, ranks, chosen) {
@@ -89,12 +89,15 @@ export function functionPanel(selection, fn) {
 export function callGraphView(selection) {
   const ranks = selection.weights().functions();
   if (!ranks.length) return noSamples(selection);
-  const fn = chosenFunction(selection, ranks);
+  const fn = chosenFunction(selection, ranks[0].key);
   const whole = view.get('graph') === 'whole';
   const modes = segmented('Call graph', [['', 'Callers and callees'], ['whole', 'Whole graph']], whole ? 'whole' : '', (graph) => view.go({ graph }));
-  const [summary, ...around] = functionPanel(selection, fn);
+  const near = () => {
+    const [summary, ...around] = functionPanel(selection, fn);
+    return [summary, h('div', { class: 'pairs' }, around)];
+  };
   const graph = () => card('Whole graph', 'The heaviest functions, callers above callees. A stronger colour is more self weight, a thicker arrow more through that call; a dashed one skips functions.',
     wholeGraph(selection, ranks, fn) ?? empty('The whole graph needs Graphviz (the dot command) where ‘dfprof report’ runs.'));
   return [caveats(selection), h('div', { class: 'split left fills' }, functionList(selection, ranks, fn),
-    h('div', { class: `side ${whole ? 'whole' : ''}` }, h('div', { class: 'row' }, modes), whole ? graph() : [summary, h('div', { class: 'pairs' }, around)]))];
+    h('div', { class: `side ${whole ? 'whole' : ''}` }, h('div', { class: 'row' }, modes), whole ? graph() : near()))];
 }

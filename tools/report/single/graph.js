@@ -12,8 +12,11 @@ import { lineage } from './profile.js';
 
 const POINTS_AN_INCH = 72;
 const MARGIN = 8;
-const LABEL_CHARACTERS = 22;
+const LABEL_END = 11;
 const SMALLEST_SCALE = 0.8;
+
+/** Both ends tell names apart. @param {string} name */
+const label = (name) => (name.length > 2 * LABEL_END + 1 ? `${name.slice(0, LABEL_END)}…${name.slice(-LABEL_END)}` : name);
 
 /** The weight from each drawn function to the next one down a stack, and whether any of it skips others. @param {Selection} selection @param {Set<Fn>} drawn */
 function edgeWeights({ profile: { functions, tree }, weights }, drawn) {
@@ -64,7 +67,7 @@ export function wholeGraph(selection, ranks, chosen) {
       href: view.href({ fn: fn.id }), class: fn === chosen && 'chosen', 'data-focus': `function ${fn.id}`,
       ...tipped(() => [fn.name, `Self ${long(self)}, total ${long(total)}`, whereIs(fn)]),
     }, svg('rect', box), svg('rect', { ...box, class: 'heat', 'fill-opacity': 0.6 * Math.sqrt(Math.max(self / ranks[0].self, 0) || 0) }),
-    svg('text', { x, y: y - 3 }, fn.short.length > LABEL_CHARACTERS ? `…${fn.short.slice(1 - LABEL_CHARACTERS)}` : fn.short),
+    svg('text', { x, y: y - 3 }, label(fn.short)),
     svg('text', { x, y: y + 12, class: 'figures' }, `${percent(self / whole)} self · ${percent(total / whole)}`));
   });
   const arrow = svg('marker', { id: 'arrow', viewBox: '0 0 10 10', refX: 9, refY: 5, markerWidth: 10, markerHeight: 10, markerUnits: 'userSpaceOnUse', orient: 'auto' },

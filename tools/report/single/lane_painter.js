@@ -2,7 +2,7 @@
 
 import { BAR_INK, writeFitted } from '../canvas.js';
 import { counted, duration, instant } from '../format.js';
-import { functionColour, scopeColour } from './flames.js';
+import { functionColour, scopeColour } from './colours.js';
 import { Strip } from './lanes.js';
 import { lowerBound } from './packed.js';
 import { whereIs } from './parts.js';
@@ -23,25 +23,21 @@ const HEAD_PX = 22;
 const STATE_PX = 12;
 const ROW_PX = 17;
 const GAP_PX = 8;
+const NAMED_PX = 24;
 const DIMMED = 0.22;
+/** A stack is drawn this far into a gap, or each short preemption would cut its bars too small to name. */
+const REACH_PX = 3;
+/** The finest detail that is drawn. Whole pixels are also much quicker to fill. */
+const COLUMN_PX = 2;
 
 /** @param {Window} window @param {number} left @param {number} right @param {number} y @param {string} colour @param {string} name */
 function paintBar({ pen }, left, right, y, colour, name) {
-  const width = right - left > 4 ? right - left - 1 : Math.max(right - left, 1);
+  const width = right - left > 4 ? right - left - 1 : right - left;
   pen.fillStyle = colour;
   pen.fillRect(LABEL_PX + left, y, width, ROW_PX - 1);
+  if (width < NAMED_PX) return;
   pen.fillStyle = BAR_INK;
   writeFitted(pen, name, LABEL_PX + left + 4, y + ROW_PX / 2, width - 6);
-}
-
-/** The colours of a page's scopes and functions, which every frame asks for again. @type {Map<object, string[]>} */
-const colours = new Map();
-
-/** @template {object} T @param {T} item @param {(item: T, waiting: boolean) => string} choose */
-function colourOf(item, choose, waiting = false) {
-  const pair = colours.get(item) ?? [choose(item, false), choose(item, true)];
-  colours.set(item, pair);
-  return pair[Number(waiting)];
 }
 
 export class LanePainter {
@@ -57,7 +53,8 @@ export class LanePainter {
     this.blocked = strip(profile.blocked);
     this.runnable = strip(profile.runnable);
     this.depth = Math.max(this.samples?.depth() ?? 0, this.blocked?.depth() ?? 0);
-    this.open = false;
+    /** How many rows of its stacks are drawn, from the outermost. */
+    this.rows = 0;
     /** @param {number} scope @param {number} call */
     this.alpha = (scope, call) => (lit.has(scope) && slice.inside?.[call] !== 0 ? 1 : DIMMED);
   }
@@ -73,7 +70,7 @@ export class LanePainter {
   }
 
   get heightPx() {
-    return this.#stacksY + (this.open ? this.depth * ROW_PX : 0) + GAP_PX;
+    return this.#stacksY + this.rows * ROW_PX + GAP_PX;
   }
 
   /** @param {Window} window @param {number} y */
@@ -85,11 +82,12 @@ export class LanePainter {
     pen.fillStyle = colour('--ink');
     writeFitted(pen, threadName(this.profile, this.lane.thread), 16, labelY, LABEL_PX - 24);
     pen.fillStyle = colour('--muted');
-    if (this.depth) pen.fillText(this.open ? '▾' : '▸', 3, labelY);
+    if (this.depth) pen.fillText(this.rows === this.depth ? '▾' : '▸', 3, labelY);
+    if (this.rows && this.rows < this.depth) pen.fillText(`Click for ${this.depth - this.rows} more rows`, 16, y + this.heightPx - GAP_PX - ROW_PX / 2);
     if (this.lane.crowdedOut) writeFitted(pen, `${counted(this.lane.crowdedOut, 'call')} not drawn`, 16, y + HEAD_PX + ROW_PX / 2, LABEL_PX - 24);
-    this.#paintStates(window, y + (HEAD_PX - STATE_PX) / 2);
+    if (y > -HEAD_PX) this.#paintStates(window, y + (HEAD_PX - STATE_PX) / 2);
     this.lane.tracks.forEach((track, place) => this.#paintTrack(window, track, y + HEAD_PX + place * ROW_PX));
-    if (this.open) this.#paintStacks(window, y + this.#stacksY);
+    if (this.rows) this.#paintStacks(window, y + this.#stacksY);
     pen.globalAlpha = 1;
   }
 
@@ -101,39 +99,42 @@ export class LanePainter {
     const running = this.blocked && typeof thread?.waits?.running_ns === 'number';
     pen.fillStyle = colour(running ? '--running' : '--track');
     pen.fillRect(LABEL_PX + left, y, Math.max(right - left, 0), STATE_PX);
-    const below = new Float32Array(widthPx);
+    const belowPx = new Uint8Array(Math.floor(widthPx / COLUMN_PX));
     /** @type {Record<string, Strip | null>} */
     const layers = this.blocked ? { '--blocked': this.blocked, '--runnable': this.runnable } : { '--cpu': this.samples };
     for (const [name, strip] of Object.entries(layers)) {
+      let owedPx = 0; // so that a share too small for one pixel still shows in some columns
       pen.fillStyle = colour(name);
-      strip?.cover(new Float32Array(widthPx), fromNs, stepNs).forEach((covered, x) => {
-        const share = Math.min(covered, 1 - below[x]);
-        below[x] += share;
-        if (share > 0) pen.fillRect(LABEL_PX + x, y + STATE_PX * (1 - below[x]), 1, STATE_PX * share);
+      strip?.cover(new Float32Array(belowPx.length), fromNs, stepNs * COLUMN_PX).forEach((share, column) => {
+        const wantedPx = share ? Math.round(owedPx += share * STATE_PX) : 0;
+        const heightPx = Math.min(wantedPx, STATE_PX - belowPx[column]);
+        owedPx -= wantedPx;
+        belowPx[column] += heightPx;
+        if (heightPx) pen.fillRect(LABEL_PX + column * COLUMN_PX, y + STATE_PX - belowPx[column], COLUMN_PX, heightPx);
       });
     }
   }
 
-  /** At most one bar begins in each pixel. @param {Window} window @param {import('./lanes.js').Track} track @param {number} y */
+  /** At most one bar ends in each column. @param {Window} window @param {import('./lanes.js').Track} track @param {number} y */
   #paintTrack(window, { calls: rows, endsNs }, y) {
     const { pen, fromNs, stepNs, widthPx, heightPx } = window;
     const { calls, scopes, root } = this.profile;
     if (y < -ROW_PX || y > heightPx) return;
     for (let i = lowerBound(endsNs, fromNs); i < rows.length;) {
-      const left = Math.max((calls.start_ns[rows[i]] - fromNs) / stepNs, 0);
-      const right = Math.min((endsNs[i] - fromNs) / stepNs, widthPx);
+      const left = Math.max(Math.round((calls.start_ns[rows[i]] - fromNs) / stepNs), 0);
+      const right = Math.min(Math.max(Math.round((endsNs[i] - fromNs) / stepNs), left + COLUMN_PX), widthPx);
       if (left >= widthPx) break;
       const scope = scopes.get(calls.scope[rows[i]]) ?? root;
       pen.globalAlpha = this.alpha(scope.id, rows[i]);
-      paintBar(window, left, right, y, colourOf(scope, scopeColour), scope.name);
-      i = lowerBound(endsNs, fromNs + (Math.floor(right) + 1) * stepNs, i + 1);
+      paintBar(window, left, right, y, scopeColour(scope), scope.name);
+      i = lowerBound(endsNs, fromNs + (right + 1) * stepNs, i + 1);
     }
   }
 
   /** A wait at that moment, or else the nearest sample. @param {number} ns @param {number} stepNs */
   #stackAt(ns, stepNs) {
     for (const strip of [this.blocked, this.samples]) {
-      const i = strip?.at(ns, strip.interval ? 0 : stepNs / 2) ?? -1;
+      const i = strip?.at(ns, strip.interval ? 0 : stepNs * REACH_PX) ?? -1;
       if (strip && i >= 0) return { strip, i };
     }
     return null;
@@ -153,19 +154,19 @@ export class LanePainter {
   #paintStacks(window, y) {
     const { pen, fromNs, stepNs, widthPx, heightPx } = window;
     const first = Math.max(Math.floor(-y / ROW_PX), 0);
-    const end = Math.ceil((heightPx - y) / ROW_PX);
+    const end = Math.min(Math.ceil((heightPx - y) / ROW_PX), this.rows);
     /** @type {{fn: import('./profile.js').Fn, left: number}[]} */
     const bars = [];
     let look = { waiting: false, alpha: 1 };
-    for (let x = 0; x <= widthPx; x++) {
-      const found = x < widthPx ? this.#stackAt(fromNs + (x + 0.5) * stepNs, stepNs) : null;
+    for (let x = 0; x < widthPx + COLUMN_PX; x += COLUMN_PX) {
+      const found = x < widthPx ? this.#stackAt(fromNs + (x + COLUMN_PX / 2) * stepNs, stepNs) : null;
       const frames = found ? this.#functionsOf(found.strip.table.node[found.i], first, end) : [];
       const next = found ? { waiting: found.strip === this.blocked, alpha: this.alpha(found.strip.table.scope[found.i], found.strip.table.call[found.i]) } : look;
       let shared = 0;
       while (next.waiting === look.waiting && next.alpha === look.alpha && shared < bars.length && bars[shared].fn === frames[shared]) shared++;
       pen.globalAlpha = look.alpha;
       bars.splice(shared).forEach(({ fn, left }, place) =>
-        paintBar(window, left, x, y + (first + shared + place) * ROW_PX, colourOf(fn, functionColour, look.waiting), fn.short));
+        paintBar(window, left, x, y + (first + shared + place) * ROW_PX, functionColour(fn, look.waiting), fn.short));
       frames.slice(shared).forEach((fn) => bars.push({ fn, left: x }));
       look = next;
     }
@@ -173,16 +174,18 @@ export class LanePainter {
 
   /**
    * What is under the pointer, and the view that a click on it leads to.
-   * @param {number} ns @param {number} stepNs @param {number} y from the lane's top
+   * @param {number} ns @param {{fromNs: number, stepNs: number}} window @param {number} y from the lane's top
    * @returns {{lines: (string | null)[], changes?: import('../view.js').Changes} | null}
    */
-  hit(ns, stepNs, y) {
+  hit(ns, { fromNs, stepNs }, y) {
     const { calls, scopes, root } = this.profile;
     if (y < HEAD_PX) return { lines: [threadName(this.profile, this.lane.thread), this.#stateAt(ns), `At ${instant(ns, stepNs)}`] };
     const track = this.lane.tracks[Math.floor((y - HEAD_PX) / ROW_PX)];
     if (track) {
-      const row = track.calls[lowerBound(track.endsNs, ns - stepNs)];
-      if (!row || calls.start_ns[row] > ns + stepNs) return null;
+      // A very short call is drawn a column wide, so look that far back when no call is open.
+      const [row] = [ns, ns - COLUMN_PX * stepNs].map((after) => track.calls[lowerBound(track.endsNs, after)])
+        .filter((found) => calls.start_ns[found] <= ns + stepNs);
+      if (!row) return null;
       const visit = calls.flags[row] & CALL.visit;
       const call = visit ? row - calls.up[row] : row;
       const kind = visit ? ' of this thread’s work for it' : calls.flags[row] & CALL.unclosed ? ', never ended' : calls.flags[row] & CALL.detached ? ' lifecycle' : '';
@@ -191,8 +194,9 @@ export class LanePainter {
         changes: { scope: calls.scope[row], call: calls.scope[call] === calls.scope[row] ? calls.instance[call] : 0, from: 0, to: 0, zoom: '' },
       };
     }
-    const found = this.open && y >= this.#stacksY && this.#stackAt(ns, stepNs);
     const depth = Math.floor((y - this.#stacksY) / ROW_PX);
+    const columnPx = (Math.floor((ns - fromNs) / stepNs / COLUMN_PX) + 0.5) * COLUMN_PX;
+    const found = depth >= 0 && depth < this.rows && this.#stackAt(fromNs + columnPx * stepNs, stepNs);
     const [fn] = found ? this.#functionsOf(found.strip.table.node[found.i], depth, depth + 1) : [];
     return fn ? { lines: [fn.name, whereIs(fn), this.#stateAt(ns)], changes: { tab: 'calls', fn: fn.id } } : null;
   }

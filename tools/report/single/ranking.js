@@ -16,10 +16,12 @@ import { RowTree } from './rows.js';
 const ROW_PX = 26;
 const SPARE_ROWS = 12;
 const INDENT_PX = 14;
-const DEEPEST_INDENT = 14;
+const DEEPEST_INDENT = 24;
+const FOLDED_NAMES = 30;
 const NAME_PX = 190;
-/** The tree starts open as far as fits about this many rows. */
 const FIRST_ROWS = 16;
+const FEW_ROWS = 3;
+const LEAST_OPEN_SHARE = 0.1;
 
 /** @type {Pick<RankColumn, 'id' | 'label' | 'sort'>[]} */
 const OTHER_ORDERS = [
@@ -31,19 +33,32 @@ const OTHER_ORDERS = [
 let scrolledPx = 0;
 let revealedKey = '';
 
-/** The keys of the rows that are open unless the user has closed them. @param {Selection} selection @param {RowTree} tree */
-function openAtFirst({ profile, slice }, tree) {
+/**
+ * The keys of the rows that are open unless the user has closed them: as many as fit the first screen, phases
+ * before functions, and the heaviest first.
+ * @param {Selection} selection @param {RowTree} tree
+ */
+function openAtFirst({ profile }, tree) {
+  const room = hasMarkers(profile) ? FIRST_ROWS : 2 * FIRST_ROWS;
+  const least = (tree.inclusive.get(0) ?? 0) * LEAST_OPEN_SHARE;
   const keys = new Set();
-  const marked = hasMarkers(profile);
-  for (;;) {
-    const lines = tree.lines((row) => (marked ? row.figures.total_ns ?? null : row.inclusive), (row) => keys.has(row.key));
-    const closed = lines.filter(({ open, row }) => !open && row.expandable).map(({ row }) => row);
-    // With no phases to show, the hottest chain of functions takes their place.
-    const next = marked ? closed.find(({ kind, scope }) => kind === 'scope' && scope.children.length) : closed[0];
-    const after = lines.length + (marked && next ? next.scope.children.length + 1 : 0);
-    if (!next || (after > FIRST_ROWS && (keys.size || lines.length > 1) && !slice.call) || lines.length > 4 * FIRST_ROWS) return keys;
+  const tried = new Set();
+  const list = () => tree.lines((row) => row.figures.total_ns ?? null, (row) => keys.has(row.key));
+  const hasPhases = (/** @type {Row} */ row) => row.kind === 'scope' && row.scope.children.length > 0;
+  const recurs = (/** @type {Row} */ { frames }) => frames.at(-1)?.children().some(({ fn }) => fn === frames.at(-1)?.fn);
+
+  for (let lines = list(); lines.length < room && tried.size < 2 * room;) {
+    const closed = lines.map(({ row }) => row).filter((row) => row.expandable && !tried.has(row.key));
+    const next = closed.find(hasPhases) ??
+      closed.filter((row) => row.inclusive > least && !recurs(row)).sort((a, b) => b.inclusive - a.inclusive)[0];
+    if (!next) break;
+    tried.add(next.key);
     keys.add(next.key);
+    const longer = list();
+    if (longer.length <= room || lines.length <= FEW_ROWS) lines = longer;
+    else keys.delete(next.key);
   }
+  return keys;
 }
 
 /** @param {string} list a key of the view */
@@ -59,10 +74,7 @@ function noteOpen(keys, open) {
 function badges({ kind, scope, frames, inclusive }, sampled) {
   /** @param {string} text @param {string} title */
   const badge = (text, title, tone = '') => h('span', { class: `badge ${tone}`, title: printable(title) }, text);
-  if (kind === 'function') {
-    return [frames.at(-1)?.inlined && badge('inlined', 'The compiler put it inside its caller'),
-      frames.length > 1 && badge(`via ${frames.length - 1}`, `Called through ${frames.slice(0, -1).slice(-30).map(({ name }) => name).join(' › ')}`)];
-  }
+  if (kind === 'function') return frames.at(-1)?.inlined && badge('inlined', 'The compiler put it inside its caller');
   return kind === 'scope' && [
     scope.clock === 'lifecycle' && badge('lifecycle', 'Detached: its time runs from begin to end, on no one thread'),
     Boolean(scope.unclosed) && badge('unclosed', `${counted(scope.unclosed ?? 0, 'call')} never ended`, 'warn'),
@@ -70,6 +82,13 @@ function badges({ kind, scope, frames, inclusive }, sampled) {
     scope.lost_events && badge('lost markers', 'Some of its tags, counters, results or enters are missing', 'warn'),
     sampled && !inclusive && badge('No native samples', 'That does not mean idle: it may have been short, or waiting'),
   ];
+}
+
+/** The callers that share a function's row. @param {Row} row */
+function foldedCallers({ frames }) {
+  const names = frames.slice(0, -1).map(({ name }) => name);
+  return names.length > 0 && h('span', { class: 'callers', title: printable(names.slice(-FOLDED_NAMES).join(' › ')) },
+    h('span', null, names[0]), names.length > 1 ? ` › ${names.length - 1} more ›` : ' ›');
 }
 
 class Grid {
@@ -141,16 +160,20 @@ class Grid {
     const fn = row.frames.at(-1)?.fn;
     const selected = row.key === this.selectedKey;
     if (selected) this.element.setAttribute('aria-activedescendant', `row-${row.key}`);
+    // A function has no times, so its name takes their columns.
+    const columns = fn ? this.columns.filter(({ ofSamples }) => ofSamples) : this.columns;
+    const indent = `${Math.min(depth, fn ? DEEPEST_INDENT : DEEPEST_INDENT / 2) * INDENT_PX}px`;
+    const span = 1 + this.columns.length - columns.length;
     const toggle = h('span', { class: 'toggle', onclick: (event) => { if (row.expandable) event.stopPropagation(); this.onToggle(line); } });
     return h('div', {
       id: `row-${row.key}`, class: `line ${row.kind} ${row.scope.kind}`, role: 'row', style: { top: `${place * ROW_PX}px` },
       'aria-level': depth + 1, 'aria-rowindex': place + 1, 'aria-selected': String(selected), 'aria-expanded': row.expandable && String(open),
       onclick: () => (selected ? this.onToggle(line) : this.#select(line, view.go)),
     },
-    h('div', { class: 'name', role: 'gridcell', style: { 'padding-left': `${Math.min(depth, DEEPEST_INDENT) * INDENT_PX}px` } },
-      toggle, h(matched ? 'mark' : 'span', { class: 'clip', title: printable(fn ? `${fn.name} · ${whereIs(fn)}` : row.name) }, row.name),
+    h('div', { class: 'name', role: 'gridcell', 'aria-colspan': span, style: { 'padding-left': indent, 'grid-column': `span ${span}` } },
+      toggle, foldedCallers(row), h(matched ? 'mark' : 'span', { class: 'clip', title: printable(fn ? `${fn.name} · ${whereIs(fn)}` : row.name) }, row.name),
       badges(row, this.sampled)),
-    this.columns.map((column) => h('div', { class: 'number', role: 'gridcell' }, column.cell(row))));
+    columns.map((column) => h('div', { class: 'number', role: 'gridcell' }, column.cell(row))));
   }
 
   /** @param {Line | undefined} line */

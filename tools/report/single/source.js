@@ -58,17 +58,18 @@ function listingCard(selection, fn) {
       h('td', { class: 'number muted mono gutter' }, file === mainFile ? line : `${basename(file)}:${line}`),
       h('td', { class: 'code mono' }, highlight(text, follows), each === hottest && h('span', { class: 'badge bad' }, 'hottest')));
   });
-  const element = h('div', { class: 'table source' }, h('table', null,
+  const element = h('div', { class: `table source ${lines.some(({ text }) => text) ? '' : 'bare'}` }, h('table', null,
     h('thead', null, h('tr', null, ['Self', 'Total', 'Share', 'Line'].map((name) => h('th', { class: 'number', scope: 'col' }, name)), h('th', { scope: 'col' }, mainFile))),
     h('tbody', null, rows)));
   onResize(element, () => element.scrollTo(0, rows[lines.indexOf(hottest)].offsetTop - element.clientHeight * 0.6));
-  return card(fn.short, `${label} on each line: in the line itself, and with what it calls. The stronger the colour, the larger the total.`, why && notice(why), element);
+  return card(fn.short, `${label} on each line: in the line itself, and with what it calls. More orange is a larger total.`, why && notice(why), element);
 }
 
 /** @param {Selection} selection */
 export function sourceView(selection) {
   const ranks = selection.weights().functions().filter(({ key }) => selection.profile.withLines.has(key));
   if (!ranks.length) return selection.weights().total ? empty('No function in this selection has line numbers. Build with -g.') : noSamples(selection);
-  const fn = chosenFunction(selection, ranks);
+  const withText = new Set(selection.profile.model.lines.filter(({ lines }) => lines[0]?.text).map((listing) => listing.function));
+  const fn = chosenFunction(selection, (ranks.find(({ key }) => withText.has(key.id)) ?? ranks[0]).key);
   return [caveats(selection), h('div', { class: 'split left fills' }, functionList(selection, ranks, fn), listingCard(selection, fn))];
 }

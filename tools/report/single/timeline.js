@@ -8,6 +8,7 @@ import { card, hideTip, legend, notice, segmented, showTip } from '../widgets.js
 import { LABEL_PX, LanePainter } from './lane_painter.js';
 import { lanesOf } from './lanes.js';
 import { waitLegend } from './parts.js';
+import { hasMarkers } from './profile.js';
 
 /** @import { Selection } from './selection.js' */
 /** @typedef {{from: number, to: number}} Range */
@@ -16,10 +17,12 @@ const SHORTEST_RANGE_NS = 2000;
 const TICK_PX = 110;
 const DRAG_PX = 4;
 const SETTLE_MS = 250;
-/** Stacks start open when there are this few threads. */
-const FEW_THREADS = 3;
+/** The threads share about a screenful of rows for their outer frames. */
+const OUTER_ROWS = { shared: 20, least: 5 };
 
+// Kept over redraws. A newly selected call is scrolled to once.
 let scrolledPx = 0;
+let revealedCall = 0;
 
 /** @param {Selection} selection @returns {Range} */
 function firstRange({ profile: { calls, model: { capture } }, slice: { range, call } }) {
@@ -65,7 +68,10 @@ class Timeline {
     element.addEventListener('wheel', (event) => this.#wheel(event), { passive: false });
     element.addEventListener('keydown', (event) => this.#press(event));
     element.addEventListener('scroll', () => { scrolledPx = element.scrollTop; });
-    onResize(element, () => element.scrollTo(0, selection.slice.call ? this.#topOf(selection.profile.calls.thread[selection.slice.call]) : scrolledPx));
+    onResize(element, () => element.scrollTo(0, scrolledPx));
+    const { call } = selection.slice;
+    if (call && call !== revealedCall) scrolledPx = this.#topOf(selection.profile.calls.thread[call]);
+    revealedCall = call;
   }
 
   /** @param {number} thread */
@@ -142,7 +148,7 @@ class Timeline {
   /** @param {PointerEvent} event */
   #hit(event) {
     const at = this.#laneAt(event);
-    return event.offsetX >= LABEL_PX ? at?.painter.hit(this.#timeAt(event.offsetX), this.#stepNs, at.y) : null;
+    return event.offsetX >= LABEL_PX ? at?.painter.hit(this.#timeAt(event.offsetX), { fromNs: this.range.from, stepNs: this.#stepNs }, at.y) : null;
   }
 
   /** @param {PointerEvent} event */
@@ -182,9 +188,7 @@ class Timeline {
     else if (painter && event.offsetX < LABEL_PX) {
       const toggled = new Set(view.get('lanes').split('.').filter(Boolean));
       if (!toggled.delete(String(painter.lane.thread))) toggled.add(String(painter.lane.thread));
-      view.note({ lanes: [...toggled].join('.') });
-      painter.open = !painter.open;
-      this.surface.draw();
+      view.step({ lanes: [...toggled].join('.') });
     }
   }
 
@@ -216,9 +220,14 @@ export function timelineView(selection) {
   const { profile, series, slice } = selection;
   const lanes = lanesOf(profile).filter(({ thread }) => !slice.thread || thread === slice.thread);
   const painters = LanePainter.all(selection, lanes);
-  const stacks = view.get('stacks') || (lanes.length <= FEW_THREADS || slice.call || !lanes.some(({ tracks }) => tracks.length) ? 'open' : 'closed');
+  const outerRows = Math.floor(OUTER_ROWS.shared / lanes.length);
+  const stacks = view.get('stacks') || (lanes.length === 1 || slice.call ? 'open' : outerRows >= OUTER_ROWS.least || !hasMarkers(profile) ? 'outer' : 'closed');
+  const rows = stacks === 'open' ? Infinity : stacks === 'outer' ? Math.max(outerRows, OUTER_ROWS.least) : 0;
   const toggled = view.get('lanes').split('.');
-  for (const painter of painters) painter.open = (stacks === 'open') !== toggled.includes(String(painter.lane.thread));
+  for (const painter of painters) {
+    const opposite = rows < painter.depth ? painter.depth : 0;
+    painter.rows = toggled.includes(String(painter.lane.thread)) ? opposite : Math.min(rows, painter.depth);
+  }
   const timeline = new Timeline(selection, painters);
   const { thinned, samples } = profile.detail;
   const leftOut = [thinned.calls, thinned.visits, ...[...new Set([series, profile.blocked, profile.runnable])].map((index) => samples[index]?.thinned)].filter(Boolean);
@@ -229,7 +238,7 @@ export function timelineView(selection) {
     leftOut.length > 0 && !slice.pinned && notice(leftOut.join(' ')),
     h('div', { class: 'row' },
       profile.blocked >= 0 ? waitLegend() : series >= 0 && legend([['var(--cpu)', 'Samples']]), h('span', { class: 'grow' }),
-      series >= 0 && segmented('Stacks', [['closed', 'Scopes'], ['open', 'With stacks']], stacks, (choice) => view.go({ stacks: choice, lanes: '' })),
+      series >= 0 && segmented('Stacks', [['closed', 'No stacks'], ['outer', 'Outer frames'], ['open', 'Whole stacks']], stacks, (choice) => view.go({ stacks: choice, lanes: '' })),
       h('span', { class: 'meter place', title: 'The part of the capture that is shown' }, timeline.place),
       zoomButton('−', 'Zoom out (-)', 2), zoomButton('+', 'Zoom in (+, or Ctrl and the wheel)', 0.5)),
     h('div', { class: 'timeline' }, timeline.axis, timeline.surface.element, timeline.band));

@@ -92,9 +92,16 @@ class Running(subprocess.Popen):
     """A command in a session of its own, which talks through meet_the_test()."""
 
     def __init__(self, *command, env=None, **options):
-        super().__init__([str(word) for word in command], stdin=subprocess.PIPE, stdout=subprocess.PIPE,
-                         stderr=subprocess.PIPE, text=True, start_new_session=True,
-                         env={**os.environ, **{key: str(value) for key, value in (env or {}).items()}}, **options)
+        super().__init__(
+            [str(word) for word in command],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.PIPE,
+            text=True,
+            start_new_session=True,
+            env={**os.environ, **{key: str(value) for key, value in (env or {}).items()}},
+            **options,
+        )
 
     def arrives(self):
         assert self.stdout.readline() == "here\n", self.stderr.read()
@@ -147,8 +154,19 @@ class User:
         return [shutil.copy(command[0], self.folder), *command[1:]] if is_host else list(command)
 
     def record(self, command, *options, **settings):
-        return run(self.dfprof, "record", "-o", PROFILE, *options, "--", *self.reachable(command), **self.settings,
-                   **settings)
+        return run(
+            self.dfprof,
+            "record",
+            "-o",
+            PROFILE,
+            *options,
+            "--",
+            *self.reachable(command),
+            **self.settings,
+            **settings,
+        )
 
     def preloaded(self, command, **settings):
-        return preloaded(self.reachable(command), env={"LD_PRELOAD": self.preload}, **self.settings, **settings)
+        return preloaded(
+            self.reachable(command), env={"LD_PRELOAD": self.preload}, **self.settings, **settings
+        )

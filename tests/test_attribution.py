@@ -15,14 +15,18 @@ def play(name, *options):
     dfprof("validate", PROFILE)
     samples = info(PROFILE)["samples"]
     assert samples["total"] is None or samples["total"] == sum(
-        samples[kind] for kind in ("attributed", "ambiguous", "unattributed"))
+        samples[kind] for kind in ("attributed", "ambiguous", "unattributed")
+    )
     return result
 
 
 def owners(function):
     """The scope paths that a function's samples went to."""
-    return {"/".join(frame[6:] for frame in stack if frame.startswith("scope:"))
-            for stack, _ in stacks(PROFILE, "--scopes") if function in stack}
+    return {
+        "/".join(frame[6:] for frame in stack if frame.startswith("scope:"))
+        for stack, _ in stacks(PROFILE, "--scopes")
+        if function in stack
+    }
 
 
 def counts():
@@ -89,7 +93,10 @@ def test_crossed_operations_make_their_overlap_ambiguous(sampler):
 def test_mismatched_markers_are_counted_and_harm_no_other(choice):
     play("mismatches", "--sampler", choice)
     assert counts() == {"total": 5, "invalid": 5, "unclosed": 3}
-    assert {path for path, entry in scopes(PROFILE).items() if not entry["unclosed"]} == {"operation", "sound"}
+    assert {path for path, entry in scopes(PROFILE).items() if not entry["unclosed"]} == {
+        "operation",
+        "sound",
+    }
 
 
 def test_an_end_from_another_thread_closes_nothing_there(sampler):
@@ -114,7 +121,11 @@ def test_strings_are_copied_cut_and_repaired():
     play("strings")
     found = scopes(PROFILE)
     assert {path: entry["calls"] for path, entry in found.items()} == {
-        "name 0": 3, "name 1": 3, "(unnamed)": 1, "x" * 1024: 1}
+        "name 0": 3,
+        "name 1": 3,
+        "(unnamed)": 1,
+        "x" * 1024: 1,
+    }
     assert found["x" * 1024]["tags"] == {"bytes": {"a\ufffd<b>\n": 1}}
     assert (info(PROFILE)["stats"]["cut_names"], counts()["invalid"]) == (1, 1)
 
@@ -133,7 +144,10 @@ def test_a_forked_child_works_under_its_parents_scope(choice):
     assert counts() == {"total": 4, "invalid": 1, "unclosed": 1}
     if choice != "none":
         assert [owners(name) for name in ("alpha", "beta", "gamma_")] == [
-            {"parent/in child"}, {"parent"}, {"child program"}]
+            {"parent/in child"},
+            {"parent"},
+            {"child program"},
+        ]
 
 
 def test_a_full_ring_drops_whole_scopes():
@@ -158,7 +172,10 @@ def test_markers_in_a_signal_handler_are_kept_or_counted():
     calls, handled = map(int, play("in_a_handler").stdout.split())
     found, about = scopes(PROFILE), counts()
     kept = found.get("handler", {"calls": 0})["calls"]
-    assert found["loop"]["calls"] + kept + about.get("dropped", 0) + about.get("lost_events", 0) == calls + handled
+    assert (
+        found["loop"]["calls"] + kept + about.get("dropped", 0) + about.get("lost_events", 0)
+        == calls + handled
+    )
     assert "invalid" not in about and "unclosed" not in about
 
 
@@ -166,5 +183,7 @@ def test_scopes_end_with_their_block_when_an_exception_leaves_it(sampler):
     calls, caught = map(int, record([host("capture/exceptions.cc", "-std=c++11")]).stdout.split())
     found = counts()
     assert caught * 2 == calls == (found.pop("total") + found.pop("dropped", 0)) / 2 and not found
-    throwing = [count for stack, count in stacks(PROFILE) if any("store::fetch<long>" in frame for frame in stack)]
+    throwing = [
+        count for stack, count in stacks(PROFILE) if any("store::fetch<long>" in frame for frame in stack)
+    ]
     assert cpu_ms(sum(throwing)) > 50

@@ -27,8 +27,13 @@ def test_refused_perf_events_get_a_cause_and_a_command():
 
 def test_short_locked_memory_is_named(unprivileged):
     need_perf()
-    result = run(unprivileged.dfprof, "doctor", "--json", **unprivileged.settings,
-                 preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_MEMLOCK, (0, 0)))
+    result = run(
+        unprivileged.dfprof,
+        "doctor",
+        "--json",
+        **unprivileged.settings,
+        preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_MEMLOCK, (0, 0))
+    )
     assert "--memlock" in checks(result)["sample rings"]["fix"]
 
 

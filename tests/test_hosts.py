@@ -8,17 +8,39 @@ from pathlib import Path
 import pytest
 from pytest import approx
 
-from capture_support import (PROFILE, Running, await_true, collector_of, cpu_ms, need_namespaces, need_perf,
-                             need_root, notices, preloaded, record, scene)
+from capture_support import (
+    PROFILE,
+    Running,
+    await_true,
+    collector_of,
+    cpu_ms,
+    need_namespaces,
+    need_perf,
+    need_root,
+    notices,
+    preloaded,
+    record,
+    scene,
+)
 from support import DFPROF, PRELOAD, dfprof, dfprof_json, host, info, need, run, scopes, stacks, weight
 
-QUERY = ("with recursive n(i) as (select 1 union all select i + 1 from n where i < 400000) "
-         "select count(distinct i * i % 9973) from n")
+QUERY = (
+    "with recursive n(i) as (select 1 union all select i + 1 from n where i < 400000) "
+    "select count(distinct i * i % 9973) from n"
+)
 REAL_PROGRAMS = {
     "sqlite3": ["sqlite3", ":memory:", QUERY],
     "zstd": ["sh", "-c", "seq 700000 | zstd -T2 -9 | cksum"],
-    "python3": ["/usr/bin/python3", "-c", "import json; print(len(json.dumps([{'a': [i]} for i in range(200000)])))"],
-    "g++": ["sh", "-c", "echo '#include <map>\n#include <iostream>\nstd::map<int, int> m{{1, 2}};' | g++ -O2 -xc++ -S -o - -"],
+    "python3": [
+        "/usr/bin/python3",
+        "-c",
+        "import json; print(len(json.dumps([{'a': [i]} for i in range(200000)])))",
+    ],
+    "g++": [
+        "sh",
+        "-c",
+        "echo '#include <map>\n#include <iostream>\nstd::map<int, int> m{{1, 2}};' | g++ -O2 -xc++ -S -o - -",
+    ],
 }
 
 
@@ -42,7 +64,8 @@ def test_real_programs(unprivileged, program, way):
     assert about["complete"] and about["sampler"] == "perf" and samples["total"] > 50 and samples["lost"] == 0
     assert samples["truncated"] <= 0.01 * samples["total"] + 2
     assert max(scopes(PROFILE).values(), key=lambda entry: entry["self_samples"])["path"] == [
-        program.replace("g++", "cc1plus")]
+        program.replace("g++", "cc1plus")
+    ]
 
 
 @pytest.mark.parametrize("how, status", [("_exit", 3), (6, -6), (9, -9), (11, -11), (15, -15)])
@@ -56,8 +79,9 @@ def test_however_the_host_ends_the_profile_is_complete(sampler, how, status):
     assert ms_in("alpha") == approx(200, rel=0.15)
 
 
-@pytest.mark.parametrize("target, number", [("group", signal.SIGINT), ("record", signal.SIGTERM),
-                                            ("group", signal.SIGKILL)])
+@pytest.mark.parametrize(
+    "target, number", [("group", signal.SIGINT), ("record", signal.SIGTERM), ("group", signal.SIGKILL)]
+)
 def test_a_signal_to_record_ends_the_command_and_leaves_a_complete_profile(target, number):
     with Running(DFPROF, "record", "-o", PROFILE, "--", *scene("plain/waits_for_a_signal")) as recording:
         recording.arrives()
@@ -67,13 +91,25 @@ def test_a_signal_to_record_ends_the_command_and_leaves_a_complete_profile(targe
     assert ms_in("alpha") == approx(200, rel=0.15)
 
 
-@pytest.mark.parametrize("name, arguments", [
-    ("sleeps", ()), ("forks_when_large", (128,)), ("execs", (100,)), ("profiles_itself", ()), ("locks", (500,)),
-    ("outlives_main", (1, 100)), ("resets_and_blocks_every_signal", ())])
+@pytest.mark.parametrize(
+    "name, arguments",
+    [
+        ("sleeps", ()),
+        ("forks_when_large", (128,)),
+        ("execs", (100,)),
+        ("profiles_itself", ()),
+        ("locks", (500,)),
+        ("outlives_main", (1, 100)),
+        ("resets_and_blocks_every_signal", ()),
+    ],
+)
 def test_the_host_notices_nothing(sampler, name, arguments):
     assert preloaded(scene(f"plain/{name}", *arguments)).stderr == ""
     dfprof("validate", PROFILE)
-    assert info(PROFILE)["samples"]["total"] > 0 or (sampler, name) in (("timer", "execs"), ("perf", "forks_when_large"))
+    assert info(PROFILE)["samples"]["total"] > 0 or (sampler, name) in (
+        ("timer", "execs"),
+        ("perf", "forks_when_large"),
+    )
 
 
 def test_closing_every_descriptor_ends_nothing(sampler):
@@ -83,7 +119,9 @@ def test_closing_every_descriptor_ends_nothing(sampler):
 
 
 def test_few_descriptors_and_many_threads(sampler):
-    preloaded(scene("plain/many_idle_threads", 200, 100), input="\n", preexec_fn=limit(resource.RLIMIT_NOFILE, 64))
+    preloaded(
+        scene("plain/many_idle_threads", 200, 100), input="\n", preexec_fn=limit(resource.RLIMIT_NOFILE, 64)
+    )
     assert ms_in("beta") > 30
 
 
@@ -140,9 +178,12 @@ def test_a_full_disk_is_reported_and_what_came_before_is_readable():
     need_namespaces("--mount")
     os.mkdir("disk")
     flood = " ".join(map(str, scene("markers/shares", 0.01)))
-    script = (f"mount -t tmpfs -o size=64k none disk && {DFPROF} record -o disk/x -- "
-              f"sh -c 'until [ -s disk/x ]; do sleep 0.1; done; sleep 0.2; cat /dev/zero >disk/filler; for i in $(seq 40); do {flood}; done >/dev/null'; "
-              f"echo $?; cp disk/x {PROFILE}")
+    script = (
+        f"mount -t tmpfs -o size=64k none disk && {DFPROF} record -o disk/x -- "
+        f"sh -c 'until [ -s disk/x ]; do sleep 0.1; done; sleep 0.2; cat /dev/zero >disk/filler; "
+        f"for i in $(seq 40); do {flood}; done >/dev/null'; "
+        f"echo $?; cp disk/x {PROFILE}"
+    )
     result = run("unshare", "--mount", "sh", "-c", script)
     assert result.stdout == "125\n" and "cannot write" in result.stderr
     assert not info(PROFILE)["complete"]

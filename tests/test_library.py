@@ -8,8 +8,19 @@ from pathlib import Path
 import pytest
 from pytest import approx
 
-from capture_support import (PROFILE, Running, await_true, collector_of, cpu_ms, need_namespaces, need_root,
-                             preloaded, record, refusing, scene)
+from capture_support import (
+    PROFILE,
+    Running,
+    await_true,
+    collector_of,
+    cpu_ms,
+    need_namespaces,
+    need_root,
+    preloaded,
+    record,
+    refusing,
+    scene,
+)
 from support import BUILD, PRELOAD, ROOT, dfprof, host, info, need, run, scopes, stacks, weight
 
 MARKERS_ONLY = 1
@@ -27,10 +38,21 @@ def test_the_libraries_need_libc_alone_and_export_only_the_api():
 
 @pytest.mark.parametrize("compiler, standard", [("gcc", "c11"), ("g++", "c++11"), ("clang", "c11")])
 def test_the_header_is_strict_and_can_be_compiled_away(compiler, standard):
-    Path("use.c").write_text('#include <dfprof.h>\nint main(void) { struct df_options o = DF_OPTIONS_INIT;\n'
-                             'DF_OPERATION("a"); DF_PHASE("b"); DF_PHASE("c"); return df_start(&o) + df_stop(); }\n')
-    command = [need(compiler), f"-std={standard}", "-Wall", "-Wextra", "-Wpedantic", "-Wshadow", "-Werror",
-               f"-I{ROOT}/include", "use.c"]
+    Path("use.c").write_text(
+        "#include <dfprof.h>\nint main(void) { struct df_options o = DF_OPTIONS_INIT;\n"
+        'DF_OPERATION("a"); DF_PHASE("b"); DF_PHASE("c"); return df_start(&o) + df_stop(); }\n'
+    )
+    command = [
+        need(compiler),
+        f"-std={standard}",
+        "-Wall",
+        "-Wextra",
+        "-Wpedantic",
+        "-Wshadow",
+        "-Werror",
+        f"-I{ROOT}/include",
+        "use.c",
+    ]
     run(*command, "-c")
     run(*command, "-DDFPROF_DISABLE", "-o", "disabled")
     assert "df_" not in run("nm", "disabled").stdout
@@ -40,8 +62,20 @@ def test_the_header_is_strict_and_can_be_compiled_away(compiler, standard):
 def test_bad_options_are_refused_with_a_cause_and_nothing_is_overwritten():
     Path("earlier.dfprofile").write_text("earlier")
     messages = run(*scene("api/refusals")).stdout.splitlines()
-    for message, word in zip(messages, ["DF_OPTIONS_INIT", "artifact_path", "DF_OPTIONS_INIT", "flags", "99999",
-                                        "/dev/null/x.dfprofile", "/dev/null/x.html", "upgrade"], strict=True):
+    for message, word in zip(
+        messages,
+        [
+            "DF_OPTIONS_INIT",
+            "artifact_path",
+            "DF_OPTIONS_INIT",
+            "flags",
+            "99999",
+            "/dev/null/x.dfprofile",
+            "/dev/null/x.html",
+            "upgrade",
+        ],
+        strict=True,
+    ):
         assert word in message and "; " in message
     assert sorted(os.listdir()) == ["earlier.dfprofile", "grown.dfprofile", "small.dfprofile"]
     assert Path("earlier.dfprofile").read_text() == "earlier"
@@ -50,7 +84,9 @@ def test_bad_options_are_refused_with_a_cause_and_nothing_is_overwritten():
 def test_a_whole_process(sampler):
     assert run(*scene("api/whole", 0)).stderr == ""
     assert list(scopes(PROFILE)) == ["work"]
-    assert cpu_ms(weight(stacks(PROFILE, "--scopes"), "scope:work", "_start", "alpha")) == approx(150, rel=0.15)
+    assert cpu_ms(weight(stacks(PROFILE, "--scopes"), "scope:work", "_start", "alpha")) == approx(
+        150, rel=0.15
+    )
 
 
 def test_markers_only_need_no_perf_permission():
@@ -62,7 +98,11 @@ def test_markers_only_need_no_perf_permission():
 
 def test_a_static_program_links_without_a_warning_and_finds_its_collector(sampler):
     program = host("capture/markers.c", "-static", "-Wl,--fatal-warnings", STATIC, link=False)
-    run(program, "child", env={"DFPROF_OUTPUT": PROFILE, "DFPROF_COLLECTOR": BUILD / "libexec/dfprof-collector"})
+    run(
+        program,
+        "child",
+        env={"DFPROF_OUTPUT": PROFILE, "DFPROF_COLLECTOR": BUILD / "libexec/dfprof-collector"},
+    )
     assert scopes(PROFILE)["child program"]["self_samples"] > 0
 
 
@@ -103,8 +143,10 @@ def test_wait_sigchld_and_pipes_never_meet_the_collector(role):
     namespace = ["--pid", "--fork"] + ["--mount-proc"] * (role == "init") if "init" in role else []
     if namespace:
         need_namespaces(*namespace)
-    run(*(["unshare", *namespace] if namespace else []),
-        *scene("api/waits_for_children", *["subreaper"] * (role == "subreaper")))
+    run(
+        *(["unshare", *namespace] if namespace else []),
+        *scene("api/waits_for_children", *["subreaper"] * (role == "subreaper")),
+    )
     assert info(PROFILE)["complete"] and weight(stacks(PROFILE), "alpha") > 0
     assert collector_of() is None
 
@@ -126,8 +168,10 @@ def test_the_host_runs_on_when_its_collector_is_killed(sampler):
 
 def test_static_loaded_and_preloaded_copies_share_one_capture():
     plugin = host("capture/plugin.c", "-shared", "-fPIC", STATIC, "-Wl,--exclude-libs,ALL", link=False)
-    preloaded([host("capture/api.c", STATIC, link=False), "copies", plugin],
-              env={"DFPROF_OUTPUT": "%p.dfprofile", "DFPROF_COLLECTOR": BUILD / "libexec/dfprof-collector"})
+    preloaded(
+        [host("capture/api.c", STATIC, link=False), "copies", plugin],
+        env={"DFPROF_OUTPUT": "%p.dfprofile", "DFPROF_COLLECTOR": BUILD / "libexec/dfprof-collector"},
+    )
     (profile,) = os.listdir()
     assert set(scopes(profile)) == {"in the program", "in the program/in the plugin"}
     assert info(profile)["scopes"]["invalid"] == info(profile)["scopes"]["unclosed"] == 0
@@ -136,7 +180,10 @@ def test_static_loaded_and_preloaded_copies_share_one_capture():
 def test_variables_start_a_linked_program():
     run(*scene("markers/child"))
     assert os.listdir() == []
-    run(*scene("markers/child"), env={"DFPROF_OUTPUT": "a/%e-%h.dfprofile", "DFPROF_HZ": 100, "DFPROF_REPORT": "r.html"})
+    run(
+        *scene("markers/child"),
+        env={"DFPROF_OUTPUT": "a/%e-%h.dfprofile", "DFPROF_HZ": 100, "DFPROF_REPORT": "r.html"},
+    )
     assert info(f"a/markers-{os.uname().nodename}.dfprofile")["sample_hz"] == 100
     assert Path("r.html").exists()
 
@@ -147,8 +194,15 @@ def test_the_preload_has_a_default_output():
     assert info(os.listdir()[0])["complete"]
 
 
-@pytest.mark.parametrize("variable, value", [("DFPROF_HZ", "99999"), ("DFPROF_OUTPUT", "/dev/null/x"),
-                                             ("DFPROF_COLLECTOR", "/nowhere"), ("DFPROF_SAMPLER", "best")])
+@pytest.mark.parametrize(
+    "variable, value",
+    [
+        ("DFPROF_HZ", "99999"),
+        ("DFPROF_OUTPUT", "/dev/null/x"),
+        ("DFPROF_COLLECTOR", "/nowhere"),
+        ("DFPROF_SAMPLER", "best"),
+    ],
+)
 def test_a_variables_capture_that_cannot_start_says_why_and_the_host_runs_on(variable, value):
     result = preloaded(["sh", "-c", "echo ran; /bin/true; exit 3"], env={variable: value}, status=3)
     assert result.stdout == "ran\n" and result.stderr.count("\n") == 1 and value in result.stderr
@@ -159,7 +213,10 @@ def test_a_setuid_program_ignores_the_variables(unprivileged):
     need_root()
     program = unprivileged.reachable([host("capture/markers.c", STATIC, link=False)])[0]
     os.chmod(program, 0o4755)
-    variables = {"DFPROF_OUTPUT": PROFILE, "DFPROF_COLLECTOR": unprivileged.dfprof.parent / "../libexec/dfprof-collector"}
+    variables = {
+        "DFPROF_OUTPUT": PROFILE,
+        "DFPROF_COLLECTOR": unprivileged.dfprof.parent / "../libexec/dfprof-collector",
+    }
     run(program, "child", env=variables, **unprivileged.settings)
     if os.statvfs(".").f_flag & os.ST_NOSUID:
         pytest.skip("the folder for temporary files is mounted nosuid")

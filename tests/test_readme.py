@@ -15,8 +15,11 @@ def test_the_examples_run(tmp_path):
     prefix = tmp_path / "prefix"
     installer("install", "", prefix)
     Path("app.c").write_text(re.search(r"```c\n(.*?)```", README, re.S)[1])
-    env = {"PATH": f"{prefix}/bin:{os.environ['PATH']}", "LD_LIBRARY_PATH": prefix / "lib",
-           "PKG_CONFIG_PATH": prefix / "lib/pkgconfig"}
+    env = {
+        "PATH": f"{prefix}/bin:{os.environ['PATH']}",
+        "LD_LIBRARY_PATH": prefix / "lib",
+        "PKG_CONFIG_PATH": prefix / "lib/pkgconfig",
+    }
     found = []
     for example in re.findall(r"```sh\n(.*?)```", README, re.S)[1:]:
         run("sh", "-ec", example, env=env)

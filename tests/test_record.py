@@ -12,34 +12,63 @@ from pathlib import Path
 import pytest
 from pytest import approx
 
-from capture_support import (PROFILE, Running, await_true, collector_of, cpu_ms, need_namespaces, need_perf,
-                             need_root, notices, record, refusing, scene)
+from capture_support import (
+    PROFILE,
+    Running,
+    await_true,
+    collector_of,
+    cpu_ms,
+    need_namespaces,
+    need_perf,
+    need_root,
+    notices,
+    record,
+    refusing,
+    scene,
+)
 from support import DFPROF, dfprof, info, run, scopes, stacks, weight
 
 
 def test_the_command_keeps_its_streams_and_status():
-    result = record(["sh", "-c", "cat; echo $$; ls /proc/$$/fd; echo oops >&2; exit 7"], "-o", "%p.dfprofile",
-                    "--profile-name", "nightly", "--meta", "commit=a=b", input="in\n", status=7)
+    result = record(
+        ["sh", "-c", "cat; echo $$; ls /proc/$$/fd; echo oops >&2; exit 7"],
+        "-o",
+        "%p.dfprofile",
+        "--profile-name",
+        "nightly",
+        "--meta",
+        "commit=a=b",
+        input="in\n",
+        status=7,
+    )
     _, pid, *descriptors = result.stdout.split()
     assert result.stdout.startswith("in\n") and descriptors == ["0", "1", "2"]
     assert result.stderr.startswith("oops\n") and f"dfprof inspect {pid}.dfprofile" in result.stderr
     about = info(f"{pid}.dfprofile")
-    assert (about["meta"]["name"], about["meta"]["exit_status"], about["custom_meta"]) == ("nightly", "7", {"commit": "a=b"})
+    assert (about["meta"]["name"], about["meta"]["exit_status"], about["custom_meta"]) == (
+        "nightly",
+        "7",
+        {"commit": "a=b"},
+    )
 
 
-@pytest.mark.parametrize("arguments, status, word", [
-    (["--rate", "99999", "--", "touch", "ran"], 125, "99999"),
-    (["--rate", "0", "--", "touch", "ran"], 125, "--rate"),
-    (["--stack-size", "70000", "--", "touch", "ran"], 125, "65528"),
-    (["--meta", "bare", "--", "touch", "ran"], 125, "KEY=VALUE"),
-    (["--keep", "3", "--", "touch", "ran"], 125, "--rotate"),
-    (["--report", "/dev/null/x", "--", "touch", "ran"], 125, "/dev/null/x"),
-    (["--report", PROFILE, "--", "touch", "ran"], 125, "overwrite"),
-    (["-o", ".", "--", "touch", "ran"], 125, "directory"),
-    (["--pid", "2000000000"], 125, "no process"),
-    ([], 125, "command"),
-    (["--", "./missing"], 127, "./missing"),
-    (["--", "/dev/null"], 126, "/dev/null")])
+@pytest.mark.parametrize(
+    "arguments, status, word",
+    [
+        (["--rate", "99999", "--", "touch", "ran"], 125, "99999"),
+        (["--rate", "0", "--", "touch", "ran"], 125, "--rate"),
+        (["--stack-size", "70000", "--", "touch", "ran"], 125, "65528"),
+        (["--meta", "bare", "--", "touch", "ran"], 125, "KEY=VALUE"),
+        (["--keep", "3", "--", "touch", "ran"], 125, "--rotate"),
+        (["--report", "/dev/null/x", "--", "touch", "ran"], 125, "/dev/null/x"),
+        (["--report", PROFILE, "--", "touch", "ran"], 125, "overwrite"),
+        (["-o", ".", "--", "touch", "ran"], 125, "directory"),
+        (["--pid", "2000000000"], 125, "no process"),
+        ([], 125, "command"),
+        (["--", "./missing"], 127, "./missing"),
+        (["--", "/dev/null"], 126, "/dev/null"),
+    ],
+)
 def test_what_cannot_start_leaves_an_earlier_profile_alone(arguments, status, word):
     Path(PROFILE).write_text("earlier")
     assert word in dfprof("record", "-o", PROFILE, *arguments, status=status).stderr
@@ -72,8 +101,12 @@ def test_a_duration_ends_the_capture_and_not_the_command(sampler):
 
 def test_a_terminal_gets_a_status_line_and_is_left_as_it_was():
     leader, follower = pty.openpty()
-    subprocess.run([DFPROF, "record", "-o", PROFILE, "--", "sleep", "0.8"], stderr=follower, check=True,
-                   env={**os.environ, "TERM": "xterm"})
+    subprocess.run(
+        [DFPROF, "record", "-o", PROFILE, "--", "sleep", "0.8"],
+        stderr=follower,
+        check=True,
+        env={**os.environ, "TERM": "xterm"},
+    )
     shown = os.read(leader, 65536)
     assert b"recording, " in shown and shown.rindex(b"\033[r") > shown.rindex(b"recording, ")
 
@@ -81,17 +114,33 @@ def test_a_terminal_gets_a_status_line_and_is_left_as_it_was():
 def test_record_as_init_forwards_signals_and_reaps():
     need_namespaces("--pid", "--fork", "--mount-proc")
     script = "(sleep 0.01 &); sleep 0.3; grep -l zombie /proc/[0-9]*/status; echo here; exec sleep 60"
-    with Running("unshare", "--pid", "--fork", "--mount-proc", DFPROF, "record", "-o", PROFILE, "--", "sh", "-c",
-                 script) as running:
+    with Running(
+        "unshare",
+        "--pid",
+        "--fork",
+        "--mount-proc",
+        DFPROF,
+        "record",
+        "-o",
+        PROFILE,
+        "--",
+        "sh",
+        "-c",
+        script,
+    ) as running:
         running.arrives()
         os.kill(int(Path(f"/proc/{running.pid}/task/{running.pid}/children").read_text()), signal.SIGTERM)
         running.finishes(143)
     dfprof("validate", PROFILE)
 
 
-@pytest.mark.parametrize("number, word", [(errno.EACCES, "sysctl"), (errno.EPERM, "sandbox"), (-errno.ENOSYS, "sandbox")])
+@pytest.mark.parametrize(
+    "number, word", [(errno.EACCES, "sysctl"), (errno.EPERM, "sandbox"), (-errno.ENOSYS, "sandbox")]
+)
 def test_where_perf_events_are_refused_timers_record_and_say_so_once(number, word):
-    result = run(*refusing(number), DFPROF, "record", "-q", "-o", PROFILE, "--", *scene("markers/shares", 0.6))
+    result = run(
+        *refusing(number), DFPROF, "record", "-q", "-o", PROFILE, "--", *scene("markers/shares", 0.6)
+    )
     assert result.stderr.count("\n") == 1 and word in result.stderr and "perf_event_paranoid" in result.stderr
     about, found = info(PROFILE), scopes(PROFILE)
     assert about["sampler"] == "timer" and word in notices() and about["samples"]["truncated"] == 0
@@ -101,7 +150,9 @@ def test_where_perf_events_are_refused_timers_record_and_say_so_once(number, wor
 
 
 def test_asking_for_perf_where_it_is_refused_is_an_error():
-    result = run(*refusing(errno.EACCES), DFPROF, "record", "--sampler", "perf", "--", "touch", "ran", status=125)
+    result = run(
+        *refusing(errno.EACCES), DFPROF, "record", "--sampler", "perf", "--", "touch", "ran", status=125
+    )
     assert "refused" in result.stderr and os.listdir() == []
 
 
@@ -112,8 +163,19 @@ def no_locked_memory():
 def test_with_no_locked_memory_rings_shrink_or_the_limit_is_named(unprivileged):
     need_perf()
     command = unprivileged.reachable(scene("plain/burn", 30))
-    recordings = [Running(unprivileged.dfprof, "record", "-o", f"{i}.dfprofile", "--", *command,
-                          preexec_fn=no_locked_memory, **unprivileged.settings) for i in range(8)]
+    recordings = [
+        Running(
+            unprivileged.dfprof,
+            "record",
+            "-o",
+            f"{i}.dfprofile",
+            "--",
+            *command,
+            preexec_fn=no_locked_memory,
+            **unprivileged.settings,
+        )
+        for i in range(8)
+    ]
     for i, recording in enumerate(recordings):
         recording.finishes()
         about = info(f"{i}.dfprofile")
@@ -123,8 +185,12 @@ def test_with_no_locked_memory_rings_shrink_or_the_limit_is_named(unprivileged):
 
 def test_thread_rings_past_the_lock_limit_say_so(unprivileged):
     need_perf()
-    result = unprivileged.record(["sh", "-c", f"for i in $(seq {8 * os.cpu_count()}); do sleep 0.5 & done; wait"],
-                                 "--rings", "thread", preexec_fn=no_locked_memory)
+    result = unprivileged.record(
+        ["sh", "-c", f"for i in $(seq {8 * os.cpu_count()}); do sleep 0.5 & done; wait"],
+        "--rings",
+        "thread",
+        preexec_fn=no_locked_memory,
+    )
     assert "locked-memory" in result.stderr and "locked-memory" in notices()
 
 
@@ -189,12 +255,16 @@ def test_attaching_to_2000_threads_under_a_soft_limit_of_1024_descriptors():
         pytest.skip("the hard limit on descriptors is too low")
     with Running(*scene("plain/many_idle_threads", 2000, 100)) as server:
         server.arrives()
-        with attach(server.pid, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (1024, hard))) as recording:
+        with attach(
+            server.pid, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (1024, hard))
+        ) as recording:
             await_true(has_begun)
             server.go_on()
             server.finishes()
             recording.finishes()
-    assert info(PROFILE)["threads"] == 2002 and cpu_ms(weight(stacks(PROFILE), "beta")) == approx(100, rel=0.15)
+    assert info(PROFILE)["threads"] == 2002 and cpu_ms(weight(stacks(PROFILE), "beta")) == approx(
+        100, rel=0.15
+    )
 
 
 def test_an_attached_capture_ends_when_record_is_killed():
@@ -220,7 +290,10 @@ def test_pieces_are_whole_alone_and_together(sampler):
 
 
 def test_only_the_last_pieces_are_kept():
-    run(*scene("markers/long_operation"), env={"DFPROF_OUTPUT": PROFILE, "DFPROF_ROTATE": "100ms", "DFPROF_KEEP": 2})
+    run(
+        *scene("markers/long_operation"),
+        env={"DFPROF_OUTPUT": PROFILE, "DFPROF_ROTATE": "100ms", "DFPROF_KEEP": 2},
+    )
     assert len(os.listdir()) == 2 and "x.000001.dfprofile" not in os.listdir()
     assert scopes(".")["long"]["total_ns"] >= 700e6
 

@@ -43,8 +43,8 @@ uint32_t dfp_emit_name(struct dfp_collector *c, const char *text)
 
 void dfp_emit_locations(struct dfp_collector *c)
 {
-    while (c->locations_sent < dfp_unwinder_locations(c->unwinder))
-        dfp_emit_value(c, DFP_JOB_LOCATION, 0, dfp_unwinder_location(c->unwinder, ++c->locations_sent));
+    for (; c->locations_sent < dfp_unwinder_locations(c->unwinder); c->locations_sent++)
+        dfp_emit_value(c, DFP_JOB_LOCATION, 0, dfp_unwinder_location(c->unwinder, c->locations_sent + 1));
 }
 
 uint32_t dfp_emit_series(struct dfp_collector *c, const char *name, const char *unit, uint64_t period_ns,

@@ -64,7 +64,8 @@ SCENE(refusals)
     CHECK(df_stop() == -EINVAL && df_profile_end(7) == -EINVAL && df_profile_end(0) == 0);
 
     grown.later = 0;
-    CHECK(df_start(&grown.known) == 0 && df_start(&grown.known) == -EBUSY && df_stop() == 0);
+    CHECK(df_start(&grown.known) == 0);
+    CHECK(df_start(&grown.known) == -EBUSY && df_stop() == 0);
     options = to("small.dfprofile"), options.size = offsetof(struct df_options, report_path),
     options.sample_hz = 99999;
     CHECK(df_start(&options) == 0 && df_stop() == 0);
@@ -178,7 +179,8 @@ SCENE(profiles)
     alpha(100);
     df_phase_end(phase);
     start("rest.dfprofile", 0);
-    CHECK(df_profile_end(operation) == 0 && df_profile_end(operation) == -EINVAL);
+    CHECK(df_profile_end(operation) == 0);
+    CHECK(df_profile_end(operation) == -EINVAL);
     pthread_join(other, NULL);
     operation = df_operation_begin("later");
     gamma_(50);

@@ -306,7 +306,7 @@ static volatile sig_atomic_t handled;
 
 static void mark_in_handler(int signal)
 {
-    df_operation_end(df_operation_begin("handler"));
+    df_operation_end(df_operation_begin("handler")); /* NOLINT(bugprone-signal-handler) */
     handled += signal > 0;
 }
 

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from package_support import check_cmake, check_pkg_config, check_unmarked_program, files_under, installer, make
+from package_support import (check_cmake, check_pkg_config, check_unmarked_program, files_under, installer,
+                             make)
 from support import ROOT, SANITIZED, need, run
 
 
@@ -41,7 +42,8 @@ def test_the_skill_can_be_followed(prefix):
     assert set(re.findall(r"\bdfprof (\w+)", script)) >= {"record", "info", "inspect", "summary", "diff"}
     run(need("cc"), f"-I{prefix}/include", ROOT / "tests/hosts/package_user.c", "-o", "app",
         f"-L{prefix}/lib", f"-Wl,-rpath,{prefix}/lib", "-ldfprof")
-    followed = run("sh", "-e", input=script.replace("1 2 3 4 5", "1"), env={"PATH": f"{prefix}/bin:{os.environ['PATH']}"})
+    followed = run("sh", "-e", input=script.replace("1 2 3 4 5", "1"),
+                   env={"PATH": f"{prefix}/bin:{os.environ['PATH']}"})
     assert "crunch" in followed.stdout
 
 

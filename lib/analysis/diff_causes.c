@@ -60,7 +60,10 @@ static candidate_array find_candidates(const struct dfp_diff *diff)
     for (uint32_t i = 1; i < diff->set->nodes.len; i++) {
         const struct dfp_run_node *node = &diff->set->nodes.items[i];
         uint32_t *at = dfp_map_slot(&index, node->path, node->function);
-        *at = *at ?: dfp_push(&candidates, (struct candidate){.cause = {node->path, node->function}}) + 1;
+        *at = *at
+                  ?: dfp_push(&candidates,
+                              (struct candidate){.cause = {.path = node->path, .function = node->function}}) +
+                         1;
         struct candidate *candidate = &candidates.items[*at - 1];
         uint32_t *moved_most = &candidate->moved_most[growth(&sums[i]) < 0];
         candidate->cause.before += sums[i].value[DFP_BASE];

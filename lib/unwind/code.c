@@ -276,7 +276,7 @@ static uint64_t read_growth(struct dfp_cursor *code)
 static uint64_t read_probe_loop(struct dfp_cursor *code)
 {
     if (skip(code, "\x4c\x8d\x9c\x24")) /* gcc: lea -x(%rsp),%r11 */
-        return -dfp_cursor_u32(code);
+        return 0 - dfp_cursor_u32(code);
     return skip(code, "\x49\x89\xe3\x49\x81\xeb") ? dfp_cursor_u32(code) : 0; /* mov %rsp,%r11; sub $x,%r11 */
 }
 

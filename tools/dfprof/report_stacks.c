@@ -212,7 +212,7 @@ static void shown_init(struct shown *shown, const struct dfp_profile *profile, c
 /* Gives the share at or below which calls were merged; 0 when none were. */
 static double fit(struct shown *shown, const struct dfp_profile *profile, const struct whole *whole)
 {
-    for (double least_share = 0;; least_share = least_share ? least_share * 2 : 1.0 / MAX_TOTALS) {
+    for (double least_share = 0;; least_share = least_share > 0 ? least_share * 2 : 1.0 / MAX_TOTALS) {
         shown_init(shown, profile, whole, least_share);
         if (fits(shown))
             return least_share;

@@ -31,7 +31,8 @@ SANITIZERS := $(if $(SANITIZE),-O1 -fsanitize=address -fsanitize=undefined -fno-
 INCLUDES := -D_GNU_SOURCE -DDFP_VERSION='"$(VERSION)"' -Iinclude -Ilib -I$(BUILD)/gen
 COMPILE = $(CC) -std=gnu11 $(INCLUDES) $(WARNINGS) $(CPPFLAGS) $(CFLAGS)
 LINK = $(CC) $(CFLAGS) $(SANITIZERS) $(LDFLAGS) -pthread -Wl,--as-needed
-LIBS := -ldw -lelf -lunwind-x86_64 -liberty -ldeflate -llzma -lzstd -lz -ljansson -lyajl -lprotobuf-c -lsqlite3 -ledit -lm
+LIBS := -ldw -lelf -lunwind-x86_64 -liberty -ldeflate -llzma -lzstd -lz -ljansson -lyajl -lprotobuf-c -lsqlite3 \
+	-ledit -lm $(LDLIBS)
 
 say = $(if $(V),,@echo '  $(1) $@';)mkdir -p $(@D);
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from capture_support import need_perf
 from package_support import VERSION
 from support import BUILD, ROOT, info, run, scopes, stacks, weight
 
@@ -70,6 +71,14 @@ def test_sqlite_frames_fall_under_their_phase(python):
     assert "7" in found["query"]["tags"]["plan"]
     assert found["query/nap"]["total_ns"] >= 50e6
     assert weight(folded, "scope:execute", "sqlite3_step") > 0.7 * weight(folded) > 0
+
+
+def test_waits_show_a_sleep_as_blocked(python):
+    need_perf()
+    python("""
+        with dfprof.profile("nap", artifact="w.dfprofile", hz=100, waits=True):
+            time.sleep(0.1)""")
+    assert scopes("w.dfprofile")["nap"]["blocked_ns"] > 50e6 and info("w.dfprofile")["sample_hz"] == 100
 
 
 def test_decorators_nest_across_threads_and_mark_errors(python):

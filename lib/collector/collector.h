@@ -23,7 +23,8 @@ struct dfp_live_scope {
     struct dfp_live_thread *home;     /* while it is among the stays of the thread that began it */
     uint32_t thread, name, result, site, flags;
     uint32_t references, open_children, depth;
-    bool open, indexed;
+    uint32_t index_place; /* in the collector's `indexed`, plus one; 0 when it is not there */
+    bool open;
     bool holding; /* an operation whose jobs wait in `held` until it proves slow or fast */
     dfp_thread_array visitors;
     struct dfp_buffer held;

@@ -16,19 +16,27 @@ static void count_invalid(struct dfp_collector *c)
 static void index_scope(struct dfp_collector *c, struct dfp_live_scope *scope)
 {
     scope->home = NULL;
-    scope->indexed = true;
-    *dfp_map_slot(&c->scopes_by_handle, scope->handle, 0) = dfp_push(&c->indexed, scope) + 1;
+    scope->index_place = dfp_push(&c->indexed, scope) + 1;
+    *dfp_map_slot(&c->scopes_by_handle, scope->handle, 0) = scope->index_place;
+}
+
+/* A host that writes over its ring can make a handle repeat. The map then has the later scope. */
+static bool is_in_map(const struct dfp_collector *c, const struct dfp_live_scope *scope)
+{
+    return dfp_map_get(&c->scopes_by_handle, scope->handle, 0) == scope->index_place;
 }
 
 static void unindex_scope(struct dfp_collector *c, struct dfp_live_scope *scope)
 {
-    uint32_t place = dfp_map_get(&c->scopes_by_handle, scope->handle, 0);
     struct dfp_live_scope *moved = c->indexed.items[--c->indexed.len];
 
-    c->indexed.items[place - 1] = moved;
-    *dfp_map_slot(&c->scopes_by_handle, moved->handle, 0) = place;
-    dfp_map_remove(&c->scopes_by_handle, scope->handle, 0);
-    scope->indexed = false;
+    if (is_in_map(c, scope))
+        dfp_map_remove(&c->scopes_by_handle, scope->handle, 0);
+    if (moved != scope && is_in_map(c, moved))
+        *dfp_map_slot(&c->scopes_by_handle, moved->handle, 0) = scope->index_place;
+    c->indexed.items[scope->index_place - 1] = moved;
+    moved->index_place = scope->index_place;
+    scope->index_place = 0;
 }
 
 static struct dfp_live_stay *find_stay(const struct dfp_live_thread *thread, uint64_t handle, bool entered)
@@ -257,7 +265,7 @@ static void close_scope(struct dfp_collector *c, struct dfp_live_scope *scope, u
                         uint32_t flags)
 {
     take_off_threads(c, scope, time_ns);
-    if (scope->indexed)
+    if (scope->index_place)
         unindex_scope(c, scope);
     if (scope->process)
         take_off_process(scope->process, scope);

@@ -4,6 +4,7 @@
 #include "collector/collector.h"
 
 #include "sampler/proc.h"
+#include "symbols/maps.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -11,7 +12,8 @@
 /* Sweeps are spaced so that they take at most this share of one CPU. */
 enum { SWEEP_COST_DIVISOR = 100 };
 
-/* For a process in another pid namespace that had gone before its numbers could be looked up. */
+/* For a process in another pid namespace that had gone before its numbers could be looked up, and for numbers
+ * that are not the host's to give. */
 enum { STAND_IN_PID = 1 << 30 };
 
 void dfp_read_maps(struct dfp_collector *c, struct dfp_live_process *process)
@@ -77,6 +79,35 @@ static void take_origin(struct dfp_collector *c, struct dfp_live_thread *thread,
     thread->forked = true;
 }
 
+struct segment_search {
+    int id;
+    bool found;
+};
+
+static void look_for_segment(const struct dfp_mapping *mapping, bool executable, void *context)
+{
+    struct segment_search *search = context;
+
+    (void)executable;
+    search->found |= mapping->inode == (ino_t)search->id && !strncmp(mapping->path, "/SYSV", 5);
+}
+
+/* A host can write any numbers. Those of a running process or thread from outside the capture must not get it
+ * sampled, read or waited for. */
+static bool is_stranger(const struct dfp_collector *c, pid_t pid, pid_t tid)
+{
+    const struct dfp_live_thread *known = dfp_find_thread(c, tid);
+    struct segment_search search = {.id = c->pool.address.segment};
+    char name[16];
+
+    if (known && known->process->pid == pid)
+        return false;
+    if (!dfp_proc_thread_name(pid, tid, name) && dfp_proc_is_running(tid))
+        return true;
+    return !dfp_find_process(c, pid) && !dfp_proc_descends_from(pid, c->root_pid) &&
+           dfp_maps_visit(pid, look_for_segment, &search) == 0 && !search.found && dfp_proc_is_running(pid);
+}
+
 void dfp_greet(struct dfp_collector *c, struct dfp_lane *lane, uint64_t time_ns)
 {
     const struct dfp_introduction *hello = &lane->producer;
@@ -88,7 +119,7 @@ void dfp_greet(struct dfp_collector *c, struct dfp_lane *lane, uint64_t time_ns)
         lane->damaged = true;
         return;
     }
-    if (foreign && !dfp_proc_translate(hello->pid_namespace, &pid, &tid)) {
+    if ((foreign && !dfp_proc_translate(hello->pid_namespace, &pid, &tid)) || is_stranger(c, pid, tid)) {
         pid |= STAND_IN_PID;
         tid |= STAND_IN_PID;
     }

@@ -122,7 +122,7 @@ char *dfp_proc_command(pid_t pid)
 
     while (len > 0 && !text[len - 1]) /* a program that sets its title leaves a run of these */
         len--;
-    for (const char *word = text; word < text + len; word += strlen(word) + 1)
+    for (const char *word = text; word - text < len; word += strlen(word) + 1)
         dfp_push(&words, word);
     char *command = words.len ? dfp_quote_command(words.items, words.len) : NULL;
     dfp_array_free(&words);

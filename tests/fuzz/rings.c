@@ -1,0 +1,321 @@
+/* Plays hosts that write anything into the shared memory, between the real collector's rounds, sweeps and
+ * flushes. Whatever they do, its files must be complete and valid.
+ *
+ * An input is a byte of settings and then steps. Sound records take few bytes, so that mutations reach the
+ * attribution; scribbles reach everything else. */
+#include "artifact/reader.h"
+#include "base/cursor.h"
+#include "base/file.h"
+#include "collector/collector.h"
+
+#include <glob.h>
+#include <stdio.h>
+#include <unistd.h>
+
+/* No kernel gives out a pid this high. */
+enum { MADE_UP_PID = 1 << 23, RINGS = 8, MOST_FILES = 6 };
+
+enum step {
+    INTRODUCE,
+    SCRIBBLE_ON_CONTROL,
+    SCRIBBLE_ON_HEADER,
+    SCRIBBLE_ON_WORDS,
+    WRITE_RAW_RECORD,
+    SKIP_TO_LAP_END,
+    ROUND,
+    SWEEP,
+    FLUSH,
+    OPEN_OUTPUT,
+    CLOSE_OUTPUT,
+    WRITE_RECORD, /* and all above */
+    STEP_COUNT = 32
+};
+
+struct play {
+    struct dfp_cursor in;
+    struct dfp_collector *c;
+    struct dfp_producer producers[RINGS];
+    char folder[32];
+    unsigned files;
+};
+
+static struct dfp_error err;
+
+#define require(condition)                                                                                   \
+    ((condition) ? (void)0 : (fprintf(stderr, "failed: %s (%s)\n", #condition, err.cause), abort()))
+
+static uint8_t next_byte(struct play *p)
+{
+    return dfp_cursor_u8(&p->in);
+}
+
+/* Mostly one of the first scopes of a ring. */
+static uint64_t next_handle(struct play *p)
+{
+    uint8_t choice = next_byte(p);
+
+    if (choice == UINT8_MAX)
+        return dfp_cursor_u64(&p->in);
+    return (choice & 0x80 ? DFP_HANDLE_DETACHED : 0) | (uint64_t)(choice >> 4 & 7) << DFP_SERIAL_BITS |
+           (choice & 15);
+}
+
+static uint64_t *put_next_text(struct play *p, uint64_t *words)
+{
+    size_t len = next_byte(p) % 4;
+    const uint8_t *text = dfp_cursor_bytes(&p->in, len);
+
+    return text ? dfp_put_text(words, (const char *)text, len) : dfp_put_text(words, "", 0);
+}
+
+static uint64_t ticks_now(const struct play *p)
+{
+    struct dfp_ticks ticks = p->c->lanes.ticks;
+
+    dfp_ticks_read(&ticks);
+    return ticks.now.ticks;
+}
+
+/* ---- What hosts do ---- */
+
+static void write_record(struct play *p, struct dfp_producer *producer, enum dfp_record type)
+{
+    uint64_t *start = dfp_producer_next(producer), *words = start;
+    uint8_t argument = next_byte(p);
+
+    /* The top bits make it a little late, as when its thread was held up. */
+    *words++ = dfp_record_header(type, argument & 7, ticks_now(p) - (argument >> 6) * 20000);
+    if (type == DFP_RECORD_SAMPLE) {
+        for (int i = 0; i <= DFP_SAMPLE_REGISTERS; i++)
+            *words++ = 1u + argument;
+    } else if (type >= DFP_RECORD_END && type <= DFP_RECORD_RESULT) {
+        *words++ = next_handle(p);
+    } else if (type == DFP_RECORD_BEGIN) {
+        *words++ = argument & 8 ? 0 : next_handle(p);
+        uint64_t flags = next_byte(p);
+        *words++ = (flags & 7) | flags >> 5 << 32;
+    }
+    if (type == DFP_RECORD_NAME || type == DFP_RECORD_ADD)
+        *words++ = next_handle(p);
+    if (type == DFP_RECORD_NAME || (type >= DFP_RECORD_TAG && type != DFP_RECORD_EXIT))
+        words = put_next_text(p, words);
+    if (type == DFP_RECORD_TAG)
+        words = put_next_text(p, words);
+    dfp_producer_publish(producer, (uint32_t)(words - start));
+}
+
+static void introduce(struct play *p, uint32_t index)
+{
+    struct dfp_control *control = dfp_control(p->c);
+    struct dfp_producer *producer = &p->producers[index];
+    uint8_t who = next_byte(p), how = next_byte(p);
+    int32_t pid = who & 3 ? MADE_UP_PID + (who & 3) : getpid();
+
+    producer->ring->producer =
+        (struct dfp_introduction){.ticks = ticks_now(p),
+                                  .image = how & 3,
+                                  .forked_under = how & 4 ? next_handle(p) : 0,
+                                  .first_serial = 1,
+                                  .pid = pid,
+                                  .tid = who & 0x1c ? MADE_UP_PID + (who >> 2 & 7) : pid,
+                                  .parent_pid = MADE_UP_PID + (who >> 5 & 3),
+                                  .kind = how & 0x20 ? how >> 6 : DFP_RING_MARKERS,
+                                  .forked = how >> 3 & 1};
+    control->rings_used = DFP_MAX(control->rings_used, index + 1);
+    dfp_producer_start(producer, producer->ring, producer->words);
+    if (producer->ring->producer.kind == DFP_RING_MARKERS)
+        write_record(p, producer, DFP_RECORD_NAME);
+}
+
+static void scribble(struct play *p, void *memory, size_t size)
+{
+    size_t at = next_byte(p) % size, len = next_byte(p) % 32;
+    const uint8_t *bytes = dfp_cursor_bytes(&p->in, len);
+
+    if (bytes)
+        memcpy((uint8_t *)memory + at, bytes, DFP_MIN(len, size - at));
+}
+
+static void write_raw_record(struct play *p, struct dfp_producer *producer)
+{
+    uint64_t *words = dfp_producer_next(producer);
+    uint32_t count = 1 + next_byte(p) % 32;
+
+    words[0] = dfp_record_header(0, 0, ticks_now(p)) ^ dfp_cursor_u16(&p->in);
+    for (uint32_t i = 1; i < count; i++)
+        words[i] = dfp_cursor_u64(&p->in);
+    dfp_producer_publish(producer, count);
+}
+
+/* As if a lap's worth had been written and read, which would take most of the fuzzer's time. */
+static void skip_to_lap_end(struct play *p, uint32_t index)
+{
+    struct dfp_lane *lane = dfp_lane_of(&p->c->lanes, (uint64_t)index << DFP_SERIAL_BITS);
+    struct dfp_producer *producer = &p->producers[index];
+    uint32_t at = DFP_RING_WORDS - 1 - next_byte(p) % 8;
+
+    if (lane && at > producer->place.at) {
+        dfp_producer_publish(producer, at - producer->place.at);
+        lane->place = producer->place;
+    }
+}
+
+/* ---- What the collector does ---- */
+
+static void keep_to_harmless_pid(int32_t *pid)
+{
+    if (*pid > 0 && *pid != getpid())
+        *pid |= MADE_UP_PID;
+}
+
+/* The collector looks up in /proc what it reads here, and the machine's other processes are not ours. */
+static void look(struct play *p, void (*how)(struct dfp_collector *))
+{
+    for (struct dfp_producer *producer = p->producers; producer < p->producers + RINGS; producer++) {
+        keep_to_harmless_pid(&producer->ring->producer.pid);
+        keep_to_harmless_pid(&producer->ring->producer.tid);
+        producer->ring->producer.pid_namespace = 0;
+    }
+    how(p->c);
+}
+
+static struct dfp_request *next_request(struct play *p, enum dfp_origin origin)
+{
+    static struct dfp_request request = {.program = "host", .rank = -1};
+
+    request.origin = origin;
+    snprintf(request.artifact_path, sizeof request.artifact_path, "%s/%u.dfprofile", p->folder, p->files++);
+    return &request;
+}
+
+static void open_output(struct play *p, const struct dfp_request *request)
+{
+    require(dfp_output_start(p->c, request, &(struct ucred){MADE_UP_PID + 1, geteuid(), getegid()}, &err) >=
+            0);
+}
+
+static void take_collector_step(struct play *p, enum step step, unsigned variant)
+{
+    struct dfp_collector *c = p->c;
+
+    look(p, step == SWEEP ? dfp_sweep : dfp_round);
+    if (step == FLUSH && variant % 2 && c->settings.rotate_ns && p->files++ < MOST_FILES)
+        dfp_outputs_flush(c, c->first, DFP_FLUSH_PIECE);
+    else if (step == FLUSH)
+        dfp_outputs_flush(c, c->open, DFP_FLUSH_CHUNK);
+    else if (step == OPEN_OUTPUT && p->files < MOST_FILES)
+        open_output(p, next_request(p, variant % 2 ? DFP_FROM_PROFILE : DFP_FROM_START));
+    else if (step == CLOSE_OUTPUT)
+        dfp_outputs_flush(c, c->open & (dfp_outputs)1 << variant, DFP_FLUSH_LAST);
+}
+
+static void take_step(struct play *p)
+{
+    uint8_t choice = next_byte(p);
+    enum step step = choice % STEP_COUNT;
+    uint32_t index = choice / STEP_COUNT;
+    struct dfp_producer *producer = &p->producers[index];
+
+    if (step == INTRODUCE)
+        introduce(p, index);
+    else if (step == SCRIBBLE_ON_CONTROL)
+        scribble(p, dfp_control(p->c), offsetof(struct dfp_control, rings));
+    else if (step == SCRIBBLE_ON_HEADER)
+        scribble(p, producer->ring, sizeof *producer->ring);
+    else if (step == SCRIBBLE_ON_WORDS)
+        scribble(p, producer->words + producer->place.at - DFP_MIN(producer->place.at, 16), 256);
+    else if (step == WRITE_RAW_RECORD)
+        write_raw_record(p, producer);
+    else if (step == SKIP_TO_LAP_END)
+        skip_to_lap_end(p, index);
+    else if (step < WRITE_RECORD)
+        take_collector_step(p, step, index);
+    else
+        write_record(p, producer, DFP_RECORD_NAME + (step - WRITE_RECORD) % DFP_RECORD_SAMPLE);
+}
+
+/* ---- A capture ---- */
+
+static void start(struct play *p)
+{
+    uint8_t settings = next_byte(p);
+    const struct dfp_request *request = next_request(p, DFP_FROM_VARIABLES);
+
+    setenv("DFPROF_SAMPLER", settings & 1 ? "timer" : "none", true);
+    setenv("DFPROF_ROTATE", settings & 2 ? "60s" : "", true);
+    setenv("DFPROF_KEEP_SLOWER_THAN", settings & 4 ? settings & 8 ? "20us" : "60s" : "", true);
+    dfp_collector_init(p->c);
+    require(dfp_collector_start(p->c, request, MADE_UP_PID + 1, &err) == 0);
+    open_output(p, request);
+    dfp_collector_go(p->c);
+    for (uint32_t i = 0; i < RINGS; i++)
+        p->producers[i] = (struct dfp_producer){.ring = &dfp_control(p->c)->rings[i],
+                                                .words = dfp_shared_words(&p->c->pool.shared, i)};
+}
+
+static void add_file(struct dfp_merge *merge, const char *path)
+{
+    struct dfp_buffer bytes = {0};
+    struct dfp_part part;
+
+    dfp_part_init(&part);
+    require(dfp_read_file(path, SIZE_MAX, &bytes, &err) == 0);
+    require(dfp_artifact_read(bytes.data, bytes.len, path, &part, NULL, &err) == 0);
+    require(part.profile.capture.complete);
+    require(dfp_merge_add(merge, &part, path, &err) == 0);
+    dfp_part_deinit(&part);
+    dfp_buffer_free(&bytes);
+}
+
+static void check_together(char *const *paths, size_t count)
+{
+    struct dfp_merge *merge = dfp_merge_open();
+    struct dfp_buffer warnings = {0};
+    struct dfp_profile profile;
+
+    for (size_t i = 0; i < count; i++)
+        add_file(merge, paths[i]);
+    dfp_profile_init(&profile);
+    require(dfp_merge_finish(merge, &profile, &warnings, &err) == 0);
+    dfp_profile_deinit(&profile);
+    dfp_buffer_free(&warnings);
+    dfp_merge_close(merge);
+}
+
+static void check_and_remove_files(const struct play *p)
+{
+    char *pattern = dfp_format("%s/*", p->folder);
+    glob_t found;
+    size_t pieces = 0;
+
+    require(glob(pattern, 0, NULL, &found) == 0);
+    for (size_t i = 0; i < found.gl_pathc; i++) {
+        check_together(found.gl_pathv + i, 1);
+        pieces += strstr(found.gl_pathv[i], "/0.") != NULL;
+    }
+    if (pieces > 1)
+        check_together(found.gl_pathv, pieces);
+    for (size_t i = 0; i < found.gl_pathc; i++)
+        unlink(found.gl_pathv[i]);
+    rmdir(p->folder);
+    globfree(&found);
+    free(pattern);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct play p = {
+        .in = {.data = data, .len = size}, .c = dfp_alloc(1, sizeof *p.c), .folder = "rings-XXXXXX"};
+
+    require(mkdtemp(p.folder));
+    start(&p);
+    while (p.in.pos < p.in.len && !p.in.bad && p.c->open)
+        take_step(&p);
+    look(&p, dfp_round);
+    dfp_outputs_flush(p.c, p.c->open, DFP_FLUSH_LAST);
+    dfp_collector_deinit(p.c);
+    dfp_shared_detach(&p.c->pool.shared);
+    free(p.c);
+    check_and_remove_files(&p);
+    return 0;
+}

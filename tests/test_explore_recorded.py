@@ -74,3 +74,10 @@ def test_programs_without_markers_rank_by_samples():
     dfprof("record", "-o", "run.dfprofile", "--", "sh", "-c", '"$0" | cat', program)
     assert dfprof_json("inspect", "run.dfprofile")["rows"][0]["name"] == "lookups"
     assert dfprof_json("report", "run.dfprofile")["scopes"][0]["name"] == "lookups"
+
+
+def test_waits_name_the_system_call_and_its_caller():
+    path = record("run.dfprofile", "--waits")
+    assert re.match(r"commit spends .* in clock_nanosleep, from wal_flush", findings(path)["blocked"])
+    blocked = dfprof_json("top", path, "--weight", "blocked", "--scope", "commit")
+    assert "clock_nanosleep" in blocked["rows"][0]["name"] and blocked["blocking"][0]["kind"] == "sleep"

@@ -1,7 +1,7 @@
 """What the model says, and when it keeps quiet."""
 
 import pytest
-from scripted import MS, phase, profile, scope, sleep, work
+from scripted import MS, WAITS, phase, profile, scope, sleep, wait, work
 from support import dfprof, dfprof_json
 
 
@@ -97,6 +97,18 @@ def test_why_the_slow_ones_are_slow():
         (each["name"], each["slow_ns"], each["typical_ns"]) for each in slow["phases"] + slow["functions"]
     ] == [("get/fetch", 45 * MS, 5 * MS), ("read_disk", 40 * MS, 0)]
     assert "Why the slow ones are slow" in dfprof("inspect", "run.dfprofile", "--semantic", "get").stdout
+
+
+def test_slow_calls_that_waited_for_a_cpu():
+    steps = [scope("get", work(10, "find"), wait("runnable", 30 * (i < 2), "find")) for i in range(40)]
+    assert "100 % of it is waiting for a CPU." in findings(*steps, series=WAITS)["slow_calls"]
+
+
+def test_uncaught_waits_do_not_hide_the_caught_ones():
+    short = {**wait("blocked", 60), "stack": ["[no stack caught]"]}
+    said = findings(work(10), short, wait("blocked", 30, "fsync", syscall="fsync"), series=WAITS)["blocked"]
+    assert said.endswith("90 % blocked; 60 % is in waits too short to catch a stack, and 30 % in fsync.")
+    assert "Where it waited" in dfprof("inspect", "run.dfprofile").stdout
 
 
 def test_a_common_tag_on_two_slow_calls_is_no_cause():

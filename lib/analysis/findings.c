@@ -109,6 +109,23 @@ static bool waits_much(const struct dfp_study *s, const struct dfp_row *row, int
     return is_notable(s, own_wait_ns) && dfp_share(own_wait_ns, row->waits.active_ns) >= WAITING;
 }
 
+static bool is_caught(const json_t *place)
+{
+    return dfp_has(place, "name") && strcmp(dfp_get_text(place, "name"), DFP_NO_STACK_NAME) != 0;
+}
+
+static void say_longest_caught(json_t *finding, json_t *places, int64_t active_ns)
+{
+    dfp_json_each (place, places) {
+        if (is_caught(place)) {
+            dfp_say(finding, ", and %s",
+                    dfp_percent_text(dfp_share(dfp_get_integer(place, "time_ns"), active_ns)).text);
+            dfp_say_wait_place(finding, place);
+            return;
+        }
+    }
+}
+
 static bool find_blocked(json_t *list, const struct dfp_study *s, uint32_t id)
 {
     const struct dfp_row *row = &s->rows.items[id];
@@ -128,6 +145,8 @@ static bool find_blocked(json_t *list, const struct dfp_study *s, uint32_t id)
     if (!one_place)
         dfp_say(finding, "; %s is", dfp_percent_text(there).text);
     dfp_say_wait_place(finding, place);
+    if (!one_place && !is_caught(place))
+        say_longest_caught(finding, places, row->waits.active_ns);
     dfp_say(finding, ".");
     json_decref(places);
     return true;
@@ -191,9 +210,10 @@ static void say_slow_causes(json_t *finding, uint32_t id, const json_t *slow)
         dfp_say(finding, " makes %s of the difference.",
                 dfp_percent_text(DFP_MIN(dfp_get_number(phase, "share"), 1)).text);
     }
-    if (dfp_has(function, "function")) {
-        dfp_say(finding, " About %s of it is",
-                dfp_percent_text(DFP_MIN(dfp_get_number(function, "share"), 1)).text);
+    if (dfp_has(function, "function") || dfp_get_flag(function, "runnable")) {
+        dfp_say(finding, " About %s of it is%s",
+                dfp_percent_text(DFP_MIN(dfp_get_number(function, "share"), 1)).text,
+                dfp_get_flag(function, "runnable") ? " waiting for a CPU" : "");
         dfp_say_function(finding, dfp_get_flag(function, "blocked") ? " blocked in " : " in ", function,
                          "function", "name");
         dfp_say_function(finding, ", from ", function, "from_function", "from");

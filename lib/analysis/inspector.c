@@ -6,6 +6,7 @@
 #include "analysis/scopes.h"
 #include "analysis/top.h"
 #include "analysis/values.h"
+#include "analysis/waits.h"
 #include "base/memory.h"
 #include "profile/select.h"
 
@@ -13,7 +14,7 @@
 #include <errno.h>
 #include <string.h>
 
-enum { CALLERS_LISTED = 64, HEAVIEST_FUNCTIONS = 8, MATCHES_NAMED = 4 };
+enum { CALLERS_LISTED = 64, HEAVIEST_FUNCTIONS = 8, LONGEST_WAITS = 5, MATCHES_NAMED = 4 };
 
 void dfp_inspector_init(struct dfp_inspector *inspector, const struct dfp_profile *profile, bool all_frames)
 {
@@ -210,6 +211,10 @@ void dfp_set_first_view(json_t *answer, const struct dfp_inspector *inspector)
     dfp_set_balance(answer, s, false);
     if (!dfp_has_markers(s) || json_array_size(json_object_get(answer, "hotspots")) < 3)
         dfp_json_set(answer, "functions", dfp_hot_functions_json(s->profile, HEAVIEST_FUNCTIONS));
+    int64_t heaviest = dfp_get_integer(json_array_get(json_object_get(answer, "hotspots"), 0), "scope");
+    if (!dfp_has_markers(s) && s->blocked && heaviest)
+        dfp_json_set(answer, "blocking",
+                     dfp_row_wait_places_json(s, (uint32_t)heaviest, false, LONGEST_WAITS));
 }
 
 int dfp_set_view(json_t *answer, struct dfp_inspector *inspector, const struct dfp_view *view,

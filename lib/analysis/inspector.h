@@ -30,7 +30,8 @@ int dfp_view_open(struct dfp_view *view, const struct dfp_inspector *inspector, 
 /* The view must be one that dfp_set_view accepts. At the root it is -ERANGE. */
 int dfp_view_up(struct dfp_view *view, struct dfp_inspector *inspector, struct dfp_error *err);
 
-/* Sets the overview, with the heaviest "functions" where there are no hotspots of marked scopes to name them.
+/* Sets the overview, with the heaviest "functions" where there are no hotspots of marked scopes to name them,
+ * and with no markers the heaviest program's waits as "blocking".
  */
 void dfp_set_first_view(json_t *answer, const struct dfp_inspector *inspector);
 /* Sets what dfp_set_outline does, with "call", "path" and "callers", and for a scope "balance". */

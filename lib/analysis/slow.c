@@ -11,6 +11,8 @@ enum { FEWEST_CALLS = 20, SLOW_PERCENT = 5, CAUSES_LISTED = 5, FEWEST_SAMPLES = 
 
 static const double LEAST_SHARE = 0.05, LEAST_TAG_GAP = 0.5, CHANCE = 0.02;
 
+enum state { RUNNING, BLOCKED, RUNNABLE };
+
 /* Some calls of one row, with their descendants after them. */
 struct group {
     dfp_u32_array scopes;
@@ -23,7 +25,7 @@ struct contrast {
     const struct dfp_study *study;
     struct group slow, typical;
     struct dfp_tally phases;    /* own time by path */
-    struct dfp_tally functions; /* time by leaf and own caller, and whether blocked */
+    struct dfp_tally functions; /* time by leaf and own caller, and state */
     struct dfp_tally tags;      /* calls by key and value */
 };
 
@@ -67,15 +69,17 @@ static void tally_functions(struct contrast *c, const struct group *group, const
 {
     const struct dfp_study *s = c->study;
     dfp_sample_list samples = {0};
-    bool blocked = series == s->blocked;
-    int64_t unit_ns = !series ? 0 : blocked ? 1 : (int64_t)series->period_ns;
+    enum state state = series == s->blocked ? BLOCKED : series == s->runnable ? RUNNABLE : RUNNING;
+    int64_t unit_ns = !series ? 0 : state == RUNNING ? (int64_t)series->period_ns : 1;
 
     for (uint32_t i = 0; unit_ns && i < group->scopes.len; i++)
         dfp_scope_samples(s, series, group->scopes.items[i], &samples);
     dfp_sample_array stacks = dfp_merge_stacks(s, &samples);
     dfp_each (each, &stacks) {
-        uint32_t leaf = (blocked ? dfp_user_function : dfp_leaf_function)(s->profile, each->stack);
-        add_to(&c->functions, (uint64_t)s->own_callers[each->stack] << 32 | leaf, blocked, group == &c->slow,
+        /* Where a thread was when it lost its CPU is chance. */
+        uint32_t stack = state == RUNNABLE ? 0 : each->stack;
+        uint32_t leaf = (state == BLOCKED ? dfp_user_function : dfp_leaf_function)(s->profile, stack);
+        add_to(&c->functions, (uint64_t)s->own_callers[stack] << 32 | leaf, state, group == &c->slow,
                each->weight * unit_ns);
     }
     dfp_array_free(&stacks);
@@ -96,6 +100,7 @@ static void tally_group(struct contrast *c, const struct group *group)
             add_to(&c->tags, p->tags.items[*tag].key, p->tags.items[*tag].value, slow, 1);
     tally_functions(c, group, c->study->cpu);
     tally_functions(c, group, c->study->blocked);
+    tally_functions(c, group, c->study->runnable);
 }
 
 /* How much more of it a slow call has than a typical one. */
@@ -157,13 +162,16 @@ static json_t *functions_json(const struct contrast *c)
         uint32_t function = (uint32_t)sum->a, caller = (uint32_t)(sum->a >> 32);
         caller = caller == function ? 0 : caller;
         /* A sample or two in the slow calls may be chance. */
-        if (!sum->b && (uint64_t)sum->amount / FEWEST_SAMPLES < c->study->cpu->period_ns)
+        if (sum->b == RUNNING && (uint64_t)sum->amount / FEWEST_SAMPLES < c->study->cpu->period_ns)
             continue;
-        add_cause(list,
-                  json_pack("{so so so so sb}", "function", dfp_json_id(function), "name",
-                            dfp_short_name(p, function), "from_function", dfp_json_id(caller), "from",
-                            caller ? dfp_short_name(p, caller) : json_null(), "blocked", sum->b != 0),
-                  c, sum);
+        add_cause(
+            list,
+            json_pack("{so so so so sb sb}", "function", dfp_json_id(function), "name",
+                      sum->b == RUNNABLE ? json_string("waiting for a CPU") : dfp_short_name(p, function),
+                      "from_function", dfp_json_id(caller), "from",
+                      caller ? dfp_short_name(p, caller) : json_null(), "blocked", sum->b == BLOCKED,
+                      "runnable", sum->b == RUNNABLE),
+            c, sum);
     }
     return list;
 }

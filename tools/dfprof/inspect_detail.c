@@ -240,9 +240,10 @@ static void cause_cells(struct cli_table *table, const json_t *cause)
     cli_cell_member(table, cause, "typical_ns", DFP_COLUMN_TIME);
     cli_cell_member(table, cause, "share", DFP_COLUMN_SHARE);
     cli_table_cell(table, "%s",
-                   dfp_has(cause, "scope")          ? "phase"
-                   : dfp_get_flag(cause, "blocked") ? "blocked"
-                                                    : "sampled");
+                   dfp_has(cause, "scope")           ? "phase"
+                   : dfp_get_flag(cause, "blocked")  ? "blocked"
+                   : dfp_get_flag(cause, "runnable") ? "runnable"
+                                                     : "sampled");
     add_fact(&text, "%s%s", dfp_get_text(cause, "name"), dfp_get_flag(cause, "own") ? " (own)" : "");
     if (dfp_has(cause, "from"))
         add_fact(&text, "from %s", dfp_get_text(cause, "from"));

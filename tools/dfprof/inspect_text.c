@@ -241,6 +241,7 @@ static void draw_overview(const json_t *answer, bool marked)
         cli_fill_functions(&table, answer);
         cli_table_print(&table, stdout);
     }
+    cli_draw_wait_places(json_object_get(answer, "blocking"), "the heaviest program; % of its threads' time");
     cli_print_balance(stdout, json_object_get(answer, "balance"), false);
     if (json_array_size(json_object_get(answer, "findings"))) {
         cli_draw_heading("Findings", NULL);

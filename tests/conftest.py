@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("capture_support", "foreign", "support")
+pytest.register_assert_rewrite("capture_support", "foreign", "package_support", "support")
 
 from capture_support import User, need_perf, need_root  # noqa: E402
 from support import SANITIZED  # noqa: E402

@@ -28,7 +28,7 @@ def test_a_moved_prefix_links_through_cmake(prefix):
     check_cmake(prefix, static_env={"DFPROF_COLLECTOR": prefix / "libexec/dfprof-collector"})
 
 
-def test_a_moved_prefix_preloads_and_reports(prefix):
+def test_a_moved_prefix_preloads_and_reports(prefix, sampler):
     check_unmarked_program(prefix)
 
 

@@ -9,7 +9,7 @@ static volatile unsigned long sink;
 static __attribute__((noinline)) void crunch(void)
 {
     for (clock_t end = clock() + CLOCKS_PER_SEC / 20; clock() < end;)
-        for (unsigned long i = 0; i < 100000; i++)
+        for (unsigned long i = 0; i < 3000000; i++)
             sink = sink + i;
 }
 

@@ -17,6 +17,18 @@ static void extend_variable(const char *name, const char *addition)
     free(value);
 }
 
+/* A space ends a path in LD_PRELOAD, but not in LD_LIBRARY_PATH. */
+static void preload(char *library)
+{
+    if (strchr(library, ' ')) {
+        char *slash = strrchr(library, '/');
+        *slash = 0;
+        extend_variable("LD_LIBRARY_PATH", library);
+        library = slash + 1;
+    }
+    extend_variable("LD_PRELOAD", library);
+}
+
 static void prepare_environment(const struct cli_command *command, const struct dfp_reply *capture)
 {
     static char address[DFP_ADDRESS_TEXT_BYTES];
@@ -27,7 +39,7 @@ static void prepare_environment(const struct cli_command *command, const struct 
     dfp_each (variable, &command->variables)
         putenv((char *)*variable);
     if ((capture->by_timer || command->preload) && dfp_find_installed("lib/libdfprof-preload.so", library)) {
-        extend_variable("LD_PRELOAD", library);
+        preload(library);
         /* AddressSanitizer wants to be first, to intercept malloc, and ours intercepts nothing. */
         extend_variable("ASAN_OPTIONS", "verify_asan_link_order=0");
     }

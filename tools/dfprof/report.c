@@ -53,6 +53,15 @@ static json_t *private_model(const struct report_options *options, struct dfp_pr
     return model;
 }
 
+/* Takes over the model. The file's name is the title of a profile that has none. */
+static json_t *page_data(struct dfp_profile *profile, json_t *model, const char *file)
+{
+    json_t *detail = report_detail_json(profile, model);
+
+    return json_pack("{so so so}", "model", model, "detail", detail, "file",
+                     dfp_json_text(profile, dfp_profile_text(profile, file)));
+}
+
 static int report_run(const struct report_options *options, const struct cli_input *input,
                       const struct cli_run *run, struct dfp_error *err)
 {
@@ -64,7 +73,7 @@ static int report_run(const struct report_options *options, const struct cli_inp
         if (options->metadata_keys)
             pick_metadata(options, json_object_get(data, "capture"));
         if (!options->json)
-            data = json_pack("{so so}", "model", data, "detail", report_detail_json(&profile, data));
+            data = page_data(&profile, data, options->redact ? "" : dfp_basename(run->name));
         rc = report_write(options, "single/main.js", data, err);
         json_decref(data);
     }

@@ -266,8 +266,10 @@ static void write_samples(const struct timeline *t)
         const struct dfp_series *series = &profile->series.items[i];
         uint32_t limit =
             i == profile->default_series ? MAX_MAIN_SAMPLES : 1 + MAX_OTHER_SAMPLES / DFP_MAX(others, 1);
-        json_array_append_new(all, series->flags & DFP_SERIES_TIMED || profile->threads.len > 1 ? samples_json(t, series, limit)
-                                                                    : json_null());
+        json_array_append_new(all, series->flags & DFP_SERIES_TIMED || profile->threads.len > 1 ||
+                                           profile->scopes.len > 1
+                                       ? samples_json(t, series, limit)
+                                       : json_null());
     }
     json_object_set_new(t->detail->json, "samples", all);
 }

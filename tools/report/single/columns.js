@@ -47,7 +47,7 @@ function sampleColumns({ profile, series }, whole) {
   const counted = label === 'Samples';
   const common = { widthPx: 68, ofSamples: true, help: counted ? MEANING.Samples : `${label} in it, or in what it calls.` };
   return series < 0 ? [] : [
-    withBar({ ...common, id: 'samples', label, sort: (row) => row.inclusive, cell: (row) => short(row.inclusive) }, whole, 'var(--cpu)'),
+    withBar({ ...common, id: 'samples', label: label === 'Time' ? 'In stacks' : label, sort: (row) => row.inclusive, cell: (row) => short(row.inclusive) }, whole, 'var(--cpu)'),
     { ...common, id: 'self', label: 'Self', help: MEANING.Self, sort: (row) => row.self, cell: (row) => short(row.self) },
   ];
 }

@@ -44,7 +44,7 @@ export function functionList({ profile, scope, series, weights }, ranks, chosen)
 
   const first = list(view.get('find'));
   if (listScroll.key === key) queueMicrotask(() => first.scrollTo(0, listScroll.topPx));
-  return card('Functions', `Shares of ${label.toLowerCase()}: in the function itself, and with its callees.`,
+  return card('Functions', `${label}: the share in each, and with its callees.`,
     searchBox('Find a function', view.get('find'), (query) => { view.note({ find: query }); list(query); }), holder);
 }
 

@@ -174,12 +174,15 @@ export class LanePainter {
 
   /**
    * What is under the pointer, and the view that a click on it leads to.
-   * @param {number} ns @param {{fromNs: number, stepNs: number}} window @param {number} y from the lane's top
+   * @param {number | null} ns null over the label
+   * @param {{fromNs: number, stepNs: number}} window @param {number} y from the lane's top
    * @returns {{lines: (string | null)[], changes?: import('../view.js').Changes} | null}
    */
   hit(ns, { fromNs, stepNs }, y) {
     const { calls, scopes, root } = this.profile;
-    if (y < HEAD_PX) return { lines: [threadName(this.profile, this.lane.thread), this.#stateAt(ns), `At ${instant(ns, stepNs)}`] };
+    const name = threadName(this.profile, this.lane.thread);
+    if (ns === null) return { lines: [name] };
+    if (y < HEAD_PX) return { lines: [name, this.#stateAt(ns), `At ${instant(ns, stepNs)}`] };
     const track = this.lane.tracks[Math.floor((y - HEAD_PX) / ROW_PX)];
     if (track) {
       // A very short call is drawn a column wide, so look that far back when no call is open.

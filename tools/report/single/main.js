@@ -72,12 +72,12 @@ function subtitle({ command, format, sampler, sample_hz: hz, start_unix_ns: star
   ].filter(Boolean).map(String);
 }
 
-/** @param {{model: import('./types.js').Model, detail: import('./types.js').Detail}} data */
-export async function main({ model, detail }) {
+/** @param {{model: import('./types.js').Model, detail: import('./types.js').Detail, file: string | null}} data */
+export async function main({ model, detail, file }) {
   const profile = await loadProfile(model, detail);
   const { name, command } = model.capture;
   mountShell({
-    title: name || basename(command?.split(' ')[0] ?? '') || 'Profile',
+    title: name || basename(command?.split(' ')[0] ?? '') || file || 'Profile',
     facts: subtitle(model.capture),
     tabs: tabsFor(profile),
     selection: () => selectionControls(currentSelection(profile)),

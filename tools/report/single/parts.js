@@ -25,7 +25,7 @@ export function unitsOf(profile, index) {
   const bare = !NS_IN.has(unit) && unit !== 'bytes';
   const short = (/** @type {Figure | undefined} */ value) => (estimate && value ? '≈' : '') + amount(value, unit);
   return {
-    label: unit === 'samples' ? 'Samples' : name.charAt(0).toUpperCase() + name.slice(1),
+    label: unit === 'samples' ? 'Samples' : name.replace(/^cpu|^./, (start) => start.toUpperCase()),
     short,
     long: (/** @type {number} */ value) => `${short(value)}${bare ? ` ${unit === 'count' ? name : value === 1 ? unit.replace(/s$/, '') : unit}` : ''}`,
   };

@@ -88,7 +88,7 @@ function badges({ kind, scope, frames, inclusive }, sampled) {
 function foldedCallers({ frames }) {
   const names = frames.slice(0, -1).map(({ name }) => name);
   return names.length > 0 && h('span', { class: 'callers', title: printable(names.slice(-FOLDED_NAMES).join(' › ')) },
-    h('span', null, names[0]), names.length > 1 ? ` › ${names.length - 1} more ›` : ' ›');
+    h('span', null, names[0]), names.length > 1 ? ' › … ›' : ' ›');
 }
 
 class Grid {
@@ -205,6 +205,14 @@ class Grid {
 const wholeNs = (slice, scope) => slice.figures(scope).total_ns ?? scope.children.reduce((sum, child) => sum + wholeNs(slice, child), 0);
 
 /** @param {Selection} selection */
+function howToRead({ profile, slice }) {
+  if (!profile.model.scopes.length) return 'Each function is under its caller. Self leaves out what it calls.';
+  if (slice.range) return 'Calls that touch the range count whole; samples are those inside it.';
+  if (slice.thread) return 'Calls begun on this thread, and its samples.';
+  return 'Times are exact; samples are a statistic. Rows open to phases, then functions. Other views follow the selection.';
+}
+
+/** @param {Selection} selection */
 export function ranking(selection) {
   const { profile, slice } = selection;
   const unfiltered = new RowTree(selection, null);
@@ -244,7 +252,5 @@ export function ranking(selection) {
       dropdown('Sort', [...allColumns.values()].filter(({ id }) => id !== 'split').map(({ id, label }) => [id, `By ${label.toLowerCase()}`]),
         order.id === 'split' ? 'blocked' : order.id, (sort) => view.go({ sort }))),
     caveats(selection), !slice.timed && !slice.call && notice(profile.detail.thinned.calls), grid.element,
-    h('p', { class: 'muted small clip' }, slice.range ? 'Calls that touch the range count whole; samples are those inside it.'
-      : slice.thread ? 'Calls begun on this thread, and its samples.'
-        : 'Times are exact and samples are a statistic. Open a row for its phases, then its functions; the other views follow the selected row.'));
+    h('p', { class: 'muted small clip' }, howToRead(selection)));
 }

@@ -148,7 +148,8 @@ class Timeline {
   /** @param {PointerEvent} event */
   #hit(event) {
     const at = this.#laneAt(event);
-    return event.offsetX >= LABEL_PX ? at?.painter.hit(this.#timeAt(event.offsetX), { fromNs: this.range.from, stepNs: this.#stepNs }, at.y) : null;
+    const window = { fromNs: this.range.from, stepNs: this.#stepNs };
+    return at?.painter.hit(event.offsetX < LABEL_PX ? null : this.#timeAt(event.offsetX), window, at.y);
   }
 
   /** @param {PointerEvent} event */
@@ -228,6 +229,7 @@ export function timelineView(selection) {
     const opposite = rows < painter.depth ? painter.depth : 0;
     painter.rows = toggled.includes(String(painter.lane.thread)) ? opposite : Math.min(rows, painter.depth);
   }
+  const hasStacks = painters.some(({ depth }) => depth);
   const timeline = new Timeline(selection, painters);
   const { thinned, samples } = profile.detail;
   const leftOut = [thinned.calls, thinned.visits, ...[...new Set([series, profile.blocked, profile.runnable])].map((index) => samples[index]?.thinned)].filter(Boolean);
@@ -237,8 +239,8 @@ export function timelineView(selection) {
   const element = card('Timeline', 'Each thread’s scopes, and under them its stacks, from left to right in time. Drag a range, or click a call, to narrow every view to it.',
     leftOut.length > 0 && !slice.pinned && notice(leftOut.join(' ')),
     h('div', { class: 'row' },
-      profile.blocked >= 0 ? waitLegend() : series >= 0 && legend([['var(--cpu)', 'Samples']]), h('span', { class: 'grow' }),
-      series >= 0 && segmented('Stacks', [['closed', 'No stacks'], ['outer', 'Outer frames'], ['open', 'Whole stacks']], stacks, (choice) => view.go({ stacks: choice, lanes: '' })),
+      profile.blocked >= 0 ? waitLegend() : hasStacks && legend([['var(--cpu)', 'Samples']]), h('span', { class: 'grow' }),
+      hasStacks && segmented('Stacks', [['closed', 'No stacks'], ['outer', 'Outer frames'], ['open', 'Whole stacks']], stacks, (choice) => view.go({ stacks: choice, lanes: '' })),
       h('span', { class: 'meter place', title: 'The part of the capture that is shown' }, timeline.place),
       zoomButton('−', 'Zoom out (-)', 2), zoomButton('+', 'Zoom in (+, or Ctrl and the wheel)', 0.5)),
     h('div', { class: 'timeline' }, timeline.axis, timeline.surface.element, timeline.band));

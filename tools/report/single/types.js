@@ -91,7 +91,7 @@
  * @property {Packed} totals the exact weight of each series and scope on each node
  * @property {Packed} calls scope instances and visits, from row 1
  * @property {({thinned: string | null, table: Packed} | null)[]} samples for each series, by thread and time; null
- *   when they have neither
+ *   when nothing could narrow them
  * @property {GraphLayout[]} graphs
  * @property {{stacks?: string, calls?: string, visits?: string}} thinned
  */

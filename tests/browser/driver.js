@@ -1,5 +1,5 @@
-// Drives Chromium for tests/browser_support.py. Each line of stdin is a JSON request, [method, ...arguments], and
-// is answered by a line with its result and what the page has done wrong since the last one.
+// Drives Chromium for tests/browser_support.py. Each line of stdin is a JSON request, [method, ...arguments],
+// and is answered by a line with its result and what the page has done wrong since the last one.
 import { createInterface } from 'node:readline';
 import { chromium } from 'playwright-core';
 
@@ -10,13 +10,21 @@ page.setDefaultTimeout(60000);
 page.on('pageerror', (error) => faults.push(error.stack));
 page.on('console', (message) => ['error', 'warning'].includes(message.type()) && faults.push(message.text()));
 page.on('dialog', (dialog) => faults.push(`a dialog: ${dialog.message()}`) && dialog.dismiss());
-page.on('request', (request) => request.isNavigationRequest() || /^(blob|data):/.test(request.url()) || faults.push(`a request: ${request.url()}`));
+page.on(
+  'request',
+  (request) =>
+    request.isNavigationRequest() ||
+    /^(blob|data):/.test(request.url()) ||
+    faults.push(`a request: ${request.url()}`),
+);
 
 const methods = {
   async open(url) {
     await page.goto('about:blank');
     await page.goto(url);
-    await page.waitForFunction(() => document.querySelector('main') || document.body.firstChild.nodeValue?.trim());
+    await page.waitForFunction(
+      () => document.querySelector('main') || document.body.firstChild.nodeValue?.trim(),
+    );
   },
   evaluate: (code) => page.evaluate(code),
   click: (selector) => page.locator(selector).first().click(),
@@ -24,7 +32,7 @@ const methods = {
   select: (selector, label) => page.locator(selector).first().selectOption({ label }),
   press: (key) => page.keyboard.press(key),
   mouse: (action, ...values) => page.mouse[action](...values),
-  screenshot: async (path) => void await page.screenshot({ path }),
+  screenshot: async (path) => void (await page.screenshot({ path })),
   texts: (selector) => page.locator(selector).allInnerTexts(),
 };
 
@@ -34,7 +42,8 @@ for await (const line of createInterface({ input: process.stdin })) {
   try {
     result = await methods[method](...values);
     // Views draw once they have a size, which is in the next frame.
-    if (method !== 'texts') await page.evaluate(() => new Promise((done) => requestAnimationFrame(() => setTimeout(done))));
+    if (method !== 'texts')
+      await page.evaluate(() => new Promise((done) => requestAnimationFrame(() => setTimeout(done))));
   } catch (error) {
     faults.push(String(error));
   }

@@ -5,18 +5,21 @@ import { chromium } from 'playwright-core';
 const [executablePath, path] = process.argv.slice(2);
 const browser = await chromium.launch({ executablePath, args: ['--disable-gpu'] });
 const page = await browser.newPage({ viewport: { width: 1280, height: 720 } });
-page.on('pageerror', (error) => { throw error; });
+page.on('pageerror', (error) => {
+  throw error;
+});
 
 /** Runs in the page. Each figure ends when a frame has been drawn. */
 async function measure() {
-  const drawn = () => new Promise((done) => requestAnimationFrame(() => setTimeout(() => done(performance.now()))));
+  const drawn = () =>
+    new Promise((done) => requestAnimationFrame(() => setTimeout(() => done(performance.now()))));
   while (!document.querySelector('.ranking .body .line')) await drawn();
   const result = { usable: await drawn(), views: {}, frames: {} };
 
   async function show(name, fragment) {
     const start = await drawn();
     location.hash = fragment;
-    result.views[name] = await drawn() - start;
+    result.views[name] = (await drawn()) - start;
   }
 
   async function scroll(name, selector) {
@@ -24,7 +27,7 @@ async function measure() {
     const frames = [];
     for (let step = 1, start = await drawn(); step <= 60; step++) {
       element.scrollTop = (step * 40) % (element.scrollHeight - element.clientHeight);
-      frames.push(await drawn() - start);
+      frames.push((await drawn()) - start);
       start += frames.at(-1);
     }
     result.frames[name] = frames.sort((a, b) => a - b)[Math.floor(frames.length * 0.9)];

@@ -1,5 +1,5 @@
-// Starts the page. Its modules are embedded as plain text, and a file: page may not import from files, so each
-// becomes a blob. Only a running script can make one, which lets the policy refuse every other script.
+// Starts the page. Its modules are embedded as plain text, and a file: page may not import from files, so
+// each becomes a blob. Only a running script can make one, which lets the policy refuse every other script.
 
 /** @type {Map<string, string>} */
 const blobs = new Map();
@@ -25,7 +25,9 @@ try {
   const entry = await import(moduleUrl(`/${data.dataset.entry}`));
   await entry.main(JSON.parse(data.textContent ?? ''));
 } catch (error) {
-  document.body.prepend(`This report cannot be shown (${error}). It needs a whole file and a browser from 2023 or later.`);
+  document.body.prepend(
+    `This report cannot be shown (${error}). It needs a whole file and a browser from 2023 or later.`,
+  );
   throw error;
 }
 

@@ -17,7 +17,11 @@ export function nameHash(name) {
 
 /**
  * Writes as much of a name as fits.
- * @param {CanvasRenderingContext2D} pen @param {string} name @param {number} x @param {number} middleY @param {number} width
+ * @param {CanvasRenderingContext2D} pen
+ * @param {string} name
+ * @param {number} x
+ * @param {number} middleY
+ * @param {number} width
  */
 export function writeFitted(pen, name, x, middleY, width) {
   if (width < 18) return;
@@ -28,25 +32,34 @@ export function writeFitted(pen, name, x, middleY, width) {
     length = Math.floor((length * width) / wanted);
     while (length > 0 && pen.measureText(`${text.slice(0, length)}…`).width > width) length--;
   }
-  if (length > 1 || length === name.length) pen.fillText(length < name.length ? `${text.slice(0, length)}…` : text, x, middleY);
+  if (length > 1 || length === name.length)
+    pen.fillText(length < name.length ? `${text.slice(0, length)}…` : text, x, middleY);
 }
 
 /**
  * @typedef {{pen: CanvasRenderingContext2D, width: number, height: number, top: number}} Frame
  * @param {string} label for screen readers, and to keep the focus
- * @param {(frame: Frame) => number} paint draws the window that starts `top` pixels down; gives the whole height
+ * @param {(frame: Frame) => number} paint draws the window that starts `top` pixels down; gives the whole
+ *   height
  */
 export function scrollingCanvas(label, paint) {
   const canvas = h('canvas');
   const extent = h('div', null, canvas);
-  const element = h('div', { class: 'canvas', tabindex: 0, role: 'application', 'aria-label': label, 'data-focus': label }, extent);
+  const element = h(
+    'div',
+    { class: 'canvas', tabindex: 0, role: 'application', 'aria-label': label, 'data-focus': label },
+    extent,
+  );
   const pen = /** @type {CanvasRenderingContext2D} */ (canvas.getContext('2d'));
   const font = `12px ${themeValue('--sans')}`;
 
   function draw() {
     const { clientWidth: width, clientHeight: height, scrollTop: top } = element;
     if (!width) return;
-    const size = { width: Math.round(width * devicePixelRatio), height: Math.round(height * devicePixelRatio) };
+    const size = {
+      width: Math.round(width * devicePixelRatio),
+      height: Math.round(height * devicePixelRatio),
+    };
     if (canvas.width !== size.width || canvas.height !== size.height) Object.assign(canvas, size);
     canvas.style.height = `${height}px`;
     pen.reset();

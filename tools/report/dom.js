@@ -3,7 +3,9 @@
 import { printable } from './format.js';
 
 /** @typedef {Node | string | number | null | undefined | false | Children} Child */
-/** @typedef {{[place: number]: Child, length: number}} Children an array; JSDoc lets only an object type recur */
+/**
+ * @typedef {{[place: number]: Child, length: number}} Children an array; JSDoc lets only an object type recur
+ */
 /**
  * Attributes, `onclick`-style handlers and a `style` object. Null, undefined and false set nothing.
  * @typedef {Record<string, string | number | boolean | null | undefined | Record<string, string> |
@@ -27,7 +29,8 @@ function build(element, props, children) {
   for (const [name, value] of Object.entries(props ?? {})) {
     if (value === null || value === undefined || value === false) continue;
     if (typeof value === 'function') element.addEventListener(name.slice(2), value);
-    else if (typeof value === 'object') Object.entries(value).forEach((rule) => element.style.setProperty(...rule));
+    else if (typeof value === 'object')
+      Object.entries(value).forEach((rule) => element.style.setProperty(...rule));
     else element.setAttribute(name, value === true ? '' : String(value));
   }
   append(element, children);
@@ -56,7 +59,11 @@ export function fill(parent, ...children) {
   append(parent, children);
 }
 
-/** Calls back once the element is laid out, and when its size changes. @param {Element} element @param {() => void} callback */
+/**
+ * Calls back once the element is laid out, and when its size changes.
+ * @param {Element} element
+ * @param {() => void} callback
+ */
 export function onResize(element, callback) {
   const observer = new ResizeObserver(() => (element.isConnected ? callback() : observer.disconnect()));
   observer.observe(element);

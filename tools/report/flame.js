@@ -23,7 +23,8 @@ import { hideTip, searchBox, showTip } from './widgets.js';
  * @property {N} root
  * @property {(node: N) => Child[]} describe the lines under its name in the tooltip
  * @property {(node: N) => string} [colour] a light one: the text on it is dark
- * @property {(matches: (name: string) => boolean) => number} [matchedValue] when quicker than a walk of the tree
+ * @property {(matches: (name: string) => boolean) => number} [matchedValue] when quicker than a walk of the
+ *   tree
  * @property {(node: N) => string} [searchName] when it is longer than the name that is drawn
  * @property {(node: N) => Child} [actions] links for the frame in focus
  * @property {Child} [controls] for the toolbar
@@ -31,7 +32,8 @@ import { hideTip, searchBox, showTip } from './widgets.js';
 
 /**
  * @template N
- * @typedef {{node: N, parent: Box<N> | null, depth: number, left: number, width: number}} Box in shares of the width
+ * @typedef {{node: N, parent: Box<N> | null, depth: number, left: number, width: number}} Box in shares of
+ *   the width
  */
 
 const ROW_PX = 20;
@@ -72,13 +74,17 @@ class Layout {
   /** @param {Box<N>} parent @returns {Box<N>[]} */
   boxesUnder(parent) {
     const whole = this.zoomed.node.value;
-    const visible = parent.node.children().filter((node) => (node.value / whole) * this.widthPx >= NARROWEST_PX);
+    const visible = parent.node
+      .children()
+      .filter((node) => (node.value / whole) * this.widthPx >= NARROWEST_PX);
     let right = parent.left;
-    return visible.sort((a, b) => b.value - a.value).map((node) => {
-      const box = { node, parent, depth: parent.depth + 1, left: right, width: node.value / whole };
-      right += box.width;
-      return box;
-    });
+    return visible
+      .sort((a, b) => b.value - a.value)
+      .map((node) => {
+        const box = { node, parent, depth: parent.depth + 1, left: right, width: node.value / whole };
+        right += box.width;
+        return box;
+      });
   }
 
   /** Where an arrow key leads. @param {Box<N>} box @param {string} key */
@@ -90,11 +96,16 @@ class Layout {
   }
 }
 
-/** Nested matches count once. @template {FlameNode<N>} N @param {N} root @param {(name: string) => boolean} matches */
+/**
+ * Nested matches count once.
+ * @template {FlameNode<N>} N
+ * @param {N} root
+ * @param {(name: string) => boolean} matches
+ */
 function walkMatches(root, matches) {
   let sum = 0;
   const waiting = [...root.children()];
-  for (let node; (node = waiting.pop());) {
+  for (let node; (node = waiting.pop()); ) {
     if (matches(node.name)) sum += node.value;
     else node.children().forEach((child) => waiting.push(child));
   }
@@ -104,7 +115,8 @@ function walkMatches(root, matches) {
 /** @template {FlameNode<N>} N @param {Box<N>} box */
 function zoomKeysOf(box) {
   const keys = [];
-  for (let at = box; at.parent; at = at.parent) keys.push(encodeURIComponent(at.node.key).replaceAll('.', '%2E'));
+  for (let at = box; at.parent; at = at.parent)
+    keys.push(encodeURIComponent(at.node.key).replaceAll('.', '%2E'));
   return keys.reverse().join('.');
 }
 
@@ -117,7 +129,15 @@ function zoomKeysInView() {
 }
 
 /** @template {FlameNode<N>} N @param {FlameOptions<N>} options */
-export function flameGraph({ root, describe, colour = warmColour, searchName = (node) => node.name, matchedValue, actions, controls }) {
+export function flameGraph({
+  root,
+  describe,
+  colour = warmColour,
+  searchName = (node) => node.name,
+  matchedValue,
+  actions,
+  controls,
+}) {
   let layout = new Layout(root, zoomKeysInView(), innerWidth);
   let focus = layout.zoomed;
   /** @type {((name: string) => boolean) | null} */
@@ -162,7 +182,12 @@ export function flameGraph({ root, describe, colour = warmColour, searchName = (
     const y = box.depth * ROW_PX;
     element.scrollTop = Math.min(y, Math.max(element.scrollTop, y + 4 * ROW_PX - element.clientHeight));
     reset.disabled = !layout.zoomed.parent;
-    fill(status, h('strong', null, box.node.name), h('span', { class: 'muted grow' }, describe(box.node)[0]), actions?.(box.node));
+    fill(
+      status,
+      h('strong', null, box.node.name),
+      h('span', { class: 'muted grow' }, describe(box.node)[0]),
+      actions?.(box.node),
+    );
     draw();
   }
 
@@ -186,7 +211,9 @@ export function flameGraph({ root, describe, colour = warmColour, searchName = (
   /** @param {MouseEvent} event */
   function boxAt({ offsetX, offsetY }) {
     const x = offsetX / element.clientWidth;
-    return layout.row(Math.floor((offsetY + element.scrollTop) / ROW_PX)).find((box) => x >= box.left && x < box.left + box.width);
+    return layout
+      .row(Math.floor((offsetY + element.scrollTop) / ROW_PX))
+      .find((box) => x >= box.left && x < box.left + box.width);
   }
 
   canvas.addEventListener('pointermove', (event) => {
@@ -208,7 +235,14 @@ export function flameGraph({ root, describe, colour = warmColour, searchName = (
 
   focusOn(focus);
   search(view.get('search'));
-  const toolbar = h('div', { class: 'row' }, searchBox('Search frames', view.get('search'), search), matched,
-    h('span', { class: 'grow' }), controls, reset);
+  const toolbar = h(
+    'div',
+    { class: 'row' },
+    searchBox('Search frames', view.get('search'), search),
+    matched,
+    h('span', { class: 'grow' }),
+    controls,
+    reset,
+  );
   return h('div', { class: 'flame stack' }, toolbar, element, status);
 }

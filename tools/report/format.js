@@ -5,7 +5,12 @@
 const DASH = '–';
 const grouped = new Intl.NumberFormat('en-US', { maximumFractionDigits: 0 });
 
-/** Three significant digits, as in the terminal. @param {Figure} figure @param {number} step @param {string[]} units */
+/**
+ * Three significant digits, as in the terminal.
+ * @param {Figure} figure
+ * @param {number} step
+ * @param {string[]} units
+ */
 function scaled(figure, step, units) {
   if (figure === null || figure === undefined) return DASH;
   let value = figure;
@@ -33,25 +38,37 @@ export function percent(share) {
   return share > 0 && share < 0.0005 ? '<0.1%' : `${(share * 100).toFixed(1)}%`;
 }
 
-/** A point in time, with the digits to tell it from one `stepNs` away. @param {number} ns @param {number} stepNs */
+/**
+ * A point in time, with the digits to tell it from one `stepNs` away.
+ * @param {number} ns
+ * @param {number} stepNs
+ */
 export function instant(ns, stepNs) {
   const [size, unit] = ns >= 1e9 || stepNs >= 1e8 ? [1e9, 's'] : [1e6, 'ms'];
   const decimals = Math.ceil(Math.log10(size / Math.max(stepNs, 1)) - 1e-9);
   return `${(ns / size).toFixed(Math.max(decimals, 0))} ${unit}`;
 }
 
-/** Spells out control characters, and the marks that reverse the direction of what follows. @param {string} text */
+/**
+ * Spells out control characters, and the marks that reverse the direction of what follows.
+ * @param {string} text
+ */
 export function printable(text) {
   return text.replace(/[\p{Cc}\u2028-\u202e\u2066-\u2069]/gu, (character) => {
     const code = character.charCodeAt(0);
-    return code < 0x80 ? `\\x${code.toString(16).padStart(2, '0')}` : `\\u${code.toString(16).padStart(4, '0')}`;
+    return code < 0x80
+      ? `\\x${code.toString(16).padStart(2, '0')}`
+      : `\\u${code.toString(16).padStart(4, '0')}`;
   });
 }
 
 /** @param {string} path */
 export const basename = (path) => path.slice(path.lastIndexOf('/') + 1);
 
-/** A test for names that hold the query, in any case; `/.../` is a regular expression. @param {string} query */
+/**
+ * A test for names that hold the query, in any case; `/.../` is a regular expression.
+ * @param {string} query
+ */
 export function matcher(query) {
   const plain = query.toLowerCase();
   try {

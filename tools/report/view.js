@@ -1,4 +1,5 @@
-// What the page shows, kept in the URL fragment, so that a reload, the Back button and a pasted link all work.
+// What the page shows, kept in the URL fragment, so that a reload, the Back button and a pasted link all
+// work.
 
 /** Keys to set; '', 0 and null remove one. @typedef {Record<string, string | number | null>} Changes */
 

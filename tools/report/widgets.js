@@ -14,8 +14,13 @@ export function card(title, howToRead, ...body) {
 
 /** @param {string} label @param {Child} value @param {Child} [note] */
 export function tile(label, value, note) {
-  return h('div', { class: 'tile' }, h('div', { class: 'label' }, label), h('div', { class: 'value' }, value),
-    h('div', { class: 'muted' }, note));
+  return h(
+    'div',
+    { class: 'tile' },
+    h('div', { class: 'label' }, label),
+    h('div', { class: 'value' }, value),
+    h('div', { class: 'muted' }, note),
+  );
 }
 
 /** @param {Child[]} text */
@@ -29,25 +34,47 @@ export function meter(share, colour = 'var(--accent)') {
   return splitBar([[colour, share]], 1);
 }
 
-/** Parts of a whole, side by side. @param {[colour: string, amount: number, ...unknown[]][]} parts @param {number} whole */
+/**
+ * Parts of a whole, side by side.
+ * @param {[colour: string, amount: number, ...unknown[]][]} parts
+ * @param {number} whole
+ */
 export function splitBar(parts, whole) {
-  return h('span', { class: 'meter' }, parts.map(([background, amount]) => amount > 0 && whole > 0 &&
-    h('i', { style: { background, width: `${Math.min(amount / whole, 1) * 100}%` } })));
+  return h(
+    'span',
+    { class: 'meter' },
+    parts.map(
+      ([background, amount]) =>
+        amount > 0 &&
+        whole > 0 &&
+        h('i', { style: { background, width: `${Math.min(amount / whole, 1) * 100}%` } }),
+    ),
+  );
 }
 
 /** @param {[colour: string, text: Child][]} entries */
 export function legend(entries) {
-  return h('div', { class: 'legend' },
-    entries.map(([background, text]) => h('span', null, h('i', { style: { background } }), text)));
+  return h(
+    'div',
+    { class: 'legend' },
+    entries.map(([background, text]) => h('span', null, h('i', { style: { background } }), text)),
+  );
 }
 
 /** Names and values; a pair with no value is left out. @param {[name: string, value: Child][]} pairs */
 export function facts(pairs) {
-  return h('dl', { class: 'facts' }, pairs.map(([name, value]) =>
-    (value || value === 0) && [h('dt', null, name), h('dd', null, value)]));
+  return h(
+    'dl',
+    { class: 'facts' },
+    pairs.map(([name, value]) => (value || value === 0) && [h('dt', null, name), h('dd', null, value)]),
+  );
 }
 
-/** A link to the current view with some changes. @param {import('./view.js').Changes} changes @param {Child[]} text */
+/**
+ * A link to the current view with some changes.
+ * @param {import('./view.js').Changes} changes
+ * @param {Child[]} text
+ */
 export function link(changes, ...text) {
   const element = h('a', { href: view.href(changes) }, ...text);
   // The view may have been noted since the link was made.
@@ -61,22 +88,46 @@ export function link(changes, ...text) {
  * @param {(value: string) => void} onChange
  */
 export function segmented(label, choices, current, onChange) {
-  return h('div', { class: 'segmented', role: 'group', 'aria-label': label }, choices.map(([value, text], index) =>
-    h('button', {
-      'aria-pressed': String(value === current), 'data-focus': `${label} ${index}`, onclick: () => onChange(value),
-    }, text)));
+  return h(
+    'div',
+    { class: 'segmented', role: 'group', 'aria-label': label },
+    choices.map(([value, text], index) =>
+      h(
+        'button',
+        {
+          'aria-pressed': String(value === current),
+          'data-focus': `${label} ${index}`,
+          onclick: () => onChange(value),
+        },
+        text,
+      ),
+    ),
+  );
 }
 
 /** One of many choices. @type {(...options: Parameters<typeof segmented>) => HTMLElement} */
 export function dropdown(label, choices, current, onChange) {
-  return h('select', { 'aria-label': label, 'data-focus': label, onchange: (event) => onChange(event.target.value) },
-    choices.map(([value, text]) => h('option', { value, selected: value === current }, text)));
+  return h(
+    'select',
+    { 'aria-label': label, 'data-focus': label, onchange: (event) => onChange(event.target.value) },
+    choices.map(([value, text]) => h('option', { value, selected: value === current }, text)),
+  );
 }
 
-/** The "/" key goes to a view's first one. @param {string} placeholder @param {string} value @param {(text: string) => void} onInput */
+/**
+ * The "/" key goes to a view's first one.
+ * @param {string} placeholder
+ * @param {string} value
+ * @param {(text: string) => void} onInput
+ */
 export function searchBox(placeholder, value, onInput) {
   return h('input', {
-    type: 'search', placeholder, value, 'aria-label': placeholder, 'data-focus': placeholder, spellcheck: 'false',
+    type: 'search',
+    placeholder,
+    value,
+    'aria-label': placeholder,
+    'data-focus': placeholder,
+    spellcheck: 'false',
     oninput: (event) => onInput(event.target.value),
   });
 }
@@ -91,7 +142,11 @@ export function searchBox(placeholder, value, onInput) {
  * @property {string} [help]
  */
 
-/** Largest number or first text first; what was not measured, last. @param {number | string | null} a @param {number | string | null} b */
+/**
+ * Largest number or first text first; what was not measured, last.
+ * @param {number | string | null} a
+ * @param {number | string | null} b
+ */
 export function rankOrder(a, b) {
   if (a === null || b === null) return Number(a === null) - Number(b === null);
   return typeof a === 'number' ? Number(b) - a : Number(a > String(b)) - Number(a < String(b));
@@ -109,22 +164,50 @@ export function table(columns, rows) {
   let shown = TABLE_PAGE;
   let sorted = rows;
 
-  const draw = () => fill(body,
-    sorted.slice(0, shown).map((row) =>
-      h('tr', null, columns.map((column) => h('td', { class: column.numeric && 'number' }, column.cell(row))))),
-    shown < rows.length && h('tr', null, h('td', { colspan: columns.length },
-      h('button', { onclick: () => { shown *= 4; draw(); } }, `Show more (${count(shown)} of ${count(rows.length)} rows)`))));
+  const draw = () =>
+    fill(
+      body,
+      sorted.slice(0, shown).map((row) =>
+        h(
+          'tr',
+          null,
+          columns.map((column) => h('td', { class: column.numeric && 'number' }, column.cell(row))),
+        ),
+      ),
+      shown < rows.length &&
+        h(
+          'tr',
+          null,
+          h(
+            'td',
+            { colspan: columns.length },
+            h(
+              'button',
+              {
+                onclick: () => {
+                  shown *= 4;
+                  draw();
+                },
+              },
+              `Show more (${count(shown)} of ${count(rows.length)} rows)`,
+            ),
+          ),
+        ),
+    );
 
   const headings = columns.map(({ label, numeric, help, sort }) => {
     const heading = h('th', { class: numeric && 'number', title: help, scope: 'col' });
-    const resort = sort && (() => {
-      const natural = typeof rows.map(sort).find((key) => key !== null) === 'number' ? 'descending' : 'ascending';
-      const reverse = heading.getAttribute('aria-sort') === natural;
-      headings.forEach((other) => other.removeAttribute('aria-sort'));
-      heading.setAttribute('aria-sort', reverse === (natural === 'ascending') ? 'descending' : 'ascending');
-      sorted = [...rows].sort((a, b) => rankOrder(sort(a), sort(b)) * (reverse ? -1 : 1));
-      draw();
-    });
+    const resort =
+      sort &&
+      (() => {
+        const natural =
+          typeof rows.map(sort).find((key) => key !== null) === 'number' ? 'descending' : 'ascending';
+        const reverse = heading.getAttribute('aria-sort') === natural;
+        headings.forEach((other) => other.removeAttribute('aria-sort'));
+        heading.setAttribute('aria-sort', reverse === (natural === 'ascending') ? 'descending' : 'ascending');
+        sorted = [...rows].sort((a, b) => rankOrder(sort(a), sort(b)) * (reverse ? -1 : 1));
+        draw();
+      });
     fill(heading, resort ? h('button', { onclick: resort }, label) : label);
     return heading;
   });
@@ -134,9 +217,16 @@ export function table(columns, rows) {
 
 const tip = h('div', { class: 'tip', role: 'tooltip' });
 
-/** Shows a tooltip beside the pointer, a line for each child. @param {{clientX: number, clientY: number}} at @param {Child[]} lines */
+/**
+ * Shows a tooltip beside the pointer, a line for each child.
+ * @param {{clientX: number, clientY: number}} at
+ * @param {Child[]} lines
+ */
 export function showTip({ clientX, clientY }, ...lines) {
-  fill(tip, lines.map((line) => line && h('div', null, line)));
+  fill(
+    tip,
+    lines.map((line) => line && h('div', null, line)),
+  );
   document.body.append(tip);
   const left = Math.min(clientX + 14, innerWidth - tip.offsetWidth - 8);
   const top = clientY + 18 + tip.offsetHeight < innerHeight ? clientY + 18 : clientY - tip.offsetHeight - 10;
@@ -146,4 +236,7 @@ export function showTip({ clientX, clientY }, ...lines) {
 export const hideTip = () => tip.remove();
 
 /** Props that give an element a tooltip. @param {() => Child[]} lines @returns {import('./dom.js').Props} */
-export const tipped = (lines) => ({ onpointermove: (event) => showTip(event, ...lines()), onpointerleave: hideTip });
+export const tipped = (lines) => ({
+  onpointermove: (event) => showTip(event, ...lines()),
+  onpointerleave: hideTip,
+});

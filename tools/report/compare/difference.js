@@ -13,11 +13,19 @@ import { judgeSamples } from './noise.js';
 /** @import { DataSet } from './types.js' */
 /** @typedef {{key: number, name: string, value: number, change: Change, children: () => Frame[]}} Frame */
 
-/** With both runs in the width, frames that are new and frames that are gone can be seen together. @type {Record<string, (change: Change) => number>} */
-const WIDTHS = { '': ({ before, after }) => (before + after) / 2, base: ({ before }) => before, new: ({ after }) => after };
+/**
+ * With both runs in the width, frames that are new and frames that are gone can be seen together.
+ * @type {Record<string, (change: Change) => number>}
+ */
+const WIDTHS = {
+  '': ({ before, after }) => (before + after) / 2,
+  base: ({ before }) => before,
+  new: ({ after }) => after,
+};
 
 /** @param {number} excess from -1 to 1 */
-const tint = (excess) => (excess ? `hsl(${excess > 0 ? 4 : 214} 90% ${90 - 24 * Math.sqrt(Math.abs(excess))}%)` : 'hsl(228 14% 86%)');
+const tint = (excess) =>
+  excess ? `hsl(${excess > 0 ? 4 : 214} 90% ${90 - 24 * Math.sqrt(Math.abs(excess))}%)` : 'hsl(228 14% 86%)';
 
 /** @param {Frame} frame */
 function colour({ change: { before, after, size, verdict } }) {
@@ -44,12 +52,33 @@ export function differenceGraph(data, pair) {
   const root = pair.unit && buildTree(data, pair, WIDTHS[width]);
   if (!root) return noFunctions(pair);
   const controls = [
-    legend([[tint(-0.6), 'faster'], [tint(0), 'inside the noise'], [tint(0.6), 'slower']]),
+    legend([
+      [tint(-0.6), 'faster'],
+      [tint(0), 'inside the noise'],
+      [tint(0.6), 'slower'],
+    ]),
     h('span', { class: 'muted' }, 'Width'),
-    segmented('Width', [['', 'Both'], ['base', 'Base'], ['new', 'New']], width, (value) => view.go({ width: value })),
+    segmented(
+      'Width',
+      [
+        ['', 'Both'],
+        ['base', 'Base'],
+        ['new', 'New'],
+      ],
+      width,
+      (value) => view.go({ width: value }),
+    ),
   ];
-  const graph = card('Differential flame graph', 'Samples, with callees, in absolute terms. ▸ marks a scope. Click a frame to zoom.',
-    flameGraph({ root, colour, controls, describe: (frame) => changeLines(frame.change, formatFor(pair.unit)) }));
+  const graph = card(
+    'Differential flame graph',
+    'Samples, with callees, in absolute terms. ▸ marks a scope. Click a frame to zoom.',
+    flameGraph({
+      root,
+      colour,
+      controls,
+      describe: (frame) => changeLines(frame.change, formatFor(pair.unit)),
+    }),
+  );
   graph.classList.add('fills');
   return graph;
 }

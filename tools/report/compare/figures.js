@@ -12,13 +12,15 @@ const VERDICT_CLASSES = { same: '', slower: 'bad', faster: 'good', new: 'warn', 
 export const formatFor = (unit) => (unit === 'nanoseconds' ? duration : unit === 'bytes' ? bytes : count);
 
 /** @param {number} value @param {(size: number) => string} format */
-export const signed = (value, format) => `${value > 0 ? '+' : value < 0 ? '−' : ''}${format(Math.abs(value))}`;
+export const signed = (value, format) =>
+  `${value > 0 ? '+' : value < 0 ? '−' : ''}${format(Math.abs(value))}`;
 
 /** @param {Change} change */
 export const onBothSides = ({ verdict }) => verdict !== 'new' && verdict !== 'gone';
 
 /** As a share of the base; null when a side has nothing. @param {Change} change */
-export const relative = (change) => (onBothSides(change) && change.before > 0 ? change.size / change.before : null);
+export const relative = (change) =>
+  onBothSides(change) && change.before > 0 ? change.size / change.before : null;
 
 /** @param {number} share */
 const anyPercent = (share) => `${share >= 1 ? count(share * 100) : (share * 100).toFixed(1)}%`;
@@ -27,13 +29,16 @@ const anyPercent = (share) => `${share >= 1 ? count(share * 100) : (share * 100)
 export const signedPercent = (share) => (share === null ? percent(null) : signed(share, anyPercent));
 
 /** @param {Change} change */
-export const noisePercent = (change) => (relative(change) === null ? percent(null) : `±${anyPercent(change.noise / change.before)}`);
+export const noisePercent = (change) =>
+  relative(change) === null ? percent(null) : `±${anyPercent(change.noise / change.before)}`;
 
 /** @param {Change} change */
-export const verdictBadge = ({ verdict }) => h('span', { class: `badge ${VERDICT_CLASSES[verdict]}` }, verdict);
+export const verdictBadge = ({ verdict }) =>
+  h('span', { class: `badge ${VERDICT_CLASSES[verdict]}` }, verdict);
 
 /** Text in the colour of a verdict. @param {Change} change @param {string} text */
-export const inVerdict = ({ verdict }, text) => h('span', { class: VERDICT_CLASSES[verdict] || 'muted' }, text);
+export const inVerdict = ({ verdict }, text) =>
+  h('span', { class: VERDICT_CLASSES[verdict] || 'muted' }, text);
 
 /** "a → b", or one of them when they read the same or a side has none. @param {(string | null)[]} sides */
 export const fromTo = (...sides) => [...new Set(sides.filter((side) => side !== null))].join(' → ');

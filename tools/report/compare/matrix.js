@@ -28,20 +28,38 @@ function shade(excess) {
 }
 
 /** @param {string} below @param {string} level @param {string} above */
-export const shadeLegend = (below, level, above) => legend([[shade(-0.5), below], [shade(0), level], [shade(0.5), above]]);
+export const shadeLegend = (below, level, above) =>
+  legend([
+    [shade(-0.5), below],
+    [shade(0), level],
+    [shade(0.5), above],
+  ]);
 
-/** Neighbours that share a column show their highest, so that one slow rank cannot vanish. @param {Row} row @param {number[]} columns */
+/**
+ * Neighbours that share a column show their highest, so that one slow rank cannot vanish.
+ * @param {Row} row
+ * @param {number[]} columns
+ */
 function highestCell(row, columns) {
-  return columns.map(row.cell).reduce((best, cell) => (cell && (!best || cell.excess > best.excess) ? cell : best), null);
+  return columns
+    .map(row.cell)
+    .reduce((best, cell) => (cell && (!best || cell.excess > best.excess) ? cell : best), null);
 }
 
 /** @param {Cell | null} cell @param {boolean} withText */
 function cellElement(cell, withText) {
   if (!cell) return h('td', { class: 'muted' }, withText && '–');
-  return h('td', {
-    class: cell.choose && 'choice', style: { background: shade(cell.excess) }, onclick: cell.choose,
-    onpointermove: (event) => showTip(event, ...cell.tip()), onpointerleave: hideTip,
-  }, withText && cell.text);
+  return h(
+    'td',
+    {
+      class: cell.choose && 'choice',
+      style: { background: shade(cell.excess) },
+      onclick: cell.choose,
+      onpointermove: (event) => showTip(event, ...cell.tip()),
+      onpointerleave: hideTip,
+    },
+    withText && cell.text,
+  );
 }
 
 /** @param {string} corner @param {string[]} headings one for each column @param {Row[]} rows */
@@ -54,17 +72,53 @@ export function matrix(corner, headings, rows) {
   const body = h('tbody');
 
   /** @param {number} shown */
-  const draw = (shown) => fill(body,
-    rows.slice(0, shown).map((row) => h('tr', null, h('th', { scope: 'row' }, row.label),
-      columns.map((column) => cellElement(highestCell(row, column), withText)))),
-    shown < rows.length && h('tr', null, h('th', null,
-      h('button', { class: 'more', onclick: () => draw(shown * 4) }, `Show more (${count(shown)} of ${count(rows.length)})`))));
+  const draw = (shown) =>
+    fill(
+      body,
+      rows.slice(0, shown).map((row) =>
+        h(
+          'tr',
+          null,
+          h('th', { scope: 'row' }, row.label),
+          columns.map((column) => cellElement(highestCell(row, column), withText)),
+        ),
+      ),
+      shown < rows.length &&
+        h(
+          'tr',
+          null,
+          h(
+            'th',
+            null,
+            h(
+              'button',
+              { class: 'more', onclick: () => draw(shown * 4) },
+              `Show more (${count(shown)} of ${count(rows.length)})`,
+            ),
+          ),
+        ),
+    );
 
   draw(ROWS_AT_FIRST);
-  const head = h('tr', null, h('th', null, corner), columns.map((column, i) => i % perHeading === 0 &&
-    h('th', { scope: 'col', colspan: Math.min(perHeading, columns.length - i), title: headings[column[0]] },
-      columns.length - i >= perHeading / 2 && headings[column[0]])));
+  const head = h(
+    'tr',
+    null,
+    h('th', null, corner),
+    columns.map(
+      (column, i) =>
+        i % perHeading === 0 &&
+        h(
+          'th',
+          { scope: 'col', colspan: Math.min(perHeading, columns.length - i), title: headings[column[0]] },
+          columns.length - i >= perHeading / 2 && headings[column[0]],
+        ),
+    ),
+  );
   const style = { '--columns': String(columns.length) };
-  return h('div', { class: 'table' }, h('table', { class: withText ? 'matrix' : 'matrix dense', style }, h('thead', null, head), body),
-    perColumn > 1 && h('p', { class: 'muted' }, `Each column shows the highest of ${perColumn}.`));
+  return h(
+    'div',
+    { class: 'table' },
+    h('table', { class: withText ? 'matrix' : 'matrix dense', style }, h('thead', null, head), body),
+    perColumn > 1 && h('p', { class: 'muted' }, `Each column shows the highest of ${perColumn}.`),
+  );
 }

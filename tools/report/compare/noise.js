@@ -1,5 +1,6 @@
-// Whether the change between two single runs is more than noise. It repeats that part of lib/analysis/noise.c,
-// with the constants that the data set carries; tests/test_compare_page.py holds the two together.
+// Whether the change between two single runs is more than noise. It repeats that part of
+// lib/analysis/noise.c, with the constants that the data set carries; tests/test_compare_page.py holds the
+// two together.
 
 /** @import { Method, Sampled } from './types.js' */
 /** @typedef {'same' | 'slower' | 'faster' | 'new' | 'gone'} Verdict */
@@ -9,14 +10,24 @@
 /** @template T @param {T[]} items @param {(item: T) => number} term */
 const sum = (items, term) => items.reduce((total, item) => total + term(item), 0);
 
-/** @param {Method} method @param {number} before @param {number} after @param {number} noise @returns {Change} */
+/**
+ * @param {Method} method
+ * @param {number} before
+ * @param {number} after
+ * @param {number} noise
+ * @returns {Change}
+ */
 function judge(method, before, after, noise) {
   const size = after - before;
   const same = Math.abs(size) < method.smallest_change * before || Math.abs(size) <= noise;
   return { before, after, size, noise, verdict: same ? 'same' : size > 0 ? 'slower' : 'faster' };
 }
 
-/** Like stretches against each other, by the log of their ratio. @param {number[]} base @param {number[]} next */
+/**
+ * Like stretches against each other, by the log of their ratio.
+ * @param {number[]} base
+ * @param {number[]} next
+ */
 function pairStretches(base, next) {
   const weights = base.map((share, i) => Math.min(share, next[i]));
   const whole = sum(weights, (weight) => weight);
@@ -52,7 +63,11 @@ function noiseOfCalls(method, base, next) {
 export function judgeTime(method, baseWallNs, base, next) {
   const pauseNs = Math.min(method.pause_ns, (baseWallNs ?? Infinity) * method.pause_share);
   const limitNs = Math.max(method.calls_limit_share * base.ns, method.calls_limit_ns);
-  const noise = Math.max(method.drift * base.ns, pauseNs, Math.min(next.ns * noiseOfCalls(method, base, next), limitNs));
+  const noise = Math.max(
+    method.drift * base.ns,
+    pauseNs,
+    Math.min(next.ns * noiseOfCalls(method, base, next), limitNs),
+  );
   return judge(method, base.ns, next.ns, noise);
 }
 

@@ -7,7 +7,10 @@ import { card, empty, legend, segmented, table, tipped } from '../widgets.js';
 
 /** @import { Column } from '../widgets.js' */
 /** @import { Axis, Curve, Point } from './types.js' */
-/** @typedef {{label: string, value: (point: Point) => number, ideal: (point: Point) => number, format: (value: number) => string, grows: boolean}} Measure */
+/**
+ * @typedef {{label: string, value: (point: Point) => number, ideal: (point: Point) => number, format: (value:
+ *   number) => string, grows: boolean}} Measure
+ */
 
 const [WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM] = [600, 320, 56, 20, 12, 42];
 const TICK_ROOM = 36;
@@ -22,7 +25,8 @@ const plain = (/** @type {number} */ value) => value.toLocaleString('en-US', { m
 const times = (/** @type {number} */ value) => `${plain(Number(value.toPrecision(3)))}×`;
 const curveName = (/** @type {Curve} */ curve) => curve.scope ?? 'Wall time';
 const curveColour = (/** @type {number} */ index) => `var(--series-${index})`;
-const axisName = (/** @type {Axis} */ axis) => (axis.custom ? axis.name : axis.name === 'ranks' ? 'Ranks' : 'Threads');
+const axisName = (/** @type {Axis} */ axis) =>
+  axis.custom ? axis.name : axis.name === 'ranks' ? 'Ranks' : 'Threads';
 
 /** Round steps from 0 to at least `highest`. @param {number} highest */
 function ticksUpTo(highest) {
@@ -38,14 +42,25 @@ function doublingTicks(lowest, highest) {
   return Array.from({ length: to - from + 1 }, (_, i) => 2 ** ((from + i) * step));
 }
 
-/** From values to pixels. @param {number[]} values in order @param {number} startPx @param {number} endPx @param {boolean} logarithmic */
+/**
+ * From values to pixels.
+ * @param {number[]} values in order
+ * @param {number} startPx
+ * @param {number} endPx
+ * @param {boolean} logarithmic
+ */
 function scale(values, startPx, endPx, logarithmic) {
   const along = logarithmic ? Math.log : Number;
   const [start, end] = [along(values[0]), along(values[values.length - 1])];
-  return (/** @type {number} */ value) => startPx + ((along(value) - start) / (end - start)) * (endPx - startPx);
+  return (/** @type {number} */ value) =>
+    startPx + ((along(value) - start) / (end - start)) * (endPx - startPx);
 }
 
-/** The measured values, as far as their labels fit. @param {number[]} values @param {(value: number) => number} place */
+/**
+ * The measured values, as far as their labels fit.
+ * @param {number[]} values
+ * @param {(value: number) => number} place
+ */
 function spacedTicks(values, place) {
   let last = -Infinity;
   return values.filter((value) => place(value) - last >= TICK_ROOM && (last = place(value)));
@@ -57,27 +72,61 @@ function chart(axis, { label, value, ideal, format, grows }) {
   const [first, last] = [points[0], points[points.length - 1]];
   const heights = [ideal(last), ...points.map(value)];
   const wide = last.x >= LOGARITHMIC_FROM * first.x;
-  const levels = wide && grows ? doublingTicks(Math.max(Math.min(...heights), LOWEST_SPEEDUP), Math.max(...heights)) : ticksUpTo(Math.max(...heights));
+  const levels =
+    wide && grows
+      ? doublingTicks(Math.max(Math.min(...heights), LOWEST_SPEEDUP), Math.max(...heights))
+      : ticksUpTo(Math.max(...heights));
   const x = scale([first.x, last.x], LEFT, WIDTH - RIGHT, wide);
   const y = scale(levels, HEIGHT - BOTTOM, TOP, wide && grows);
   const top = (/** @type {number} */ height) => y(Math.max(height, levels[0]));
-  const line = (/** @type {Point[]} */ along, /** @type {Measure['value']} */ height) => along.map((point) => `${x(point.x)},${top(height(point))}`).join(' ');
+  const line = (/** @type {Point[]} */ along, /** @type {Measure['value']} */ height) =>
+    along.map((point) => `${x(point.x)},${top(height(point))}`).join(' ');
 
   /** @param {Curve} curve @param {number} index */
-  const drawCurve = (curve, index) => svg('g', { class: 'curve', style: { color: curveColour(index) } },
-    svg('polyline', { points: line(curve.points, value), 'stroke-width': curve.scope === null ? 3 : 1.5 }),
-    curve.points.map((point) => svg('circle', {
-      cx: x(point.x), cy: top(value(point)), r: 4, class: value(point) < levels[0] && 'off-scale',
-      ...tipped(() => [curveName(curve), `${axisName(axis)} ${plain(point.x)}: ${duration(point.time_ns)}, from ${counted(point.runs, 'run')}`, `${label} ${format(value(point))}`]),
-    })));
+  const drawCurve = (curve, index) =>
+    svg(
+      'g',
+      { class: 'curve', style: { color: curveColour(index) } },
+      svg('polyline', { points: line(curve.points, value), 'stroke-width': curve.scope === null ? 3 : 1.5 }),
+      curve.points.map((point) =>
+        svg('circle', {
+          cx: x(point.x),
+          cy: top(value(point)),
+          r: 4,
+          class: value(point) < levels[0] && 'off-scale',
+          ...tipped(() => [
+            curveName(curve),
+            `${axisName(axis)} ${plain(point.x)}: ${duration(point.time_ns)}, from ${counted(point.runs, 'run')}`,
+            `${label} ${format(value(point))}`,
+          ]),
+        }),
+      ),
+    );
 
-  return svg('svg', { class: 'scaling', viewBox: `0 0 ${WIDTH} ${HEIGHT}`, role: 'img', 'aria-label': `${label} against ${axisName(axis)}` },
-    levels.map((level) => [svg('line', { x1: LEFT, x2: WIDTH - RIGHT, y1: y(level), y2: y(level) }),
-      svg('text', { x: LEFT - 8, y: y(level) + 4, 'text-anchor': 'end' }, format(level).replace('.0%', '%'))]),
-    spacedTicks(points.map((point) => point.x), x).map((at) => svg('text', { x: x(at), y: HEIGHT - BOTTOM + 18, 'text-anchor': 'middle' }, plain(at))),
-    svg('text', { x: (WIDTH + LEFT - RIGHT) / 2, y: HEIGHT - 4, 'text-anchor': 'middle' }, `${axisName(axis)}${wide ? ' (log scale)' : ''}`),
+  return svg(
+    'svg',
+    {
+      class: 'scaling',
+      viewBox: `0 0 ${WIDTH} ${HEIGHT}`,
+      role: 'img',
+      'aria-label': `${label} against ${axisName(axis)}`,
+    },
+    levels.map((level) => [
+      svg('line', { x1: LEFT, x2: WIDTH - RIGHT, y1: y(level), y2: y(level) }),
+      svg('text', { x: LEFT - 8, y: y(level) + 4, 'text-anchor': 'end' }, format(level).replace('.0%', '%')),
+    ]),
+    spacedTicks(
+      points.map((point) => point.x),
+      x,
+    ).map((at) => svg('text', { x: x(at), y: HEIGHT - BOTTOM + 18, 'text-anchor': 'middle' }, plain(at))),
+    svg(
+      'text',
+      { x: (WIDTH + LEFT - RIGHT) / 2, y: HEIGHT - 4, 'text-anchor': 'middle' },
+      `${axisName(axis)}${wide ? ' (log scale)' : ''}`,
+    ),
     svg('polyline', { class: 'ideal', points: line([first, last], ideal) }),
-    axis.curves.map(drawCurve).reverse());
+    axis.curves.map(drawCurve).reverse(),
+  );
 }
 
 /** @param {Axis} axis @param {Measure[]} measures */
@@ -86,32 +135,89 @@ function figures(axis, measures) {
   /** @type {Column<typeof rows[number]>[]} */
   const columns = [
     { label: 'Scope', sort: ({ curve }) => curveName(curve), cell: ({ curve }) => curveName(curve) },
-    { label: axisName(axis), numeric: true, sort: ({ point }) => point.x, cell: ({ point }) => plain(point.x) },
+    {
+      label: axisName(axis),
+      numeric: true,
+      sort: ({ point }) => point.x,
+      cell: ({ point }) => plain(point.x),
+    },
     { label: 'Runs', numeric: true, cell: ({ point }) => point.runs },
-    { label: 'Median time', numeric: true, sort: ({ point }) => point.time_ns, cell: ({ point }) => duration(point.time_ns) },
+    {
+      label: 'Median time',
+      numeric: true,
+      sort: ({ point }) => point.time_ns,
+      cell: ({ point }) => duration(point.time_ns),
+    },
   ];
-  for (const { label, value, format } of measures) columns.push({ label, numeric: true, sort: ({ point }) => value(point), cell: ({ point }) => format(value(point)) });
+  for (const { label, value, format } of measures)
+    columns.push({
+      label,
+      numeric: true,
+      sort: ({ point }) => value(point),
+      cell: ({ point }) => format(value(point)),
+    });
   return table(columns, rows);
 }
 
 /** @param {Axis[]} axes */
 export function scalingView(axes) {
-  if (!axes.length) return empty('Scaling needs whole runs that differ in ranks, in busy threads, or in a number given with --meta KEY=NUMBER.');
+  if (!axes.length)
+    return empty(
+      'Scaling needs whole runs that differ in ranks, in busy threads, or in a number given with --meta KEY=NUMBER.',
+    );
   const axis = axes[Number(view.get('axis'))] ?? axes[0];
   const kind = view.get('scaling') === 'weak' ? 'weak' : 'strong';
   /** @type {Measure[]} */
   const measures = [
-    { label: 'Speed-up', value: (point) => point[kind].speedup, ideal: (point) => point.ideal_speedup, format: times, grows: true },
-    { label: 'Efficiency', value: (point) => point[kind].efficiency, ideal: () => 1, format: percent, grows: false },
+    {
+      label: 'Speed-up',
+      value: (point) => point[kind].speedup,
+      ideal: (point) => point.ideal_speedup,
+      format: times,
+      grows: true,
+    },
+    {
+      label: 'Efficiency',
+      value: (point) => point[kind].efficiency,
+      ideal: () => 1,
+      format: percent,
+      grows: false,
+    },
   ];
   const key = () => legend(axis.curves.map((curve, i) => [curveColour(i), curveName(curve)]));
   return [
-    h('div', { class: 'row' },
-      segmented('Axis', axes.map((each, i) => [String(i), axisName(each)]), String(axes.indexOf(axis)), (value) => view.go({ axis: Number(value) })),
-      segmented('Scaling', [['strong', 'Strong'], ['weak', 'Weak']], kind, (value) => view.go({ scaling: value })),
-      h('span', { class: 'muted' }, KINDS[kind])),
-    h('div', { class: 'halves' }, measures.map((measure) =>
-      card(measure.label, `Relative to ${axisName(axis)} = ${plain(axis.curves[0].points[0].x)}. The dashed line is the ideal${measure.grows ? '; a hollow point is off the scale' : ''}.`, chart(axis, measure), key()))),
+    h(
+      'div',
+      { class: 'row' },
+      segmented(
+        'Axis',
+        axes.map((each, i) => [String(i), axisName(each)]),
+        String(axes.indexOf(axis)),
+        (value) => view.go({ axis: Number(value) }),
+      ),
+      segmented(
+        'Scaling',
+        [
+          ['strong', 'Strong'],
+          ['weak', 'Weak'],
+        ],
+        kind,
+        (value) => view.go({ scaling: value }),
+      ),
+      h('span', { class: 'muted' }, KINDS[kind]),
+    ),
+    h(
+      'div',
+      { class: 'halves' },
+      measures.map((measure) =>
+        card(
+          measure.label,
+          `Relative to ${axisName(axis)} = ${plain(axis.curves[0].points[0].x)}. The dashed line is the ideal${measure.grows ? '; a hollow point is off the scale' : ''}.`,
+          chart(axis, measure),
+          key(),
+        ),
+      ),
+    ),
     card('Figures', 'The whole run and its longest scopes.', figures(axis, measures)),
   ];
 }

@@ -44,7 +44,8 @@
  * @property {number[]} t_values by degrees of freedom
  *
  * @typedef {{speedup: number, efficiency: number}} Gain
- * @typedef {{x: number, runs: number, time_ns: number, ideal_speedup: number, strong: Gain, weak: Gain}} Point
+ * @typedef {{x: number, runs: number, time_ns: number, ideal_speedup: number, strong: Gain, weak: Gain}}
+ *   Point
  * @typedef {{scope: string | null, points: Point[]}} Curve
  * @typedef {{name: string, custom: boolean, curves: Curve[]}} Axis
  *

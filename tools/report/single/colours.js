@@ -6,19 +6,26 @@ import { FUNCTION } from './profile.js';
 
 /** @import { Fn, Scope } from './profile.js' */
 
-/** Every frame of a scroll asks for each colour again. @template {object} T @param {(item: T, hash: number) => string} choose */
+/**
+ * Every frame of a scroll asks for each colour again.
+ * @template {object} T
+ * @param {(item: T, hash: number) => string} choose
+ */
 function remembered(choose) {
   /** @type {Map<T, string>} */
   const known = new Map();
   return (/** @type {T & {name: string}} */ item) => {
     let colour = known.get(item);
-    if (!colour) known.set(item, colour = choose(item, nameHash(item.name)));
+    if (!colour) known.set(item, (colour = choose(item, nameHash(item.name))));
     return colour;
   };
 }
 
 export const scopeColour = remembered((/** @type {Scope} */ { kind }, hash) =>
-  (['operation', 'phase', 'context'].includes(kind) ? `hsl(${218 + hash * 56} 78% ${79 + ((hash * 53) % 1) * 6}%)` : 'hsl(230 18% 82%)'));
+  ['operation', 'phase', 'context'].includes(kind)
+    ? `hsl(${218 + hash * 56} 78% ${79 + ((hash * 53) % 1) * 6}%)`
+    : 'hsl(230 18% 82%)',
+);
 
 /** Grey for what has no name and green for the kernel; otherwise null. @param {Fn} fn @param {number} hash */
 function specialColour({ flags }, hash) {
@@ -27,8 +34,10 @@ function specialColour({ flags }, hash) {
 }
 
 const running = remembered((/** @type {Fn} */ fn, hash) => specialColour(fn, hash) ?? warmColour(fn));
-const waiting = remembered((/** @type {Fn} */ fn, hash) =>
-  specialColour(fn, hash) ?? `hsl(${188 + hash * 26} 68% ${70 + ((hash * 31) % 1) * 9}%)`);
+const waiting = remembered(
+  (/** @type {Fn} */ fn, hash) =>
+    specialColour(fn, hash) ?? `hsl(${188 + hash * 26} 68% ${70 + ((hash * 31) % 1) * 9}%)`,
+);
 
 /** Code is warm, and waits are cool. @param {Fn} fn @param {boolean} inWait */
 export const functionColour = (fn, inWait) => (inWait ? waiting : running)(fn);

@@ -22,12 +22,16 @@ const MOST_COUNTERS = 12;
 
 /**
  * @param {string} id @param {string} label @param {string} help
- * @param {(row: Row) => number | null | undefined} figure @param {(value: number | null | undefined) => string} format
+ * @param {(row: Row) => number | null | undefined} figure
+ * @param {(value: number | null | undefined) => string} format
  * @returns {RankColumn}
  */
 function scopeColumn(id, label, help, figure, format = duration) {
   return {
-    id, label, help, widthPx: Math.min(Math.max(68, 26 + label.length * 7), 150),
+    id,
+    label,
+    help,
+    widthPx: Math.min(Math.max(68, 26 + label.length * 7), 150),
     sort: (row) => figure(row) ?? null,
     cell: (row) => (row.kind === 'scope' || typeof figure(row) === 'number') && format(figure(row)),
   };
@@ -37,33 +41,92 @@ function scopeColumn(id, label, help, figure, format = duration) {
 const withBar = (column, whole, colour) => ({
   ...column,
   widthPx: 128,
-  cell: (row) => h('span', { class: 'share' },
-    column.sort(row) !== null && meter(Number(column.sort(row)) / whole, colour), h('span', null, column.cell(row))),
+  cell: (row) =>
+    h(
+      'span',
+      { class: 'share' },
+      column.sort(row) !== null && meter(Number(column.sort(row)) / whole, colour),
+      h('span', null, column.cell(row)),
+    ),
 });
 
 /** @param {import('./selection.js').Selection} selection @param {number} whole @returns {RankColumn[]} */
 function sampleColumns({ profile, series }, whole) {
   const { label, short } = unitsOf(profile, series);
   const counted = label === 'Samples';
-  const common = { widthPx: 68, ofSamples: true, help: counted ? MEANING.Samples : `${label} in it, or in what it calls.` };
-  return series < 0 ? [] : [
-    withBar({ ...common, id: 'samples', label: label === 'Time' ? 'In stacks' : label, sort: (row) => row.inclusive, cell: (row) => short(row.inclusive) }, whole, 'var(--cpu)'),
-    { ...common, id: 'self', label: 'Self', help: MEANING.Self, sort: (row) => row.self, cell: (row) => short(row.self) },
-  ];
+  const common = {
+    widthPx: 68,
+    ofSamples: true,
+    help: counted ? MEANING.Samples : `${label} in it, or in what it calls.`,
+  };
+  return series < 0
+    ? []
+    : [
+        withBar(
+          {
+            ...common,
+            id: 'samples',
+            label: label === 'Time' ? 'In stacks' : label,
+            sort: (row) => row.inclusive,
+            cell: (row) => short(row.inclusive),
+          },
+          whole,
+          'var(--cpu)',
+        ),
+        {
+          ...common,
+          id: 'self',
+          label: 'Self',
+          help: MEANING.Self,
+          sort: (row) => row.self,
+          cell: (row) => short(row.self),
+        },
+      ];
 }
 
 /** @param {import('./profile.js').Profile} profile */
 function counterColumns(profile) {
   const { scopes, series } = profile.model;
-  const names = [...new Set(scopes.flatMap((scope) => Object.keys(scope.counters ?? {})))].slice(0, MOST_COUNTERS);
+  const names = [...new Set(scopes.flatMap((scope) => Object.keys(scope.counters ?? {})))].slice(
+    0,
+    MOST_COUNTERS,
+  );
   /** @param {Record<string, number | null> | undefined} sums @param {string} name */
   const sumOf = (sums, name) => (sums && Object.hasOwn(sums, name) ? sums[name] : null);
   return [
-    ...names.map((name) => scopeColumn(`counter ${name}`, name, MEANING.Counters, (row) => sumOf(row.figures.counters, name), count)),
-    ...series.flatMap(({ name, counter, missing }, index) => (counter ? [scopeColumn(`event ${name}`, name, MEANING.Counters,
-      (row) => sumOf(row.figures.events, name), missing ? () => 'missing' : unitsOf(profile, index).short)] : [])),
-    ...(scopes.some((scope) => scope.ipc) ? [scopeColumn('ipc', 'IPC', 'Instructions for each cycle.', (row) => row.figures.ipc,
-      (ipc) => (ipc ? `≈${ipc.toFixed(2)}` : count(null)))] : []),
+    ...names.map((name) =>
+      scopeColumn(
+        `counter ${name}`,
+        name,
+        MEANING.Counters,
+        (row) => sumOf(row.figures.counters, name),
+        count,
+      ),
+    ),
+    ...series.flatMap(({ name, counter, missing }, index) =>
+      counter
+        ? [
+            scopeColumn(
+              `event ${name}`,
+              name,
+              MEANING.Counters,
+              (row) => sumOf(row.figures.events, name),
+              missing ? () => 'missing' : unitsOf(profile, index).short,
+            ),
+          ]
+        : [],
+    ),
+    ...(scopes.some((scope) => scope.ipc)
+      ? [
+          scopeColumn(
+            'ipc',
+            'IPC',
+            'Instructions for each cycle.',
+            (row) => row.figures.ipc,
+            (ipc) => (ipc ? `≈${ipc.toFixed(2)}` : count(null)),
+          ),
+        ]
+      : []),
   ];
 }
 
@@ -77,16 +140,30 @@ export function columnSets(selection, wholeNs, wholeWeight) {
   const samples = sampleColumns(selection, wholeWeight);
   if (!profile.model.scopes.some((scope) => scope.total_ns !== null)) return new Map([['Summary', samples]]);
 
-  const time = withBar(scopeColumn('time', 'Time', MEANING.Time, (row) => row.figures.total_ns), wholeNs, 'var(--series-0)');
+  const time = withBar(
+    scopeColumn('time', 'Time', MEANING.Time, (row) => row.figures.total_ns),
+    wholeNs,
+    'var(--series-0)',
+  );
   const own = scopeColumn('own', 'Own', MEANING.Own, (row) => row.figures.own_ns);
   const calls = scopeColumn('calls', 'Calls', MEANING.Calls, (row) => row.figures.calls, count);
   const active = scopeColumn('active', 'Active', MEANING.Active, (row) => row.figures.active_ns);
   const spread = /** @type {const} */ (['min', 'p50', 'p95', 'p99', 'max']).map((name) =>
-    scopeColumn(name, name, MEANING.Percentiles, (row) => row.figures[`${name}_ns`]));
-  const states = /** @type {const} */ ([['running', 'Running'], ['runnable', 'Runnable'], ['blocked', 'Blocked']]).map(([id, label]) =>
-    scopeColumn(id, label, MEANING[label], (row) => row.figures.waits?.[`${id}_ns`]));
-  const split = { ...states[2], id: 'split', label: 'Waits', widthPx: 76, help: 'Running, runnable and blocked, as shares of the active time.',
-    cell: (/** @type {Row} */ row) => waitBar(row.figures.waits) };
+    scopeColumn(name, name, MEANING.Percentiles, (row) => row.figures[`${name}_ns`]),
+  );
+  const states = /** @type {const} */ ([
+    ['running', 'Running'],
+    ['runnable', 'Runnable'],
+    ['blocked', 'Blocked'],
+  ]).map(([id, label]) => scopeColumn(id, label, MEANING[label], (row) => row.figures.waits?.[`${id}_ns`]));
+  const split = {
+    ...states[2],
+    id: 'split',
+    label: 'Waits',
+    widthPx: 76,
+    help: 'Running, runnable and blocked, as shares of the active time.',
+    cell: (/** @type {Row} */ row) => waitBar(row.figures.waits),
+  };
   const hasWaits = profile.blocked >= 0 && !slice.narrowed;
   const counters = slice.narrowed ? [] : counterColumns(profile);
 

@@ -13,7 +13,8 @@ import { CallerFrame, CallFrame, stacksMatching } from './stacks.js';
 /** @import { Fn, Scope } from './profile.js' */
 /** @import { Selection } from './selection.js' */
 /**
- * @typedef {{key: number | string, name: string, value: number, children: () => Node[], fn?: Fn, scope?: Scope,
+ * @typedef {{key: number | string, name: string, value: number, children: () => Node[], fn?: Fn, scope?:
+ *   Scope,
  *   self?: number, inlined?: boolean}} Node
  */
 
@@ -23,14 +24,25 @@ const HOW_TO_READ = {
   inverted: 'The top row is where the samples fell; under each function are its callers.',
 };
 
-/** @param {Selection} selection @param {Scope} scope @param {Map<number, number>} inclusive @returns {Node} */
+/**
+ * @param {Selection} selection
+ * @param {Scope} scope
+ * @param {Map<number, number>} inclusive
+ * @returns {Node}
+ */
 function scopeNode(selection, scope, inclusive) {
   /** @type {Node[] | undefined} */
   let children;
   return {
-    key: `s${scope.id}`, name: scope.name, value: inclusive.get(scope.id) ?? 0, scope,
-    children: () => children ??= [...scope.children.map((child) => scopeNode(selection, child, inclusive)),
-      ...CallFrame.roots(selection.slice.weights(selection.series, scope, true))],
+    key: `s${scope.id}`,
+    name: scope.name,
+    value: inclusive.get(scope.id) ?? 0,
+    scope,
+    children: () =>
+      (children ??= [
+        ...scope.children.map((child) => scopeNode(selection, child, inclusive)),
+        ...CallFrame.roots(selection.slice.weights(selection.series, scope, true)),
+      ]),
   };
 }
 
@@ -42,14 +54,22 @@ function rootNode(selection, mode) {
   return { key: '', name: pathName(scope), value: weights().total, scope, children: () => children };
 }
 
-/** The weight under a matching function, or under a matching scope when those are drawn. @param {Selection} selection @param {boolean} withScopes @param {(name: string) => boolean} matches */
+/**
+ * The weight under a matching function, or under a matching scope when those are drawn.
+ * @param {Selection} selection
+ * @param {boolean} withScopes
+ * @param {(name: string) => boolean} matches
+ */
 function matchedWeight({ profile, scope: root, slice, series }, withScopes, matches) {
   const flags = stacksMatching(profile, matches);
   const matched = new Set();
   let sum = 0;
   for (const scope of subtree(root)) {
-    const whole = withScopes && scope !== root && (matched.has(scope.above) || matches(scope.name)) && matched.add(scope);
-    slice.weights(series, scope, true).forEach((node, weight) => { if (whole || flags[node]) sum += weight; });
+    const whole =
+      withScopes && scope !== root && (matched.has(scope.above) || matches(scope.name)) && matched.add(scope);
+    slice.weights(series, scope, true).forEach((node, weight) => {
+      if (whole || flags[node]) sum += weight;
+    });
   }
   return sum;
 }
@@ -59,30 +79,53 @@ export function flameCard(selection, title, controls) {
   const { profile, scope, series, slice } = selection;
   const { label, long } = unitsOf(profile, series);
   /** @type {[keyof typeof HOW_TO_READ, string][]} */
-  const modes = [['stacks', 'Stacks'], ['inverted', 'Inverted']];
+  const modes = [
+    ['stacks', 'Stacks'],
+    ['inverted', 'Inverted'],
+  ];
   if (scope.children.length) modes.unshift(['scopes', 'By scope']);
   const [mode] = modes.find(([id]) => id === view.get('mode')) ?? modes[0];
   const root = rootNode(selection, mode);
   const waiting = series === profile.blocked || series === profile.runnable;
-  const negative = profile.totals.weight.some((weight, i) => weight < 0 && profile.totals.series[i] === series);
+  const negative = profile.totals.weight.some(
+    (weight, i) => weight < 0 && profile.totals.series[i] === series,
+  );
 
-  const graph = () => flameGraph({
-    root,
-    describe: ({ value, self, fn, scope: of, inlined }) => [
-      `${long(value)}, ${percent(value / root.value)}${self ? `; self ${long(self)}` : ''}`,
-      fn && fn.name !== fn.short && fn.name,
-      fn && `${inlined ? 'Inlined · ' : ''}${whereIs(fn)}`,
-      of && typeof slice.figures(of).total_ns === 'number' && `Exact time ${duration(slice.figures(of).total_ns)}`,
-    ],
-    colour: (node) => (node.fn ? functionColour(node.fn, waiting) : scopeColour(node.scope ?? scope)),
-    searchName: (node) => node.fn?.name ?? node.name,
-    matchedValue: (matches) => matchedWeight(selection, mode === 'scopes', matches),
-    actions: (node) => (node.fn ? functionActions(selection, node.fn) : node.scope !== scope && link({ scope: node.scope?.id ?? 0, zoom: '' }, 'Select this scope')),
-    controls: [controls, segmented('Layout', modes, mode, (choice) => view.go({ mode: choice, zoom: '' }))],
-  });
-  const element = card(title, `${HOW_TO_READ[mode]} Width is the share of ${label === 'Samples' ? 'samples' : `“${profile.model.series[series]?.name}”`}, not time order. ${mode === 'scopes' ? 'Scopes are purple, the kernel' : 'The kernel is'} green. Click to zoom.`,
-    caveats(selection), negative && notice('Some weights are negative, as in a difference of two profiles. Widths are sums, and a frame below zero is not drawn.'),
-    root.value > 0 ? graph() : [h('div', { class: 'row' }, controls), waiting ? empty('No such waits in this selection.') : !negative && noSamples(selection)]);
+  const graph = () =>
+    flameGraph({
+      root,
+      describe: ({ value, self, fn, scope: of, inlined }) => [
+        `${long(value)}, ${percent(value / root.value)}${self ? `; self ${long(self)}` : ''}`,
+        fn && fn.name !== fn.short && fn.name,
+        fn && `${inlined ? 'Inlined · ' : ''}${whereIs(fn)}`,
+        of &&
+          typeof slice.figures(of).total_ns === 'number' &&
+          `Exact time ${duration(slice.figures(of).total_ns)}`,
+      ],
+      colour: (node) => (node.fn ? functionColour(node.fn, waiting) : scopeColour(node.scope ?? scope)),
+      searchName: (node) => node.fn?.name ?? node.name,
+      matchedValue: (matches) => matchedWeight(selection, mode === 'scopes', matches),
+      actions: (node) =>
+        node.fn
+          ? functionActions(selection, node.fn)
+          : node.scope !== scope && link({ scope: node.scope?.id ?? 0, zoom: '' }, 'Select this scope'),
+      controls: [controls, segmented('Layout', modes, mode, (choice) => view.go({ mode: choice, zoom: '' }))],
+    });
+  const element = card(
+    title,
+    `${HOW_TO_READ[mode]} Width is the share of ${label === 'Samples' ? 'samples' : `“${profile.model.series[series]?.name}”`}, not time order. ${mode === 'scopes' ? 'Scopes are purple, the kernel' : 'The kernel is'} green. Click to zoom.`,
+    caveats(selection),
+    negative &&
+      notice(
+        'Some weights are negative, as in a difference of two profiles. Widths are sums, and a frame below zero is not drawn.',
+      ),
+    root.value > 0
+      ? graph()
+      : [
+          h('div', { class: 'row' }, controls),
+          waiting ? empty('No such waits in this selection.') : !negative && noSamples(selection),
+        ],
+  );
   element.classList.add('fills');
   return element;
 }

@@ -5,13 +5,16 @@ export const MEANING = {
   Own: 'Time less what its phases cover. Phases that run in parallel may sum to more than their parent.',
   Active: 'How long it, or one of its phases, was current on a thread, summed over the threads.',
   Calls: 'How often it ran. Scopes of the same name under the same parent share a row.',
-  Percentiles: 'Of the durations of single calls: half took p50 or less, and 99 in 100 took p99 or less. Calls that never ended are left out.',
-  Samples: 'Stacks caught while a thread was running, in it or in what it calls. They are a statistic and are never mixed with exact time. Recursion counts once.',
+  Percentiles:
+    'Of the durations of single calls: half took p50 or less, and 99 in 100 took p99 or less. Calls that never ended are left out.',
+  Samples:
+    'Stacks caught while a thread was running, in it or in what it calls. They are a statistic and are never mixed with exact time. Recursion counts once.',
   Self: 'The samples in it alone, not in its phases or callees.',
   Running: 'Active time on a CPU.',
   Runnable: 'Active time spent ready to run, waiting for a CPU.',
   Blocked: 'Active time spent waiting for something else: a lock, a file, the network, a timer or a child.',
-  Counters: 'Sums of what the program gave to df_scope_add, and of the events that were counted. An estimate is marked ≈.',
+  Counters:
+    'Sums of what the program gave to df_scope_add, and of the events that were counted. An estimate is marked ≈.',
   Attributed: 'Samples that belong to one scope.',
   Ambiguous: 'Samples that more than one operation could own.',
   Unattributed: 'Samples outside every operation.',

@@ -16,9 +16,14 @@ const LABEL_END = 11;
 const SMALLEST_SCALE = 0.8;
 
 /** Both ends tell names apart. @param {string} name */
-const label = (name) => (name.length > 2 * LABEL_END + 1 ? `${name.slice(0, LABEL_END)}…${name.slice(-LABEL_END)}` : name);
+const label = (name) =>
+  name.length > 2 * LABEL_END + 1 ? `${name.slice(0, LABEL_END)}…${name.slice(-LABEL_END)}` : name;
 
-/** The weight from each drawn function to the next one down a stack, and whether any of it skips others. @param {Selection} selection @param {Set<Fn>} drawn */
+/**
+ * The weight from each drawn function to the next one down a stack, and whether any of it skips others.
+ * @param {Selection} selection
+ * @param {Set<Fn>} drawn
+ */
 function edgeWeights({ profile: { functions, tree }, weights }, drawn) {
   const nearest = new Uint32Array(tree.fn.length);
   const indirect = new Set();
@@ -33,14 +38,22 @@ function edgeWeights({ profile: { functions, tree }, weights }, drawn) {
   return new Map(ranks.map(({ key, total }) => [key, { total, indirect: indirect.has(key) }]));
 }
 
-/** Null when Graphviz made no layout. @param {Selection} selection @param {import('./functions.js').Rank[]} ranks @param {Fn} chosen */
+/**
+ * Null when Graphviz made no layout.
+ * @param {Selection} selection
+ * @param {import('./functions.js').Rank[]} ranks
+ * @param {Fn} chosen
+ */
 export function wholeGraph(selection, ranks, chosen) {
   const { profile, scope, series, weights } = selection;
-  const layout = [profile.root, ...lineage(scope)].map(({ id }) => profile.detail.graphs.find(({ name }) => Number(name) === id)).findLast(Boolean);
+  const layout = [profile.root, ...lineage(scope)]
+    .map(({ id }) => profile.detail.graphs.find(({ name }) => Number(name) === id))
+    .findLast(Boolean);
   if (!layout) return null;
   const { objects = [], edges = [] } = layout;
   const [width, height] = layout.bb.split(',').slice(2).map(Number);
-  const point = (/** @type {string} */ text) => text.split(',').map((value, axis) => (axis ? height - Number(value) : Number(value)));
+  const point = (/** @type {string} */ text) =>
+    text.split(',').map((value, axis) => (axis ? height - Number(value) : Number(value)));
   const byId = new Map(ranks.map((rank) => [rank.key.id, rank]));
   const placed = objects.map(({ name }) => byId.get(Number(name)));
   const through = edgeWeights(selection, new Set(placed.flatMap((rank) => rank?.key ?? [])));
@@ -52,30 +65,79 @@ export function wholeGraph(selection, ranks, chosen) {
     if (!edge || !pos) return null;
     const [start, ...rest] = pos.split(' ').map(point);
     return svg('path', {
-      d: `M${start}C${rest.join(' ')}`, 'stroke-width': 1 + (4 * edge.total) / whole, 'stroke-dasharray': edge.indirect && '5 3', 'marker-end': 'url(#arrow)',
+      d: `M${start}C${rest.join(' ')}`,
+      'stroke-width': 1 + (4 * edge.total) / whole,
+      'stroke-dasharray': edge.indirect && '5 3',
+      'marker-end': 'url(#arrow)',
       class: [tail, head].some((end) => placed[end]?.key === chosen) && 'chosen',
-      ...tipped(() => [`${placed[tail]?.key.short} → ${placed[head]?.key.short}`, `${long(edge.total)}, ${percent(edge.total / whole)}`]),
+      ...tipped(() => [
+        `${placed[tail]?.key.short} → ${placed[head]?.key.short}`,
+        `${long(edge.total)}, ${percent(edge.total / whole)}`,
+      ]),
     });
   });
   const boxes = placed.map((rank, place) => {
     if (!rank) return null;
     const { key: fn, self, total } = rank;
     const [x, y] = point(objects[place].pos);
-    const [boxWidth, boxHeight] = [objects[place].width, objects[place].height].map((inches) => Number(inches) * POINTS_AN_INCH);
+    const [boxWidth, boxHeight] = [objects[place].width, objects[place].height].map(
+      (inches) => Number(inches) * POINTS_AN_INCH,
+    );
     const box = { x: x - boxWidth / 2, y: y - boxHeight / 2, width: boxWidth, height: boxHeight, rx: 7 };
-    return svg('a', {
-      href: view.href({ fn: fn.id }), class: fn === chosen && 'chosen', 'data-focus': `function ${fn.id}`,
-      ...tipped(() => [fn.name, `Self ${long(self)}, total ${long(total)}`, whereIs(fn)]),
-    }, svg('rect', box), svg('rect', { ...box, class: 'heat', 'fill-opacity': 0.6 * Math.sqrt(Math.max(self / ranks[0].self, 0) || 0) }),
-    svg('text', { x, y: y - 3 }, label(fn.short)),
-    svg('text', { x, y: y + 12, class: 'figures' }, `${percent(self / whole)} self · ${percent(total / whole)}`));
+    return svg(
+      'a',
+      {
+        href: view.href({ fn: fn.id }),
+        class: fn === chosen && 'chosen',
+        'data-focus': `function ${fn.id}`,
+        ...tipped(() => [fn.name, `Self ${long(self)}, total ${long(total)}`, whereIs(fn)]),
+      },
+      svg('rect', box),
+      svg('rect', {
+        ...box,
+        class: 'heat',
+        'fill-opacity': 0.6 * Math.sqrt(Math.max(self / ranks[0].self, 0) || 0),
+      }),
+      svg('text', { x, y: y - 3 }, label(fn.short)),
+      svg(
+        'text',
+        { x, y: y + 12, class: 'figures' },
+        `${percent(self / whole)} self · ${percent(total / whole)}`,
+      ),
+    );
   });
-  const arrow = svg('marker', { id: 'arrow', viewBox: '0 0 10 10', refX: 9, refY: 5, markerWidth: 10, markerHeight: 10, markerUnits: 'userSpaceOnUse', orient: 'auto' },
-    svg('polygon', { points: '0,0 10,5 0,10' }));
-  const element = h('div', { class: 'graph' }, svg('svg', {
-    viewBox: [-MARGIN, -MARGIN, width + 2 * MARGIN, height + 2 * MARGIN].join(' '), role: 'group', 'aria-label': 'Call graph',
-    style: { 'max-width': `${width + 2 * MARGIN}px`, 'min-width': `${width * SMALLEST_SCALE}px` },
-  }, arrow, curves, boxes));
-  onResize(element, () => element.querySelector('a.chosen')?.scrollIntoView({ block: 'center', inline: 'center' }));
+  const arrow = svg(
+    'marker',
+    {
+      id: 'arrow',
+      viewBox: '0 0 10 10',
+      refX: 9,
+      refY: 5,
+      markerWidth: 10,
+      markerHeight: 10,
+      markerUnits: 'userSpaceOnUse',
+      orient: 'auto',
+    },
+    svg('polygon', { points: '0,0 10,5 0,10' }),
+  );
+  const element = h(
+    'div',
+    { class: 'graph' },
+    svg(
+      'svg',
+      {
+        viewBox: [-MARGIN, -MARGIN, width + 2 * MARGIN, height + 2 * MARGIN].join(' '),
+        role: 'group',
+        'aria-label': 'Call graph',
+        style: { 'max-width': `${width + 2 * MARGIN}px`, 'min-width': `${width * SMALLEST_SCALE}px` },
+      },
+      arrow,
+      curves,
+      boxes,
+    ),
+  );
+  onResize(element, () =>
+    element.querySelector('a.chosen')?.scrollIntoView({ block: 'center', inline: 'center' }),
+  );
   return element;
 }

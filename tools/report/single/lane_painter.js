@@ -30,7 +30,14 @@ const REACH_PX = 3;
 /** The finest detail that is drawn. Whole pixels are also much quicker to fill. */
 const COLUMN_PX = 2;
 
-/** @param {Window} window @param {number} left @param {number} right @param {number} y @param {string} colour @param {string} name */
+/**
+ * @param {Window} window
+ * @param {number} left
+ * @param {number} right
+ * @param {number} y
+ * @param {string} colour
+ * @param {string} name
+ */
 function paintBar({ pen }, left, right, y, colour, name) {
   const width = right - left > 4 ? right - left - 1 : right - left;
   pen.fillStyle = colour;
@@ -41,7 +48,11 @@ function paintBar({ pen }, left, right, y, colour, name) {
 }
 
 export class LanePainter {
-  /** @param {import('./selection.js').Selection} selection @param {import('./lanes.js').Lane} lane @param {Set<number>} lit the ids of the selected scopes */
+  /**
+   * @param {import('./selection.js').Selection} selection
+   * @param {import('./lanes.js').Lane} lane
+   * @param {Set<number>} lit the ids of the selected scopes
+   */
   constructor({ profile, series, slice }, lane, lit) {
     const strip = (/** @type {number} */ index) => {
       const table = profile.timed[index];
@@ -83,15 +94,31 @@ export class LanePainter {
     writeFitted(pen, threadName(this.profile, this.lane.thread), 16, labelY, LABEL_PX - 24);
     pen.fillStyle = colour('--muted');
     if (this.depth) pen.fillText(this.rows === this.depth ? '▾' : '▸', 3, labelY);
-    if (this.rows && this.rows < this.depth) pen.fillText(`Click for ${this.depth - this.rows} more rows`, 16, y + this.heightPx - GAP_PX - ROW_PX / 2);
-    if (this.lane.crowdedOut) writeFitted(pen, `${counted(this.lane.crowdedOut, 'call')} not drawn`, 16, y + HEAD_PX + ROW_PX / 2, LABEL_PX - 24);
+    if (this.rows && this.rows < this.depth)
+      pen.fillText(
+        `Click for ${this.depth - this.rows} more rows`,
+        16,
+        y + this.heightPx - GAP_PX - ROW_PX / 2,
+      );
+    if (this.lane.crowdedOut)
+      writeFitted(
+        pen,
+        `${counted(this.lane.crowdedOut, 'call')} not drawn`,
+        16,
+        y + HEAD_PX + ROW_PX / 2,
+        LABEL_PX - 24,
+      );
     if (y > -HEAD_PX) this.#paintStates(window, y + (HEAD_PX - STATE_PX) / 2);
     this.lane.tracks.forEach((track, place) => this.#paintTrack(window, track, y + HEAD_PX + place * ROW_PX));
     if (this.rows) this.#paintStacks(window, y + this.#stacksY);
     pen.globalAlpha = 1;
   }
 
-  /** With waits, a living thread is running whenever it is not waiting. Without, the bars are its samples. @param {Window} window @param {number} y */
+  /**
+   * With waits, a living thread is running whenever it is not waiting. Without, the bars are its samples.
+   * @param {Window} window
+   * @param {number} y
+   */
   #paintStates({ pen, colour, fromNs, stepNs, widthPx }, y) {
     const thread = this.profile.threads.get(this.lane.thread);
     const left = Math.max(((thread?.start_ns ?? fromNs) - fromNs) / stepNs, 0);
@@ -101,26 +128,34 @@ export class LanePainter {
     pen.fillRect(LABEL_PX + left, y, Math.max(right - left, 0), STATE_PX);
     const belowPx = new Uint8Array(Math.floor(widthPx / COLUMN_PX));
     /** @type {Record<string, Strip | null>} */
-    const layers = this.blocked ? { '--blocked': this.blocked, '--runnable': this.runnable } : { '--cpu': this.samples };
+    const layers = this.blocked
+      ? { '--blocked': this.blocked, '--runnable': this.runnable }
+      : { '--cpu': this.samples };
     for (const [name, strip] of Object.entries(layers)) {
       let owedPx = 0; // so that a share too small for one pixel still shows in some columns
       pen.fillStyle = colour(name);
       strip?.cover(new Float32Array(belowPx.length), fromNs, stepNs * COLUMN_PX).forEach((share, column) => {
-        const wantedPx = share ? Math.round(owedPx += share * STATE_PX) : 0;
+        const wantedPx = share ? Math.round((owedPx += share * STATE_PX)) : 0;
         const heightPx = Math.min(wantedPx, STATE_PX - belowPx[column]);
         owedPx -= wantedPx;
         belowPx[column] += heightPx;
-        if (heightPx) pen.fillRect(LABEL_PX + column * COLUMN_PX, y + STATE_PX - belowPx[column], COLUMN_PX, heightPx);
+        if (heightPx)
+          pen.fillRect(LABEL_PX + column * COLUMN_PX, y + STATE_PX - belowPx[column], COLUMN_PX, heightPx);
       });
     }
   }
 
-  /** At most one bar ends in each column. @param {Window} window @param {import('./lanes.js').Track} track @param {number} y */
+  /**
+   * At most one bar ends in each column.
+   * @param {Window} window
+   * @param {import('./lanes.js').Track} track
+   * @param {number} y
+   */
   #paintTrack(window, { calls: rows, endsNs }, y) {
     const { pen, fromNs, stepNs, widthPx, heightPx } = window;
     const { calls, scopes, root } = this.profile;
     if (y < -ROW_PX || y > heightPx) return;
-    for (let i = lowerBound(endsNs, fromNs); i < rows.length;) {
+    for (let i = lowerBound(endsNs, fromNs); i < rows.length; ) {
       const left = Math.max(Math.round((calls.start_ns[rows[i]] - fromNs) / stepNs), 0);
       const right = Math.min(Math.max(Math.round((endsNs[i] - fromNs) / stepNs), left + COLUMN_PX), widthPx);
       if (left >= widthPx) break;
@@ -140,7 +175,12 @@ export class LanePainter {
     return null;
   }
 
-  /** The functions of a stack from one depth to another. @param {number} leaf @param {number} first @param {number} end */
+  /**
+   * The functions of a stack from one depth to another.
+   * @param {number} leaf
+   * @param {number} first
+   * @param {number} end
+   */
   #functionsOf(leaf, first, end) {
     const { tree, functions } = this.profile;
     const shown = [];
@@ -161,12 +201,33 @@ export class LanePainter {
     for (let x = 0; x < widthPx + COLUMN_PX; x += COLUMN_PX) {
       const found = x < widthPx ? this.#stackAt(fromNs + (x + COLUMN_PX / 2) * stepNs, stepNs) : null;
       const frames = found ? this.#functionsOf(found.strip.table.node[found.i], first, end) : [];
-      const next = found ? { waiting: found.strip === this.blocked, alpha: this.alpha(found.strip.table.scope[found.i], found.strip.table.call[found.i]) } : look;
+      const next = found
+        ? {
+            waiting: found.strip === this.blocked,
+            alpha: this.alpha(found.strip.table.scope[found.i], found.strip.table.call[found.i]),
+          }
+        : look;
       let shared = 0;
-      while (next.waiting === look.waiting && next.alpha === look.alpha && shared < bars.length && bars[shared].fn === frames[shared]) shared++;
+      while (
+        next.waiting === look.waiting &&
+        next.alpha === look.alpha &&
+        shared < bars.length &&
+        bars[shared].fn === frames[shared]
+      )
+        shared++;
       pen.globalAlpha = look.alpha;
-      bars.splice(shared).forEach(({ fn, left }, place) =>
-        paintBar(window, left, x, y + (first + shared + place) * ROW_PX, functionColour(fn, look.waiting), fn.short));
+      bars
+        .splice(shared)
+        .forEach(({ fn, left }, place) =>
+          paintBar(
+            window,
+            left,
+            x,
+            y + (first + shared + place) * ROW_PX,
+            functionColour(fn, look.waiting),
+            fn.short,
+          ),
+        );
       frames.slice(shared).forEach((fn) => bars.push({ fn, left: x }));
       look = next;
     }
@@ -186,29 +247,53 @@ export class LanePainter {
     const track = this.lane.tracks[Math.floor((y - HEAD_PX) / ROW_PX)];
     if (track) {
       // A very short call is drawn a column wide, so look that far back when no call is open.
-      const [row] = [ns, ns - COLUMN_PX * stepNs].map((after) => track.calls[lowerBound(track.endsNs, after)])
+      const [row] = [ns, ns - COLUMN_PX * stepNs]
+        .map((after) => track.calls[lowerBound(track.endsNs, after)])
         .filter((found) => calls.start_ns[found] <= ns + stepNs);
       if (!row) return null;
       const visit = calls.flags[row] & CALL.visit;
       const call = visit ? row - calls.up[row] : row;
-      const kind = visit ? ' of this thread’s work for it' : calls.flags[row] & CALL.unclosed ? ', never ended' : calls.flags[row] & CALL.detached ? ' lifecycle' : '';
+      const kind = visit
+        ? ' of this thread’s work for it'
+        : calls.flags[row] & CALL.unclosed
+          ? ', never ended'
+          : calls.flags[row] & CALL.detached
+            ? ' lifecycle'
+            : '';
       return {
-        lines: [pathName(scopes.get(calls.scope[row]) ?? root), `${duration(calls.duration_ns[row])}${kind}`, `From ${instant(calls.start_ns[row], stepNs)}`],
-        changes: { scope: calls.scope[row], call: calls.scope[call] === calls.scope[row] ? calls.instance[call] : 0, from: 0, to: 0, zoom: '' },
+        lines: [
+          pathName(scopes.get(calls.scope[row]) ?? root),
+          `${duration(calls.duration_ns[row])}${kind}`,
+          `From ${instant(calls.start_ns[row], stepNs)}`,
+        ],
+        changes: {
+          scope: calls.scope[row],
+          call: calls.scope[call] === calls.scope[row] ? calls.instance[call] : 0,
+          from: 0,
+          to: 0,
+          zoom: '',
+        },
       };
     }
     const depth = Math.floor((y - this.#stacksY) / ROW_PX);
     const columnPx = (Math.floor((ns - fromNs) / stepNs / COLUMN_PX) + 0.5) * COLUMN_PX;
     const found = depth >= 0 && depth < this.rows && this.#stackAt(fromNs + columnPx * stepNs, stepNs);
     const [fn] = found ? this.#functionsOf(found.strip.table.node[found.i], depth, depth + 1) : [];
-    return fn ? { lines: [fn.name, whereIs(fn), this.#stateAt(ns)], changes: { tab: 'calls', fn: fn.id } } : null;
+    return fn
+      ? { lines: [fn.name, whereIs(fn), this.#stateAt(ns)], changes: { tab: 'calls', fn: fn.id } }
+      : null;
   }
 
   /** @param {number} ns */
   #stateAt(ns) {
-    for (const [label, strip] of Object.entries({ Blocked: this.blocked, 'Waiting for a CPU': this.runnable })) {
+    for (const [label, strip] of Object.entries({
+      Blocked: this.blocked,
+      'Waiting for a CPU': this.runnable,
+    })) {
       const i = strip?.at(ns, 0) ?? -1;
-      const thinned = this.profile.detail.samples[strip === this.blocked ? this.profile.blocked : this.profile.runnable]?.thinned;
+      const thinned =
+        this.profile.detail.samples[strip === this.blocked ? this.profile.blocked : this.profile.runnable]
+          ?.thinned;
       if (strip && i >= 0) return thinned ? label : `${label} for ${duration(strip.lengthNs(i))}`;
     }
     return null;

@@ -12,7 +12,13 @@ import { CALL } from './profile.js';
 
 const MOST_TRACKS = { nested: 24, detached: 8 };
 
-/** Puts each call on the first track that is free. Gives how many found none. @param {Table} calls @param {number[]} rows @param {Track[]} tracks @param {number} most */
+/**
+ * Puts each call on the first track that is free. Gives how many found none.
+ * @param {Table} calls
+ * @param {number[]} rows
+ * @param {Track[]} tracks
+ * @param {number} most
+ */
 function placeCalls({ start_ns: start, duration_ns: length }, rows, tracks, most) {
   const first = tracks.length;
   let crowdedOut = 0;
@@ -45,13 +51,16 @@ export function lanesOf({ calls, timed, threads }) {
   };
   [...threads.keys()].forEach(rowsOf);
   if (timed.some((table) => table?.thread[0] === 0)) rowsOf(0);
-  for (let row = 1; row < calls.up.length; row++) rowsOf(calls.thread[row])[calls.flags[row] & CALL.detached ? 'detached' : 'nested'].push(row);
-  return lanes = [...byThread].map(([thread, { nested, detached }]) => {
+  for (let row = 1; row < calls.up.length; row++)
+    rowsOf(calls.thread[row])[calls.flags[row] & CALL.detached ? 'detached' : 'nested'].push(row);
+  return (lanes = [...byThread].map(([thread, { nested, detached }]) => {
     /** @type {Track[]} */
     const tracks = [];
-    const crowdedOut = placeCalls(calls, detached, tracks, MOST_TRACKS.detached) + placeCalls(calls, nested, tracks, MOST_TRACKS.nested);
+    const crowdedOut =
+      placeCalls(calls, detached, tracks, MOST_TRACKS.detached) +
+      placeCalls(calls, nested, tracks, MOST_TRACKS.nested);
     return { thread, tracks, crowdedOut };
-  });
+  }));
 }
 
 /** One thread's samples of one series. */
@@ -82,22 +91,35 @@ export class Strip {
     return lowerBound(this.table.time_us, ns / 1000, this.first, this.end);
   }
 
-  /** The sample that covers a time, or is within `slackNs` of it; -1 for none. @param {number} ns @param {number} slackNs */
+  /**
+   * The sample that covers a time, or is within `slackNs` of it; -1 for none.
+   * @param {number} ns
+   * @param {number} slackNs
+   */
   at(ns, slackNs) {
     const next = this.#from(ns);
-    const distance = (/** @type {number} */ i) => (i < this.first || i >= this.end ? Infinity
-      : Math.max(this.startNs(i) - ns, ns - this.startNs(i) - this.lengthNs(i)) - (this.interval ? 0 : this.lengthNs(i) / 4));
+    const distance = (/** @type {number} */ i) =>
+      i < this.first || i >= this.end
+        ? Infinity
+        : Math.max(this.startNs(i) - ns, ns - this.startNs(i) - this.lengthNs(i)) -
+          (this.interval ? 0 : this.lengthNs(i) / 4);
     const nearer = distance(next - 1) <= distance(next) ? next - 1 : next;
     return distance(nearer) <= slackNs ? nearer : -1;
   }
 
-  /** Adds the share of each column that the samples cover. @param {Float32Array} columns @param {number} fromNs @param {number} stepNs */
+  /**
+   * Adds the share of each column that the samples cover.
+   * @param {Float32Array} columns
+   * @param {number} fromNs
+   * @param {number} stepNs
+   */
   cover(columns, fromNs, stepNs) {
     const end = Math.min(this.#from(fromNs + columns.length * stepNs) + 1, this.end);
     for (let i = Math.max(this.#from(fromNs) - 1, this.first); i < end; i++) {
       const left = (this.startNs(i) - fromNs) / stepNs;
       const right = Math.min(left + (this.lengthNs(i) / stepNs || 1), columns.length);
-      for (let x = Math.max(Math.floor(left), 0); x < right; x++) columns[x] += Math.min(right, x + 1) - Math.max(left, x);
+      for (let x = Math.max(Math.floor(left), 0); x < right; x++)
+        columns[x] += Math.min(right, x + 1) - Math.max(left, x);
     }
     return columns;
   }
@@ -105,7 +127,8 @@ export class Strip {
   /** Of its deepest stack. */
   depth() {
     let deepest = 0;
-    for (let i = this.first; i < this.end; i++) deepest = Math.max(deepest, this.profile.tree.depth[this.table.node[i]]);
+    for (let i = this.first; i < this.end; i++)
+      deepest = Math.max(deepest, this.profile.tree.depth[this.table.node[i]]);
     return deepest;
   }
 }

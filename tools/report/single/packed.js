@@ -11,7 +11,13 @@ async function inflate(base64) {
   return new Uint8Array(await new Response(stream).arrayBuffer());
 }
 
-/** Gives where the next column starts. @param {Uint8Array} bytes @param {number} at @param {Float64Array} column @param {boolean} summed */
+/**
+ * Gives where the next column starts.
+ * @param {Uint8Array} bytes
+ * @param {number} at
+ * @param {Float64Array} column
+ * @param {boolean} summed
+ */
 function readColumn(bytes, at, column, summed) {
   let previous = 0;
   for (let row = 0; row < column.length; row++) {
@@ -32,12 +38,16 @@ export async function unpack({ rows, columns, bytes }) {
   const table = {};
   let at = 0;
   for (const name of columns) {
-    at = readColumn(plain, at, table[name.replace('+', '')] = new Float64Array(rows), name.startsWith('+'));
+    at = readColumn(plain, at, (table[name.replace('+', '')] = new Float64Array(rows)), name.startsWith('+'));
   }
   return table;
 }
 
-/** The first place whose value is at least `value`. @param {ArrayLike<number>} sorted @param {number} value */
+/**
+ * The first place whose value is at least `value`.
+ * @param {ArrayLike<number>} sorted
+ * @param {number} value
+ */
 export function lowerBound(sorted, value, low = 0, high = sorted.length) {
   while (low < high) {
     const middle = (low + high) >>> 1;

@@ -6,7 +6,8 @@ import { unpack } from './packed.js';
 /** @import { Detail, Model, ModelScope } from './types.js' */
 /**
  * @typedef {ModelScope & {children: Scope[], above: Scope | null}} Scope
- * @typedef {{id: number, name: string, short: string, module: string, file: string, line: number, flags: number,
+ * @typedef {{id: number, name: string, short: string, module: string, file: string, line: number, flags:
+ *   number,
  *   aliases: string}} Fn
  * @typedef {Awaited<ReturnType<typeof loadProfile>>} Profile
  */
@@ -31,18 +32,35 @@ function linkScopes(model, pathCount, sampledIds) {
   for (const id of sampledIds) {
     if (scopes.has(id)) continue;
     const kind = ['ambiguous', 'unattributed'][id - pathCount];
-    add({ id, kind: kind ?? 'merged', name: `(${kind ?? 'smaller scopes'})`, parent: kind ? 0 : id - pathCount - 2 });
+    add({
+      id,
+      kind: kind ?? 'merged',
+      name: `(${kind ?? 'smaller scopes'})`,
+      parent: kind ? 0 : id - pathCount - 2,
+    });
   }
   return scopes;
 }
 
 /** @param {Detail} detail @returns {Fn[]} */
 function listFunctions({ functions, files }) {
-  return functions.map(([id, name, short, module, file, line, flags, aliases]) =>
-    ({ id, name, short: short || name, module: basename(files[module]), file: files[file], line, flags, aliases }));
+  return functions.map(([id, name, short, module, file, line, flags, aliases]) => ({
+    id,
+    name,
+    short: short || name,
+    module: basename(files[module]),
+    file: files[file],
+    line,
+    flags,
+    aliases,
+  }));
 }
 
-/** A node's subtree is the ids from itself up to its `end`. @param {import('./packed.js').Table} nodes @param {Float64Array} functionOfSite */
+/**
+ * A node's subtree is the ids from itself up to its `end`.
+ * @param {import('./packed.js').Table} nodes
+ * @param {Float64Array} functionOfSite
+ */
 function linkTree({ up, site }, functionOfSite) {
   const [parent, end, depth, fn] = [0, 0, 0, 0].map(() => new Uint32Array(up.length));
   for (let node = 1; node < up.length; node++) {
@@ -66,13 +84,24 @@ export async function loadProfile(model, detail) {
   const scopes = linkScopes(model, detail.path_count, new Set(totals.scope));
   const functions = listFunctions(detail);
   const hasLine = new Uint8Array(functions.length);
-  sites.line.forEach((line, site) => { hasLine[sites.function[site]] |= Number(line > 0); });
+  sites.line.forEach((line, site) => {
+    hasLine[sites.function[site]] |= Number(line > 0);
+  });
   const blocked = model.series.findIndex((series) => series.name === 'blocked' && series.interval);
   const runnable = model.series.findIndex((series) => series.name === 'runnable' && series.interval);
   return {
     /** The samples of the series that can be put in time order. */
     timed: samples.map((table, index) => (model.series[index].timed ? table : null)),
-    model, detail, sites, totals, calls, samples, scopes, functions, blocked, runnable,
+    model,
+    detail,
+    sites,
+    totals,
+    calls,
+    samples,
+    scopes,
+    functions,
+    blocked,
+    runnable,
     root: /** @type {Scope} */ (scopes.get(0)),
     tree: linkTree(nodes, sites.function),
     withLines: new Set(functions.filter((_, index) => hasLine[index])),
@@ -102,7 +131,7 @@ export const hasMarkers = ({ model }) => model.scopes.some(({ calls, implicit })
 export function subtree(scope) {
   const scopes = [];
   const waiting = [scope];
-  for (let next; (next = waiting.pop());) {
+  for (let next; (next = waiting.pop()); ) {
     scopes.push(next);
     waiting.push(...[...next.children].reverse());
   }
@@ -113,5 +142,11 @@ export function subtree(scope) {
 export function threadName(profile, id) {
   const thread = profile.threads.get(id);
   if (!thread) return id ? `thread #${id}` : 'No thread';
-  return [thread.rank !== null && `rank ${thread.rank}`, thread.name ?? thread.process ?? 'thread', thread.tid].filter(Boolean).join(' ');
+  return [
+    thread.rank !== null && `rank ${thread.rank}`,
+    thread.name ?? thread.process ?? 'thread',
+    thread.tid,
+  ]
+    .filter(Boolean)
+    .join(' ');
 }

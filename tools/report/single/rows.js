@@ -25,7 +25,10 @@ import { CallFrame, stacksMatching } from './stacks.js';
 const AUTO_OPEN_LINES = 1500;
 
 export class RowTree {
-  /** @param {import('./selection.js').Selection} selection @param {((name: string) => boolean) | null} matches */
+  /**
+   * @param {import('./selection.js').Selection} selection
+   * @param {((name: string) => boolean) | null} matches
+   */
   constructor({ profile, slice, series }, matches) {
     this.root = profile.root;
     this.slice = slice;
@@ -48,15 +51,25 @@ export class RowTree {
 
   /** @param {Scope} scope @returns {boolean} */
   #present(scope) {
-    return !this.slice.narrowed || !this.slice.timed || Boolean(this.slice.figures(scope).calls || this.inclusive.get(scope.id)) ||
-      scope.children.some((child) => this.#present(child));
+    return (
+      !this.slice.narrowed ||
+      !this.slice.timed ||
+      Boolean(this.slice.figures(scope).calls || this.inclusive.get(scope.id)) ||
+      scope.children.some((child) => this.#present(child))
+    );
   }
 
   /** @param {Scope} scope @returns {Row} */
   scopeRow(scope) {
     return {
-      key: String(scope.id), name: scope.name, scope, kind: 'scope', frames: [], figures: this.slice.figures(scope),
-      inclusive: this.inclusive.get(scope.id) ?? 0, self: this.own(scope).total,
+      key: String(scope.id),
+      name: scope.name,
+      scope,
+      kind: 'scope',
+      frames: [],
+      figures: this.slice.figures(scope),
+      inclusive: this.inclusive.get(scope.id) ?? 0,
+      self: this.own(scope).total,
       expandable: scope.children.length > 0 || this.own(scope).nodes.length > 0,
     };
   }
@@ -65,32 +78,59 @@ export class RowTree {
   #ownRow(scope) {
     const { own_ns: ownNs, own_waits: waits } = this.slice.figures(scope);
     const { total, nodes } = this.own(scope);
-    const activeNs = waits && waits.running_ns !== null ? waits.running_ns + (waits.runnable_ns ?? 0) + waits.blocked_ns : null;
+    const activeNs =
+      waits && waits.running_ns !== null
+        ? waits.running_ns + (waits.runnable_ns ?? 0) + waits.blocked_ns
+        : null;
     return {
-      key: `${scope.id}o`, name: '(own)', scope, kind: 'own', frames: [], inclusive: total, self: total,
-      figures: { total_ns: ownNs, own_ns: ownNs, active_ns: activeNs, waits }, expandable: nodes.length > 0,
+      key: `${scope.id}o`,
+      name: '(own)',
+      scope,
+      kind: 'own',
+      frames: [],
+      inclusive: total,
+      self: total,
+      figures: { total_ns: ownNs, own_ns: ownNs, active_ns: activeNs, waits },
+      expandable: nodes.length > 0,
     };
   }
 
-  /** A chain of only children with no samples of their own is one row. @param {Scope} scope @param {CallFrame} first @returns {Row} */
+  /**
+   * A chain of only children with no samples of their own is one row.
+   * @param {Scope} scope
+   * @param {CallFrame} first
+   * @returns {Row}
+   */
   #functionRow(scope, first) {
     const frames = [first];
     let last = first;
-    while (!last.self && last.children().length === 1 && !this.matches?.(last.fn.name)) frames.push(last = last.children()[0]);
+    while (!last.self && last.children().length === 1 && !this.matches?.(last.fn.name))
+      frames.push((last = last.children()[0]));
     return {
-      key: `${scope.id}f${first.nodes[0] ?? ''}`, name: last.name, scope, kind: 'function', frames, figures: {},
-      inclusive: last.value, self: last.self, expandable: last.children().length > 0,
+      key: `${scope.id}f${first.nodes[0] ?? ''}`,
+      name: last.name,
+      scope,
+      kind: 'function',
+      frames,
+      figures: {},
+      inclusive: last.value,
+      self: last.self,
+      expandable: last.children().length > 0,
     };
   }
 
   /** @param {Row} row @returns {Row[]} */
   #children({ scope, kind, frames }) {
     if (kind === 'scope' && scope.children.length) {
-      const phases = scope.children.filter((child) => this.#present(child)).map((child) => this.scopeRow(child));
+      const phases = scope.children
+        .filter((child) => this.#present(child))
+        .map((child) => this.scopeRow(child));
       const own = this.#ownRow(scope);
       return own.expandable || own.figures.total_ns ? [...phases, own] : phases;
     }
-    return (frames.at(-1)?.children() ?? CallFrame.roots(this.own(scope))).map((frame) => this.#functionRow(scope, frame));
+    return (frames.at(-1)?.children() ?? CallFrame.roots(this.own(scope))).map((frame) =>
+      this.#functionRow(scope, frame),
+    );
   }
 
   /** @param {Row} row */
@@ -116,13 +156,15 @@ export class RowTree {
     /** @type {{row: Row, depth: number}[]} */
     const waiting = [];
     /** @param {Row} parent @param {number} depth @param {boolean} filtered */
-    const queueChildren = (parent, depth, filtered) => this.#children(parent)
-      .filter((row) => !filtered || this.#matched(row) || this.#leadsToMatch(row))
-      .sort((a, b) => rankOrder(sortKey(a), sortKey(b)) || b.inclusive - a.inclusive)
-      .reverse().forEach((row) => waiting.push({ row, depth }));
+    const queueChildren = (parent, depth, filtered) =>
+      this.#children(parent)
+        .filter((row) => !filtered || this.#matched(row) || this.#leadsToMatch(row))
+        .sort((a, b) => rankOrder(sortKey(a), sortKey(b)) || b.inclusive - a.inclusive)
+        .reverse()
+        .forEach((row) => waiting.push({ row, depth }));
 
     queueChildren(this.scopeRow(this.root), 0, Boolean(this.matches));
-    for (let next; (next = waiting.pop());) {
+    for (let next; (next = waiting.pop()); ) {
       const { row, depth } = next;
       const onPath = this.#leadsToMatch(row);
       const open = row.expandable && isOpen(row, onPath && lines.length < AUTO_OPEN_LINES);

@@ -5,7 +5,16 @@ import { lowerBound } from './packed.js';
 /** @import { Fn, Profile } from './profile.js' */
 
 /** @type {Fn} */
-const NO_STACK = { id: 0, name: '[no stack caught]', short: '[no stack caught]', module: '', file: '', line: 0, flags: 2, aliases: '' };
+const NO_STACK = {
+  id: 0,
+  name: '[no stack caught]',
+  short: '[no stack caught]',
+  module: '',
+  file: '',
+  line: 0,
+  flags: 2,
+  aliases: '',
+};
 
 /** The weight of some samples, by the node where each one's stack ends. */
 export class Weights {
@@ -14,7 +23,9 @@ export class Weights {
     this.profile = profile;
     this.nodes = Uint32Array.from(byNode.keys()).sort();
     this.sums = new Float64Array(this.nodes.length + 1);
-    this.nodes.forEach((node, i) => { this.sums[i + 1] = this.sums[i] + (byNode.get(node) ?? 0); });
+    this.nodes.forEach((node, i) => {
+      this.sums[i + 1] = this.sums[i] + (byNode.get(node) ?? 0);
+    });
     this.total = this.sums[this.nodes.length];
   }
 
@@ -26,7 +37,9 @@ export class Weights {
 
   /** @param {number} node */
   inclusive(node) {
-    return this.sums[lowerBound(this.nodes, this.profile.tree.end[node])] - this.sums[lowerBound(this.nodes, node)];
+    return (
+      this.sums[lowerBound(this.nodes, this.profile.tree.end[node])] - this.sums[lowerBound(this.nodes, node)]
+    );
   }
 
   /** @param {(node: number, weight: number) => void} visit */
@@ -42,7 +55,8 @@ export class Weights {
   }
 
   /**
-   * Sums by a key, the heaviest total first. A node adds to a total only when none above it has the same key, so
+   * Sums by a key, the heaviest total first. A node adds to a total only when none above it has the same key,
+   * so
    * recursion counts once.
    * @template K
    * @param {(node: number) => K | null} keyOf null leaves the node out
@@ -51,7 +65,7 @@ export class Weights {
     const { end } = this.profile.tree;
     /** @type {Map<K, {key: K, self: number, total: number, countedTo: number}>} */
     const ranks = new Map();
-    for (let node = 1, i = lowerBound(this.nodes, 1); i < this.nodes.length;) {
+    for (let node = 1, i = lowerBound(this.nodes, 1); i < this.nodes.length; ) {
       if (this.nodes[i] >= end[node]) {
         node = end[node];
         continue;
@@ -60,7 +74,7 @@ export class Weights {
       const sampled = this.nodes[i] === node;
       if (key !== null) {
         let rank = ranks.get(key);
-        if (!rank) ranks.set(key, rank = { key, self: 0, total: 0, countedTo: 0 });
+        if (!rank) ranks.set(key, (rank = { key, self: 0, total: 0, countedTo: 0 }));
         if (sampled) rank.self += this.sums[i + 1] - this.sums[i];
         if (node >= rank.countedTo) {
           rank.countedTo = end[node];
@@ -80,11 +94,16 @@ export class Weights {
   }
 }
 
-/** By node: whether its stack holds a matching function. @param {Profile} profile @param {(name: string) => boolean} matches */
+/**
+ * By node: whether its stack holds a matching function.
+ * @param {Profile} profile
+ * @param {(name: string) => boolean} matches
+ */
 export function stacksMatching({ functions, tree }, matches) {
   const matching = functions.map((fn) => matches(fn.name));
   const flags = new Uint8Array(tree.fn.length);
-  for (let node = 1; node < flags.length; node++) flags[node] = flags[tree.parent[node]] | Number(matching[tree.fn[node]]);
+  for (let node = 1; node < flags.length; node++)
+    flags[node] = flags[tree.parent[node]] | Number(matching[tree.fn[node]]);
   return flags;
 }
 
@@ -112,7 +131,9 @@ export class CallFrame extends Frame {
   static roots(weights) {
     const all = Object.assign(new CallFrame(weights, NO_STACK), { nodes: [0] });
     const self = weights.self(0);
-    return self ? [...all.children(), Object.assign(new CallFrame(weights, NO_STACK), { value: self, self })] : all.children();
+    return self
+      ? [...all.children(), Object.assign(new CallFrame(weights, NO_STACK), { value: self, self })]
+      : all.children();
   }
 
   get inlined() {
@@ -123,11 +144,14 @@ export class CallFrame extends Frame {
   children() {
     if (this.#children) return this.#children;
     const { weights } = this;
-    const { functions, tree: { end, fn } } = weights.profile;
+    const {
+      functions,
+      tree: { end, fn },
+    } = weights.profile;
     /** @type {Map<number, CallFrame>} */
     const byFunction = new Map();
     for (const parent of this.nodes) {
-      for (let node = parent + 1, i = lowerBound(weights.nodes, node); weights.nodes[i] < end[parent];) {
+      for (let node = parent + 1, i = lowerBound(weights.nodes, node); weights.nodes[i] < end[parent]; ) {
         while (end[node] <= weights.nodes[i]) node = end[node];
         const child = byFunction.get(fn[node]) ?? new CallFrame(weights, functions[fn[node]]);
         byFunction.set(fn[node], child);
@@ -137,7 +161,7 @@ export class CallFrame extends Frame {
         i = lowerBound(weights.nodes, end[node], i);
       }
     }
-    return this.#children = [...byFunction.values()];
+    return (this.#children = [...byFunction.values()]);
   }
 }
 
@@ -156,7 +180,7 @@ export class CallerFrame extends Frame {
     each((node, amount) => {
       const fn = node ? functions[tree.fn[node]] : NO_STACK;
       let frame = byFunction.get(fn);
-      if (!frame) byFunction.set(fn, frame = new CallerFrame(weights, fn));
+      if (!frame) byFunction.set(fn, (frame = new CallerFrame(weights, fn)));
       frame.nodes.push(node);
       frame.#amounts.push(amount);
       frame.value += amount;
@@ -172,7 +196,8 @@ export class CallerFrame extends Frame {
   /** @returns {CallerFrame[]} */
   children() {
     const { parent } = this.weights.profile.tree;
-    return this.#children ??= CallerFrame.#group(this.weights, (add) =>
-      this.nodes.forEach((node, i) => parent[node] && add(parent[node], this.#amounts[i])));
+    return (this.#children ??= CallerFrame.#group(this.weights, (add) =>
+      this.nodes.forEach((node, i) => parent[node] && add(parent[node], this.#amounts[i])),
+    ));
   }
 }

@@ -25,10 +25,22 @@ let scrolledPx = 0;
 let revealedCall = 0;
 
 /** @param {Selection} selection @returns {Range} */
-function firstRange({ profile: { calls, model: { capture } }, slice: { range, call } }) {
-  if (range || !call) return range ?? { from: capture.from_ns, to: Math.max(capture.to_ns, capture.from_ns + SHORTEST_RANGE_NS) };
+function firstRange({
+  profile: {
+    calls,
+    model: { capture },
+  },
+  slice: { range, call },
+}) {
+  if (range || !call)
+    return (
+      range ?? { from: capture.from_ns, to: Math.max(capture.to_ns, capture.from_ns + SHORTEST_RANGE_NS) }
+    );
   const margin = Math.max(calls.duration_ns[call] * 0.04, SHORTEST_RANGE_NS / 2);
-  return { from: Math.max(calls.start_ns[call] - margin, 0), to: calls.start_ns[call] + calls.duration_ns[call] + margin };
+  return {
+    from: Math.max(calls.start_ns[call] - margin, 0),
+    to: calls.start_ns[call] + calls.duration_ns[call] + margin,
+  };
 }
 
 /** Round times, about TICK_PX apart. @param {Range} range @param {number} widthPx */
@@ -67,7 +79,9 @@ class Timeline {
     canvas.addEventListener('pointerleave', hideTip);
     element.addEventListener('wheel', (event) => this.#wheel(event), { passive: false });
     element.addEventListener('keydown', (event) => this.#press(event));
-    element.addEventListener('scroll', () => { scrolledPx = element.scrollTop; });
+    element.addEventListener('scroll', () => {
+      scrolledPx = element.scrollTop;
+    });
     onResize(element, () => element.scrollTo(0, scrolledPx));
     const { call } = selection.slice;
     if (call && call !== revealedCall) scrolledPx = this.#topOf(selection.profile.calls.thread[call]);
@@ -96,8 +110,16 @@ class Timeline {
   /** @param {import('../canvas.js').Frame} frame */
   #paint({ pen, height, top }) {
     const { range, whole, theme } = this;
-    const colour = (/** @type {string} */ name) => theme.get(name) ?? theme.set(name, themeValue(name)).get(name) ?? '';
-    const window = { pen, colour, fromNs: range.from, stepNs: this.#stepNs, widthPx: this.#widthPx, heightPx: height };
+    const colour = (/** @type {string} */ name) =>
+      theme.get(name) ?? theme.set(name, themeValue(name)).get(name) ?? '';
+    const window = {
+      pen,
+      colour,
+      fromNs: range.from,
+      stepNs: this.#stepNs,
+      widthPx: this.#widthPx,
+      heightPx: height,
+    };
     let y = 0;
     for (const painter of this.painters) {
       if (y < top + height && y + painter.heightPx > top) painter.paint(window, y - top);
@@ -106,7 +128,10 @@ class Timeline {
     fill(this.axis, ticks(range, window.widthPx));
     this.axis.style.width = `${window.widthPx}px`;
     const share = (/** @type {number} */ ns) => `${(ns / (whole.to - whole.from)) * 100}%`;
-    Object.assign(this.place.style, { marginLeft: share(range.from - whole.from), width: share(range.to - range.from) });
+    Object.assign(this.place.style, {
+      marginLeft: share(range.from - whole.from),
+      width: share(range.to - range.from),
+    });
     return y;
   }
 
@@ -120,12 +145,17 @@ class Timeline {
   /** Samples are kept to the microsecond, so a range is too. @param {Range} range */
   #commit({ from, to }) {
     const all = from <= this.whole.from && to >= this.whole.to;
-    view.go(all ? { from: 0, to: 0 } : { from: Math.floor(from / 1000) * 1000, to: Math.ceil(to / 1000) * 1000 });
+    view.go(
+      all ? { from: 0, to: 0 } : { from: Math.floor(from / 1000) * 1000, to: Math.ceil(to / 1000) * 1000 },
+    );
   }
 
   /** @param {number} factor @param {number} aroundNs */
   #zoomed(factor, aroundNs = (this.range.from + this.range.to) / 2) {
-    return this.#fitted(aroundNs - (aroundNs - this.range.from) * factor, (this.range.to - this.range.from) * factor);
+    return this.#fitted(
+      aroundNs - (aroundNs - this.range.from) * factor,
+      (this.range.to - this.range.from) * factor,
+    );
   }
 
   /** @param {number} pixels */
@@ -162,7 +192,9 @@ class Timeline {
   /** The dragged pixels, left first; null for a click. @param {PointerEvent} event */
   #dragged({ offsetX }) {
     if (this.#dragFrom === null || Math.abs(offsetX - this.#dragFrom) < DRAG_PX) return null;
-    return [this.#dragFrom, offsetX].map((x) => Math.min(Math.max(x, LABEL_PX), LABEL_PX + this.#widthPx)).sort((a, b) => a - b);
+    return [this.#dragFrom, offsetX]
+      .map((x) => Math.min(Math.max(x, LABEL_PX), LABEL_PX + this.#widthPx))
+      .sort((a, b) => a - b);
   }
 
   /** @param {PointerEvent} event */
@@ -170,7 +202,8 @@ class Timeline {
     const dragged = this.#dragged(event);
     const lines = dragged ? [duration((dragged[1] - dragged[0]) * this.#stepNs)] : this.#hit(event)?.lines;
     this.band.hidden = !dragged;
-    if (dragged) Object.assign(this.band.style, { left: `${dragged[0]}px`, width: `${dragged[1] - dragged[0]}px` });
+    if (dragged)
+      Object.assign(this.band.style, { left: `${dragged[0]}px`, width: `${dragged[1] - dragged[0]}px` });
     this.surface.canvas.style.cursor = event.offsetX < LABEL_PX ? 'pointer' : 'crosshair';
     if (lines) showTip(event, ...lines);
     else hideTip();
@@ -184,7 +217,8 @@ class Timeline {
     const painter = this.#laneAt(event)?.painter;
     this.#dragFrom = null;
     this.band.hidden = true;
-    if (dragged && dragged[1] > dragged[0]) this.#commit(this.#fitted(this.#timeAt(dragged[0]), (dragged[1] - dragged[0]) * this.#stepNs));
+    if (dragged && dragged[1] > dragged[0])
+      this.#commit(this.#fitted(this.#timeAt(dragged[0]), (dragged[1] - dragged[0]) * this.#stepNs));
     else if (changes) view.go(changes);
     else if (painter && event.offsetX < LABEL_PX) {
       const toggled = new Set(view.get('lanes').split('.').filter(Boolean));
@@ -195,8 +229,10 @@ class Timeline {
 
   /** The other views catch up once the wheel rests. @param {WheelEvent} event */
   #wheel(event) {
-    if (event.ctrlKey || event.metaKey) this.range = this.#zoomed(2 ** (event.deltaY / 200), this.#timeAt(event.offsetX));
-    else if (event.shiftKey || Math.abs(event.deltaX) > Math.abs(event.deltaY)) this.range = this.#panned(event.deltaX || event.deltaY);
+    if (event.ctrlKey || event.metaKey)
+      this.range = this.#zoomed(2 ** (event.deltaY / 200), this.#timeAt(event.offsetX));
+    else if (event.shiftKey || Math.abs(event.deltaX) > Math.abs(event.deltaY))
+      this.range = this.#panned(event.deltaX || event.deltaY);
     else return;
     event.preventDefault();
     this.surface.draw();
@@ -207,8 +243,12 @@ class Timeline {
   /** @param {KeyboardEvent} event */
   #press(event) {
     const range = {
-      ArrowLeft: this.#panned(-this.#widthPx / 4), ArrowRight: this.#panned(this.#widthPx / 4),
-      '+': this.#zoomed(0.5), '=': this.#zoomed(0.5), '-': this.#zoomed(2), Escape: this.whole,
+      ArrowLeft: this.#panned(-this.#widthPx / 4),
+      ArrowRight: this.#panned(this.#widthPx / 4),
+      '+': this.#zoomed(0.5),
+      '=': this.#zoomed(0.5),
+      '-': this.#zoomed(2),
+      Escape: this.whole,
     }[event.key];
     if (!range || event.ctrlKey || event.metaKey || event.altKey) return;
     event.preventDefault();
@@ -222,7 +262,13 @@ export function timelineView(selection) {
   const lanes = lanesOf(profile).filter(({ thread }) => !slice.thread || thread === slice.thread);
   const painters = LanePainter.all(selection, lanes);
   const outerRows = Math.floor(OUTER_ROWS.shared / lanes.length);
-  const stacks = view.get('stacks') || (lanes.length === 1 || slice.call ? 'open' : outerRows >= OUTER_ROWS.least || !hasMarkers(profile) ? 'outer' : 'closed');
+  const stacks =
+    view.get('stacks') ||
+    (lanes.length === 1 || slice.call
+      ? 'open'
+      : outerRows >= OUTER_ROWS.least || !hasMarkers(profile)
+        ? 'outer'
+        : 'closed');
   const rows = stacks === 'open' ? Infinity : stacks === 'outer' ? Math.max(outerRows, OUTER_ROWS.least) : 0;
   const toggled = view.get('lanes').split('.');
   for (const painter of painters) {
@@ -232,18 +278,51 @@ export function timelineView(selection) {
   const hasStacks = painters.some(({ depth }) => depth);
   const timeline = new Timeline(selection, painters);
   const { thinned, samples } = profile.detail;
-  const leftOut = [thinned.calls, thinned.visits, ...[...new Set([series, profile.blocked, profile.runnable])].map((index) => samples[index]?.thinned)].filter(Boolean);
+  const leftOut = [
+    thinned.calls,
+    thinned.visits,
+    ...[...new Set([series, profile.blocked, profile.runnable])].map((index) => samples[index]?.thinned),
+  ].filter(Boolean);
   /** @param {string} text @param {string} label @param {number} factor */
-  const zoomButton = (text, label, factor) => h('button', { class: 'icon', title: label, 'aria-label': label, 'data-focus': label, onclick: () => timeline.zoom(factor) }, text);
+  const zoomButton = (text, label, factor) =>
+    h(
+      'button',
+      {
+        class: 'icon',
+        title: label,
+        'aria-label': label,
+        'data-focus': label,
+        onclick: () => timeline.zoom(factor),
+      },
+      text,
+    );
 
-  const element = card('Timeline', 'Each thread’s scopes, and under them its stacks, from left to right in time. Drag a range, or click a call, to narrow every view to it.',
+  const element = card(
+    'Timeline',
+    'Each thread’s scopes, and under them its stacks, from left to right in time. Drag a range, or click a call, to narrow every view to it.',
     leftOut.length > 0 && !slice.pinned && notice(leftOut.join(' ')),
-    h('div', { class: 'row' },
-      profile.blocked >= 0 ? waitLegend() : hasStacks && legend([['var(--cpu)', 'Samples']]), h('span', { class: 'grow' }),
-      hasStacks && segmented('Stacks', [['closed', 'No stacks'], ['outer', 'Outer frames'], ['open', 'Whole stacks']], stacks, (choice) => view.go({ stacks: choice, lanes: '' })),
+    h(
+      'div',
+      { class: 'row' },
+      profile.blocked >= 0 ? waitLegend() : hasStacks && legend([['var(--cpu)', 'Samples']]),
+      h('span', { class: 'grow' }),
+      hasStacks &&
+        segmented(
+          'Stacks',
+          [
+            ['closed', 'No stacks'],
+            ['outer', 'Outer frames'],
+            ['open', 'Whole stacks'],
+          ],
+          stacks,
+          (choice) => view.go({ stacks: choice, lanes: '' }),
+        ),
       h('span', { class: 'meter place', title: 'The part of the capture that is shown' }, timeline.place),
-      zoomButton('−', 'Zoom out (-)', 2), zoomButton('+', 'Zoom in (+, or Ctrl and the wheel)', 0.5)),
-    h('div', { class: 'timeline' }, timeline.axis, timeline.surface.element, timeline.band));
+      zoomButton('−', 'Zoom out (-)', 2),
+      zoomButton('+', 'Zoom in (+, or Ctrl and the wheel)', 0.5),
+    ),
+    h('div', { class: 'timeline' }, timeline.axis, timeline.surface.element, timeline.band),
+  );
   element.classList.add('fills');
   return element;
 }

@@ -7,8 +7,10 @@
  * @typedef {{text: string, scope?: number, function?: number, section?: string}} Part
  * @typedef {{kind: string, severity: string, remedy: string | null, parts: Part[]}} Finding
  * @typedef {{function: Figure, name: string, share: number}} HotFunction
- * @typedef {{state: string, kind: string | null, syscall: string | null, function: Figure, name: string | null,
- *   from_function: Figure, from: string | null, other: string | null, time_ns: number, share: Figure}} WaitPlace
+ * @typedef {{state: string, kind: string | null, syscall: string | null, function: Figure, name: string |
+ *   null,
+ *   from_function: Figure, from: string | null, other: string | null, time_ns: number, share: Figure}}
+ *   WaitPlace
  * @typedef {{name: string, unit: string, period_ns: Figure, total: Figure, timed: boolean, interval: boolean,
  *   counter: boolean, estimate: boolean, missing: boolean}} Series
  * @typedef {{min_ns: number, max_ns: number, count: number}} HistogramBar
@@ -44,9 +46,11 @@
  *   implicit?: boolean, unclosed?: number, crossed?: number, summarised?: number, lost_events?: boolean,
  *   detail?: ScopeDetail | null}} ModelScope
  * @typedef {{id: number, tid: Figure, pid: Figure, name: string | null, process: string | null, rank: Figure,
- *   start_ns: Figure, end_ns: Figure, weight: Figure, share: Figure, functions: HotFunction[], waits: Waits | null,
+ *   start_ns: Figure, end_ns: Figure, weight: Figure, share: Figure, functions: HotFunction[], waits: Waits |
+ *   null,
  *   blocking: WaitPlace[], events: Record<string, Figure>, ipc: Figure}} Thread
- * @typedef {{name: string | null, path: string | null, build_id: string | null, symbols: string, note: string | null,
+ * @typedef {{name: string | null, path: string | null, build_id: string | null, symbols: string, note: string
+ *   | null,
  *   self: number, total: number, self_share: Figure, unresolved_share: Figure, remedy: string | null}} Module
  * @typedef {{function: number, file: string | null, source: string,
  *   lines: {line: number, text: string | null}[]}} Listing
@@ -55,7 +59,8 @@
  *
  * @typedef {object} Model
  * @property {{name: string | null, command: string | null, format: string | null, sampler: string,
- *   sample_hz: Figure, complete: boolean, filtered: boolean, start_unix_ns: Figure, from_ns: number, to_ns: number,
+ *   sample_hz: Figure, complete: boolean, filtered: boolean, start_unix_ns: Figure, from_ns: number, to_ns:
+ *   number,
  *   waits: string | null, waits_note: string | null, meta: {key: string, value: string, custom: boolean}[],
  *   notices: {start_ns: number, end_ns: number, text: string}[]}} capture
  * @property {Series[]} series
@@ -77,20 +82,24 @@
  * @typedef {{rows: number, columns: string[], bytes: string}} Packed
  *
  * Graphviz's json0 output. The graph's name is a scope's id, and an object's name is a function's.
- * @typedef {{name: string, bb: string, objects?: {name: string, pos: string, width: string, height: string}[],
+ * @typedef {{name: string, bb: string, objects?: {name: string, pos: string, width: string, height:
+ *   string}[],
  *   edges?: {tail: number, head: number, pos?: string}[]}} GraphLayout
  *
  * @typedef {object} Detail
- * @property {number} path_count as a scope id it is (ambiguous); one more is (unattributed); and two more plus a
+ * @property {number} path_count as a scope id it is (ambiguous); one more is (unattributed); and two more
+ *   plus a
  *   scope's id are the paths under that scope that the model does not list
- * @property {[id: number, name: string, short: string, module: number, file: number, line: number, flags: number,
+ * @property {[id: number, name: string, short: string, module: number, file: number, line: number, flags:
+ *   number,
  *   aliases: string][]} functions
  * @property {string[]} files
  * @property {Packed} sites a function at a line
  * @property {Packed} nodes the stack tree in preorder; node 0 is the root
  * @property {Packed} totals the exact weight of each series and scope on each node
  * @property {Packed} calls scope instances and visits, from row 1
- * @property {({thinned: string | null, table: Packed} | null)[]} samples for each series, by thread and time; null
+ * @property {({thinned: string | null, table: Packed} | null)[]} samples for each series, by thread and time;
+ *   null
  *   when nothing could narrow them
  * @property {GraphLayout[]} graphs
  * @property {{stacks?: string, calls?: string, visits?: string}} thinned

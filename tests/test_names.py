@@ -9,8 +9,8 @@ from pathlib import Path
 
 import pytest
 
-from names_support import (CHAIN, CHAIN_WITHOUT_DWARF, PROFILE, SOURCES, library, module, names, paths_to,
-                           program, record, whole_chain)
+from names_support import (CHAIN, CHAIN_WITHOUT_DWARF, PROFILE, SOURCES, TRUNCATED, library, module, names,
+                           paths_to, program, record, whole_chain)
 from support import dfprof, dfprof_json, info, need, run, stacks, weight
 
 NAMED = "named.dfprofile"
@@ -248,20 +248,21 @@ def test_debuginfod_is_asked_only_on_request(debuginfod):
 
 # ---- Generated code ----
 
-def run_generated(*map_lines):
-    Path(record(program("jit.c"), *map_lines).strip()).unlink(missing_ok=True)
+def assert_generated_code_is_called(name, map_lines):
+    Path(record(program("jit.c"), map_lines).strip()).unlink(missing_ok=True)
+    before_its_prologue = f"{TRUNCATED};{name}"
+    assert paths_to(name) - {before_its_prologue} == {f"main;enter;{name}"}
 
 
 def test_generated_code_with_no_map_is_labelled():
-    run_generated("")
-    assert paths_to("[anonymous code]") == {"main;enter;[anonymous code]"}
+    assert_generated_code_is_called("[anonymous code]", "")
     assert info(PROFILE)["samples"]["unresolved"] > 0
 
 
 def test_generated_code_is_named_from_its_map_and_bad_lines_are_skipped():
     bad = ["junk", "", "@", "@ zz bad size", "@ 0 empty", "@ 12", "x" * 70000, "@ 12 still being written"]
-    run_generated("\n".join([*bad[:3], "@ 12 JS:*hot loop.js:3\r", *bad]))
-    assert paths_to("JS:*hot loop.js:3") == {"main;enter;JS:*hot loop.js:3"}
+    lines = [*bad[:3], "@ 12 JS:*hot loop.js:3\r", *bad]
+    assert_generated_code_is_called("JS:*hot loop.js:3", "\n".join(lines))
 
 
 # ---- dfprof symbolize ----

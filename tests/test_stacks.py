@@ -96,6 +96,13 @@ def test_a_thread_is_whole_at_its_start():
     assert path.endswith(";worker;hot") and TRUNCATED not in path and "main" not in path
 
 
+def test_a_blocked_thread_is_whole_through_a_frame_based_on_rbp():
+    shape("sleeper", 3000, options=("--waits",))
+    blocked = stacks(PROFILE, "--weight", "blocked")
+    assert weight(blocked, "_start", "main", "sleeper", "nap", "usleep") > 200_000
+    assert not weight(blocked, TRUNCATED, "nap")
+
+
 def test_fibers_end_at_their_entries():
     shape("fibers")
     paths = paths_to("take_turns")
@@ -121,9 +128,9 @@ def test_every_linker_gives_the_same_stack(linker, kind):
 def test_every_compiler_gives_the_same_stack(compiler, flags):
     if "lld" in flags:
         need("ld.lld")
-    result = dfprof("record", "-o", PROFILE, "--", whole_chain(*flags.split(), compiler=compiler))
+    record(whole_chain(*flags.split(), compiler=compiler))
     if "-static" in flags and info(PROFILE)["sampler"] != "perf":
-        pytest.skip(f"a static program needs perf events: {result.stderr}")
+        pytest.skip("a static program needs perf events")
     assert paths_to("innermost") == {CHAIN}
 
 

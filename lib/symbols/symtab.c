@@ -64,9 +64,27 @@ void dfp_symtab_deinit(struct dfp_symtab *table)
     dfp_array_free(&table->symbols);
 }
 
-static int by_start(const void *a, const void *b)
+/* A radix sort: on a large program, qsort would take most of the time that naming does. */
+static void sort_by_start(struct dfp_symtab *table)
 {
-    return DFP_ORDER(((const struct dfp_symbol *)a)->start, ((const struct dfp_symbol *)b)->start);
+    enum { DIGIT_BITS = 11, DIGITS = 1 << DIGIT_BITS };
+    struct dfp_symbol *sorted = dfp_alloc(table->symbols.len + 1, sizeof *sorted);
+    uint64_t differing = 0;
+
+    dfp_each (symbol, &table->symbols)
+        differing |= symbol->start ^ table->symbols.items[0].start;
+    for (unsigned shift = 0; shift < 64 && differing >> shift; shift += DIGIT_BITS) {
+        uint32_t next[DIGITS + 1] = {0};
+        dfp_each (symbol, &table->symbols)
+            next[(symbol->start >> shift) % DIGITS + 1]++;
+        for (int digit = 1; digit < DIGITS; digit++)
+            next[digit] += next[digit - 1];
+        dfp_each (symbol, &table->symbols)
+            sorted[next[(symbol->start >> shift) % DIGITS]++] = *symbol;
+        memcpy(table->symbols.items, sorted, table->symbols.len * sizeof *sorted);
+    }
+    free(sorted);
+    table->sorted = true;
 }
 
 static uint32_t count_starting_by(const struct dfp_symtab *table, uint64_t address)
@@ -133,8 +151,7 @@ uint64_t dfp_symtab_find(struct dfp_symtab *table, uint64_t address, const struc
     size_t count = 0;
 
     if (!table->sorted)
-        dfp_sort(&table->symbols, by_start);
-    table->sorted = true;
+        sort_by_start(table);
     names->len = 0;
     const struct dfp_symbol *cover = find_cover(table, address, function);
     if (!cover)

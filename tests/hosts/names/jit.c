@@ -1,5 +1,5 @@
-/* Runs a loop that it has copied into anonymous memory, once for each argument. Each is first appended to the
- * perf map, with the code's address for every '@'. Prints the map's path. */
+/* Runs a loop that it has copied into anonymous memory. The argument is first written to the perf map, with
+ * the code's address for every '@'. Prints the map's path. */
 #include "spin.h"
 
 #include <stdio.h>
@@ -12,7 +12,7 @@ static const char loop[] = "\x55\x48\x89\xe5\x48\x0f\xaf\xc0\x48\xff\xc0\x48\xff
 
 static void describe(const char *path, const char *lines, const void *code)
 {
-    FILE *map = *lines ? fopen(path, "a") : NULL;
+    FILE *map = *lines ? fopen(path, "w") : NULL;
 
     if (!map)
         return;
@@ -38,9 +38,7 @@ OWN_FRAME int main(int argc, char **argv)
         return 1;
     snprintf(path, sizeof path, "/tmp/perf-%d.map", getpid());
     puts(path);
-    for (int i = 1; i < argc; i++) {
-        describe(path, argv[i], code);
-        enter(code);
-    }
+    describe(path, argc > 1 ? argv[1] : "", code);
+    enter(code);
     return 0;
 }

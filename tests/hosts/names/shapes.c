@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <ucontext.h>
+#include <unistd.h>
 
 enum { SMALL_STACK_BYTES = 64 << 10, FIBER_SWITCHES = 3000 };
 
@@ -45,6 +46,19 @@ static OWN_FRAME void realigned(long bytes)
     USE(fixed);
     USE(varying);
     hot();
+}
+
+static OWN_FRAME void nap(long bytes)
+{
+    char locals[bytes];
+
+    USE(locals);
+    usleep(300000);
+}
+
+static OWN_FRAME void sleeper(long bytes)
+{
+    nap(bytes);
 }
 
 static OWN_FRAME void handler(int signal)
@@ -137,9 +151,10 @@ OWN_FRAME int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(long);
-    } shapes[] = {SHAPE(recurse),    SHAPE(big_frame),   SHAPE(shallow_then_big), SHAPE(realigned),
-                  SHAPE(signalled),  SHAPE(threaded),    SHAPE(fibers),           SHAPE(wrecks_rbp),
-                  SHAPE(leaves_rbp), SHAPE(keeps_frame), SHAPE(odd_cfi),          SHAPE(via_assembly)};
+    } shapes[] = {SHAPE(recurse),     SHAPE(big_frame),   SHAPE(shallow_then_big), SHAPE(realigned),
+                  SHAPE(signalled),   SHAPE(threaded),    SHAPE(fibers),           SHAPE(wrecks_rbp),
+                  SHAPE(leaves_rbp),  SHAPE(keeps_frame), SHAPE(odd_cfi),          SHAPE(sleeper),
+                  SHAPE(via_assembly)};
 
     for (size_t i = 0; argc > 1 && i < sizeof shapes / sizeof *shapes; i++)
         if (!strcmp(argv[1], shapes[i].name)) {

@@ -6,6 +6,7 @@
 #include "base/memory.h"
 #include "collector/jobs.h"
 #include "collector/settings.h"
+#include "sampler/cgroup.h"
 #include "sampler/lanes.h"
 #include "sampler/perf.h"
 
@@ -52,6 +53,7 @@ struct dfp_live_thread {
     bool had_scope, forked;        /* a forked thread's phases are children of its origin */
     bool ran;                      /* it was sampled since its name was last read */
     pid_t tid;
+    int cpu_plus_one; /* at its latest switch; 0 before the first */
     uint32_t id, name;
     uint32_t place, place_in_process;
     uint64_t start_ns, gone_ns; /* gone_ns is not 0 once a sweep has missed it */
@@ -88,6 +90,14 @@ struct dfp_figures {
     uint64_t stats[DFP_STAT_COUNT], client_stats[DFP_STAT_COUNT]; /* as counted here, and in the hosts */
     struct dfp_usage usage;
     uint64_t cpu_ns, samples, scopes;
+    uint64_t counts[DFP_COUNTER_LIMIT];
+};
+
+struct dfp_live_counter {
+    bool open;
+    uint32_t series;
+    double scale; /* makes up for the time that it was not counting */
+    uint64_t scaled_ns;
 };
 
 struct dfp_live_output {
@@ -143,6 +153,8 @@ struct dfp_collector {
     struct dfp_figures figures;
     struct dfp_usage usage_before, usage_departed;
     uint64_t cpu_before_ns, untold_losses;
+    dfp_cgroup cgroup;
+    struct dfp_live_counter counters[DFP_COUNTER_LIMIT];
 
     /* outputs.c */
     struct dfp_live_output outputs[DFP_OUTPUT_LIMIT];
@@ -311,7 +323,8 @@ void dfp_waits_close(struct dfp_waiting *waiting);
 void dfp_waits_plan(struct dfp_collector *c, struct dfp_perf_plan *plan);
 void dfp_waits_start(struct dfp_collector *c);
 void dfp_waits_describe(struct dfp_collector *c, dfp_outputs outputs);
-void dfp_waits_take(struct dfp_collector *c, const struct dfp_event *event);
+/* A switch, or a sample of a channel for waits. `thread` is NULL for one outside the capture. */
+void dfp_waits_take(struct dfp_collector *c, struct dfp_live_thread *thread, const struct dfp_event *event);
 /* After a round: looks at the threads, if that is due. */
 void dfp_waits_poll(struct dfp_collector *c);
 void dfp_waiter_open(struct dfp_collector *c, struct dfp_live_thread *thread);
@@ -322,6 +335,21 @@ void dfp_waiter_born(struct dfp_collector *c, struct dfp_live_thread *thread);
 void dfp_waiter_settle(struct dfp_collector *c, struct dfp_live_thread *thread, uint64_t time_ns);
 /* Whether its clock should stay behind at a flush, so that a long wait makes one row. */
 bool dfp_waiter_holds_clock(const struct dfp_live_thread *thread);
+
+/* ---- counters.c: --counters ---- */
+
+void dfp_counters_plan(const struct dfp_collector *c, struct dfp_perf_plan *plan);
+void dfp_counters_start(struct dfp_collector *c);
+/* A switch, or a counter's sample. */
+void dfp_counters_take(struct dfp_collector *c, struct dfp_live_thread *thread,
+                       const struct dfp_event *event);
+void dfp_counters_read(struct dfp_collector *c);
+/* Sets their totals, by series. */
+void dfp_counters_of(const struct dfp_collector *c, const struct dfp_live_output *output, int64_t *totals);
+/* The factor for a counter that counted during only part of the CPU time. */
+double dfp_counter_scale(uint64_t cpu_ns, uint64_t counted_ns);
+void dfp_emit_count(struct dfp_collector *c, struct dfp_live_thread *thread, uint32_t series, int64_t amount,
+                    const struct dfp_event *event);
 
 /* ---- summaries.c: --keep-slower-than ---- */
 

@@ -62,17 +62,38 @@ static void take_gap(struct dfp_collector *c, const struct dfp_event *event, uin
                         "those that were gone by then have no names");
     } else if (event->channel == DFP_CHANNEL_SAMPLES) {
         dfp_emit_notice(c, since_ns, time_ns, "samples were lost here, because the collector fell behind");
+    } else if (event->channel == DFP_CHANNEL_SWITCHES) {
+        dfp_emit_notice(c, since_ns, time_ns,
+                        "context switches were lost here, because the collector fell behind, so the waits "
+                        "and the counts of switches are unreliable in this stretch");
+    } else if (event->channel == DFP_CHANNEL_BLOCK_IO) {
+        dfp_emit_notice(c, since_ns, time_ns,
+                        "disk requests were lost here, because the collector fell behind");
     }
+}
+
+/* A thread can still be switched after its exit was told, so none is added here. */
+static void take_extra(struct dfp_collector *c, const struct dfp_event *event)
+{
+    struct dfp_live_thread *thread = dfp_find_thread(c, event->tid);
+
+    if (event->type == DFP_EVENT_THROTTLE)
+        return;
+    if (c->waiting && event->channel < DFP_CHANNEL_COUNTERS)
+        dfp_waits_take(c, thread, event);
+    if (thread && c->settings.counters &&
+        (event->channel == DFP_CHANNEL_SWITCHES || event->channel >= DFP_CHANNEL_COUNTERS))
+        dfp_counters_take(c, thread, event);
 }
 
 static void take_from_kernel(struct dfp_collector *c, const struct dfp_event *event)
 {
     uint64_t time_ns = dfp_capture_ns(c, event->time_ns);
 
-    if (event->channel >= DFP_CHANNEL_SWITCHES)
-        dfp_waits_take(c, event);
-    else if (event->type == DFP_EVENT_GAP)
+    if (event->type == DFP_EVENT_GAP)
         take_gap(c, event, time_ns);
+    else if (event->channel >= DFP_CHANNEL_SWITCHES)
+        take_extra(c, event);
     else if (event->type == DFP_EVENT_THROTTLE)
         c->figures.stats[DFP_STAT_THROTTLES]++;
     else if (event->pid <= 0 || event->tid <= 0) /* it is in a pid namespace that we cannot see into */

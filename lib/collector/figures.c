@@ -56,6 +56,8 @@ void dfp_figures_read(struct dfp_collector *c)
                                                        : c->lanes.lost_samples + sane(control->lost_samples));
     if (c->perf)
         raise_to(&f->stats[DFP_STAT_LOST_SWITCHES], dfp_perf_totals(c->perf, DFP_CHANNEL_SWITCHES).lost);
+    raise_to(&f->stats[DFP_STAT_CGROUP_THROTTLED_NS], dfp_cgroup_throttled_ns(&c->cgroup));
+    dfp_counters_read(c);
     f->stats[DFP_STAT_COLLECTOR_CPU_NS] = dfp_clock_ns(CLOCK_PROCESS_CPUTIME_ID);
     f->stats[DFP_STAT_CUT_NAMES] = tallies[DFP_TALLY_CUT];
     raise_to(&f->client_stats[DFP_STAT_DROPPED_SCOPES],
@@ -125,6 +127,10 @@ void dfp_figures_of(const struct dfp_collector *c, const struct dfp_live_output 
     if (c->perf && !dfp_perf_refusal(c->perf, DFP_CHANNEL_SWITCHES))
         stats[DFP_STAT_LOST_SWITCHES] =
             (int64_t)dfp_count_since(&c->figures, &output->at_piece, DFP_STAT_LOST_SWITCHES);
+    if (c->cgroup.len)
+        stats[DFP_STAT_CGROUP_THROTTLED_NS] =
+            (int64_t)dfp_count_since(&c->figures, &output->at_piece, DFP_STAT_CGROUP_THROTTLED_NS);
+    dfp_counters_of(c, output, flush->series_totals);
     put_cpu_time(c, output, stats);
 }
 

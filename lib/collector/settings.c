@@ -3,6 +3,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "sampler/counter_kinds.h"
 #include "wire/request.h"
 
 #include <errno.h>
@@ -100,6 +101,11 @@ int dfp_settings_read(struct dfp_settings *s, bool by_api, struct dfp_error *err
                                            512, DFP_MAX_STACK_BYTES, "use 512 to 65528 bytes");
     s->keep_slower_than_ns =
         duration(&r, "DFPROF_KEEP_SLOWER_THAN", "--keep-slower-than", 1, "give a duration, such as 200ms");
+    if (text("DFPROF_COUNTERS") && !dfp_parse_counters(text("DFPROF_COUNTERS"), &s->counters))
+        refuse(
+            &r, "DFPROF_COUNTERS", "--counters",
+            "list some of page-faults, minor-faults, major-faults, context-switches, cpu-migrations, "
+            "task-clock, cycles, instructions, cache-references, cache-misses, branches and branch-misses");
     s->symbols.debuginfod = flag(&r, "DFPROF_DEBUGINFOD", "--debuginfod");
     for (const char *list = text("DFPROF_SYMBOL_DIR"); list && *list; list += *list == ':') {
         size_t len = strcspn(list, ":");

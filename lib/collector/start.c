@@ -31,6 +31,7 @@ static int open_perf(struct dfp_collector *c, const struct dfp_request *request,
         return err->code;
     if (c->waiting)
         dfp_waits_plan(c, &plan);
+    dfp_counters_plan(c, &plan);
     if (dfp_perf_open(&plan, &c->perf, err) < 0)
         return err->code;
     if (hz < c->hz)
@@ -144,6 +145,8 @@ int dfp_collector_start(struct dfp_collector *c, const struct dfp_request *reque
         dfp_emit_series(c, DFP_SERIES_CPU, "samples", c->period_ns, DFP_SERIES_TIMED);
     if (c->waiting)
         dfp_waits_start(c);
+    dfp_counters_start(c);
+    dfp_cgroup_init(&c->cgroup, c->root_pid);
     if (request->origin != DFP_FROM_LAUNCHER)
         meet_root(c, request);
     return 0;
@@ -194,6 +197,7 @@ void dfp_collector_deinit(struct dfp_collector *c)
     dfp_scopes_deinit(c);
     dfp_summaries_close(c->summaries);
     dfp_waits_close(c->waiting);
+    dfp_cgroup_deinit(&c->cgroup);
     dfp_lanes_deinit(&c->lanes);
     dfp_array_free(&c->order.heap);
     dfp_array_free(&c->locations);

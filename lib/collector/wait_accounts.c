@@ -41,11 +41,10 @@ static void keep_place(struct dfp_wait_place *kept, const struct dfp_wait_place 
 {
     dfp_u32_array locations = kept->locations;
 
-    dfp_resize(&locations, place->locations.len);
-    for (uint32_t i = 0; i < locations.len; i++)
-        locations.items[i] = place->locations.items[i];
     *kept = *place;
     kept->locations = locations;
+    dfp_place_set_stack(kept, &(struct dfp_sample_job){.root = place->root, .depth = place->locations.len},
+                        place->locations.items);
 }
 
 /* Rows never overlap, so what does not fit before the reading stays owed. */

@@ -86,7 +86,6 @@ static void name_call(struct dfp_collector *c, struct dfp_waiter *waiter, long n
 static void read_stack(struct dfp_collector *c, struct dfp_waiter *waiter, struct dfp_snapshot *snapshot,
                        size_t limit_bytes)
 {
-    struct dfp_wait_place *place = &waiter->caught;
     uint8_t *copy = dfp_buffer_room(&c->waiting->stack, c->settings.stack_bytes);
     struct dfp_sample_job row = {0};
 
@@ -101,19 +100,17 @@ static void read_stack(struct dfp_collector *c, struct dfp_waiter *waiter, struc
             snapshot->stack_bytes < bytes || bytes == limit_bytes)
             break;
     }
-    place->root = row.root;
-    dfp_resize(&place->locations, row.depth);
-    memcpy(place->locations.items, c->locations.items, row.depth * sizeof *place->locations.items);
+    dfp_place_set_stack(&waiter->caught, &row, c->locations.items);
 }
 
-/* Anyone may read this much. */
+/* Anyone may read this much. The other files of a thread that is exiting become root's. */
 static bool is_asleep(const struct dfp_live_thread *thread)
 {
     char text[128];
 
     dfp_proc_read(text, sizeof text, "/proc/%d/task/%d/stat", thread->process->pid, thread->tid);
     const char *name_end = strrchr(text, ')');
-    return name_end && name_end[1] && name_end[2] != 'R';
+    return name_end && name_end[1] && strpbrk((char[]){name_end[2], '\0'}, "SDTt");
 }
 
 bool dfp_catch(struct dfp_collector *c, struct dfp_waiter *waiter)
@@ -123,12 +120,13 @@ bool dfp_catch(struct dfp_collector *c, struct dfp_waiter *waiter)
     uint64_t from_ns = dfp_capture_ns(c, dfp_now_ns());
     char text[256];
     int rc = dfp_read_thread_file(c->waiting, waiter, DFP_SYSCALL_FILE, text, sizeof text);
-    bool refused = rc == -EPERM || rc == -EACCES;
 
-    if (rc > 0 ? *text == 'r' : !is_asleep(waiter->thread))
+    if (rc > 0 ? *text == 'r' : !is_asleep(waiter->thread)) {
+        waiter->awake_from_ns = from_ns;
+        waiter->awake_to_ns = rc > 0 ? dfp_capture_ns(c, dfp_now_ns()) : DFP_NEVER;
         return false;
-    /* The files of a thread that is exiting become root's. */
-    if (refused && rc == -EPERM)
+    }
+    if (rc == -EPERM || rc == -EACCES)
         dfp_warn(
             c,
             "the waits of %s have no stacks, as its memory may not be read; see kernel.yama.ptrace_scope "

@@ -36,15 +36,16 @@ void dfp_waits_close(struct dfp_waiting *w)
     if (!w)
         return;
     close(w->timer);
+    dfp_kernel_waits_close(w->kernel);
     dfp_buffer_free(&w->stack);
     free(w);
 }
 
 void dfp_waits_plan(struct dfp_collector *c, struct dfp_perf_plan *plan)
 {
-    (void)c;
-    plan->extras[DFP_CHANNEL_SWITCHES] =
-        (struct dfp_perf_extra){true, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY, 0};
+    plan->extras[DFP_CHANNEL_SWITCHES] = DFP_PERF_SWITCHES;
+    if (plan->access.kernel)
+        c->waiting->kernel = dfp_kernel_waits_open(plan);
 }
 
 void dfp_waits_start(struct dfp_collector *c)
@@ -58,18 +59,38 @@ void dfp_waits_start(struct dfp_collector *c)
     w->no_stack = dfp_emit_text(c, DFP_NO_STACK_NAME);
     w->syscall_key = dfp_emit_text(c, "syscall");
     w->kind_key = dfp_emit_text(c, "kind");
+    w->waker_key = dfp_emit_text(c, "waker");
+    w->preempted_key = dfp_emit_text(c, "preempted_by");
     for (int kind = 0; kind < DFP_WAIT_KIND_COUNT; kind++)
         w->kinds[kind] = dfp_emit_text(c, dfp_wait_kind_names[kind]);
+    if (w->kernel && c->perf)
+        dfp_kernel_waits_start(c);
     epoll_ctl(c->epoll, EPOLL_CTL_ADD, w->timer, &(struct epoll_event){.events = EPOLLIN | EPOLLET});
     timerfd_settime(w->timer, 0, &(struct itimerspec){.it_value = dfp_timespec(w->pause_ns)}, NULL);
 }
 
 void dfp_waits_describe(struct dfp_collector *c, dfp_outputs outputs)
 {
-    dfp_emit_meta(c, outputs, "waits", "%s", c->waiting->polled ? "polled" : "switches");
+    bool polled = c->waiting->polled,
+         privileged = !polled && !dfp_perf_refusal(c->perf, DFP_CHANNEL_SWITCH_STACKS);
+
+    dfp_emit_meta(c, outputs, "waits", "%s", polled ? "polled" : privileged ? "privileged" : "switches");
+    if (privileged)
+        dfp_emit_meta(c, outputs, "wakeups", "%s",
+                      dfp_perf_refusal(c->perf, DFP_CHANNEL_WAKEUPS) ? "no" : "yes");
 }
 
 /* ---- Rows ---- */
+
+void dfp_place_set_stack(struct dfp_wait_place *place, const struct dfp_sample_job *row,
+                         const uint32_t *locations)
+{
+    place->root = row->root;
+    place->flags = row->flags;
+    dfp_resize(&place->locations, row->depth);
+    for (uint32_t i = 0; i < row->depth; i++)
+        place->locations.items[i] = locations[i];
+}
 
 static void add_label(struct dfp_sample_job *row, uint32_t key, uint32_t value)
 {
@@ -101,6 +122,10 @@ void dfp_emit_wait(struct dfp_collector *c, struct dfp_live_thread *thread, enum
         add_label(&row, w->kind_key, place->kind);
         add_label(&row, w->syscall_key, place->syscall);
     }
+    if (state == DFP_BLOCKED)
+        add_label(&row, w->waker_key, thread->waiter->waker);
+    else
+        add_label(&row, w->preempted_key, thread->waiter->successor);
     /* A scope that only claims the thread has no part in what came before it. */
     if (to.flags & DFP_SAMPLE_INHERITED && to.scope->start_ns > from_ns) {
         row.time_ns = from_ns;
@@ -128,7 +153,8 @@ static void enter_state(struct dfp_waiting *w, struct dfp_waiter *waiter, enum d
     waiter->state = state;
     waiter->since_ns = waiter->thread->clock_ns;
     dequeue(waiter);
-    if (state == DFP_BLOCKED || state == DFP_UNSEEN) {
+    if ((state == DFP_BLOCKED && !(waiter->at_switch.known && waiter->at_switch.kind)) ||
+        state == DFP_UNSEEN) {
         waiter->queue = &w->queues[!waiter->thread->current];
         TAILQ_INSERT_TAIL(waiter->queue, waiter, link);
     }
@@ -137,7 +163,7 @@ static void enter_state(struct dfp_waiting *w, struct dfp_waiter *waiter, enum d
 void dfp_waiter_open(struct dfp_collector *c, struct dfp_live_thread *thread)
 {
     thread->waiter = dfp_alloc(1, sizeof *thread->waiter);
-    *thread->waiter = (struct dfp_waiter){.thread = thread, .files = {-1, -1}};
+    *thread->waiter = (struct dfp_waiter){.thread = thread, .files = {-1, -1}, .awake_to_ns = DFP_NEVER};
     if (!c->waiting->polled && !thread->process->awaits_exec)
         enter_state(c->waiting, thread->waiter, DFP_UNSEEN);
 }
@@ -153,6 +179,9 @@ void dfp_waiter_close(struct dfp_collector *c, struct dfp_live_thread *thread)
             c->waiting->files_left++;
         }
     }
+    if (c->waiting->kernel)
+        dfp_kernel_waits_forget(c->waiting->kernel, waiter);
+    dfp_array_free(&waiter->at_switch.locations);
     dfp_array_free(&waiter->caught.locations);
     dfp_array_free(&waiter->account.previous.locations);
     free(waiter);
@@ -171,23 +200,43 @@ static bool is_caught(const struct dfp_waiter *waiter, uint64_t time_ns)
     return caught->known && caught->from_ns >= waiter->since_ns && caught->to_ns <= time_ns;
 }
 
+static const struct dfp_wait_place *place_of(struct dfp_waiter *waiter, uint64_t time_ns)
+{
+    bool caught = is_caught(waiter, time_ns);
+
+    if (!waiter->at_switch.known)
+        return caught ? &waiter->caught : NULL;
+    if (caught && waiter->caught.kind) {
+        waiter->at_switch.syscall = waiter->caught.syscall;
+        waiter->at_switch.kind = waiter->caught.kind;
+    }
+    return &waiter->at_switch;
+}
+
 void dfp_waiter_settle(struct dfp_collector *c, struct dfp_live_thread *thread, uint64_t time_ns)
 {
     struct dfp_waiter *waiter = thread->waiter;
+    uint64_t from_ns = thread->clock_ns;
 
-    if (c->waiting->polled) {
+    if (c->waiting->polled)
         dfp_account_settle(c, waiter, time_ns);
-        return;
-    }
-    if (waiter->state == DFP_RUNNING)
-        return;
-    bool caught = is_caught(waiter, time_ns);
-    if (waiter->state == DFP_UNSEEN && caught)
+    if (waiter->state == DFP_UNSEEN && is_caught(waiter, time_ns))
         waiter->state = DFP_BLOCKED;
-    if (waiter->state == DFP_BLOCKED && !caught && time_ns - thread->clock_ns >= CATCHABLE_NS)
-        c->waiting->missed_ns += time_ns - thread->clock_ns;
-    if (waiter->state != DFP_UNSEEN)
-        dfp_emit_wait(c, thread, waiter->state, thread->clock_ns, time_ns, caught ? &waiter->caught : NULL);
+    if (waiter->state == DFP_RUNNING || waiter->state == DFP_UNSEEN)
+        return;
+
+    const struct dfp_wait_place *place = place_of(waiter, time_ns);
+    if (waiter->state == DFP_BLOCKED) {
+        /* A thread that was found awake, and yet did not get a CPU, was waiting for one from then on. */
+        bool awake = waiter->awake_from_ns >= waiter->since_ns && waiter->awake_to_ns < time_ns;
+        uint64_t to_ns = awake ? DFP_MAX(waiter->awake_to_ns, from_ns) : time_ns;
+        if (!place && to_ns - from_ns >= CATCHABLE_NS)
+            c->waiting->missed_ns += to_ns - from_ns;
+        dfp_emit_wait(c, thread, DFP_BLOCKED, from_ns, to_ns, place);
+        from_ns = to_ns;
+    }
+    if (from_ns < time_ns)
+        dfp_emit_wait(c, thread, DFP_RUNNABLE, from_ns, time_ns, place);
 }
 
 bool dfp_waiter_holds_clock(const struct dfp_live_thread *thread)
@@ -195,33 +244,52 @@ bool dfp_waiter_holds_clock(const struct dfp_live_thread *thread)
     return thread->waiter->state != DFP_RUNNING;
 }
 
-static void take_switch(struct dfp_collector *c, struct dfp_waiter *waiter, const struct dfp_event *event)
+static void forget_switch(struct dfp_waiter *waiter)
 {
-    bool in = event->type == DFP_EVENT_SWITCH_IN;
-
-    /* Where the switch before this one was not seen, this one tells what it was. */
-    if (in && (waiter->state == DFP_RUNNING || waiter->state == DFP_UNSEEN))
-        waiter->state = DFP_BLOCKED;
-    else if (!in)
-        waiter->state = DFP_RUNNING;
-    dfp_thread_settle(c, waiter->thread, dfp_capture_ns(c, event->time_ns));
-    enter_state(c->waiting, waiter,
-                in                          ? DFP_RUNNING
-                : event->switched.preempted ? DFP_RUNNABLE
-                                            : DFP_BLOCKED);
+    waiter->at_switch.known = waiter->woken_early = false;
+    waiter->successor = waiter->waker = 0;
 }
 
-/* A thread can still be switched after its exit was told, so none is added here. */
-void dfp_waits_take(struct dfp_collector *c, const struct dfp_event *event)
+/* Where the switch before was not seen, this one tells what it was. */
+static void switch_in(struct dfp_collector *c, struct dfp_waiter *waiter, uint64_t time_ns)
 {
-    struct dfp_live_thread *thread = dfp_find_thread(c, event->tid);
+    if (waiter->state != DFP_RUNNABLE)
+        waiter->state = DFP_BLOCKED;
+    dfp_thread_settle(c, waiter->thread, time_ns);
+    forget_switch(waiter);
+    enter_state(c->waiting, waiter, DFP_RUNNING);
+}
 
-    if (event->type == DFP_EVENT_GAP)
-        dfp_emit_notice(c, dfp_capture_ns(c, event->gap.since_ns), dfp_capture_ns(c, event->time_ns),
-                        "context switches were lost here, because the collector fell behind; "
-                        "the split into running and waiting is unreliable in this stretch");
-    else if (thread && (event->type == DFP_EVENT_SWITCH_IN || event->type == DFP_EVENT_SWITCH_OUT))
-        take_switch(c, thread->waiter, event);
+static void switch_out(struct dfp_collector *c, struct dfp_waiter *waiter, bool preempted, uint64_t time_ns)
+{
+    waiter->state = DFP_RUNNING;
+    dfp_thread_settle(c, waiter->thread, time_ns);
+    waiter->successor = preempted ? waiter->successor : 0;
+    enter_state(c->waiting, waiter, preempted || waiter->woken_early ? DFP_RUNNABLE : DFP_BLOCKED);
+    if (c->waiting->kernel)
+        dfp_kernel_waits_count_switch(c, time_ns);
+}
+
+void dfp_waiter_woken(struct dfp_collector *c, struct dfp_waiter *waiter, uint32_t waker, uint64_t time_ns)
+{
+    waiter->woken_early = waiter->state == DFP_RUNNING && waiter->at_switch.known;
+    if (waiter->state != DFP_BLOCKED && !(waiter->state == DFP_UNSEEN && is_caught(waiter, time_ns)))
+        return;
+    waiter->waker = waker;
+    dfp_thread_settle(c, waiter->thread, time_ns);
+    enter_state(c->waiting, waiter, DFP_RUNNABLE);
+}
+
+void dfp_waits_take(struct dfp_collector *c, struct dfp_live_thread *thread, const struct dfp_event *event)
+{
+    uint64_t time_ns = dfp_capture_ns(c, event->time_ns);
+
+    if (event->type == DFP_EVENT_SAMPLE)
+        dfp_kernel_waits_take(c, thread, event);
+    else if (thread && event->type == DFP_EVENT_SWITCH_IN)
+        switch_in(c, thread->waiter, time_ns);
+    else if (thread)
+        switch_out(c, thread->waiter, event->switched.preempted, time_ns);
 }
 
 /* ---- Polling ---- */
@@ -230,6 +298,7 @@ static void doubt_all_states(struct dfp_collector *c)
 {
     dfp_each (thread, &c->threads) {
         dfp_thread_settle(c, *thread, c->now_ns);
+        forget_switch((*thread)->waiter);
         enter_state(c->waiting, (*thread)->waiter, DFP_UNSEEN);
     }
 }
@@ -279,6 +348,8 @@ void dfp_waits_poll(struct dfp_collector *c)
 
     if (!w->polled && dfp_perf_has_filled(c->perf, DFP_CHANNEL_SWITCHES))
         doubt_all_states(c);
+    if (w->kernel)
+        dfp_kernel_waits_resume(c);
     if (c->now_ns >= w->polled_ns + w->pause_ns) {
         if (!w->polled)
             catch_waits(c);

@@ -39,18 +39,26 @@ struct dfp_waiter {
     enum dfp_wait_state state;
     uint64_t since_ns;
     struct dfp_wait_place caught;
-    struct dfp_catch_queue *queue; /* while it is in one */
+    uint64_t awake_from_ns, awake_to_ns; /* a look that found it not blocked */
+    struct dfp_catch_queue *queue;       /* while it is in one */
     TAILQ_ENTRY(dfp_waiter) link;
     int files[DFP_THREAD_FILES]; /* those that are kept open, else -1 */
     struct dfp_wait_account account;
+
+    /* With privilege. */
+    struct dfp_wait_place at_switch; /* known from just before a switch out, until the switch in */
+    uint32_t successor, waker;       /* text, or 0 */
+    bool woken_early;                /* between the two records of a switch out */
+    uint64_t outer_tid;
 };
 
 TAILQ_HEAD(dfp_catch_queue, dfp_waiter);
 
 struct dfp_waiting {
-    bool polled; /* there are no switch records */
+    bool polled;                     /* there are no switch records */
+    struct dfp_kernel_waits *kernel; /* with privilege */
     uint32_t blocked_series, runnable_series;
-    uint32_t no_stack, syscall_key, kind_key, kinds[DFP_WAIT_KIND_COUNT]; /* text */
+    uint32_t no_stack, syscall_key, kind_key, waker_key, preempted_key, kinds[DFP_WAIT_KIND_COUNT]; /* text */
 
     int timer;
     uint64_t polled_ns, pause_ns;
@@ -67,6 +75,23 @@ struct dfp_waiting {
 /* Writes a wait of the thread's present scope. `place` may be NULL. */
 void dfp_emit_wait(struct dfp_collector *c, struct dfp_live_thread *thread, enum dfp_wait_state state,
                    uint64_t from_ns, uint64_t to_ns, const struct dfp_wait_place *place);
+
+void dfp_place_set_stack(struct dfp_wait_place *place, const struct dfp_sample_job *row,
+                         const uint32_t *locations);
+void dfp_waiter_woken(struct dfp_collector *c, struct dfp_waiter *waiter, uint32_t waker, uint64_t time_ns);
+
+/* ---- wait_kernel.c: with privilege ---- */
+
+/* Adds its events to the plan. */
+struct dfp_kernel_waits *dfp_kernel_waits_open(struct dfp_perf_plan *plan);
+void dfp_kernel_waits_close(struct dfp_kernel_waits *kernel);
+void dfp_kernel_waits_start(struct dfp_collector *c);
+void dfp_kernel_waits_take(struct dfp_collector *c, struct dfp_live_thread *thread,
+                           const struct dfp_event *event);
+void dfp_kernel_waits_forget(struct dfp_kernel_waits *kernel, const struct dfp_waiter *waiter);
+/* The first pauses its events when switches come too fast, and the second ends a pause that is due to. */
+void dfp_kernel_waits_count_switch(struct dfp_collector *c, uint64_t time_ns);
+void dfp_kernel_waits_resume(struct dfp_collector *c);
 
 /* ---- wait_catch.c: a blocked thread, seen through /proc ---- */
 

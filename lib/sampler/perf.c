@@ -22,6 +22,7 @@ struct opened {
 
 struct channel {
     bool wanted, per_thread;
+    bool machine_wide; /* it has one event on each CPU, for every thread there is */
     int refusal;
     struct perf_event_attr attr;
     size_t ring_bytes, least_ring_bytes;
@@ -117,6 +118,9 @@ static void plan_extra(struct dfp_perf *perf, enum dfp_channel kind)
         attr->sample_stack_user = samples->attr.sample_stack_user;
         channel->ring_bytes = 8 * MB;
         channel->least_ring_bytes = samples->least_ring_bytes;
+    } else if (kind == DFP_CHANNEL_WAKEUPS) {
+        channel->machine_wide = true;
+        attr->disabled = false;
     } else if (kind >= DFP_CHANNEL_COUNTERS) {
         attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
         attr->exclude_callchain_kernel = true;
@@ -219,8 +223,11 @@ static int open_on_cpus(const struct dfp_perf *perf, struct channel *channel, pi
 {
     struct perf_event_attr attr = channel->attr;
 
-    attr.inherit = true;
-    attr.enable_on_exec = perf->plan.from_exec;
+    if (channel->machine_wide && channel->inherited.len)
+        return 0;
+    tid = channel->machine_wide ? -1 : tid;
+    attr.inherit = !channel->machine_wide;
+    attr.enable_on_exec = attr.inherit && perf->plan.from_exec;
     dfp_each (ring, &channel->rings) {
         int fd = dfp_perf_event_open(&attr, tid, (*ring)->cpu);
         if (fd < 0)

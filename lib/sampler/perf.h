@@ -11,6 +11,8 @@ struct dfp_perf_extra {
     uint64_t config, period; /* a sample for each `period` events */
 };
 
+#define DFP_PERF_SWITCHES ((struct dfp_perf_extra){true, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY, 0})
+
 struct dfp_perf_plan {
     pid_t pid;
     bool from_exec;    /* only the programs that its children will run are captured */

@@ -82,7 +82,7 @@ bool cli_record_parse(int argc, char **argv, struct cli_record_options *o)
 {
     const char *report = NULL, *rate = NULL, *sampler = NULL, *rings = NULL, *stack_size = NULL, *name = NULL;
     const char *rotate = NULL, *keep = NULL, *slower = NULL;
-    dfp_text_array meta = {0}, symbol_dirs = {0};
+    dfp_text_array counters = {0}, meta = {0}, symbol_dirs = {0};
     bool waits = false, debuginfod = false;
 
     *o = (struct cli_record_options){.pid = UNSET, .duration_ns = UNSET, .iterations = UNSET};
@@ -91,6 +91,8 @@ bool cli_record_parse(int argc, char **argv, struct cli_record_options *o)
         {"report", 0, CLI_TEXT, &report, "FILE", "also write an HTML report"},
         {"rate", 0, CLI_TEXT, &rate, "HZ", "samples a second of CPU time, 1 to 10000 (default 1000)"},
         {"waits", 0, CLI_FLAG, &waits, NULL, "split time into running, runnable and blocked"},
+        {"counters", 0, CLI_LIST, &counters, "LIST",
+         "also count events, such as page-faults,cycles,instructions"},
         {"pid", 'p', CLI_COUNT, &o->pid, "N", "attach to a running process"},
         {"duration", 'd', CLI_DURATION, &o->duration_ns, "TIME",
          "end the capture after this long; the program runs on"},
@@ -132,6 +134,7 @@ bool cli_record_parse(int argc, char **argv, struct cli_record_options *o)
     set(o, "RINGS", rings);
     set(o, "STACK_SIZE", stack_size);
     set(o, "DEBUGINFOD", debuginfod ? "1" : NULL);
+    set_list(o, "COUNTERS", &counters, ',');
     if (!set_list(o, "META", &meta, '\n'))
         fault = "--meta takes KEY=VALUE on one line";
     if (!set_list(o, "SYMBOL_DIR", &symbol_dirs, ':'))

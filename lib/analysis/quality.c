@@ -15,13 +15,17 @@ const char *dfp_waits_note(const struct dfp_profile *p)
 
     if (!level)
         return NULL;
+    const char *wakeups = dfp_profile_meta(p, "wakeups", false);
+    if (!strcmp(level, "privileged") && wakeups && strcmp(wakeups, "yes") != 0)
+        return "Waits come from context switches, with privilege but no tracepoints: each has its stack, and "
+               "the "
+               "delay between a wake-up and getting a CPU counts as blocked.";
     if (!strcmp(level, "privileged"))
         return "Waits come from context switches, with privilege: each has its stack.";
     if (!strcmp(level, "polled"))
         return "Waits are estimates, from thread CPU clocks and polled stacks.";
     return "Waits come from context switches, without privilege: the delay between a wake-up and getting a "
-           "CPU "
-           "counts as blocked.";
+           "CPU counts as blocked.";
 }
 
 static void say_share(json_t *warnings, const char *kind, double share, double bad_share, const char *what,
@@ -30,6 +34,15 @@ static void say_share(json_t *warnings, const char *kind, double share, double b
     if (share >= bad_share)
         dfp_say(dfp_add_warning(warnings, kind, remedy), "%s of the samples %s.",
                 dfp_percent_text(share).text, what);
+}
+
+/* The collector's own notice starts with the counter's name, and gives the cause. */
+static bool has_notice_on(const struct dfp_profile *p, const char *counter)
+{
+    dfp_each (notice, &p->notices)
+        if (!strncmp(dfp_text(p, notice->text), counter, strlen(counter)))
+            return true;
+    return false;
 }
 
 static const char *truncation_remedy(const struct dfp_profile *p)
@@ -154,7 +167,7 @@ static json_t *warnings_json(const struct dfp_profile *p, const struct dfp_total
     check_counts(warnings, p, &totals->scopes);
     repeat_notices(warnings, p);
     dfp_each (series, &p->series)
-        if (series->flags & DFP_SERIES_MISSING)
+        if (series->flags & DFP_SERIES_MISSING && !has_notice_on(p, dfp_text(p, series->name)))
             dfp_say(dfp_add_note(warnings, "missing_counter", NULL),
                     "The counter %s is missing: the machine could not count it.", dfp_text(p, series->name));
     if (p->narrowed & ~(uint32_t)DFP_NARROWED_SCOPES && p->scopes.len > 1)

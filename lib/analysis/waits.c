@@ -12,13 +12,16 @@ json_t *dfp_waits_json(const struct dfp_study *s, const struct dfp_waits *waits)
     if (!s->blocked)
         return json_null();
     const char *kernel_samples = dfp_profile_meta(s->profile, "kernel_samples", false);
-    int64_t running_ns = DFP_MAX(waits->active_ns - waits->runnable_ns - waits->blocked_ns, 0);
+    /* Polled waits are estimates, and can overshoot. */
+    int64_t blocked_ns = DFP_MIN(waits->blocked_ns, waits->active_ns);
+    int64_t runnable_ns = DFP_MIN(waits->runnable_ns, waits->active_ns - blocked_ns);
+    int64_t running_ns = waits->active_ns - runnable_ns - blocked_ns;
     bool all_samples = s->cpu && !(s->profile->narrowed & ~(uint32_t)DFP_NARROWED_SCOPES);
     bool user_only = kernel_samples && !strcmp(kernel_samples, "no");
 
     return json_pack(
         "{so so sI so}", "running_ns", dfp_json_if(!waits->partial, running_ns), "runnable_ns",
-        dfp_json_if(s->runnable, waits->runnable_ns), "blocked_ns", waits->blocked_ns, "unsampled_ns",
+        dfp_json_if(s->runnable, runnable_ns), "blocked_ns", blocked_ns, "unsampled_ns",
         dfp_json_if(!waits->partial && all_samples && user_only, DFP_MAX(running_ns - waits->sampled_ns, 0)));
 }
 

@@ -83,6 +83,14 @@ static void name_call(struct dfp_collector *c, struct dfp_waiter *waiter, long n
     waiter->caught.kind = c->waiting->kinds[kind];
 }
 
+static void warn_of_refusal(struct dfp_collector *c, const struct dfp_live_process *process)
+{
+    dfp_warn(c,
+             "the waits of %s lack stacks, as its memory may not be read; record as root, or see DIAGNOSTICS "
+             "in man 7 dfprof-waits",
+             dfp_interned(&c->texts, process->name).text);
+}
+
 static void read_stack(struct dfp_collector *c, struct dfp_waiter *waiter, struct dfp_snapshot *snapshot,
                        size_t limit_bytes)
 {
@@ -94,6 +102,8 @@ static void read_stack(struct dfp_collector *c, struct dfp_waiter *waiter, struc
         struct iovec local = {copy, bytes}, remote = {.iov_len = bytes};
         memcpy(&remote.iov_base, &snapshot->registers[DFP_RSP], sizeof remote.iov_base);
         ssize_t got = process_vm_readv(waiter->thread->tid, &local, 1, &remote, 1, 0);
+        if (got < 0 && (errno == EPERM || errno == ENOSYS))
+            warn_of_refusal(c, waiter->thread->process);
         snapshot->stack_bytes = (size_t)DFP_MAX(got, 0);
         struct dfp_event event = {.sample.user = snapshot};
         if (dfp_unwind_sample(c, waiter->thread->process, &event, &row) == DFP_UNWIND_ROOT ||
@@ -103,14 +113,21 @@ static void read_stack(struct dfp_collector *c, struct dfp_waiter *waiter, struc
     dfp_place_set_stack(&waiter->caught, &row, c->locations.items);
 }
 
-/* Anyone may read this much. The other files of a thread that is exiting become root's. */
+/* Anyone may read this much. A thread that is exiting does not count: its other files have become root's. */
 static bool is_asleep(const struct dfp_live_thread *thread)
 {
-    char text[128];
+    enum { FIELDS_TO_FLAGS = 6, PF_EXITING = 4 };
+    char text[256];
+    uint64_t flags = 0;
 
     dfp_proc_read(text, sizeof text, "/proc/%d/task/%d/stat", thread->process->pid, thread->tid);
-    const char *name_end = strrchr(text, ')');
-    return name_end && name_end[1] && strpbrk((char[]){name_end[2], '\0'}, "SDTt");
+    char *next = strrchr(text, ')');
+    if (!next || strlen(next) < 4 || next[2] == 'R')
+        return false;
+    next += 3;
+    for (int i = 0; i < FIELDS_TO_FLAGS; i++)
+        flags = strtoull(next, &next, 10);
+    return !(flags & PF_EXITING);
 }
 
 bool dfp_catch(struct dfp_collector *c, struct dfp_waiter *waiter)
@@ -127,11 +144,7 @@ bool dfp_catch(struct dfp_collector *c, struct dfp_waiter *waiter)
         return false;
     }
     if (rc == -EPERM || rc == -EACCES)
-        dfp_warn(
-            c,
-            "the waits of %s have no stacks, as its memory may not be read; see kernel.yama.ptrace_scope "
-            "in man 7 dfprof-waits, or record as root",
-            dfp_interned(&c->texts, waiter->thread->process->name).text);
+        warn_of_refusal(c, waiter->thread->process);
     *place = (struct dfp_wait_place){.known = true, .from_ns = from_ns, .locations = place->locations};
     place->locations.len = 0;
 

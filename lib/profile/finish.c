@@ -72,6 +72,16 @@ static int by_scope_start(const void *a, const void *b, void *scopes)
     return DFP_ORDER(rows[*(const uint32_t *)a].start_ns, rows[*(const uint32_t *)b].start_ns);
 }
 
+/* A scope's active time counts from its start, but a file has only the waits of its own stretch. */
+static void flag_partial_waits(struct dfp_profile *p)
+{
+    if (p->narrowed || !dfp_profile_series(p, DFP_SERIES_BLOCKED))
+        return;
+    dfp_each_row (scope, &p->scopes)
+        if (scope->start_ns < p->capture.from_ns)
+            scope->flags |= DFP_SCOPE_PARTIAL;
+}
+
 /* With children in order of start, their union grows only at its far end. */
 static void derive_own_time(struct dfp_profile *p)
 {
@@ -259,6 +269,7 @@ void dfp_profile_finish(struct dfp_profile *profile)
         add_implicit_operations(profile);
     derive_tree(profile);
     derive_own_time(profile);
+    flag_partial_waits(profile);
 
     uint8_t *stack_flags = derive_stack_flags(profile);
     uint64_t *overlap_end = find_overlaps(profile);

@@ -105,7 +105,7 @@ enum {
     DFP_SCOPE_LOST_EVENTS = 64, /* a tag, counter, result or enter of it was lost */
     DFP_SCOPE_OPEN = 128,       /* still running where the file ends; dfp_profile_finish adds UNCLOSED */
     DFP_SCOPE_UNTIMED = 256,    /* imported with no duration: show null */
-    DFP_SCOPE_PARTIAL = 512,    /* a filter removed some of its waits, so its running time is unknown */
+    DFP_SCOPE_PARTIAL = 512,    /* some of its waits are not here, so its running time is unknown */
 };
 
 struct dfp_scope {
@@ -260,8 +260,9 @@ struct dfp_capture {
 };
 
 /* The collector's keys: name, command, cwd, host, user, cpu_model, cpus, kernel, load, version, exit_status,
- * rings, ring_bytes, stack_bytes, kernel_samples (yes, no), waits (switches, polled, privileged),
- * keep_slower_than_ns, capture_id and piece (rotation), job, rank and ranks (MPI). An import sets "format".
+ * rings, ring_bytes, stack_bytes, kernel_samples (yes, no), waits (switches, polled, privileged), wakeups
+ * (yes, no), keep_slower_than_ns, capture_id and piece (rotation), job, rank and ranks (MPI). An import sets
+ * "format".
  */
 struct dfp_meta {
     uint32_t key, value; /* text */

@@ -1,7 +1,7 @@
-/* Waits in known ways. Each phase prints its name and its own clocks: wall, CPU and run-queue nanoseconds. */
+/* Waits in known ways. Each phase adds a line to the file "clocks": its name, then its own wall, CPU and
+ * run-queue nanoseconds. */
 #include <dfprof.h>
 
-#include <errno.h>
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
@@ -11,6 +11,7 @@
 #include <string.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
@@ -23,9 +24,10 @@
 
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static pthread_barrier_t barrier;
+static FILE *clocks;
 static int ends[2];
 static long amount;
-static volatile long sink;
+static volatile unsigned long sink;
 
 static long clock_ns(clockid_t clock)
 {
@@ -55,7 +57,7 @@ static void phase(const char *name, void (*body)(void))
     cpu = clock_ns(CLOCK_THREAD_CPUTIME_ID) - cpu;
     wall = clock_ns(CLOCK_MONOTONIC) - wall;
     df_phase_end(scope);
-    printf("%s %ld %ld %ld\n", name, wall, cpu, queued);
+    fprintf(clocks, "%s %ld %ld %ld\n", name, wall, cpu, queued);
 }
 
 static void spin_ns(long ns)
@@ -68,6 +70,14 @@ static void spin_ns(long ns)
 static void sleep_ns(long ns)
 {
     CHECK(nanosleep(&(struct timespec){ns / (1000 * MS), ns % (1000 * MS)}, NULL) == 0);
+}
+
+/* Goes on when standard input has a line, or ends. */
+static void meet_the_test(void)
+{
+    fputs("here\n", stdout);
+    fflush(stdout);
+    getchar();
 }
 
 static pthread_t start(void *(*body)(void *), const char *name)
@@ -169,16 +179,32 @@ static void phases(void)
     phase("child", await_child);
 }
 
-/* ---- nap MS, spin MS ---- */
+/* ---- nap MS ---- */
 
 static void nap(void)
 {
     phase("sleep", take_nap);
 }
 
-static void spin_alone(void)
+/* ---- work N: that many million additions ---- */
+
+STEP void add_up(void)
 {
-    phase("spin", spin);
+    for (long i = 0; i < amount * 1000000; i++)
+        sink = sink * 3 + i % 7;
+}
+
+static void work(void)
+{
+    phase("work", add_up);
+}
+
+/* ---- private MS: a program whose memory only root may read ---- */
+
+static void nap_in_private(void)
+{
+    CHECK(prctl(PR_SET_DUMPABLE, 0) == 0);
+    nap();
 }
 
 /* ---- spinners MS: two on one CPU ---- */
@@ -241,7 +267,7 @@ static void unbroken(void)
     }
 }
 
-/* ---- volley MS: two threads on one CPU pass a byte to and fro ---- */
+/* ---- volley N: two threads on one CPU pass a byte to and fro ---- */
 
 static void *return_bytes(void *unused)
 {
@@ -254,7 +280,7 @@ STEP void serve_bytes(void)
 {
     char byte = 0;
 
-    for (long end = clock_ns(CLOCK_MONOTONIC) + amount * MS; clock_ns(CLOCK_MONOTONIC) < end;)
+    for (long i = 0; i < amount; i++)
         CHECK(write(ends[0], &byte, 1) == 1 && read(ends[0], &byte, 1) == 1);
 }
 
@@ -263,7 +289,7 @@ static void print_switches(void)
     struct rusage usage;
 
     getrusage(RUSAGE_SELF, &usage);
-    printf("switches %ld\n", usage.ru_nvcsw + usage.ru_nivcsw);
+    fprintf(clocks, "switches %ld\n", usage.ru_nvcsw + usage.ru_nivcsw);
 }
 
 static void volley(void)
@@ -271,17 +297,15 @@ static void volley(void)
     pin(0);
     CHECK(socketpair(AF_UNIX, SOCK_SEQPACKET, 0, ends) == 0);
     start(return_bytes, "returner");
-    puts("ready");
-    fflush(stdout);
+    meet_the_test();
     phase("volley", serve_bytes);
+    meet_the_test();
     print_switches();
-    fflush(stdout);
-    getchar();
     amount = 200;
     nap();
 }
 
-/* ---- sleepers N: threads that sleep until standard input ends ---- */
+/* ---- sleepers N: threads that sleep, for good or PERIOD_MS at a time ---- */
 
 STEP void *sleep_on(void *unused)
 {
@@ -296,10 +320,7 @@ static void sleepers(void)
 {
     for (long i = 0; i < amount; i++)
         start(sleep_on, "sleeper");
-    puts("ready");
-    fflush(stdout);
-    while (getchar() != EOF)
-        continue;
+    meet_the_test();
 }
 
 /* ---- inside MS: a capture by the API, begun while a thread is already blocked ---- */
@@ -383,11 +404,12 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } modes[] = {
-        {"phases", phases},       {"nap", nap},           {"spin", spin_alone}, {"spinners", spinners},
-        {"alternate", alternate}, {"unbroken", unbroken}, {"volley", volley},   {"sleepers", sleepers},
-        {"inside", inside},       {"events", events},     {"flush", flush}};
+    } modes[] = {{"phases", phases},          {"nap", nap},           {"work", work},
+                 {"private", nap_in_private}, {"spinners", spinners}, {"alternate", alternate},
+                 {"unbroken", unbroken},      {"volley", volley},     {"sleepers", sleepers},
+                 {"inside", inside},          {"events", events},     {"flush", flush}};
 
+    CHECK(clocks = fopen("clocks", "w"));
     pthread_barrier_init(&barrier, NULL, 2);
     for (size_t i = 0; argc == 3 && i < sizeof modes / sizeof *modes; i++) {
         if (!strcmp(argv[1], modes[i].name)) {

@@ -1,4 +1,5 @@
 #include "base/clock.h"
+#include "collector/collector.h"
 #include "sampler/perf.h"
 #include "sampler/proc.h"
 
@@ -22,6 +23,14 @@ static void lists_of_cpus_may_have_gaps(void **state)
     for (size_t i = 0; i < sizeof wrong / sizeof *wrong; i++)
         assert_false(dfp_parse_cpus(wrong[i], &cpus));
     dfp_array_free(&cpus);
+}
+
+static void a_counter_that_took_turns_is_scaled(void **state)
+{
+    (void)state;
+    assert_true(dfp_counter_scale(1000 * DFP_MS, 250 * DFP_MS) == 4);
+    assert_true(dfp_counter_scale(1000 * DFP_MS, 999 * DFP_MS) == 1);
+    assert_true(dfp_counter_scale(1000 * DFP_MS, 0) == 1);
 }
 
 static void count_sample(void *count, const struct dfp_event *event)
@@ -72,6 +81,7 @@ static void a_cpu_after_a_gap_is_sampled(void **state)
 int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(lists_of_cpus_may_have_gaps),
+                                       cmocka_unit_test(a_counter_that_took_turns_is_scaled),
                                        cmocka_unit_test(a_cpu_after_a_gap_is_sampled)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

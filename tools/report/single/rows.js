@@ -51,6 +51,7 @@ export class RowTree {
 
   /** @param {Scope} scope @returns {boolean} */
   #present(scope) {
+    if (!scope.calls && !scope.children.length) return Boolean(this.inclusive.get(scope.id));
     return (
       !this.slice.narrowed ||
       !this.slice.timed ||

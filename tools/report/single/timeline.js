@@ -18,7 +18,7 @@ const TICK_PX = 110;
 const DRAG_PX = 4;
 const SETTLE_MS = 250;
 /** The threads share about a screenful of rows for their outer frames. */
-const OUTER_ROWS = { shared: 20, least: 5 };
+const OUTER_ROWS = { shared: 20, least: 5, threads: 8 };
 
 // Kept over redraws. A newly selected call is scrolled to once.
 let scrolledPx = 0;
@@ -266,7 +266,7 @@ export function timelineView(selection) {
     view.get('stacks') ||
     (lanes.length === 1 || slice.call
       ? 'open'
-      : outerRows >= OUTER_ROWS.least || !hasMarkers(profile)
+      : lanes.length <= OUTER_ROWS.threads || !hasMarkers(profile)
         ? 'outer'
         : 'closed');
   const rows = stacks === 'open' ? Infinity : stacks === 'outer' ? Math.max(outerRows, OUTER_ROWS.least) : 0;

@@ -10,6 +10,8 @@ import { showScope, waitBar, waitLegend } from './parts.js';
 import { pathName, subtree } from './profile.js';
 
 const MOST_SCOPES = 30;
+const INHERITED_NOTE =
+  'Unlike the bars, the graph also counts the threads and processes that a scope started.';
 
 /** @param {import('./profile.js').Scope} scope */
 function splitCard(scope) {
@@ -75,7 +77,7 @@ export function waitsView(selection) {
       slice.narrowed && notice('These bars cover every call, whatever range, thread or call is selected.'),
       waitsCard(profile, scope),
       splitCard(scope),
-      note && h('p', { class: 'muted small' }, note),
+      h('p', { class: 'muted small' }, note, ' ', INHERITED_NOTE),
     ),
   );
 }

@@ -173,6 +173,25 @@ def test_a_dragged_range_and_a_thread_give_what_the_terminal_gives(server):
         check(page, "--thread", "worker-3")
 
 
+def test_the_timeline_opens_a_call_and_answers_to_keys_and_the_wheel(known):
+    with open_page(known, "tab=timeline") as page:
+        canvas = page.box("canvas")
+        at_400_ms = canvas["left"] + 168 + (canvas["width"] - 168) * 400 / 500
+        page.mouse("move", at_400_ms, canvas["top"] + 47)
+        assert page.text(".tip").startswith("query / run\n37.0 ms")
+        page.mouse("click", at_400_ms, canvas["top"] + 30)
+        assert page.texts(".chip") == ["One call, 40.0 ms ✕"]
+        page.click(".chip")
+        page.evaluate("document.querySelector('.canvas').focus()")
+        for key, shown in {"+": "125 ms – 375 ms ✕", "ArrowRight": "188 ms – 438 ms ✕", "Escape": ""}.items():
+            page.press(key)
+            assert page.text(".chip") == shown
+        page.press("+")
+        page.mouse("move", at_400_ms, canvas["top"] + 30)
+        page.mouse("wheel", -5000, 0)
+        page.click(".chip:has-text('0 ms – 250 ms')")
+
+
 def test_functions_callers_and_lines_are_the_terminal_s(server):
     model = dfprof_json("report", server)
     hottest, listing = model["functions"][0], model["lines"][0]

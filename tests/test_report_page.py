@@ -3,10 +3,12 @@
 import json
 import re
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
 from browser_support import open_page
+from capture_support import need_perf
 from scripted import phase, profile, scope, sleep, thread, work
 from support import BUILD, ROOT, dfprof, dfprof_json, need, run
 from test_report import with_source
@@ -310,6 +312,20 @@ def test_the_demo_s_own_report_opens_in_every_view():
     with open_page("demo.html") as page:
         assert rows(page, ".line.scope.operation .name")[0][1] == operation["name"]
         assert {"Flame graph", "Timeline", "Call graph", "Source", "Durations"} <= every_tab(page).keys()
+
+
+def test_recorded_counters_have_columns_and_a_missing_one_is_not_zero():
+    need_perf()
+    dfprof("record", "-o", "a.dfprofile", "--report", "a.html", "--waits", "--counters", "page-faults,cycles",
+           "--", sys.executable, "-c", "bytearray(30_000_000)")
+    model = dfprof_json("report", "a.dfprofile")
+    with open_page("a.html", "columns=Counters") as page:
+        shown = dict(zip(page.texts("[role=columnheader]"), rows(page, SCOPES)[0]))
+        for name, events in model["scopes"][0]["events"].items():
+            assert shown[name].lstrip("≈") == ("missing" if events is None else f"{events:,}")
+        assert number(shown["page-faults"].lstrip("≈")) > 0 and "cycles" in shown
+        texts = every_tab(page)
+        assert "page-faults" in texts["Threads"] and "page-faults" in texts["Capture"]
 
 
 def test_the_theme_and_the_help_answer_to_keys(known):

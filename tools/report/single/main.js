@@ -90,9 +90,9 @@ function selectionControls({ profile, scope, series, slice: { range, thread, cal
 }
 
 /** @param {import('./types.js').Model['capture']} capture */
-function subtitle({ command, format, sampler, sample_hz: hz, start_unix_ns: startNs, meta }) {
+function subtitle({ name, command, format, sampler, sample_hz: hz, start_unix_ns: startNs, meta }) {
   return [
-    command,
+    command !== name && command,
     meta.find(({ key, custom }) => key === 'host' && !custom)?.value,
     startNs && `${new Date(startNs / 1e6).toISOString().slice(0, 16).replace('T', ' ')} UTC`,
     format ? `from ${format}` : hz && `${sampler}, ${hz} Hz`,

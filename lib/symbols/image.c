@@ -267,6 +267,9 @@ static void inflate(struct dfp_image *image, Elf_Scn *section, GElf_Shdr *header
     data->d_buf = contents;
     data->d_size = packing.ch_size;
     data->d_type = ELF_T_BYTE;
+    Elf_Data *raw = elf_rawdata(section, NULL); /* what newer versions of libdw read */
+    if (raw)
+        *raw = *data;
     header->sh_flags &= ~(GElf_Xword)SHF_COMPRESSED;
 }
 

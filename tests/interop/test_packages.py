@@ -71,8 +71,9 @@ def test_newer_elfutils_and_libunwind(clone):
     """The tests of unwinding and naming, against another build of the two libraries."""
     folder = os.environ.get("DFPROF_TEST_LIBRARIES") or pytest.skip(
         "set DFPROF_TEST_LIBRARIES to a prefix with elfutils and libunwind (conda-forge has both)")
+    tests = "tests/test_unwind.py tests/test_names.py -k 'not debuginfod'"  # conda-forge's client is a stub
     iconv = "-liconv" if Path(folder, "include/iconv.h").exists() else ""  # that header hides the C library's
     make(clone, "test", "WERROR=1", f"CPPFLAGS=-isystem {folder}/include", f"LDLIBS={iconv}",
-         f"LDFLAGS=-L{folder}/lib -Wl,-rpath,{folder}/lib", "TESTS=tests/test_unwind.py tests/test_names.py")
+         f"LDFLAGS=-L{folder}/lib -Wl,-rpath,{folder}/lib", f"TESTS={tests}")
     loaded = run("ldd", clone / "build/libexec/dfprof-collector").stdout
     assert f"{folder}/lib/libdw.so" in loaded and f"{folder}/lib/libunwind-x86_64.so" in loaded

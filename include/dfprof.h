@@ -79,18 +79,23 @@ DF_API void df_scope_add(df_scope scope, const char *counter, int64_t amount);
 /* "ok", "error", ... */
 DF_API void df_scope_result(df_scope scope, const char *result);
 
+/* For the macros below, so that they make no call while nothing is captured: it then points to a zero. */
+extern __attribute__((visibility("default"))) const uint64_t *const df_gate_;
+
 static inline void df_end_with_block_(const df_scope *scope)
 {
-    df_scope_end(*scope);
+    if (*scope)
+        df_scope_end(*scope);
 }
 
 #define DF_JOIN_(a, b) a##b
-#define DF_BLOCK_(number, begin)                                                                             \
-    const df_scope DF_JOIN_(df_block_, number) __attribute__((cleanup(df_end_with_block_), unused)) = begin
+#define DF_BLOCK_(number, begin, name)                                                                       \
+    const df_scope DF_JOIN_(df_block_, number) __attribute__((cleanup(df_end_with_block_), unused)) =        \
+        __atomic_load_n(df_gate_, __ATOMIC_RELAXED) ? begin(name) : ((void)(name), 0u)
 
 /* Scopes that end with their block, also when a C++ exception leaves it. */
-#define DF_OPERATION(name) DF_BLOCK_(__COUNTER__, df_operation_begin(name))
-#define DF_PHASE(name) DF_BLOCK_(__COUNTER__, df_phase_begin(name))
+#define DF_OPERATION(name) DF_BLOCK_(__COUNTER__, df_operation_begin, name)
+#define DF_PHASE(name) DF_BLOCK_(__COUNTER__, df_phase_begin, name)
 
 #else /* Nothing is left to link. Arguments are evaluated as before, so that the program behaves the same.   \
        */

@@ -117,6 +117,12 @@ def test_a_phase_moves_with_its_fiber(sampler):
     assert counts() == {"total": 3}
 
 
+def test_constant_and_changing_names_at_one_site_stay_apart():
+    play("names_at_one_site")
+    calls = {path: entry["calls"] for path, entry in scopes(PROFILE).items()}
+    assert calls == {"first": 100, "second": 100, "changing 0": 100, "changing 1": 100}
+
+
 def test_strings_are_copied_cut_and_repaired():
     play("strings")
     found = scopes(PROFILE)

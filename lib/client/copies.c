@@ -15,6 +15,8 @@ static const struct dfp_entries entries = {
 __attribute__((used)) struct dfp_beacon dfp_beacon = {
     .gate = DFP_GATE_NEW, .version = DFP_WIRE_VERSION, .entries = &entries};
 
+const uint64_t *const df_gate_ = (const uint64_t *)&dfp_beacon.gate;
+
 _Static_assert(DFP_NOTE_BEACON == 1, "the note below spells out its type");
 __asm__(".pushsection .note.dfprof, \"a\", @note\n"
         ".balign 4\n"

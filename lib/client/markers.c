@@ -6,6 +6,7 @@
 #include "client/thread.h"
 
 #include <errno.h>
+#include <sys/auxv.h>
 
 enum {
     STAY_RESERVE = 2 * DFP_DEPTH_LIMIT + 1,
@@ -16,6 +17,8 @@ enum {
 };
 
 #define UNNAMED "(unnamed)"
+#define ALWAYS_INLINE inline __attribute__((always_inline))
+#define NEVER_INLINE __attribute__((noinline))
 #define likely(condition) __builtin_expect(!!(condition), 1)
 
 /* ---- Room ---- */
@@ -49,6 +52,12 @@ static uint32_t spare_room(struct dfp_thread_state *t)
 static bool has_room(struct dfp_thread_state *t, uint32_t words)
 {
     return t->producer.place.count + words <= t->easy_until || spare_room(t) >= words;
+}
+
+static inline void put_word(struct dfp_thread_state *t, uint64_t word)
+{
+    *dfp_producer_next(&t->producer) = word;
+    dfp_producer_publish(&t->producer, 1);
 }
 
 static void put_handle(struct dfp_thread_state *t, enum dfp_record type, df_scope scope, uint64_t ticks)
@@ -167,9 +176,31 @@ static inline uint32_t name_slot(const char *name, void *site)
     return (uint32_t)((((uintptr_t)name << 7) + (uintptr_t)site) * 0x9e3779b97f4a7c15u >> 56);
 }
 
+/* In the read-only part of the program itself. A library's could be unloaded, and another put in its place.
+ */
+static bool is_constant(const char *name)
+{
+    const Elf64_Phdr *parts = (const Elf64_Phdr *)getauxval(AT_PHDR), *end = parts + getauxval(AT_PHNUM);
+    uintptr_t address = (uintptr_t)name;
+
+    for (const Elf64_Phdr *part = parts; part < end; part++) {
+        if (part->p_type == PT_PHDR) /* it comes first */
+            address -= (uintptr_t)parts - part->p_vaddr;
+        if (part->p_type == PT_LOAD && !(part->p_flags & PF_W) && address - part->p_vaddr < part->p_memsz)
+            return true;
+    }
+    return false;
+}
+
+static inline bool is_known_constant(const struct dfp_known_name *known, const char *name, void *site)
+{
+    return known->site == site && name && known->constant == name;
+}
+
 static inline bool is_known(const struct dfp_known_name *known, const char *name, void *site)
 {
-    return known->site == site && name && !strcmp(known->text, name);
+    return known->site == site && name &&
+           (known->constant ? known->constant == name : !strcmp(known->text, name));
 }
 
 /* False when there is no room for the name and a begin after it. */
@@ -189,8 +220,10 @@ static bool tell_name(struct dfp_thread_state *t, uint32_t slot, const char *nam
     words[1] = (uintptr_t)site;
     dfp_put_text(words + 2, name, len);
     dfp_producer_publish(&t->producer, 2 + dfp_text_words(len));
-    known->site = given && len < sizeof known->text ? site : NULL;
-    if (known->site) {
+    bool whole = given && !name[len];
+    known->constant = whole && is_constant(name) ? name : NULL;
+    known->site = known->constant || (whole && len < sizeof known->text) ? site : NULL;
+    if (known->site && !known->constant) {
         memcpy(known->text, name, len);
         known->text[len] = '\0';
     }
@@ -244,28 +277,41 @@ df_scope dfp_begin(unsigned record, df_scope parent, const char *name, uint64_t 
     return scope;
 }
 
-static inline __attribute__((always_inline)) df_scope begin(enum dfp_record record, const char *name,
-                                                            void *site)
+/* Gives 0 when it is not easy. With `plain` it makes no call, and so saves no register. */
+static ALWAYS_INLINE df_scope begin_easily(enum dfp_record record, const char *name, void *site, bool plain)
+{
+    struct dfp_thread_state *t = dfp_self;
+    uint32_t slot = name_slot(name, site);
+    df_scope scope = 0;
+
+    if (!likely(dfp_thread_try_hold(t)))
+        return 0;
+    df_scope parent = record == DFP_RECORD_PHASE ? t->stays[t->depth].scope : 0;
+    if (likely(t->producer.place.count < t->easy_until && t->depth < DFP_DEPTH_LIMIT &&
+               !(parent & DFP_HANDLE_DEAD) &&
+               (plain ? dfp_member.ticks_are_tsc && is_known_constant(&t->names[slot], name, site)
+                      : is_known(&t->names[slot], name, site)))) {
+        scope = t->next_scope++;
+        push_stay(t, scope, parent);
+        put_word(t, dfp_record_header(record, slot, plain ? __rdtsc() : dfp_ticks()));
+    }
+    dfp_thread_release(t);
+    return scope;
+}
+
+static NEVER_INLINE df_scope begin_any(enum dfp_record record, const char *name, void *site)
+{
+    df_scope scope = begin_easily(record, name, site, false);
+    return likely(scope) ? scope : dfp_leader()->begin(record, 0, name, 0, site);
+}
+
+static ALWAYS_INLINE df_scope begin(enum dfp_record record, const char *name, void *site)
 {
     if (dfp_gate() == DFP_GATE_CLOSED)
         return 0;
 
-    struct dfp_thread_state *t = dfp_self;
-    if (likely(dfp_thread_try_hold(t))) {
-        df_scope parent = record == DFP_RECORD_PHASE ? t->stays[t->depth].scope : 0, scope = t->next_scope;
-        uint32_t slot = name_slot(name, site);
-        if (likely(t->producer.place.count < t->easy_until && t->depth < DFP_DEPTH_LIMIT &&
-                   !(parent & DFP_HANDLE_DEAD) && is_known(&t->names[slot], name, site))) {
-            t->next_scope++;
-            push_stay(t, scope, parent);
-            *dfp_producer_next(&t->producer) = dfp_record_header(record, slot, dfp_ticks());
-            dfp_producer_publish(&t->producer, 1);
-            dfp_thread_release(t);
-            return scope;
-        }
-        dfp_thread_release(t);
-    }
-    return dfp_leader()->begin(record, 0, name, 0, site);
+    df_scope scope = begin_easily(record, name, site, true);
+    return likely(scope) ? scope : begin_any(record, name, site);
 }
 
 df_scope df_operation_begin(const char *name)
@@ -315,27 +361,34 @@ void dfp_end(df_scope scope)
     dfp_thread_release(t);
 }
 
+static ALWAYS_INLINE bool end_easily(df_scope scope, bool plain)
+{
+    struct dfp_thread_state *t = dfp_self;
+
+    if (!likely(dfp_thread_try_hold(t)))
+        return false;
+    const struct dfp_stay *top = &t->stays[t->depth];
+    uint64_t begins_since = t->next_scope - 1 - scope;
+    bool easy = top->scope == scope && top->parent != DFP_ENTERED && begins_since < RECENT_LIMIT &&
+                (!plain || dfp_member.ticks_are_tsc);
+    if (likely(easy)) {
+        put_word(t, dfp_record_header(DFP_RECORD_END_RECENT, begins_since, plain ? __rdtsc() : dfp_ticks()));
+        t->depth--;
+    }
+    dfp_thread_release(t);
+    return easy;
+}
+
+static NEVER_INLINE void end_any(df_scope scope)
+{
+    if (scope && !end_easily(scope, false))
+        dfp_leader()->end(scope);
+}
+
 void df_scope_end(df_scope scope)
 {
-    if (dfp_gate() == DFP_GATE_CLOSED)
-        return;
-
-    struct dfp_thread_state *t = dfp_self;
-    if (likely(dfp_thread_try_hold(t))) {
-        const struct dfp_stay *top = &t->stays[t->depth];
-        uint64_t begins_since = t->next_scope - 1 - scope;
-        if (likely(top->scope == scope && top->parent != DFP_ENTERED && begins_since < RECENT_LIMIT)) {
-            *dfp_producer_next(&t->producer) =
-                dfp_record_header(DFP_RECORD_END_RECENT, begins_since, dfp_ticks());
-            dfp_producer_publish(&t->producer, 1);
-            t->depth--;
-            dfp_thread_release(t);
-            return;
-        }
-        dfp_thread_release(t);
-    }
-    if (scope)
-        dfp_leader()->end(scope);
+    if (dfp_gate() != DFP_GATE_CLOSED && !likely(end_easily(scope, true)))
+        end_any(scope);
 }
 
 void df_operation_end(df_scope operation) __attribute__((alias("df_scope_end")));

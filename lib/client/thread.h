@@ -12,10 +12,12 @@ struct dfp_stay {
 
 #define DFP_ENTERED UINT64_MAX
 
-/* A name that the collector has been told. The text is compared, since its address proves nothing. */
+/* A name that the collector has been told. Its address proves nothing unless it is a constant's, so that of
+ * any other is not kept, and its text is compared. */
 struct dfp_known_name {
     void *site; /* NULL when the slot is empty, or the text too long for it */
-    char text[56];
+    const char *constant;
+    char text[48];
 };
 
 struct dfp_thread_state {

@@ -5,7 +5,7 @@
 
 #include <inttypes.h>
 
-enum { BATCH_BYTES = 64 * 1024, UNFLUSHED_BYTES = 1024 * 1024 };
+enum { UNFLUSHED_BYTES = 1024 * 1024 };
 
 static void take_mapping(struct dfp_collector *c, const struct dfp_event *event, uint64_t time_ns)
 {
@@ -146,7 +146,7 @@ void dfp_take_event(void *collector, const struct dfp_event *event)
     else if (thread)
         take_last_word(c, thread, event);
 
-    if (c->jobs.filling.len > BATCH_BYTES) {
+    if (c->jobs.filling.len > DFP_BATCH_BYTES) {
         dfp_send_jobs(c);
         /* A flush looks at every scope that is kept, so it waits for rows in proportion. */
         if (c->unflushed_bytes > UNFLUSHED_BYTES + (size_t)c->scopes.len * 16)

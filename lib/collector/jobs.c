@@ -2,7 +2,8 @@
 
 #include "base/clock.h"
 
-enum { WAITING_LIMIT_BYTES = 64 << 20, SPARE_LIMIT = 8 };
+/* The spares cover what piles up while the scribe compresses a chunk, or waits for its turn on a CPU. */
+enum { WAITING_LIMIT_BYTES = 64 << 20, SPARE_LIMIT = 64 };
 
 void dfp_jobs_init(struct dfp_jobs *jobs)
 {
@@ -33,6 +34,7 @@ void dfp_jobs_send(struct dfp_jobs *jobs, _Atomic uint32_t *heartbeat)
     jobs->filling = jobs->spare.len ? jobs->spare.items[--jobs->spare.len] : (struct dfp_buffer){0};
     pthread_mutex_unlock(&jobs->lock);
     pthread_cond_broadcast(&jobs->changed);
+    dfp_buffer_room(&jobs->filling, DFP_BATCH_BYTES + DFP_BATCH_BYTES / 4);
 }
 
 void dfp_jobs_receive(struct dfp_jobs *jobs, struct dfp_buffer *batch)

@@ -125,6 +125,9 @@ struct dfp_reply_job {
     struct dfp_reply *reply;
 };
 
+/* A batch is sent once it has passed this size. */
+enum { DFP_BATCH_BYTES = 64 * 1024 };
+
 struct dfp_jobs {
     struct dfp_buffer filling; /* the main thread's alone */
     pthread_mutex_t lock;

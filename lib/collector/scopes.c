@@ -306,7 +306,11 @@ static void end(struct dfp_collector *c, struct dfp_live_thread *thread, uint64_
     const struct dfp_live_stay *top = thread->stays.len ? dfp_last(&thread->stays) : NULL;
 
     if (top && top->handle == handle && !top->entered) {
-        close_scope(c, top->scope, thread->clock_ns, 0);
+        struct dfp_live_scope *innermost = top->scope;
+        innermost->home = NULL;
+        thread->stays.len--;
+        find_current(thread);
+        close_scope(c, innermost, thread->clock_ns, 0);
         return;
     }
     struct dfp_live_scope *scope = dfp_find_scope(c, handle);

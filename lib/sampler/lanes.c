@@ -6,7 +6,7 @@
 
 #include <sys/mman.h>
 
-enum { TAIL_EVERY_WORDS = 4096, KEPT_WORDS = 2048 };
+enum { TAIL_EVERY_WORDS = 4096, KEPT_WORDS = 2048, PREFETCH_WORDS = 64 };
 
 /* No honest tally moves this far between two rounds. */
 #define TALLY_STEP_LIMIT (UINT64_C(1) << 40)
@@ -144,6 +144,8 @@ static uint64_t drain_records(struct dfp_lane *lane, uint64_t until_ns)
         struct record record = {.words = lane->words + lane->place.at,
                                 .limit = waiting < to_lap_end ? waiting : to_lap_end + DFP_SPILL_WORDS};
         uint64_t header = take_word(&record);
+        if (waiting > 2 * PREFETCH_WORDS) /* but not the line that the producer is at */
+            __builtin_prefetch(lane->words + lane->place.at + PREFETCH_WORDS);
         event.time_ns = dfp_ticks_ns(&set->ticks, header >> DFP_TICKS_SHIFT);
         if (event.time_ns > until_ns && !is_in_the_future(lane, event.time_ns))
             return event.time_ns;

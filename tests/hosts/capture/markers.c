@@ -365,3 +365,15 @@ SCENE(server)
     while (getchar() != EOF)
         in_thread(burn_beta, NULL);
 }
+
+/* Only a constant's address may stand for its text. */
+SCENE(names_at_one_site)
+{
+    static char changing[] = "changing 0";
+    const char *const names[] = {"first", "second", changing, changing};
+
+    for (volatile int i = 0; i < 400; i++) {
+        changing[9] = (char)('0' + i % 2);
+        DF_PHASE(names[i % 4]);
+    }
+}

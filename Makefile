@@ -136,5 +136,5 @@ $(BUILD)/fuzz/%: $(BUILD)/fuzz/obj/tests/fuzz/%.o $(BUILD)/fuzz/core.a
 clean:
 	rm -rf build
 
--include $(wildcard tools/*/rules.mk tests/rules.mk)
+-include $(wildcard tools/*/rules.mk tests/rules.mk bench/rules.mk)
 -include $(shell find $(BUILD)/obj $(BUILD)/fuzz -name '*.d' 2>/dev/null)

@@ -28,6 +28,7 @@ class Cost:
     cpu_s: float
     peak_mb: float
     stdout: str
+    stderr: str
 
 
 def measure(command: Sequence[Word], env: Optional[Mapping[str, str]] = None) -> Cost:
@@ -39,12 +40,13 @@ def measure(command: Sequence[Word], env: Optional[Mapping[str, str]] = None) ->
         _, status, usage = os.wait4(child.pid, 0)
         wall_s = time.perf_counter() - start
         child.returncode = os.waitstatus_to_exitcode(status)
+        errors.seek(0)
+        stderr = errors.read().decode(errors="replace")
         if child.returncode:
-            errors.seek(0)
-            sys.exit(f"{command} failed: {errors.read().decode(errors='replace')}")
+            sys.exit(f"{command} failed: {stderr}")
         out.seek(0)
         return Cost(wall_s, usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024,
-                    out.read().decode(errors="replace"))
+                    out.read().decode(errors="replace"), stderr)
 
 
 def median_cost(command: Sequence[Word], repeats: int = 3) -> Cost:

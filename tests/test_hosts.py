@@ -101,6 +101,7 @@ def test_a_signal_to_record_ends_the_command_and_leaves_a_complete_profile(targe
         ("locks", (500,)),
         ("outlives_main", (1, 100)),
         ("resets_and_blocks_every_signal", ()),
+        ("forks_with_data_on_another_stack", ()),
     ],
 )
 def test_the_host_notices_nothing(sampler, name, arguments):
@@ -142,12 +143,16 @@ def test_a_static_program_is_sampled_from_outside_or_the_reason_is_given(sampler
         assert "static" in errors and "static" in notices()
 
 
-def test_workers_that_give_up_root_stay_sampled_or_are_reported(sampler):
+def test_workers_that_give_up_root_stay_sampled(sampler):
     need_root()
-    preloaded(scene("plain/drops_privileges", 0, 50))
-    samples = info(PROFILE)["samples"]
-    assert ms_in("beta") + cpu_ms(samples["lost"]) > 150
-    assert sampler == "timer" or samples["lost"] == 0
+    preloaded(scene("plain/drops_privileges", 0, 40))
+    assert ms_in("beta") > 0.7 * 20 * 40
+    assert sampler == "timer" or info(PROFILE)["samples"]["lost"] == 0
+
+
+def test_a_host_may_keep_and_drop_capabilities_in_its_one_thread(sampler):
+    need_root()
+    preloaded(scene("plain/keeps_capabilities_for_a_while"))
 
 
 @pytest.mark.parametrize("way", [record, preloaded])

@@ -166,6 +166,50 @@ def test_the_host_runs_on_when_its_collector_is_killed(sampler):
     dfprof("validate", PROFILE, status=1)
 
 
+def test_stopping_a_dead_capture_ends_nothing_of_the_next():
+    with Running(*scene("api/outlives_a_capture")) as running:
+        running.arrives()
+        os.kill(collector_of(), signal.SIGKILL)
+        await_true(lambda: collector_of() is None)
+        running.go_on()
+        running.finishes()
+    assert scopes("second.dfprofile")["second"]["unclosed"] == 0
+
+
+def test_a_host_exits_quietly_after_its_collector_was_told_to_finish():
+    with Running(
+        "bash", "-c", "echo here; read", env={"LD_PRELOAD": PRELOAD, "DFPROF_OUTPUT": PROFILE}
+    ) as shell:
+        shell.arrives()
+        os.kill(collector_of(), signal.SIGTERM)
+        await_true(lambda: collector_of() is None)
+        shell.go_on()
+        shell.finishes()
+    assert "last second" not in shell.errors and info(PROFILE)["complete"]
+
+
+def test_the_capture_of_a_subreaper_ends_when_it_dies():
+    run(*scene("api/reaps_and_dies"))
+    await_true(lambda: collector_of() is None)
+    assert info(PROFILE)["complete"]
+
+
+def test_init_completes_the_file_though_its_children_live(sampler):
+    need_namespaces("--pid", "--fork", "--mount-proc")
+    run("unshare", "--pid", "--fork", "--mount-proc", *scene("api/leaves_a_child"))
+    assert info(PROFILE)["complete"]
+
+
+def test_a_warning_never_goes_into_a_file_that_has_taken_the_place_of_stderr():
+    run(*refusing(13), *scene("api/reuses_stderr"))
+    assert info(PROFILE)["sampler"] == "timer" and Path("own").read_text() == ""
+
+
+def test_no_handle_is_used_again_by_another_thread_or_capture():
+    handles = run(*scene("api/numbers_its_scopes")).stdout.split()
+    assert len(set(handles)) == len(handles) == 102
+
+
 def test_static_loaded_and_preloaded_copies_share_one_capture():
     plugin = host("capture/plugin.c", "-shared", "-fPIC", STATIC, "-Wl,--exclude-libs,ALL", link=False)
     preloaded(

@@ -1,12 +1,15 @@
 """dfprof record: its options, the fallback, attaching and long runs."""
 
 import errno
+import fcntl
+import functools
 import os
 import pty
 import resource
 import signal
 import subprocess
 import sys
+import termios
 from pathlib import Path
 
 import pytest
@@ -109,6 +112,24 @@ def test_a_terminal_gets_a_status_line_and_is_left_as_it_was():
     )
     shown = os.read(leader, 65536)
     assert b"recording, " in shown and shown.rindex(b"\033[r") > shown.rindex(b"recording, ")
+
+
+def test_a_hangup_reaches_the_command_when_record_leads_the_session():
+    leader, follower = pty.openpty()
+    take_terminal = functools.partial(fcntl.ioctl, follower, termios.TIOCSCTTY, 0)
+    command = scene("plain/waits_for_a_signal")
+    with Running(DFPROF, "record", "-o", PROFILE, "--", *command, preexec_fn=take_terminal) as recording:
+        recording.arrives()
+        os.close(leader)
+        recording.finishes(128 + signal.SIGHUP)
+    os.close(follower)
+
+
+@pytest.mark.parametrize("closed", ["2>&-", "<&- >&- 2>&-"])
+def test_closed_streams_stay_closed_and_get_no_socket_of_ours(closed):
+    command = f"exec \"$0\" record -o {PROFILE} -- sh -c 'test ! -e /proc/$$/fd/2' {closed}"
+    run(*refusing(errno.EACCES), "sh", "-c", command, DFPROF)
+    assert info(PROFILE)["complete"]
 
 
 def test_record_as_init_forwards_signals_and_reaps():

@@ -9,28 +9,47 @@
 #include <stdlib.h>
 #include <sys/auxv.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum { PATIENCE_MS = 10000 };
+
+/* Each collector counts its outputs from 1. */
+struct output {
+    uint64_t token;
+    uint32_t id;
+};
 
 /* All under the lock. The messages are too large for a small stack. */
 static struct dfp_request request;
 static struct dfp_reply reply;
 static struct dfp_keeper keeper;
-static uint32_t started_output; /* df_start's */
+static struct output started; /* df_start's */
 static struct profile {
     df_scope operation;
-    uint32_t output;
+    struct output output;
 } profiles[DFP_OUTPUT_LIMIT];
 static bool waits_at_exit;
+static struct stat first_stderr;
 
 /* ---- Telling ---- */
+
+/* A host that has closed stderr may since have got its number for a file of data, or a client's socket. */
+static bool has_first_stderr(void)
+{
+    struct stat now;
+
+    return fstat(STDERR_FILENO, &now) == 0 && now.st_dev == first_stderr.st_dev &&
+           now.st_ino == first_stderr.st_ino;
+}
 
 /* A closed pipe on stderr must not kill the host. */
 static void print(const char *prefix, const char *lines)
 {
     sigset_t pipe_signal, mask, pending;
 
+    if (!has_first_stderr())
+        return;
     sigemptyset(&pipe_signal);
     sigaddset(&pipe_signal, SIGPIPE);
     sigaddset(&pipe_signal, SIGXFSZ);
@@ -118,10 +137,17 @@ static int open_output(enum dfp_origin origin)
     return rc;
 }
 
-static int close_output(uint32_t output)
+static struct output opened_output(void)
 {
+    return (struct output){dfp_beacon.capture.token, reply.output};
+}
+
+static int close_output(struct output output)
+{
+    if (!dfp_member.shared.control || output.token != dfp_beacon.capture.token)
+        return dfp_reply_fail(&reply, -EPIPE, DFP_COLLECTOR_GONE);
     prepare(DFP_REQUEST_CLOSE);
-    request.output = output;
+    request.output = output.id;
     int rc = ask();
     if (rc == -EPIPE || (rc != -ETIMEDOUT && reply.capture_ended)) {
         dfp_part();
@@ -175,19 +201,19 @@ int dfp_start(const struct df_options *options)
 {
     dfp_lock();
     int rc = read_options(options);
-    if (rc == 0 && started_output)
+    if (rc == 0 && started.id)
         rc = dfp_reply_fail(&reply, -EBUSY, "df_start was called twice; call df_stop first");
     if (rc == 0 && (rc = open_output(DFP_FROM_START)) == 0)
-        started_output = reply.output;
+        started = opened_output();
     return conclude(rc);
 }
 
 int dfp_stop(void)
 {
     dfp_lock();
-    uint32_t output = started_output;
-    started_output = 0;
-    return conclude(output
+    struct output output = started;
+    started.id = 0;
+    return conclude(output.id
                         ? close_output(output)
                         : dfp_reply_fail(&reply, -EINVAL, "this process has no df_start for df_stop to end"));
 }
@@ -209,8 +235,8 @@ static int begin_profile(const char *name, df_scope *operation, void *site)
                               DFP_OUTPUT_LIMIT);
     if (open_output(DFP_FROM_PROFILE) < 0)
         return reply.code;
-    uint32_t output = reply.output;
-    *operation = dfp_begin(DFP_RECORD_BEGIN, 0, name, DF_SCOPE_ALL_THREADS | (uint64_t)output << 32, site);
+    struct output output = opened_output();
+    *operation = dfp_begin(DFP_RECORD_BEGIN, 0, name, DF_SCOPE_ALL_THREADS | (uint64_t)output.id << 32, site);
     *profile = (struct profile){*operation, output};
     if (*operation)
         return 0;
@@ -304,7 +330,7 @@ static void on_fork(void)
 {
     int saved_errno = errno;
 
-    started_output = 0;
+    started.id = 0;
     waits_at_exit = false;
     keeper = (struct dfp_keeper){0};
     for (struct profile *profile = profiles; profile < profiles + DFP_OUTPUT_LIMIT; profile++)
@@ -315,6 +341,10 @@ static void on_fork(void)
 
 static void initialise(void)
 {
+    int saved_errno = errno;
+
+    fstat(STDERR_FILENO, &first_stderr);
+    errno = saved_errno;
     dfp_threads_init();
     pthread_atfork(NULL, NULL, on_fork);
 }
@@ -337,7 +367,7 @@ __attribute__((destructor(101))) static void finish_at_exit(void)
     if (!waits_at_exit || dfp_holds_lock())
         return;
     dfp_lock();
-    if (dfp_gate() >= DFP_GATE_FIRST_CAPTURE) {
+    if (dfp_gate() >= DFP_GATE_FIRST_CAPTURE && !dfp_member.shared.control->ended) {
         prepare(DFP_REQUEST_LEAVE);
         if (ask() < 0)
             print("", reply.message);

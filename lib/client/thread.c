@@ -10,6 +10,7 @@ DFP_THREAD_LOCAL struct dfp_thread_state *dfp_self;
 
 static struct dfp_thread_state *_Atomic all_states;
 static struct dfp_thread_state *_Atomic states_by_ring[DFP_RINGS];
+static _Atomic uint64_t unused_serial = 1; /* above the handles that states made in their earlier rings */
 static pthread_key_t exit_key;
 static _Atomic bool has_exit_key;
 
@@ -60,10 +61,19 @@ struct dfp_thread_state *dfp_thread_state(void)
     return dfp_self;
 }
 
+static void retire_serials(const struct dfp_thread_state *t)
+{
+    uint64_t past = dfp_handle_serial(t->next_scope), known = unused_serial;
+
+    while (known < past && !atomic_compare_exchange_weak(&unused_serial, &known, past))
+        continue;
+}
+
 static void enter_capture(struct dfp_thread_state *t, uint64_t capture)
 {
     df_scope forked_under = t->forked_capture == capture ? t->forked_under : 0;
 
+    retire_serials(t);
     t->producer = (struct dfp_producer){0};
     t->easy_until = t->last_lost = t->depth = 0;
     t->open_detached = 0;
@@ -133,12 +143,9 @@ void dfp_threads_forked(void)
 
 uint64_t dfp_threads_unused_serial(void)
 {
-    static uint64_t unused = 1;
-
     each_state (t)
-        if (dfp_handle_serial(t->next_scope) > unused)
-            unused = dfp_handle_serial(t->next_scope);
-    return unused;
+        retire_serials(t);
+    return unused_serial;
 }
 
 /* Markers have no fence between setting `busy` and reading the gate. The first pause stands in for it: a

@@ -4,9 +4,12 @@
 #include "client/client.h"
 
 #include <errno.h>
+#include <link.h>
+#include <linux/capability.h>
 #include <pthread.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
 #include <ucontext.h>
@@ -39,7 +42,29 @@ static struct helper {
 static DFP_THREAD_LOCAL struct {
     uint64_t generation;
     struct dfp_producer producer;
+    bool is_helper;
 } own;
+
+/* ---- The helper's privileges ---- */
+
+/* glibc repeats setuid() and its kin in every thread, and aborts if the results differ. A program that thinks
+ * it has one thread keeps or drops capabilities there alone, so the helper must follow. */
+static void follow_capabilities(void)
+{
+    struct __user_cap_header_struct self = {_LINUX_CAPABILITY_VERSION_3, 0}, thread = self;
+    struct __user_cap_data_struct ours[_LINUX_CAPABILITY_U32S_3], theirs[_LINUX_CAPABILITY_U32S_3];
+    unsigned alive = 0;
+
+    if (syscall(SYS_capget, &self, ours) < 0 || !(ours[0].permitted | ours[1].permitted))
+        return;
+    for (uint32_t i = 0; i < helper.timer_count && alive < 2; i++) {
+        thread.pid = helper.timers[i].tid;
+        alive += tgkill(getpid(), thread.pid, 0) == 0 && syscall(SYS_capget, &thread, theirs) == 0;
+    }
+    if (alive && memcmp(ours, theirs, sizeof ours) != 0)
+        syscall(SYS_capset, &self, theirs);
+    prctl(PR_SET_KEEPCAPS, alive == 1, 0, 0, 0); /* its own setting cannot be read; a later look drops them */
+}
 
 /* ---- The handler ---- */
 
@@ -75,7 +100,10 @@ static void write_sample(const greg_t *registers, uint64_t periods)
     struct dfp_control *control = dfp_member.shared.control;
 
     if (own.generation != generation) {
-        if (dfp_open_ring(&own.producer, (struct dfp_introduction){.kind = DFP_RING_SAMPLES}) < 0) {
+        int rc = dfp_open_ring(&own.producer, (struct dfp_introduction){.kind = DFP_RING_SAMPLES});
+        if (rc == -EACCES) /* a handler cannot wait to be admitted */
+            control->refused_user = geteuid();
+        if (rc < 0) {
             control->lost_samples += periods;
             return;
         }
@@ -104,13 +132,15 @@ static void on_signal(int signal, siginfo_t *info, void *context)
     int saved_errno = errno;
 
     if (info->si_code != SI_TIMER) {
+        if (own.is_helper)
+            follow_capabilities();
         glibc_handler(signal, info, context);
-        return;
+    } else {
+        handlers_running++;
+        if (generation % 2)
+            write_sample(((ucontext_t *)context)->uc_mcontext.gregs, 1 + (uint64_t)info->si_overrun);
+        handlers_running--;
     }
-    handlers_running++;
-    if (generation % 2)
-        write_sample(((ucontext_t *)context)->uc_mcontext.gregs, 1 + (uint64_t)info->si_overrun);
-    handlers_running--;
     errno = saved_errno;
 }
 
@@ -201,6 +231,7 @@ static void obey_orders(void)
                 control->timer_failures++;
         }
         dfp_futex_wait(&ring->orders, given, DFP_SECOND);
+        follow_capabilities();
         silent_seconds = control->heartbeat == beat ? silent_seconds + 1 : 0;
         beat = control->heartbeat;
     }
@@ -210,6 +241,7 @@ static void *run_helper(void *armed_tid)
 {
     struct dfp_introduction introduction = {.kind = DFP_RING_ORDERS, .armed_tid = (pid_t)(intptr_t)armed_tid};
 
+    own.is_helper = true;
     pthread_setname_np(pthread_self(), "dfprof-timer");
     bool works = dfp_open_ring(&helper.orders, introduction) >= 0 && install_handler() == 0 &&
                  set_timer(introduction.armed_tid) == 0;
@@ -223,9 +255,31 @@ static void *run_helper(void *armed_tid)
     return NULL;
 }
 
+static int add_thread_locals(struct dl_phdr_info *object, size_t size, void *bytes)
+{
+    (void)size;
+    for (const Elf64_Phdr *part = object->dlpi_phdr; part < object->dlpi_phdr + object->dlpi_phnum; part++)
+        *(size_t *)bytes += part->p_type == PT_TLS ? part->p_memsz + part->p_align : 0;
+    return 0;
+}
+
+/* In a forked child glibc reuses the stacks of the parent's threads, whose data the child may still need.
+ * With a size of its own, the helper gets that of the parent's helper. */
+static size_t helper_stack_bytes(void)
+{
+    static size_t bytes;
+
+    if (!bytes) {
+        bytes = 67 * PAGE_BYTES;
+        dl_iterate_phdr(add_thread_locals, &bytes);
+    }
+    return bytes;
+}
+
 int dfp_timer_start(void)
 {
     const struct dfp_control *control = dfp_member.shared.control;
+    pthread_attr_t attributes;
     sigset_t all, mask;
 
     period_ns = control->timer_period_ns;
@@ -234,10 +288,13 @@ int dfp_timer_start(void)
     helper.ready = false;
     helper.orders.ring = NULL;
 
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, helper_stack_bytes());
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &mask);
-    int rc = -pthread_create(&helper.thread, NULL, run_helper, (void *)(intptr_t)gettid());
+    int rc = -pthread_create(&helper.thread, &attributes, run_helper, (void *)(intptr_t)gettid());
     pthread_sigmask(SIG_SETMASK, &mask, NULL);
+    pthread_attr_destroy(&attributes);
     helper.exists = rc == 0;
     while (helper.exists && !helper.ready)
         dfp_futex_wait(&helper.ready, false, DFP_SECOND);

@@ -172,6 +172,7 @@ struct dfp_collector {
     pid_t root_pid;
     pid_t launcher; /* `dfprof record`, for as long as it is there to end the capture */
     bool attached;
+    uint32_t kept_program; /* the id of the process whose memory a keeper holds, or 0 */
 };
 
 static inline struct dfp_control *dfp_control(const struct dfp_collector *c)

@@ -236,11 +236,11 @@ void dfp_outputs_flush(struct dfp_collector *c, dfp_outputs outputs, enum dfp_fl
 /* Without perf events, a child that has not yet greeted us shows only in the count of the memory's users. */
 uint32_t dfp_outputs_users(const struct dfp_collector *c, dfp_outputs outputs)
 {
-    uint32_t users = 0, joined = 0;
+    uint32_t users = 0, joined = c->kept_program != 0;
 
     dfp_each (process, &c->processes) {
         users += (*process)->outputs & outputs && !(*process)->leaving;
-        joined += (*process)->image != 0;
+        joined += (*process)->image && (*process)->id != c->kept_program;
     }
     if (!c->perf && outputs & c->first & ~c->of_operations) {
         uint32_t attached = dfp_pool_users(&c->pool);

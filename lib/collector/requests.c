@@ -72,6 +72,7 @@ static int close_output(struct dfp_collector *c, struct exchange *x)
     return 0;
 }
 
+/* PID 1 takes its namespace with it, the collector included. */
 static void leave(struct dfp_collector *c, struct exchange *x)
 {
     struct dfp_live_process *process = dfp_find_process(c, x->peer.pid);
@@ -83,10 +84,10 @@ static void leave(struct dfp_collector *c, struct exchange *x)
         c->launcher = 0;
     dfp_each_output (slot, c->open) {
         dfp_outputs bit = (dfp_outputs)1 << slot;
-        if (c->outputs[slot].owner != x->peer.pid)
+        if (c->outputs[slot].owner != x->peer.pid && x->peer.pid != 1)
             continue;
         x->about |= bit;
-        ending |= dfp_outputs_users(c, bit) ? 0 : bit;
+        ending |= x->peer.pid == 1 || !dfp_outputs_users(c, bit) ? bit : 0;
     }
     dfp_outputs_flush(c, x->about & ~ending, DFP_FLUSH_CHUNK);
     dfp_outputs_flush(c, ending, DFP_FLUSH_LAST);

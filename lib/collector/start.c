@@ -80,6 +80,7 @@ static void meet_root(struct dfp_collector *c, const struct dfp_request *request
     struct dfp_live_process *process = dfp_need_thread(c, c->root_pid, c->root_pid, 0)->process;
     struct dfp_proc_stat stat = {0};
 
+    c->kept_program = request->has_keeper && !c->attached ? process->id : 0;
     dfp_proc_stat(c->root_pid, &stat);
     c->usage_before = c->attached ? stat.usage : request->usage;
     dfp_note_usage(process, c->usage_before);

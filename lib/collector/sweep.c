@@ -235,6 +235,10 @@ static void end_what_was_gone(struct dfp_collector *c, struct dfp_live_process *
 
 void dfp_sweep(struct dfp_collector *c)
 {
+    uid_t refused = atomic_exchange(&dfp_control(c)->refused_user, 0);
+
+    if (refused)
+        dfp_pool_admit(&c->pool, refused);
     dfp_round(c);
 
     uint64_t cost_ns = dfp_clock_ns(CLOCK_THREAD_CPUTIME_ID);

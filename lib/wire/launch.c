@@ -230,6 +230,7 @@ int dfp_launch(const char *const *settings, struct dfp_request *first, struct df
 
     int rc = start_process(program, settings, ends[1], keeper);
     close(ends[1]);
+    first->has_keeper = rc == 0 && keeper->pid > 0;
     if (rc < 0)
         dfp_reply_fail(reply, rc, "cannot run %s: %s; set DFPROF_COLLECTOR to the path of dfprof-collector",
                        program, strerror(-rc));

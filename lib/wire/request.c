@@ -11,8 +11,6 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#define CUT_FILE "its file is readable up to its last second"
-
 socklen_t dfp_socket_address(struct sockaddr_un *name, uint64_t token)
 {
     *name = (struct sockaddr_un){.sun_family = AF_UNIX};
@@ -56,7 +54,7 @@ int dfp_request_on(int fd, struct dfp_request *request, struct dfp_reply *reply,
                               "continue it and it will finish its file");
     len = len > 0 ? TEMP_FAILURE_RETRY(recv(fd, reply, sizeof *reply, 0)) : len;
     if (len <= 0)
-        return dfp_reply_fail(reply, -EPIPE, "dfprof-collector ended before it answered; " CUT_FILE);
+        return dfp_reply_fail(reply, -EPIPE, DFP_COLLECTOR_GONE);
     if (len != sizeof *reply)
         return dfp_reply_fail(reply, -EPROTO,
                               "dfprof-collector is of another release; install both from one");
@@ -73,7 +71,7 @@ int dfp_request_send(uint64_t token, struct dfp_request *request, struct dfp_rep
     if (fd >= 0 && connect(fd, (struct sockaddr *)&name, name_len) == 0)
         rc = dfp_request_on(fd, request, reply, heartbeat, patience_ms);
     else if (errno == ECONNREFUSED)
-        rc = dfp_reply_fail(reply, -EPIPE, "dfprof-collector is gone; " CUT_FILE);
+        rc = dfp_reply_fail(reply, -EPIPE, DFP_COLLECTOR_GONE);
     else
         rc = dfp_reply_fail(reply, -errno, "cannot reach dfprof-collector: %m");
     if (fd >= 0)

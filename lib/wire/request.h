@@ -10,6 +10,8 @@
 
 enum { DFP_FIRST_REQUEST_FD = 3, DFP_OUTPUT_LIMIT = 64, DFP_MAX_HZ = 10000 };
 
+#define DFP_COLLECTOR_GONE "dfprof-collector has ended early; its file is readable up to its last second"
+
 enum dfp_request_type {
     DFP_REQUEST_OPEN,    /* an output; the first also starts the capture */
     DFP_REQUEST_CLOSE,   /* an output; the capture ends with its last */
@@ -45,6 +47,7 @@ struct dfp_request {
     uint32_t run_is_operation;
     int32_t exit_status; /* -1 when unknown */
     uint32_t new_rank;   /* the sender was started inside a capture that is not its rank's */
+    uint32_t has_keeper; /* that shares the sender's memory, and so keeps it when the sender is gone */
     struct dfp_usage usage;
     char program[256], command[4096];
     char artifact_path[PATH_MAX], report_path[PATH_MAX]; /* patterns */

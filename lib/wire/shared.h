@@ -9,7 +9,7 @@
 #include <sys/types.h>
 
 /* Changes with every change of layout or protocol in this folder. */
-#define DFP_WIRE_VERSION UINT64_C(0x6466707769726501)
+#define DFP_WIRE_VERSION UINT64_C(0x6466707769726502)
 
 /* Names the capture for programs that are started inside it. */
 #define DFP_CAPTURE_VARIABLE "DFPROF_CAPTURE"
@@ -42,6 +42,7 @@ struct dfp_control {
     _Atomic uint32_t rings_used; /* no ring from here on was ever claimed */
     _Atomic uint64_t dropped_scopes, lost_markers, lost_samples; /* by threads that had no ring */
     _Atomic uint64_t timer_failures;
+    _Atomic uint32_t refused_user; /* one whose signal handler could not attach a segment, or 0 */
 
     struct dfp_ring rings[DFP_RINGS];
 };

@@ -10,6 +10,7 @@
 #include "wire/launch.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
@@ -226,6 +227,14 @@ static bool reap(struct recording *r, pid_t child, int *exit_status)
     return true;
 }
 
+/* What the terminal sends, it sends to the command too, but a hangup goes to the session's leader alone. */
+static bool is_for_the_command(const siginfo_t *info, pid_t child)
+{
+    if (info->si_code == SI_KERNEL)
+        return info->si_signo == SIGHUP && getsid(0) == getpid();
+    return info->si_signo != SIGCHLD && info->si_pid != child;
+}
+
 static int await_child(struct recording *r, pid_t child)
 {
     bool shows_status = !r->options.quiet && isatty(STDERR_FILENO);
@@ -237,8 +246,7 @@ static int await_child(struct recording *r, pid_t child)
         if (signal == SIGCHLD && reap(r, child, &exit_status))
             return exit_status;
         r->interrupted |= signal == SIGINT || signal == SIGTERM || signal == SIGHUP || signal == SIGQUIT;
-        /* What the terminal sends, it sends to the command too. */
-        if (signal && signal != SIGCHLD && info.si_code != SI_KERNEL && info.si_pid != child)
+        if (signal && is_for_the_command(&info, child))
             kill(child, signal);
         if (!time_left_ns(r)) {
             finish(r, DFP_REQUEST_CLOSE);
@@ -298,8 +306,7 @@ static int record_command(struct recording *r)
         if (exit_status && run + 1 < r->options.iterations)
             cli_warn("run %" PRIu64 " ended with status %d, so there are no more", run + 1, exit_status);
     }
-    /* PID 1 takes its namespace with it. */
-    finish(r, getpid() == 1 ? DFP_REQUEST_CLOSE : DFP_REQUEST_LEAVE);
+    finish(r, DFP_REQUEST_LEAVE);
     return exit_status || !r->failed ? exit_status : CLI_RECORD_FAILED;
 }
 
@@ -335,6 +342,14 @@ static void take_signals(struct recording *r)
     sigaction(SIGCHLD, &(struct sigaction){.sa_handler = SIG_DFL}, &r->command.on_child);
 }
 
+/* Or a socket of ours would get the number, and our messages. The command finds them closed, as they were. */
+static void fill_closed_streams(void)
+{
+    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+        if (fcntl(fd, F_GETFD) < 0)
+            open("/dev/null", O_RDWR | O_CLOEXEC);
+}
+
 int cli_record(int argc, char **argv)
 {
     struct recording *r = dfp_alloc(1, sizeof *r);
@@ -348,6 +363,7 @@ int cli_record(int argc, char **argv)
         r->command.preload = strstr(output, "%r") && dfp_mpi_rank() < 0;
         r->command.stdout_is_taken = !strcmp(output, "-");
         take_signals(r);
+        fill_closed_streams();
         status = r->options.pid ? record_process(r) : record_command(r);
     }
     cli_record_options_free(&r->options);

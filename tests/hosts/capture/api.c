@@ -249,6 +249,60 @@ SCENE(loses_its_collector)
     CHECK(df_stop() == 0);
 }
 
+/* The test kills the first collector at the meeting. */
+SCENE(outlives_a_capture)
+{
+    struct df_options options = to("second.dfprofile");
+    df_scope operation;
+
+    start("x.dfprofile", DF_MARKERS_ONLY);
+    meet_the_test();
+    CHECK(df_profile_begin("second", &options, &operation) == 0);
+    CHECK(df_stop() == -EPIPE);
+    CHECK(df_profile_end(operation) == 0);
+}
+
+SCENE(reaps_and_dies)
+{
+    CHECK(prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) == 0);
+    start("x.dfprofile", DF_MARKERS_ONLY);
+    _exit(0);
+}
+
+SCENE(leaves_a_child)
+{
+    start("x.dfprofile", 0);
+    if (fork() == 0)
+        pause();
+}
+
+SCENE(reuses_stderr)
+{
+    close(STDERR_FILENO);
+    CHECK(open("own", O_WRONLY | O_CREAT, 0600) == STDERR_FILENO);
+    start("x.dfprofile", 0);
+}
+
+static void *print_handles(void *count)
+{
+    for (long i = 0; i < (long)count; i++) {
+        df_scope operation = df_operation_begin("numbered");
+        printf("%lx\n", operation);
+        df_operation_end(operation);
+    }
+    return NULL;
+}
+
+SCENE(numbers_its_scopes)
+{
+    for (int capture = 0; capture < 2; capture++) {
+        start("x.dfprofile", DF_MARKERS_ONLY);
+        in_thread(print_handles, (void *)50);
+        in_thread(print_handles, (void *)1);
+        CHECK(df_stop() == 0);
+    }
+}
+
 /* This copy is static. The plugin has a static one of its own, and the test preloads a third. */
 SCENE(copies)
 {

@@ -4,11 +4,14 @@
 #include <dlfcn.h>
 #include <execinfo.h>
 #include <fcntl.h>
+#include <linux/capability.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/epoll.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/random.h>
+#include <sys/syscall.h>
 #include <sys/time.h>
 
 SCENE(burn)
@@ -238,10 +241,46 @@ SCENE(drops_privileges)
 
     if (child == 0) {
         CHECK(chroot(".") == 0 && setgid(65534) == 0 && setuid(65534) == 0);
-        in_threads(6, burn_beta);
+        in_threads(20, burn_beta);
         _exit(0);
     }
     await_child(child);
+}
+
+/* As setpriv does. Then it checks, as careful daemons do, that root cannot be had back. */
+SCENE(keeps_capabilities_for_a_while)
+{
+    struct __user_cap_header_struct self = {_LINUX_CAPABILITY_VERSION_3, 0};
+    struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
+
+    CHECK(syscall(SYS_capget, &self, sets) == 0 && prctl(PR_SET_KEEPCAPS, 1, 0, 0, 0) == 0);
+    CHECK(setuid(65534) == 0 && syscall(SYS_capset, &self, sets) == 0 && setgid(65534) == 0);
+    memset(sets, 0, sizeof sets);
+    CHECK(syscall(SYS_capset, &self, sets) == 0 && setuid(0) < 0);
+}
+
+static void *fork_and_read(void *text)
+{
+    pid_t child = fork();
+
+    if (child == 0)
+        _exit(strspn(text, "x") != 8191);
+    await_child(child);
+    return NULL;
+}
+
+static void *lend_stack(void *unused)
+{
+    char text[8192] = "";
+
+    in_thread(fork_and_read, memset(text, 'x', sizeof text - 1));
+    return unused;
+}
+
+SCENE(forks_with_data_on_another_stack)
+{
+    in_thread(lend_stack, NULL);
+    alpha(20);
 }
 
 /* The test stops the collector between the two meetings. */

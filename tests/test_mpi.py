@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from capture_support import need_perf
 from support import DFPROF, PRELOAD, dfprof, dfprof_json, host, need, run
 
 # Shared memory and loopback only. Waiting ranks spin, as they do on a cluster.
@@ -27,6 +28,7 @@ def steps(folder):
 
 
 def test_the_rank_with_double_the_work_is_named():
+    need_perf()
     mpirun(4, DFPROF, "record", "-o", "deep/run/%r.dfprofile", "--", solver(), 2)
     assert sorted(os.listdir("deep/run")) == [f"{rank}.dfprofile" for rank in range(4)]
     rows, findings = steps("deep/run")
@@ -52,6 +54,7 @@ def test_preloaded_ranks_given_one_path_and_a_later_job_in_their_folder():
 
 
 def test_a_slower_build_is_explained_by_its_function():
+    need_perf()
     for name, hz, percent in ("old", 2000, 0), ("new", 1000, 400):
         dfprof("record", "-o", f"{name}.dfprofile", "--rate", hz, "--", host("pipeline.c"), percent)
     result = dfprof_json("diff", "old.dfprofile", "new.dfprofile")

@@ -22,7 +22,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { STACK_BYTES = 256 << 10, MAX_KEPT = 2000, MAX_SHOWN = 20, ROUNDS = 5 };
+enum { STACK_BYTES = 256 << 10, MAX_KEPT = 2000, MAX_SHOWN = 20, BATCH = 32, ROUNDS = 5 };
 
 enum mode { TIMED, STEPPED, BLOCKED };
 
@@ -172,22 +172,49 @@ static int follow(struct trial *trial)
     return status;
 }
 
-/* The best of a few rounds over all the snapshots. */
+/* Gives the frames that it found. */
+static uint64_t unwind_all(struct trial *trial, const struct dfp_snapshot *snapshots, uint32_t count,
+                           bool by_libunwind)
+{
+    uint64_t frames = 0;
+
+    for (uint32_t i = 0; i < count; i++) {
+        if (by_libunwind)
+            dfp_reference_walk(trial->reference, trial->space, &snapshots[i], &trial->addresses);
+        else
+            dfp_unwind(trial->unwinder, trial->space, &snapshots[i], &trial->locations);
+        frames += by_libunwind ? trial->addresses.len : trial->locations.len;
+    }
+    return frames;
+}
+
+/* As in the collector, snapshots are unwound a batch at a time, soon after they are written into a ring. */
+static double ns_per_frame_once(struct trial *trial, bool by_libunwind)
+{
+    static uint8_t ring[BATCH * STACK_BYTES];
+    struct dfp_snapshot batch[BATCH];
+    uint64_t frames = 0, spent_ns = 0;
+
+    for (uint32_t first = 0; first + BATCH <= trial->kept.len; first += BATCH) {
+        uint8_t *room = ring;
+        for (uint32_t i = 0; i < BATCH; room += batch[i++].stack_bytes) {
+            batch[i] = trial->kept.items[first + i];
+            batch[i].stack = memcpy(room, batch[i].stack, batch[i].stack_bytes);
+        }
+        uint64_t began_ns = dfp_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+        frames += unwind_all(trial, batch, BATCH, by_libunwind);
+        spent_ns += dfp_clock_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns;
+    }
+    return (double)spent_ns / (double)DFP_MAX(frames, 1);
+}
+
 static double ns_per_frame(struct trial *trial, bool by_libunwind)
 {
-    double best = 0;
+    double best = ns_per_frame_once(trial, by_libunwind);
 
-    for (int round = 0; round < ROUNDS; round++) {
-        uint64_t frames = 0, began_ns = dfp_clock_ns(CLOCK_THREAD_CPUTIME_ID);
-        dfp_each (snapshot, &trial->kept) {
-            if (by_libunwind)
-                dfp_reference_walk(trial->reference, trial->space, snapshot, &trial->addresses);
-            else
-                dfp_unwind(trial->unwinder, trial->space, snapshot, &trial->locations);
-            frames += by_libunwind ? trial->addresses.len : trial->locations.len;
-        }
-        double ns = (double)(dfp_clock_ns(CLOCK_THREAD_CPUTIME_ID) - began_ns) / (double)DFP_MAX(frames, 1);
-        best = round && best < ns ? best : ns;
+    for (int round = 1; round < ROUNDS; round++) {
+        double ns = ns_per_frame_once(trial, by_libunwind);
+        best = DFP_MIN(best, ns);
     }
     return best;
 }

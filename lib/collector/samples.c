@@ -1,6 +1,6 @@
 #include "collector/collector.h"
 
-enum { CPU_SERIES = 0 };
+enum { CPU_SERIES = 0, SAMPLES_BEFORE_KERNEL_NAMES = 8 };
 
 /* ---- Whose is it? ---- */
 
@@ -130,7 +130,11 @@ void dfp_take_sample(struct dfp_collector *c, struct dfp_live_thread *thread, co
 
     if (c->sampler == DFP_SAMPLER_NONE)
         return;
-    enum dfp_unwind_end end = dfp_unwind_sample(c, thread->process, event, &row);
+    /* The kernel takes longer to list its names than a capture of a few samples lasts. */
+    struct dfp_event sample = *event;
+    if (c->figures.samples < SAMPLES_BEFORE_KERNEL_NAMES)
+        sample.sample.kernel_chain_len = 0;
+    enum dfp_unwind_end end = dfp_unwind_sample(c, thread->process, &sample, &row);
     if (end != DFP_UNWIND_ROOT)
         c->figures.stats[end == DFP_UNWIND_COPY_ENDED ? DFP_STAT_CUT_BY_COPY : DFP_STAT_CUT_BY_CODE] +=
             weight;

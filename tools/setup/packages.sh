@@ -20,7 +20,9 @@ group() {
         echo g++ libcmocka-dev python3-pytest python3-pytest-xdist python3-zstandard pkg-config sqlite3 zstd xz-utils
         ;;
     dev) # every test, the linters and the benchmarks
-        echo clang libclang-rt-dev clang-format clang-tidy lld mold dwz rustc golang-go nodejs npm chromium
+        echo clang libclang-rt-dev clang-format clang-tidy lld mold dwz rustc golang-go chromium
+        # NodeSource's nodejs holds npm, and conflicts with Debian's.
+        command -v npm >/dev/null || echo nodejs npm
         echo fonts-dejavu-core graphviz valgrind linux-perf libdevel-nytprof-perl redis-server redis-tools
         echo openmpi-bin libopenmpi-dev libdebuginfod1 libgoogle-perftools-dev cmake dpkg-dev abigail-tools
         echo bash-completion python3-pip python3-setuptools python3-wheel flake8 mypy shellcheck mandoc

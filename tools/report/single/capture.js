@@ -31,7 +31,7 @@ const SYMBOLS = new Map([
 
 /** @param {Profile} profile @returns {Column<Thread>[]} */
 function threadColumns(profile) {
-  const { series, weight, threads } = profile.model;
+  const { weight, threads } = profile.model;
   const { label, short } = unitsOf(profile, weight ?? -1);
   const lifeNs = (/** @type {Thread} */ { start_ns: start, end_ns: end }) =>
     start === null || end === null ? null : end - start;
@@ -42,7 +42,7 @@ function threadColumns(profile) {
       sort: ({ id }) => threadName(profile, id),
       cell: ({ id }) => link({ thread: id, tab: '', call: 0, zoom: '' }, threadName(profile, id)),
     },
-    threads.some(({ pid }) => pid) && {
+    threads.some(({ pid }) => pid !== threads[0].pid) && {
       label: 'Process',
       sort: ({ pid }) => pid,
       cell: ({ process, pid }) => `${process ?? ''} ${pid ?? ''}`,
@@ -69,37 +69,54 @@ function threadColumns(profile) {
       cell: ({ waits }) => waitBar(waits),
     },
     profile.blocked >= 0 && {
-      label: 'Longest wait',
+      label: 'Most of its waiting',
       cell: ({ blocking: [place] }) => place && waitPlace(profile, place),
-    },
-    ...series.map(
-      ({ name, counter, missing }, index) =>
-        counter &&
-        /** @type {Column<Thread>} */ ({
-          label: name,
-          numeric: true,
-          sort: ({ events }) => events[name],
-          cell: ({ events }) => (missing ? 'missing' : unitsOf(profile, index).short(events[name])),
-        }),
-    ),
-    threads.some(({ ipc }) => ipc) && {
-      label: 'IPC',
-      numeric: true,
-      sort: ({ ipc }) => ipc,
-      cell: ({ ipc }) => ipc?.toFixed(2),
     },
   ];
   return columns.flatMap((column) => column || []);
 }
 
-/** @param {Selection} selection */
-export const threadsView = ({ profile }) =>
-  card(
-    'Threads',
-    'Over the whole capture. Choose one to narrow every other view to it.',
-    profile.blocked >= 0 && waitLegend(),
-    table(threadColumns(profile), profile.model.threads),
+/** @param {Profile} profile @returns {Column<Thread>[]} */
+function counterColumns(profile) {
+  const { series, threads } = profile.model;
+  /** @type {Column<Thread>[]} */
+  const columns = series.flatMap(({ name, counter, missing }, index) =>
+    counter
+      ? [
+          {
+            label: name,
+            numeric: true,
+            sort: ({ events }) => events[name],
+            cell: ({ events }) => (missing ? 'missing' : unitsOf(profile, index).short(events[name])),
+          },
+        ]
+      : [],
   );
+  if (threads.some(({ ipc }) => ipc)) {
+    columns.push({ label: 'IPC', numeric: true, sort: ({ ipc }) => ipc, cell: ({ ipc }) => ipc?.toFixed(2) });
+  }
+  return columns;
+}
+
+/** @param {Selection} selection */
+export function threadsView({ profile }) {
+  const columns = threadColumns(profile);
+  const counters = counterColumns(profile);
+  return [
+    card(
+      'Threads',
+      'Over the whole capture. Choose one to narrow every other view to it.',
+      profile.blocked >= 0 && waitLegend(),
+      table(columns, profile.model.threads),
+    ),
+    counters.length > 0 &&
+      card(
+        'Counters',
+        'The events counted on each thread.',
+        table([columns[0], ...counters], profile.model.threads),
+      ),
+  ];
+}
 
 /** @param {Profile} profile */
 function qualityCard(profile) {

@@ -13,12 +13,14 @@ import { unitsOf, waitBar } from './parts.js';
  * @property {string} label
  * @property {string} help
  * @property {number} widthPx
+ * @property {boolean} [hasBar] which gives way to a long figure
  * @property {boolean} [ofSamples] functions have it too; these come last
  * @property {(row: Row) => number | string | null} sort
  * @property {(row: Row) => import('../dom.js').Child} cell
  */
 
 const MOST_COUNTERS = 12;
+const DIGIT_PX = 7.6;
 
 /**
  * @param {string} id @param {string} label @param {string} help
@@ -41,6 +43,7 @@ function scopeColumn(id, label, help, figure, format = duration) {
 const withBar = (column, whole, colour) => ({
   ...column,
   widthPx: 128,
+  hasBar: true,
   cell: (row) =>
     h(
       'span',
@@ -161,6 +164,7 @@ export function columnSets(selection, wholeNs, wholeWeight) {
     id: 'split',
     label: 'Waits',
     widthPx: 76,
+    hasBar: true,
     help: 'Running, runnable and blocked, as shares of the active time.',
     cell: (/** @type {Row} */ row) => waitBar(row.figures.waits),
   };
@@ -174,4 +178,11 @@ export function columnSets(selection, wholeNs, wholeWeight) {
   if (hasWaits) sets.set('Waits', [time, split, active, ...states]);
   if (counters.length) sets.set('Counters', [time, calls, ...counters]);
   return sets;
+}
+
+/** Makes a column wide enough for its longest figure. @param {RankColumn} column @param {Row[]} rows */
+export function widened(column, rows) {
+  if (column.hasBar) return column;
+  const lengths = rows.map(column.cell).map((cell) => (typeof cell === 'string' ? cell.length : 0));
+  return { ...column, widthPx: Math.max(column.widthPx, 14 + Math.max(0, ...lengths) * DIGIT_PX) };
 }

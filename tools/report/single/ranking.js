@@ -4,7 +4,7 @@ import { fill, h, onResize } from '../dom.js';
 import { counted, matcher, printable } from '../format.js';
 import { view } from '../view.js';
 import { dropdown, empty, notice, searchBox, segmented } from '../widgets.js';
-import { columnSets } from './columns.js';
+import { columnSets, widened } from './columns.js';
 import { caveats, whereIs } from './parts.js';
 import { hasMarkers, lineage } from './profile.js';
 import { RowTree } from './rows.js';
@@ -353,7 +353,9 @@ export function ranking(selection) {
     list();
   }
 
-  const grid = new Grid(selection, sets.get(setName) ?? [], order.id, ({ row, open }) => {
+  const scopeRows = [...profile.scopes.values()].map((scope) => unfiltered.scopeRow(scope));
+  const columns = (sets.get(setName) ?? []).map((column) => widened(column, scopeRows));
+  const grid = new Grid(selection, columns, order.id, ({ row, open }) => {
     if (row.expandable) noteOpen([row.key], !open);
     list();
   });
@@ -381,7 +383,7 @@ export function ranking(selection) {
           'Columns',
           [...sets.keys()].map((name) => [name, name]),
           setName,
-          (columns) => view.go({ columns }),
+          (name) => view.go({ columns: name }),
         ),
       dropdown(
         'Sort',

@@ -75,6 +75,7 @@ struct dfp_live_process {
 
     bool launched;    /* a child of the launcher */
     bool awaits_exec; /* and not yet running the command */
+    bool awaits_code; /* no mapping has followed its exec */
     bool top;         /* no process in the capture will wait for it */
     bool leaving;     /* it has said that it is exiting */
     struct dfp_usage usage;
@@ -140,6 +141,8 @@ struct dfp_collector {
     uint32_t last_thread_id, last_process_id, processes_seen;
     bool missed_tasks; /* the kernel has lost news of them */
     uint64_t next_sweep_ns;
+    uint64_t next_glance_ns; /* at new threads, for the timer */
+    pid_t newest_pid;
 
     /* scopes.c */
     DFP_ARRAY(struct dfp_live_scope *)
@@ -271,6 +274,8 @@ void dfp_sweep_threads(struct dfp_collector *c, struct dfp_live_process *process
 void dfp_read_maps(struct dfp_collector *c, struct dfp_live_process *process);
 /* Has a round, looks at every process, and ends what is gone. */
 void dfp_sweep(struct dfp_collector *c);
+/* Between sweeps, finds the threads that need a timer. */
+void dfp_glance(struct dfp_collector *c);
 
 /* ---- scopes.c: the markers, and rules 1 and 2 of attribution ---- */
 

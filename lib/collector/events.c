@@ -10,9 +10,11 @@ enum { UNFLUSHED_BYTES = 1024 * 1024 };
 static void take_mapping(struct dfp_collector *c, const struct dfp_event *event, uint64_t time_ns)
 {
     const struct dfp_mapping *mapping = event->mapping;
+    struct dfp_live_process *process = dfp_need_thread(c, event->pid, event->tid, time_ns)->process;
 
-    dfp_space_map(dfp_need_thread(c, event->pid, event->tid, time_ns)->process->space, mapping->start,
-                  mapping->len, mapping->file_offset, dfp_binaries_find(c->binaries, mapping));
+    process->awaits_code = false;
+    dfp_space_map(process->space, mapping->start, mapping->len, mapping->file_offset,
+                  dfp_binaries_find(c->binaries, mapping));
 }
 
 static void take_exec(struct dfp_collector *c, const struct dfp_event *event, uint64_t time_ns)
@@ -22,10 +24,11 @@ static void take_exec(struct dfp_collector *c, const struct dfp_event *event, ui
     if (process)
         dfp_process_execs(c, process, event->name, time_ns);
     else
-        dfp_need_thread(c, event->pid, event->pid, time_ns);
+        process = dfp_need_thread(c, event->pid, event->pid, time_ns)->process;
+    process->awaits_code = true;
 }
 
-/* The kernel also reports an exit when it takes the events off a process that has run a setuid program. */
+/* The kernel also reports an exit when it takes the events off a setuid program, before it is mapped. */
 static void take_exit(struct dfp_collector *c, const struct dfp_event *event, uint64_t time_ns)
 {
     struct dfp_live_thread *thread = dfp_find_thread(c, event->tid);
@@ -34,15 +37,14 @@ static void take_exit(struct dfp_collector *c, const struct dfp_event *event, ui
     if (!thread)
         return;
     struct dfp_live_process *process = thread->process;
-    if (process->threads.len == 1 && dfp_proc_stat(process->pid, &stat)) {
+    if (process->threads.len == 1 && dfp_proc_stat(process->pid, &stat))
         dfp_note_usage(process, stat.usage);
-        if (!stat.exiting && stat.threads == 1 && !process->awaits_exec)
-            dfp_warn(
-                c,
-                "%s (or a program that it ran) is setuid or unreadable, so the kernel lets no one sample it "
-                "this way; run it as root, or attach to it as root",
-                stat.name);
-    }
+    if (process->awaits_code)
+        dfp_warn(
+            c,
+            "%s is setuid or unreadable, so the kernel lets no one sample or time it this way; run it as "
+            "root, or attach to it as root",
+            dfp_interned(&c->texts, process->name).text);
     if (!process->awaits_exec)
         dfp_thread_ends(c, thread, time_ns);
 }
@@ -54,9 +56,11 @@ static void take_gap(struct dfp_collector *c, const struct dfp_event *event, uin
     if (event->channel == DFP_CHANNEL_TASKS) {
         c->missed_tasks = true;
         c->next_sweep_ns = 0;
-        dfp_each (process, &c->processes)
+        dfp_each (process, &c->processes) {
+            (*process)->awaits_code = false;
             if (!(*process)->awaits_exec)
                 dfp_read_maps(c, *process);
+        }
         dfp_emit_notice(c, since_ns, time_ns,
                         "the collector fell behind and missed news of threads and libraries; "
                         "those that were gone by then have no names");

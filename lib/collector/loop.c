@@ -120,6 +120,8 @@ static void do_what_is_due(struct dfp_collector *c)
         dfp_sweep(c);
     else
         dfp_round(c);
+    if (c->sampler == DFP_SAMPLER_TIMER && c->now_ns >= c->next_glance_ns)
+        dfp_glance(c);
     if (c->waiting)
         dfp_waits_poll(c);
     end_deserted_outputs(c, sweeps);
@@ -138,6 +140,8 @@ static int time_to_wait_ms(const struct dfp_collector *c)
 {
     uint64_t due_ns = c->next_sweep_ns, now_ns = dfp_capture_ns(c, dfp_now_ns());
 
+    if (c->sampler == DFP_SAMPLER_TIMER)
+        due_ns = DFP_MIN(due_ns, c->next_glance_ns);
     if (c->begun)
         due_ns = DFP_MIN(due_ns, DFP_MIN(c->next_flush_ns, c->next_piece_ns));
     return due_ns <= now_ns || dfp_control(c)->doorbell ? 0 : (int)((due_ns - now_ns + DFP_MS - 1) / DFP_MS);

@@ -9,8 +9,9 @@
 #include <errno.h>
 #include <signal.h>
 
-/* Sweeps are spaced so that they take at most this share of one CPU. */
-enum { SWEEP_COST_DIVISOR = 100 };
+/* Sweeps and glances are spaced so that they take at most this share of one CPU. */
+enum { SWEEP_COST_DIVISOR = 100, GLANCE_COST_DIVISOR = 25 };
+enum { TIMER_PAUSE_MS = 4, PERF_PAUSE_MS = 100 };
 
 /* For a process in another pid namespace that had gone before its numbers could be looked up, and for numbers
  * that are not the host's to give. */
@@ -165,7 +166,8 @@ void dfp_sweep_threads(struct dfp_collector *c, struct dfp_live_process *process
     /* A listing can skip a thread when others exit meanwhile, so the kernel is asked too. */
     for (uint32_t i = 0; i < known; i++) {
         struct dfp_live_thread *thread = process->threads.items[i];
-        if (!is_listed(&tids, i, thread->tid) && tgkill(process->pid, thread->tid, 0) < 0 && errno == ESRCH)
+        if (!thread->gone_ns && !is_listed(&tids, i, thread->tid) &&
+            tgkill(process->pid, thread->tid, 0) < 0 && errno == ESRCH)
             thread->gone_ns = time_ns + 1;
     }
     dfp_array_free(&tids);
@@ -246,11 +248,24 @@ void dfp_sweep(struct dfp_collector *c)
         look_at(c, c->processes.items[i], dfp_capture_ns(c, dfp_now_ns()));
     cost_ns = dfp_clock_ns(CLOCK_THREAD_CPUTIME_ID) - cost_ns;
     c->missed_tasks = false;
-    uint64_t pause_ns = (c->sampler == DFP_SAMPLER_TIMER ? 4 : 100) * DFP_MS;
+    uint64_t pause_ns = (c->sampler == DFP_SAMPLER_TIMER ? TIMER_PAUSE_MS : PERF_PAUSE_MS) * DFP_MS;
     c->next_sweep_ns = c->now_ns + DFP_MIN(DFP_MAX(pause_ns, cost_ns * SWEEP_COST_DIVISOR),
                                            DFP_MAX(25 * pause_ns, 10 * cost_ns));
 
     dfp_round(c); /* for the last words of those that are gone */
     for (uint32_t i = c->processes.len; i--;)
         end_what_was_gone(c, c->processes.items[i]);
+}
+
+void dfp_glance(struct dfp_collector *c)
+{
+    uint64_t cost_ns = dfp_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+    pid_t newest = dfp_proc_newest_pid();
+
+    for (uint32_t i = 0; newest != c->newest_pid && i < c->processes.len; i++)
+        if (c->processes.items[i]->orders)
+            dfp_sweep_threads(c, c->processes.items[i], dfp_capture_ns(c, dfp_now_ns()));
+    c->newest_pid = newest;
+    cost_ns = dfp_clock_ns(CLOCK_THREAD_CPUTIME_ID) - cost_ns;
+    c->next_glance_ns = c->now_ns + DFP_MAX(TIMER_PAUSE_MS * DFP_MS, cost_ns * GLANCE_COST_DIVISOR);
 }

@@ -37,6 +37,15 @@ long dfp_proc_number(const char *path, long otherwise)
     return dfp_proc_read(text, sizeof text, "%s", path) > 0 ? strtol(text, NULL, 10) : otherwise;
 }
 
+pid_t dfp_proc_newest_pid(void)
+{
+    char text[128];
+
+    dfp_proc_read(text, sizeof text, "/proc/loadavg");
+    const char *last = strrchr(text, ' ');
+    return last ? (pid_t)strtol(last, NULL, 10) : 0;
+}
+
 bool dfp_proc_stat(pid_t pid, struct dfp_proc_stat *stat)
 {
     /* By their numbers in proc(5). */

@@ -22,6 +22,8 @@ struct dfp_proc_stat {
 /* False when the process is gone. */
 bool dfp_proc_stat(pid_t pid, struct dfp_proc_stat *stat);
 bool dfp_proc_is_running(pid_t pid);
+/* Of the process or thread that was made last. */
+pid_t dfp_proc_newest_pid(void);
 /* Replaces *tids; 0 or -errno. */
 int dfp_proc_threads(pid_t pid, dfp_u32_array *tids);
 bool dfp_proc_thread_name(pid_t pid, pid_t tid, char name[16]);

@@ -7,8 +7,20 @@ import time
 from typing import Sequence
 
 from harness import BUILD, SCRATCH, Word, figure, heading, measure
-from workloads import (HOSTS, PROFILE, await_collector, dfprof_record, info, installed, memory_mb, perf_record,
-                       reap_collectors, repeats, run, sqlite)
+from workloads import (
+    HOSTS,
+    PROFILE,
+    await_collector,
+    dfprof_record,
+    info,
+    installed,
+    memory_mb,
+    perf_record,
+    reap_collectors,
+    repeats,
+    run,
+    sqlite,
+)
 
 REPLAYED = 640_000
 
@@ -30,8 +42,12 @@ def bench_sqlite() -> None:
     long_run = run(sqlite(300_000, repeats(10)), dfprof_record())
     heading(f"{long_run.cpu_s:.0f} s of sqlite3 at 1000 Hz")
     figure("CPU of dfprof's processes", 100 * long_run.profiler_cpu_s / long_run.cpu_s, "% of one", at_most=3)
-    figure("size of a sample, names included", PROFILE.stat().st_size / info()["samples"]["total"], "bytes",
-           at_most=25)
+    figure(
+        "size of a sample, names included",
+        PROFILE.stat().st_size / info()["samples"]["total"],
+        "bytes",
+        at_most=25,
+    )
 
     heading("Peak resident memory on sqlite3")
     command = sqlite(300_000, 3).command
@@ -70,7 +86,9 @@ def bench_overload() -> None:
     facts = info()
     samples, due = facts["samples"], (facts["cpu"]["user_ns"] + facts["cpu"]["system_ns"]) / 1e6
     figure("samples kept, of those due", 100 * samples["total"] / due, "%")
-    figure("samples kept or counted as lost", 100 * (samples["total"] + samples["lost"]) / due, "%", at_least=95)
+    figure(
+        "samples kept or counted as lost", 100 * (samples["total"] + samples["lost"]) / due, "%", at_least=95
+    )
 
 
 if __name__ == "__main__":

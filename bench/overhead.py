@@ -11,8 +11,24 @@ import statistics
 from typing import Callable, Dict, List
 
 from harness import DFPROF, Word, figure, heading, measure, spread
-from workloads import (HOSTS, PROFILE, Run, Workload, dfprof_record, gxx, info, installed,
-                       perf_record, perf_report, python, redis, repeats, run, sqlite, zstd)
+from workloads import (
+    HOSTS,
+    PROFILE,
+    Run,
+    Workload,
+    dfprof_record,
+    gxx,
+    info,
+    installed,
+    perf_record,
+    perf_report,
+    python,
+    redis,
+    repeats,
+    run,
+    sqlite,
+    zstd,
+)
 
 NONE, FLOOR, SLOW, OURS = "no profiler", "bare perf timer (the floor)", "dfprof, 100 Hz", "dfprof, 1000 Hz"
 DWARF, GPERFTOOLS = "perf, DWARF, 8 KB", "gperftools"
@@ -38,10 +54,16 @@ def find_profilers() -> Dict[str, Callable[[Workload], Run]]:
     if installed("perf"):
         profilers["perf, frame pointers"] = lambda workload: run(workload, perf_record("-g"))
         profilers[DWARF] = lambda workload: run(workload, perf_record("-z", "--call-graph", "dwarf"))
-        profilers["perf, DWARF, 32 KB"] = lambda workload: run(workload,
-                                                               perf_record("-z", "--call-graph", "dwarf,32768"))
+        profilers["perf, DWARF, 32 KB"] = lambda workload: run(
+            workload, perf_record("-z", "--call-graph", "dwarf,32768")
+        )
     if library := ctypes.util.find_library("profiler"):
-        inside: List[Word] = ["env", f"LD_PRELOAD={library}", "CPUPROFILE=run.prof", "CPUPROFILE_FREQUENCY=1000"]
+        inside: List[Word] = [
+            "env",
+            f"LD_PRELOAD={library}",
+            "CPUPROFILE=run.prof",
+            "CPUPROFILE_FREQUENCY=1000",
+        ]
         profilers[GPERFTOOLS] = lambda workload: run(workload, inside=inside)
     return profilers
 
@@ -78,7 +100,9 @@ class Trial:
 
 
 def gperftools_hz(runs: List[Run]) -> float:
-    interrupts = sum(int(count) for each in runs for count in re.findall(r"interrupts\S* = (\d+)", each.stderr))
+    interrupts = sum(
+        int(count) for each in runs for count in re.findall(r"interrupts\S* = (\d+)", each.stderr)
+    )
     return interrupts / sum(each.cpu_s for each in runs)
 
 
@@ -89,14 +113,23 @@ def print_trial(name: str, trial: Trial) -> None:
         own = f"{1000 * statistics.median(each.profiler_cpu_s for each in runs):.0f} ms"
         if profiler == GPERFTOOLS:
             own = f"none; it reached {gperftools_hz(runs):.0f} Hz"
-        print(f"  {profiler:<30} {spread(trial.slowdowns(profiler)):<26} {'' if profiler in (NONE, FLOOR) else own}")
+        elif profiler in (NONE, FLOOR):
+            own = ""
+        print(f"  {profiler:<30} {spread(trial.slowdowns(profiler)):<26} {own}")
     cpu, samples = trial.facts["cpu"], trial.facts["samples"]
-    figure("dfprof: CPU time that got samples",
-           100 * (1 - cpu["unsampled_ns"] / (cpu["user_ns"] + cpu["system_ns"])), "%")
+    figure(
+        "dfprof: CPU time that got samples",
+        100 * (1 - cpu["unsampled_ns"] / (cpu["user_ns"] + cpu["system_ns"])),
+        "%",
+    )
     figure("dfprof: samples lost", samples["lost"], "")
     if DWARF in PROFILERS:
-        figure("dfprof: CPU up to a top list, against perf's with DWARF",
-               trial.cpu_to_top_list_s(OURS) / trial.cpu_to_top_list_s(DWARF), "times", at_most=0.2)
+        figure(
+            "dfprof: CPU up to a top list, against perf's with DWARF",
+            trial.cpu_to_top_list_s(OURS) / trial.cpu_to_top_list_s(DWARF),
+            "times",
+            at_most=0.2,
+        )
 
 
 def print_verdicts(slowdown: Callable[[str], float]) -> None:

@@ -9,8 +9,19 @@ from pathlib import Path
 from typing import List, Sequence
 
 from harness import BUILD, DFPROF, SCRATCH, Word, figure, heading, measure
-from workloads import (PROFILE, Workload, dfprof_record, gxx, installed, node, perf_record, perf_report,
-                       reap_collectors, repeats, run)
+from workloads import (
+    PROFILE,
+    Workload,
+    dfprof_record,
+    gxx,
+    installed,
+    node,
+    perf_record,
+    perf_report,
+    reap_collectors,
+    repeats,
+    run,
+)
 
 NOBODY = 65534
 REPORT_LIMIT_S = 30
@@ -27,16 +38,31 @@ def median_ms(command: Sequence[Word], count: int) -> float:
 
 
 def bench_start(build: Path, folder: Path, user: List[Word]) -> None:
-    ours_ms = median_ms([*user, build / "bin/dfprof", "record", "-q", "-o", folder / "x.dfprofile", "--", "true"],
-                        repeats(21))
+    ours_ms = median_ms(
+        [*user, build / "bin/dfprof", "record", "-q", "-o", folder / "x.dfprofile", "--", "true"], repeats(21)
+    )
     around_ms = median_ms([*user, "true"], repeats(21)) - median_ms(["true"], repeats(21))
     figure("dfprof record -- true", ours_ms - around_ms, "ms")
     if installed("perf"):
-        theirs_ms = median_ms([*user, "perf", "record", "-q", "-o", folder / "perf.data", "--no-bpf-event",
-                               "--no-buildid-cache", "true"], repeats(5))
+        theirs_ms = median_ms(
+            [
+                *user,
+                "perf",
+                "record",
+                "-q",
+                "-o",
+                folder / "perf.data",
+                "--no-bpf-event",
+                "--no-buildid-cache",
+                "true",
+            ],
+            repeats(5),
+        )
         figure("perf record --no-bpf-event true", theirs_ms - around_ms, "ms")
         figure("dfprof against perf", (ours_ms - around_ms) / (theirs_ms - around_ms), "times", at_most=0.2)
-    times = json.loads(measure([*user, build / "bench/hosts/marking", "restart", folder / "x.dfprofile"]).stdout)
+    times = json.loads(
+        measure([*user, build / "bench/hosts/marking", "restart", folder / "x.dfprofile"]).stdout
+    )
     reap_collectors()
     figure("df_start", times["start_ms"], "ms")
     figure("df_start and df_stop", times["both_ms"], "ms", at_most=10)
@@ -57,12 +83,15 @@ def bench_first_answer(name: str, workload: Workload) -> None:
     heading(f"From the exit of {name} to a top list with inlined frames")
     if not installed(workload.command[0], "perf"):
         return
-    ours_s = statistics.median(run(workload, dfprof_record()).after_exit_s + measure([DFPROF, "top", PROFILE]).wall_s
-                               for _ in range(repeats(3)))
+    ours_s = statistics.median(
+        run(workload, dfprof_record()).after_exit_s + measure([DFPROF, "top", PROFILE]).wall_s
+        for _ in range(repeats(3))
+    )
     figure("dfprof record's end, and top", 1000 * ours_s, "ms")
     ending_s = run(workload, perf_record("-z", "--call-graph", "dwarf")).after_exit_s
-    report_s = measure(["sh", "-c", f'timeout {REPORT_LIMIT_S} "$@" || [ $? = 124 ]', "sh",
-                        *perf_report("--inline")]).wall_s
+    report_s = measure(
+        ["sh", "-c", f'timeout {REPORT_LIMIT_S} "$@" || [ $? = 124 ]', "sh", *perf_report("--inline")]
+    ).wall_s
     reap_collectors()
     cut = " (stopped unfinished)" if report_s >= REPORT_LIMIT_S else ""
     figure(f"perf record's end, and report{cut}", 1000 * (ending_s + report_s), "ms")

@@ -26,11 +26,21 @@ class Bench:
         self.profile = self.folder / "x.dfprofile"
 
     @contextmanager
-    def recording(self, options: Sequence[str], *command: Word, period_ms: int = 0) -> Iterator["subprocess.Popen[str]"]:
+    def recording(
+        self, options: Sequence[str], *command: Word, period_ms: int = 0
+    ) -> Iterator["subprocess.Popen[str]"]:
         words = [SCRATCH / "bin/dfprof", "record", "-q", "-o", self.profile, *options, "--", *command]
         env = {**os.environ, **({"PERIOD_MS": str(period_ms)} if period_ms else {})}
-        with subprocess.Popen([str(word) for word in words], cwd=self.folder, stdin=subprocess.PIPE, env=env,
-                              stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True, **self.user) as child:
+        with subprocess.Popen(
+            [str(word) for word in words],
+            cwd=self.folder,
+            stdin=subprocess.PIPE,
+            env=env,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.DEVNULL,
+            text=True,
+            **self.user,
+        ) as child:
             yield child
             child.communicate()
 
@@ -52,10 +62,14 @@ class Bench:
     def redis_seconds(self, options: Sequence[str]) -> float:
         with socket.create_server(("127.0.0.1", 0)) as probe:
             port = probe.getsockname()[1]
-        with self.recording(options, "redis-server", "--bind", "127.0.0.1", "--port", port, "--save", "") as server:
+        with self.recording(
+            options, "redis-server", "--bind", "127.0.0.1", "--port", port, "--save", ""
+        ) as server:
             await_line(server, "Ready to accept")
             try:
-                rates = measure(["redis-benchmark", "-p", port, "-c", 50, "-n", 40000, "-t", "get", "--csv"]).stdout
+                rates = measure(
+                    ["redis-benchmark", "-p", port, "-c", 50, "-n", 40000, "-t", "get", "--csv"]
+                ).stdout
             finally:
                 server.terminate()
         return 1 / float(rates.splitlines()[-1].split('"')[3])
@@ -79,7 +93,9 @@ class Bench:
             early_mb = resident_mb(collector)
             await_line(host, "here")
             late_mb = resident_mb(collector)
-        volley, switches = (int(line.split()[1]) for line in (self.folder / "clocks").read_text().splitlines()[:2])
+        volley, switches = (
+            int(line.split()[1]) for line in (self.folder / "clocks").read_text().splitlines()[:2]
+        )
         stats = json.loads(measure([DFPROF, "info", self.profile, "--json"]).stdout)["stats"]
         figure("a storm: context switches a second", switches / volley * 1e9, "")
         figure("  the collector's memory at its end", late_mb, "MB")
@@ -95,7 +111,9 @@ def await_line(child: "subprocess.Popen[str]", text: str) -> None:
 
 
 def cpu_seconds(process: Path) -> float:
-    return sum(int((task / "schedstat").read_text().split()[0]) for task in (process / "task").iterdir()) / 1e9
+    return (
+        sum(int((task / "schedstat").read_text().split()[0]) for task in (process / "task").iterdir()) / 1e9
+    )
 
 
 def resident_mb(process: Path) -> float:
@@ -110,8 +128,22 @@ def main() -> None:
     SCRATCH.chmod(0o755)
     for folder in ("bin", "lib", "libexec"):
         shutil.copytree(BUILD / folder, SCRATCH / folder, symlinks=True)
-    measure([os.environ.get("CC", "cc"), "-O2", "-g", "-pthread", "-D_GNU_SOURCE", f"-I{ROOT}/include",
-             ROOT / "tests/hosts/waits.c", "-o", "waits", "-Llib", f"-Wl,-rpath,{SCRATCH}/lib", "-ldfprof"])
+    measure(
+        [
+            os.environ.get("CC", "cc"),
+            "-O2",
+            "-g",
+            "-pthread",
+            "-D_GNU_SOURCE",
+            f"-I{ROOT}/include",
+            ROOT / "tests/hosts/waits.c",
+            "-o",
+            "waits",
+            "-Llib",
+            f"-Wl,-rpath,{SCRATCH}/lib",
+            "-ldfprof",
+        ]
+    )
     users: dict[str, dict[str, Any]] = {"this user": {}}
     if os.geteuid() == 0:
         users = {"nobody": {"user": NOBODY, "group": NOBODY, "extra_groups": []}, "root": {}}
@@ -121,8 +153,12 @@ def main() -> None:
         heading(f"Waits, as {name}")
         figure("CPU-bound work, over plain sampling", slowdown_percent(bench.work_seconds, 9), "%", at_most=2)
         if shutil.which("redis-server") and shutil.which("redis-benchmark"):
-            figure("redis-benchmark, 50 clients, over plain sampling", slowdown_percent(bench.redis_seconds, 5), "%",
-                   at_most=10)
+            figure(
+                "redis-benchmark, 50 clients, over plain sampling",
+                slowdown_percent(bench.redis_seconds, 5),
+                "%",
+                at_most=10,
+            )
         figure("collector, 1,000 sleeping threads", bench.sleepers_percent(0), "% core", at_most=2)
         figure("  when each wakes once a second", bench.sleepers_percent(1000), "% core", at_most=2)
         bench.storm()

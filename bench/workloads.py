@@ -31,6 +31,7 @@ def repeats(usual: int) -> int:
 
 # ---- Programs ----
 
+
 @dataclass
 class Workload:
     command: Sequence[Word]
@@ -48,24 +49,42 @@ def sqlite(rows: int, rounds: int = 1) -> Workload:
 
 
 def zstd() -> Workload:
-    (SCRATCH / "rows.txt").write_text("".join(f"{n * n % 1000003},row {n % 977},{n:x}\n" for n in range(900_000)))
+    (SCRATCH / "rows.txt").write_text(
+        "".join(f"{n * n % 1000003},row {n % 977},{n:x}\n" for n in range(900_000))
+    )
     return Workload(["zstd", "-T2", "-8", "-B1M", "-qf", "rows.txt", "-o", "/dev/null"])
 
 
 def python() -> Workload:
-    return Workload(["/usr/bin/python3", "-c",
-                     "import json\nfor _ in range(12): json.loads(json.dumps(sorted(map(str, range(150000)))))"])
+    return Workload(
+        [
+            "/usr/bin/python3",
+            "-c",
+            "import json\nfor _ in range(12): json.loads(json.dumps(sorted(map(str, range(150000)))))",
+        ]
+    )
 
 
 def gxx(headers: Sequence[str] = ("map", "string"), body: str = "") -> Workload:
-    (SCRATCH / "words.cc").write_text("".join(f"#include <{name}>\n" for name in headers) + f"""
-        int count(std::string s) {{ std::map<std::string, int> seen; {body} return seen[s] + seen[s + s]; }}""")
+    (SCRATCH / "words.cc").write_text(
+        "".join(f"#include <{name}>\n" for name in headers)
+        + f"""
+        int count(std::string s) {{
+            std::map<std::string, int> seen; {body} return seen[s] + seen[s + s]; }}"""
+    )
     return Workload(["g++", "-O2", "-c", "words.cc", "-o", "words.o"])
 
 
 def node() -> Workload:
-    return Workload(["node", "-e", """for (let i = 0; i < 12; i++)
-        JSON.parse(JSON.stringify(Array.from({length: 1e5}, (_, n) => ({id: `k${n}`})))).map(o => o.id).sort()"""])
+    return Workload(
+        [
+            "node",
+            "-e",
+            """for (let i = 0; i < 12; i++)
+        JSON.parse(JSON.stringify(Array.from({length: 1e5}, (_, n) => ({id: `k${n}`}))))
+            .map(o => o.id).sort()""",
+        ]
+    )
 
 
 def load_redis() -> float:
@@ -73,8 +92,24 @@ def load_redis() -> float:
     while not REDIS_SOCKET.exists() and time.monotonic() < give_up:
         time.sleep(0.005)
     start = time.perf_counter()
-    subprocess.run(["redis-benchmark", "-s", REDIS_SOCKET, "-q", "-P", "16", "-r", "10000", "-n", "120000",
-                    "-t", "set,get,zadd"], stdout=subprocess.DEVNULL, check=False)
+    subprocess.run(
+        [
+            "redis-benchmark",
+            "-s",
+            REDIS_SOCKET,
+            "-q",
+            "-P",
+            "16",
+            "-r",
+            "10000",
+            "-n",
+            "120000",
+            "-t",
+            "set,get,zadd",
+        ],
+        stdout=subprocess.DEVNULL,
+        check=False,
+    )
     seconds = time.perf_counter() - start
     subprocess.run(["redis-cli", "-s", REDIS_SOCKET, "shutdown", "nosave"], check=False)
     return seconds
@@ -93,14 +128,29 @@ def installed(*programs: Word) -> bool:
 
 # ---- Profilers, as the words before a command ----
 
+
 def dfprof_record(*options: Word) -> List[Word]:
     return [DFPROF, "record", "-q", "-o", PROFILE, *options, "--"]
 
 
 def perf_record(*options: Word) -> List[Word]:
     unprivileged = ["--user-callchains"] if os.geteuid() else []
-    return ["perf", "record", "-q", "-o", PERF_DATA, "-e", "cpu-clock", "-F", 1000, "--no-bpf-event",
-            "--no-buildid-cache", *unprivileged, *options, "--"]
+    return [
+        "perf",
+        "record",
+        "-q",
+        "-o",
+        PERF_DATA,
+        "-e",
+        "cpu-clock",
+        "-F",
+        1000,
+        "--no-bpf-event",
+        "--no-buildid-cache",
+        *unprivileged,
+        *options,
+        "--",
+    ]
 
 
 def perf_report(*options: Word) -> List[Word]:
@@ -113,9 +163,13 @@ def info(profile: Path = PROFILE) -> Dict[str, Any]:
 
 # ---- Running ----
 
+
 def children() -> List[int]:
-    return [int(pid) for task in Path("/proc/self/task").iterdir()
-            for pid in (task / "children").read_text().split()]
+    return [
+        int(pid)
+        for task in Path("/proc/self/task").iterdir()
+        for pid in (task / "children").read_text().split()
+    ]
 
 
 def await_collector() -> int:
@@ -131,7 +185,8 @@ def await_collector() -> int:
 
 def reap_collectors() -> float:
     """Gives their CPU seconds."""
-    return sum(sum(os.wait4(pid, 0)[2][:2]) for pid in children())
+    usages = [os.wait4(pid, 0)[2] for pid in children()]
+    return sum(usage.ru_utime + usage.ru_stime for usage in usages)
 
 
 def memory_mb(pid: int, field: str) -> float:
@@ -154,7 +209,7 @@ def run(workload: Workload, before: Sequence[Word] = (), inside: Sequence[Word] 
     """`before` is a profiler with processes of its own; `inside` one that works in the host."""
     times = SCRATCH / "times"
     load_s: List[float] = []
-    loader = threading.Thread(target=lambda: workload.load and load_s.append(workload.load()))
+    loader = threading.Thread(target=lambda: load_s.extend([workload.load()] if workload.load else []))
     PERF_DATA.unlink(missing_ok=True)
     PROFILE.unlink(missing_ok=True)
     loader.start()
@@ -162,5 +217,11 @@ def run(workload: Workload, before: Sequence[Word] = (), inside: Sequence[Word] 
     ended = time.monotonic()
     loader.join()
     wall_s, cpu_s, exited = map(float, times.read_text().split())
-    return Run(load_s[0] if load_s else wall_s, cpu_s, cost.cpu_s - cpu_s + reap_collectors(), ended - exited,
-               cost.stdout, cost.stderr)
+    return Run(
+        load_s[0] if load_s else wall_s,
+        cpu_s,
+        cost.cpu_s - cpu_s + reap_collectors(),
+        ended - exited,
+        cost.stdout,
+        cost.stderr,
+    )

@@ -75,7 +75,8 @@ def test_the_abi_check_sees_a_break(old, new, flags, message):
     need("abidiff")
     header = (ROOT / "include/dfprof.h").read_text()
     assert old in header
-    Path("stub.c").write_text(re.sub(r"^(DF_API .*\));$", r"\1 {}", header.replace(old, new), flags=re.M))
+    functions = re.sub(r"^(DF_API .*\));$", r"\1 {}", header.replace(old, new), flags=re.M)
+    Path("stub.c").write_text(functions + "const uint64_t *const df_gate_ = 0;")
     shutil.copy(ROOT / "lib/client/dfprof.map", "map")
     run(need("gcc"), flags, "-shared", "-fPIC", "stub.c", "-o", "stub.so", "-Wl,-soname,libdfprof.so.0",
         "-Wl,--version-script=map")

@@ -10,8 +10,18 @@ from pathlib import Path
 
 import pytest
 
-from capture_support import (PROFILE, Running, await_true, collector_of, need_namespaces, need_perf, need_root,
-                             notices, record, refusing)
+from capture_support import (
+    PROFILE,
+    Running,
+    await_true,
+    collector_of,
+    need_namespaces,
+    need_perf,
+    need_root,
+    notices,
+    record,
+    refusing,
+)
 from support import DFPROF, dfprof, dfprof_json, host, info, need, run, scopes, stacks, weight
 
 MS = 1_000_000
@@ -30,7 +40,8 @@ def waits(mode, amount):
 
 
 def patient(test):
-    """A hypervisor can take the CPU, and a loaded machine can hold the collector up, so a test gets three tries."""
+    """Three tries, since a hypervisor can take the CPU, and a loaded machine can hold the collector up."""
+
     @functools.wraps(test)
     def tried(*arguments, **named):
         for _ in range(2):
@@ -39,6 +50,7 @@ def patient(test):
             except AssertionError:
                 continue
         return test(*arguments, **named)
+
     return tried
 
 
@@ -57,7 +69,14 @@ def root():
 def mounting(*mounts):
     """A command prefix that has these mounts, in a namespace of its own."""
     need_namespaces("--mount")
-    prefix = ["unshare", "--mount", "sh", "-ec", "".join(f"mount {mount}; " for mount in mounts) + 'exec "$@"', "-"]
+    prefix = [
+        "unshare",
+        "--mount",
+        "sh",
+        "-ec",
+        "".join(f"mount {mount}; " for mount in mounts) + 'exec "$@"',
+        "-",
+    ]
     if run(*prefix, "true", status=None).returncode:
         pytest.skip(f"cannot mount {mounts}")
     return prefix
@@ -82,15 +101,19 @@ def rows(query, profile=PROFILE):
 
 def blocked_in(phase, columns="syscall, kind"):
     """The waits of a phase's own thread, longest first."""
-    return rows(f"""SELECT {columns}, sum(w.duration_ns) AS ns FROM waits w JOIN scopes s USING (scope_id)
+    return rows(
+        f"""SELECT {columns}, sum(w.duration_ns) AS ns FROM waits w JOIN scopes s USING (scope_id)
                     WHERE s.name = '{phase}' AND w.thread_id = s.thread_id AND state = 'blocked'
-                    GROUP BY {columns} ORDER BY ns DESC""")
+                    GROUP BY {columns} ORDER BY ns DESC"""
+    )
 
 
 def labelled(key):
     """The nanoseconds of waiting, by the value of a label."""
-    found = rows(f"""SELECT value, sum(duration_ns) AS ns FROM waits JOIN label_sets USING (label_set_id)
-                     WHERE key = '{key}' GROUP BY value""")
+    found = rows(
+        f"""SELECT str_val AS value, sum(duration_ns) AS ns
+                     FROM waits JOIN label_sets USING (label_set_id) WHERE key = '{key}' GROUP BY value"""
+    )
     return {row["value"]: row["ns"] for row in found}
 
 
@@ -99,14 +122,20 @@ def level():
 
 
 def findings():
-    return " ".join("".join(part["text"] for part in finding["parts"])
-                    for finding in dfprof_json("inspect", PROFILE)["findings"])
+    return " ".join(
+        "".join(part["text"] for part in finding["parts"])
+        for finding in dfprof_json("inspect", PROFILE)["findings"]
+    )
 
 
 def check_split(entry, clocks, share, sees_wakeups):
     wall, cpu, queued = clocks
     room = share * wall
-    assert entry["running_ns"] + entry["runnable_ns"] + entry["blocked_ns"] == entry["active_ns"] == entry["total_ns"]
+    assert (
+        entry["running_ns"] + entry["runnable_ns"] + entry["blocked_ns"]
+        == entry["active_ns"]
+        == entry["total_ns"]
+    )
     assert entry["running_ns"] == pytest.approx(cpu, abs=room)
     assert (queued if sees_wakeups else 0) - room <= entry["runnable_ns"] <= queued + room
 
@@ -120,11 +149,15 @@ def check_phases(share, sees_wakeups=False):
         check_split(entries[phase], clocks[phase], share, sees_wakeups)
         top = blocked_in(phase)[0]
         assert (top["syscall"], top["kind"]) == (syscall, kind)
-        assert weight(blocked, f"scope:{phase}", "_start", "main", function) * 1000 > 0.9 * entries[phase]["blocked_ns"]
+        assert (
+            weight(blocked, f"scope:{phase}", "_start", "main", function) * 1000
+            > 0.9 * entries[phase]["blocked_ns"]
+        )
     return blocked
 
 
 # ---- Without privilege ----
+
 
 @patient
 def test_each_phase_is_split_as_its_own_clocks_say(nobody):
@@ -160,11 +193,16 @@ def test_a_short_wait_gets_its_own_stack_or_none(nobody):
     nobody.record(waits("alternate", 200), "--waits")
     entries, clocks = scopes(PROFILE), own_clocks()
     blocked = stacks(PROFILE, "--weight", "blocked", "--scopes")
-    for phase, own, other in (("nap", "nap_briefly", "poll_briefly"), ("poll", "poll_briefly", "nap_briefly")):
+    for phase, own, other in (
+        ("nap", "nap_briefly", "poll_briefly"),
+        ("poll", "poll_briefly", "nap_briefly"),
+    ):
         assert entries[phase]["running_ns"] == pytest.approx(clocks[phase][1], abs=0.05 * clocks[phase][0])
         assert weight(blocked, f"scope:{phase}", own) > 0
         assert weight(blocked, f"scope:{phase}", other) == 0
-        assert weight(blocked, f"scope:{phase}") == pytest.approx(entries[phase]["blocked_ns"] / 1000, rel=0.01)
+        assert weight(blocked, f"scope:{phase}") == pytest.approx(
+            entries[phase]["blocked_ns"] / 1000, rel=0.01
+        )
     assert entries["spin"]["blocked_ns"] < 0.05 * entries["spin"]["total_ns"]
 
 
@@ -213,10 +251,12 @@ def test_a_sandbox_that_hides_stacks_leaves_the_system_call():
 
 # ---- The edges of a capture ----
 
+
 def test_a_long_wait_is_one_row_and_pieces_add_up_to_it():
     need_perf()
-    with Running(DFPROF, "record", "--waits", "--rotate", "400ms", "-o", "r.dfprofile", "--",
-                 *waits("nap", 1100)) as rotated:
+    with Running(
+        DFPROF, "record", "--waits", "--rotate", "400ms", "-o", "r.dfprofile", "--", *waits("nap", 1100)
+    ) as rotated:
         record(waits("nap", 1100), "--waits")
         rotated.finishes()
     assert rows("SELECT max(duration_ns) AS ns FROM waits")[0]["ns"] > 1090 * MS
@@ -230,7 +270,9 @@ def test_a_long_wait_is_one_row_and_pieces_add_up_to_it():
     assert parts[0]["running_ns"] < 50 * MS and parts[-1]["running_ns"] is None
 
 
-@pytest.mark.parametrize("env, expected", [({}, {"switches", "privileged"}), ({"MARKERS_ONLY": 1}, {"polled"})])
+@pytest.mark.parametrize(
+    "env, expected", [({}, {"switches", "privileged"}), ({"MARKERS_ONLY": 1}, {"polled"})]
+)
 @patient
 def test_the_api_records_waits(env, expected):
     need_perf()
@@ -250,13 +292,24 @@ def test_attaching_finds_threads_that_are_blocked_already():
     if "may not be read" in notices():
         pytest.skip("only a program's ancestors may read it here")
     lifetime_us = rows("SELECT max(end_ns - start_ns) AS ns FROM threads")[0]["ns"] / 1000
-    assert weight(stacks(PROFILE, "--weight", "blocked"), "sleep_on") == pytest.approx(50 * lifetime_us, rel=0.05)
+    assert weight(stacks(PROFILE, "--weight", "blocked"), "sleep_on") == pytest.approx(
+        50 * lifetime_us, rel=0.05
+    )
 
 
 def test_lost_switches_are_counted_and_later_waits_are_right():
     need_perf()
-    with Running(DFPROF, "record", "--waits", "--counters", "context-switches", "-o", PROFILE, "--",
-                 *waits("volley", 30_000)) as recording:
+    with Running(
+        DFPROF,
+        "record",
+        "--waits",
+        "--counters",
+        "context-switches",
+        "-o",
+        PROFILE,
+        "--",
+        *waits("volley", 30_000),
+    ) as recording:
         recording.arrives()
         collector = await_true(collector_of)
         os.kill(collector, signal.SIGSTOP)
@@ -280,16 +333,31 @@ def test_lost_switches_are_counted_and_later_waits_are_right():
 
 def test_a_cgroups_throttling_is_a_finding():
     Path("cgroup/cpu").mkdir(parents=True)
-    version_1 = any("cpu" in line.split(":")[1].split(",") for line in Path("/proc/self/cgroup").read_text().splitlines())
-    stat, line = (("cpu/cpu.stat", "throttled_time {}000000") if version_1 else ("cpu.stat", "throttled_usec {}000"))
+    version_1 = any(
+        "cpu" in line.split(":")[1].split(",") for line in Path("/proc/self/cgroup").read_text().splitlines()
+    )
+    stat, line = (
+        ("cpu/cpu.stat", "throttled_time {}000000") if version_1 else ("cpu.stat", "throttled_usec {}000")
+    )
     Path("cgroup", stat).write_text(f"nr_periods 1\n{line.format(100)}\n")
-    run(*mounting("--bind cgroup /sys/fs/cgroup"), DFPROF, "record", "--waits", "-o", PROFILE, "--",
-        "sh", "-c", f"printf 'nr_periods 9\\n{line.format(350)}\\n' >cgroup/{stat}")
+    run(
+        *mounting("--bind cgroup /sys/fs/cgroup"),
+        DFPROF,
+        "record",
+        "--waits",
+        "-o",
+        PROFILE,
+        "--",
+        "sh",
+        "-c",
+        f"printf 'nr_periods 9\\n{line.format(350)}\\n' >cgroup/{stat}",
+    )
     assert info(PROFILE)["stats"]["cgroup_throttled_ns"] == 250 * MS
     assert "throttled for 250 ms" in findings()
 
 
 # ---- With privilege ----
+
 
 @patient
 def test_with_privilege_every_wait_has_its_stack_and_kernel_frames(root):
@@ -304,7 +372,9 @@ def test_with_privilege_every_wait_has_its_stack_and_kernel_frames(root):
     assert blocked_in("poll")[0]["syscall"] == "ppoll"
 
 
-@pytest.mark.parametrize("wrapper", [(), ("unshare", "--pid", "--fork", "--mount-proc")], ids=["plain", "container"])
+@pytest.mark.parametrize(
+    "wrapper", [(), ("unshare", "--pid", "--fork", "--mount-proc")], ids=["plain", "container"]
+)
 @patient
 def test_tracepoints_tell_the_wake_up_delay_and_the_waker(root, wrapper):
     record_traced(waits("phases", 80), *wrapper)
@@ -327,14 +397,22 @@ def test_tracepoints_tell_who_took_the_cpu_and_what_went_to_disk(root):
 
 # ---- Counters ----
 
+
 def events():
-    return {row["name"]: row["events"] for row in dfprof_json("inspect", PROFILE)["rows"] if row.get("events")}
+    return {
+        row["name"]: row["events"] for row in dfprof_json("inspect", PROFILE)["rows"] if row.get("events")
+    }
 
 
 @patient
 def test_counters_fall_to_their_scopes(nobody):
-    nobody.record(waits("events", 3000), "--counters", "page-faults,context-switches", "--counters",
-                  "migrations,task-clock")
+    nobody.record(
+        waits("events", 3000),
+        "--counters",
+        "page-faults,context-switches",
+        "--counters",
+        "migrations,task-clock",
+    )
     counted, series = events(), {series["name"]: series for series in info(PROFILE)["series"]}
     assert 3000 <= counted["touch"]["page-faults"] < 3020 and counted["naps"]["page-faults"] < 20
     assert 50 <= counted["naps"]["context-switches"] < 100
@@ -367,8 +445,17 @@ def test_waits_need_few_descriptors(nobody):
         resource.setrlimit(resource.RLIMIT_NOFILE, (descriptors, descriptors))
 
     descriptors = 100 + 12 * os.cpu_count()
-    with Running(nobody.dfprof, "record", "--waits", "-o", PROFILE, "--", *nobody.reachable(waits("sleepers", 300)),
-                 preexec_fn=limit, **nobody.settings) as recording:
+    with Running(
+        nobody.dfprof,
+        "record",
+        "--waits",
+        "-o",
+        PROFILE,
+        "--",
+        *nobody.reachable(waits("sleepers", 300)),
+        preexec_fn=limit,
+        **nobody.settings,
+    ) as recording:
         recording.arrives()
         time.sleep(0.5)
         recording.finishes()

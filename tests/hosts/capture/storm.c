@@ -153,7 +153,8 @@ static void start_and_stop(void)
     whole.artifact_path = "x.dfprofile";
     one.artifact_path = "one.dfprofile";
     for (int i = 0; i < 3; i++) {
-        CHECK(df_start(&whole) == 0 && df_start(&whole) == -EBUSY && *df_last_error());
+        CHECK(df_start(&whole) == 0);
+        CHECK(df_start(&whole) == -EBUSY && *df_last_error());
         CHECK(df_profile_begin("one", &one, &operation) == 0);
         rage(NULL);
         CHECK(df_profile_end(operation) == 0 && df_stop() == 0);

@@ -25,7 +25,7 @@ static OWN_FRAME void recurse(long depth)
 
 static OWN_FRAME void big_frame(long bytes)
 {
-    char locals[bytes];
+    char locals[bytes > 0 ? bytes : 1];
 
     USE(memset(locals, 0, sizeof locals)); /* the kernel's copy ends at a page that was never touched */
     hot();
@@ -41,7 +41,7 @@ static OWN_FRAME void shallow_then_big(long bytes)
 static OWN_FRAME void realigned(long bytes)
 {
     _Alignas(128) char fixed[128];
-    char varying[bytes];
+    char varying[bytes > 0 ? bytes : 1];
 
     USE(fixed);
     USE(varying);

@@ -186,7 +186,7 @@ def await_collector() -> int:
 def reap_collectors() -> float:
     """Gives their CPU seconds."""
     usages = [os.wait4(pid, 0)[2] for pid in children()]
-    return sum(usage.ru_utime + usage.ru_stime for usage in usages)
+    return float(sum(usage.ru_utime + usage.ru_stime for usage in usages))
 
 
 def memory_mb(pid: int, field: str) -> float:

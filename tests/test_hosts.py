@@ -222,9 +222,10 @@ def test_many_busy_threads_lose_few_samples():
     assert samples["total"] + samples["lost"] > 1000 and samples["lost"] < 0.05 * samples["total"]
 
 
-def test_a_stopped_collector_leaves_a_counted_gap():
+@pytest.mark.parametrize("next_cpu", [0, 1])
+def test_a_stopped_collector_leaves_a_counted_gap(next_cpu):
     need_perf()
-    with Running(DFPROF, "record", "-o", PROFILE, "--", *scene("plain/gap")) as recording:
+    with Running(DFPROF, "record", "-o", PROFILE, "--", *scene("plain/gap", next_cpu)) as recording:
         recording.arrives()
         collector = collector_of()
         os.kill(collector, signal.SIGSTOP)
@@ -237,7 +238,7 @@ def test_a_stopped_collector_leaves_a_counted_gap():
         recording.finishes()
     about = info(PROFILE)
     assert about["samples"]["lost"] + weight(stacks(PROFILE), "beta") == approx(300, rel=0.15)
-    assert about["samples"]["lost"] > 100 and "lost here" in notices()
+    assert about["samples"]["lost"] > 100 and notices().count("lost here") == 1
     assert "late" in dfprof("threads", PROFILE).stdout
     assert "libm" in str(dfprof_json("top", PROFILE, "--by", "library"))
 

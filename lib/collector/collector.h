@@ -141,7 +141,8 @@ struct dfp_collector {
     uint32_t last_thread_id, last_process_id, processes_seen;
     bool missed_tasks; /* the kernel has lost news of them */
     uint64_t next_sweep_ns;
-    uint64_t next_glance_ns; /* at new threads, for the timer */
+    uint64_t next_glance_ns;  /* at new threads, for the timer */
+    uint64_t glances_paid_ns; /* when their cost so far is within their share */
     pid_t newest_pid;
 
     /* scopes.c */

@@ -242,6 +242,8 @@ void dfp_sweep(struct dfp_collector *c)
     if (refused)
         dfp_pool_admit(&c->pool, refused);
     dfp_round(c);
+    if (c->perf)
+        dfp_perf_tell_gaps(c->perf);
 
     uint64_t cost_ns = dfp_clock_ns(CLOCK_THREAD_CPUTIME_ID);
     for (uint32_t i = 0; i < c->processes.len; i++)
@@ -267,5 +269,8 @@ void dfp_glance(struct dfp_collector *c)
             dfp_sweep_threads(c, c->processes.items[i], dfp_capture_ns(c, dfp_now_ns()));
     c->newest_pid = newest;
     cost_ns = dfp_clock_ns(CLOCK_THREAD_CPUTIME_ID) - cost_ns;
-    c->next_glance_ns = c->now_ns + DFP_MAX(TIMER_PAUSE_MS * DFP_MS, cost_ns * GLANCE_COST_DIVISOR);
+    /* A second's share may be spent at once, so that a burst of threads does not hide the next one. */
+    c->glances_paid_ns = DFP_MAX(c->glances_paid_ns, c->now_ns) + cost_ns * GLANCE_COST_DIVISOR;
+    c->next_glance_ns =
+        DFP_MAX(c->now_ns + TIMER_PAUSE_MS * DFP_MS + DFP_SECOND, c->glances_paid_ns) - DFP_SECOND;
 }

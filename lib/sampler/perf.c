@@ -412,6 +412,23 @@ struct dfp_perf_totals dfp_perf_totals(const struct dfp_perf *perf, enum dfp_cha
     return sum;
 }
 
+void dfp_perf_tell_gaps(struct dfp_perf *perf)
+{
+    each_channel (channel, perf) {
+        uint64_t told = channel->retired_lost;
+        dfp_each (ring, &channel->rings)
+            told += (*ring)->lost;
+        for (uint32_t i = 0; i < channel->rings.len; i++) {
+            struct dfp_perf_ring *ring = channel->rings.items[i];
+            if (!ring->full_ns || ring->tail != ring->page->data_head)
+                continue;
+            if (dfp_perf_totals(perf, ring->channel).lost > told)
+                dfp_perf_ring_tell_gap(ring);
+            ring->full_ns = 0;
+        }
+    }
+}
+
 size_t dfp_perf_ring_bytes(const struct dfp_perf *perf, enum dfp_channel channel)
 {
     return perf->channels[channel].ring_bytes;

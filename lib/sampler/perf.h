@@ -36,8 +36,10 @@ void dfp_perf_close(struct dfp_perf *perf);
 /* 0 for a channel that is open, or the -errno that it was refused with. */
 int dfp_perf_refusal(const struct dfp_perf *perf, enum dfp_channel channel);
 void dfp_perf_pause(struct dfp_perf *perf, enum dfp_channel channel, bool paused);
-/* Whether one of its rings was full, since this was last asked. The gap is told only with a later record. */
+/* Whether one of its rings was full, since this was last asked. */
 bool dfp_perf_has_filled(struct dfp_perf *perf, enum dfp_channel channel);
+/* Tells of the gaps that no later record has told of. */
+void dfp_perf_tell_gaps(struct dfp_perf *perf);
 
 /* Enters every ring for the next run. */
 void dfp_perf_gather(struct dfp_perf *perf, struct dfp_order *order);

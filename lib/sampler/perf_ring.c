@@ -162,6 +162,8 @@ static void deliver(struct dfp_perf_ring *ring, const struct perf_event_header *
         event.gap.since_ns = ring->last_ns;
         event.gap.records = dfp_cursor_u64(&in);
         ring->lost += event.gap.records;
+        if (ring->gap_told)
+            return;
         break;
     case PERF_RECORD_THROTTLE:
         event.type = DFP_EVENT_THROTTLE;
@@ -190,6 +192,8 @@ static uint64_t drain(struct dfp_feed *feed, uint64_t until_ns)
         const struct perf_event_header *header = (const void *)(data + at);
         size_t size = header->size, time_at = header->type == PERF_RECORD_SAMPLE ? 24 : size - 16;
         uint64_t time_ns = *(const uint64_t *)(data + ((at + time_at) & mask));
+        if (head - ring->tail > ring->bytes - DFP_MAX(size, SMALL_RECORD_BYTES))
+            ring->full_ns = dfp_now_ns();
         if (time_ns > until_ns)
             return time_ns;
         if (at + size > ring->bytes) {
@@ -199,9 +203,22 @@ static uint64_t drain(struct dfp_feed *feed, uint64_t until_ns)
         }
         deliver(ring, header, time_ns);
         ring->last_ns = time_ns;
+        ring->full_ns = time_ns > ring->full_ns ? 0 : ring->full_ns;
+        ring->gap_told = false;
         __atomic_store_n(&ring->page->data_tail, ring->tail += size, __ATOMIC_RELEASE);
     }
     return DFP_NEVER;
+}
+
+void dfp_perf_ring_tell_gap(struct dfp_perf_ring *ring)
+{
+    struct dfp_event event = {.type = DFP_EVENT_GAP,
+                              .time_ns = ring->full_ns,
+                              .channel = ring->channel,
+                              .gap.since_ns = ring->last_ns};
+
+    ring->gap_told = true;
+    ring->sink.take(ring->sink.context, &event);
 }
 
 int dfp_perf_ring_map(struct dfp_perf_ring *ring)

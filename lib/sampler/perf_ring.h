@@ -29,12 +29,16 @@ struct dfp_perf_ring {
     struct perf_event_mmap_page *page;
     size_t bytes;
     uint64_t tail, last_ns;
-    uint64_t lost; /* as its records have told */
-    bool filled;   /* it was found too full for a small record */
+    uint64_t lost;    /* as its records have told */
+    uint64_t full_ns; /* when it was found full, if no record has come since */
+    bool gap_told;    /* ahead of the kernel's own record of it */
+    bool filled;      /* it was found too full for a small record */
     bool retired;
 };
 
 /* Maps the ring of `fd`, for a ring whose other fields are set; 0 or -errno. */
 int dfp_perf_ring_map(struct dfp_perf_ring *ring);
+/* The kernel tells of a gap only with the ring's next record, which may never come. This tells of it now. */
+void dfp_perf_ring_tell_gap(struct dfp_perf_ring *ring);
 /* Also closes the descriptor. */
 void dfp_perf_ring_close(struct dfp_perf_ring *ring);

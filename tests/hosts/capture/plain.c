@@ -283,24 +283,40 @@ SCENE(forks_with_data_on_another_stack)
     alpha(20);
 }
 
-/* The test stops the collector between the two meetings. */
-static void *late_thread(void *unused)
+static void move_to(const cpu_set_t *allowed, int nth)
 {
+    cpu_set_t one;
+
+    CPU_ZERO(&one);
+    for (int cpu = 0, seen = 0; !CPU_COUNT(&one); cpu++)
+        if (CPU_ISSET(cpu, allowed) && seen++ == nth % CPU_COUNT(allowed))
+            CPU_SET(cpu, &one);
+    CHECK(sched_setaffinity(0, sizeof one, &one) == 0);
+}
+
+/* The test stops the collector between the two meetings. On another CPU, the full ring gets no more records.
+ */
+static void *late_thread(void *next_cpu)
+{
+    cpu_set_t allowed;
     double (*cosine)(double) = (double (*)(double))dlsym(dlopen("libm.so.6", RTLD_NOW), "cos");
 
     pthread_setname_np(pthread_self(), "late");
+    CHECK(sched_getaffinity(0, sizeof allowed, &allowed) == 0);
+    move_to(&allowed, 0);
     beta(300);
+    move_to(&allowed, atoi(next_cpu));
     meet_the_test();
     usleep(200000);
     for (uint64_t until = clock_ns(CLOCK_THREAD_CPUTIME_ID) + 100000000;
          clock_ns(CLOCK_THREAD_CPUTIME_ID) < until;)
         for (int i = 0; i < 10000; i++)
             cosine(i);
-    return unused;
+    return NULL;
 }
 
 SCENE(gap)
 {
     meet_the_test();
-    in_thread(late_thread, NULL);
+    in_thread(late_thread, arguments[0]);
 }

@@ -142,11 +142,18 @@ def test_hotspots_are_leaves_own_time_and_time_outside():
             "mostly in the kernel",
         ),
         ("dropped_scopes", {"dropped_scopes": 3}, "3 scopes did not fit"),
+        ("stolen", {"machine_busy_ns": 800 * MS, "machine_stolen_ns": 200 * MS}, "A hypervisor took 25 %"),
         ("lost_switches", {"lost_switches": 9}, "waits are approximate"),
     ],
 )
 def test_a_poor_capture_is_said_to_be(kind, stats, said):
     assert said in warnings(phase("op", 100), stats=stats)[kind]
+
+
+@pytest.mark.parametrize("busy_ms, stolen_ms", [(200, 90), (5000, 490)])
+def test_a_little_stolen_time_is_not_said(busy_ms, stolen_ms):
+    stats = {"machine_busy_ns": busy_ms * MS, "machine_stolen_ns": stolen_ms * MS}
+    assert "stolen" not in warnings(phase("op", 100), stats=stats)
 
 
 def test_unattributed_truncated_and_incomplete():

@@ -1,6 +1,7 @@
 /* What a reader must know before trusting a comparison: how the runs differ, and what they lack. */
 #include "analysis/diff.h"
 
+#include "analysis/findings.h"
 #include "analysis/values.h"
 #include "base/memory.h"
 
@@ -28,6 +29,11 @@ uint32_t dfp_run_flaws(const struct dfp_run *run, dfp_sentences *sentences)
     if (stats[DFP_STAT_LOST_SAMPLES] > 0)
         dfp_push(sentences, dfp_format("%s lost %s samples, so its functions' figures are too low.",
                                        run->name, dfp_count_text(stats[DFP_STAT_LOST_SAMPLES]).text));
+    if (dfp_much_stolen(&run->capture) > 0)
+        dfp_push(
+            sentences,
+            dfp_format("%s lost %s of its machine's CPU time to a hypervisor, so its times are too long.",
+                       run->name, dfp_percent_text(dfp_much_stolen(&run->capture)).text));
     return fatal;
 }
 

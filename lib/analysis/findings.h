@@ -8,6 +8,8 @@
 json_t *dfp_findings_json(const struct dfp_study *study);
 /* About the capture: its counts, with "warnings" for the ones that are bad enough to mislead. */
 json_t *dfp_quality_json(const struct dfp_profile *profile);
+/* The share of the machine's busy time that a hypervisor took; 0 when it is too little to mislead. */
+double dfp_much_stolen(const struct dfp_capture *capture);
 /* What a capture's waits can and cannot show; NULL when it has none. */
 const char *dfp_waits_note(const struct dfp_profile *profile);
 

@@ -2,6 +2,7 @@
 #include "analysis/findings.h"
 
 #include "analysis/values.h"
+#include "base/clock.h"
 #include "base/memory.h"
 #include "profile/totals.h"
 
@@ -107,6 +108,27 @@ static void check_unsampled(json_t *warnings, const struct dfp_profile *p)
             kernel ? ", mostly in the kernel" : "");
 }
 
+/* The kernel counts it in ticks of 10 ms, so a little says nothing. */
+double dfp_much_stolen(const struct dfp_capture *capture)
+{
+    int64_t stolen_ns = capture->stats[DFP_STAT_MACHINE_STOLEN_NS];
+    double share = DFP_MIN(dfp_share(stolen_ns, capture->stats[DFP_STAT_MACHINE_BUSY_NS]), 1);
+
+    return stolen_ns >= 100 * (int64_t)DFP_MS && share >= 0.10 ? share : 0;
+}
+
+static void check_stolen(json_t *warnings, const struct dfp_profile *p)
+{
+    double share = dfp_much_stolen(&p->capture);
+
+    if (share > 0)
+        dfp_say(
+            dfp_add_warning(warnings, "stolen",
+                            "Record again when this virtual machine's host is less busy."),
+            "A hypervisor took %s of the time in which this machine's CPUs had work, so times are too long.",
+            dfp_percent_text(share).text);
+}
+
 static void check_counts(json_t *warnings, const struct dfp_profile *p, const struct dfp_scope_totals *scopes)
 {
     const int64_t *stats = p->capture.stats;
@@ -164,6 +186,7 @@ static json_t *warnings_json(const struct dfp_profile *p, const struct dfp_total
             "The profile is incomplete: it holds only the start of the capture.");
     check_samples(warnings, p, &totals->samples);
     check_unsampled(warnings, p);
+    check_stolen(warnings, p);
     check_counts(warnings, p, &totals->scopes);
     repeat_notices(warnings, p);
     dfp_each (series, &p->series)

@@ -9,6 +9,7 @@
 #include "sampler/cgroup.h"
 #include "sampler/lanes.h"
 #include "sampler/perf.h"
+#include "sampler/proc.h"
 
 struct dfp_live_thread;
 typedef DFP_ARRAY(struct dfp_live_thread *) dfp_thread_array;
@@ -157,6 +158,7 @@ struct dfp_collector {
     struct dfp_figures figures;
     struct dfp_usage usage_before, usage_departed;
     uint64_t cpu_before_ns, untold_losses;
+    struct dfp_machine_time machine_before;
     dfp_cgroup cgroup;
     struct dfp_live_counter counters[DFP_COUNTER_LIMIT];
 

@@ -43,6 +43,14 @@ static void read_usage(struct dfp_collector *c)
     raise_to(&c->figures.usage.system_ns, less(sum.system_ns, c->usage_before.system_ns));
 }
 
+static void read_machine_time(struct dfp_collector *c)
+{
+    struct dfp_machine_time now = dfp_proc_machine_time();
+
+    raise_to(&c->figures.stats[DFP_STAT_MACHINE_BUSY_NS], less(now.busy_ns, c->machine_before.busy_ns));
+    raise_to(&c->figures.stats[DFP_STAT_MACHINE_STOLEN_NS], less(now.stolen_ns, c->machine_before.stolen_ns));
+}
+
 void dfp_figures_read(struct dfp_collector *c)
 {
     const struct dfp_control *control = dfp_control(c);
@@ -50,6 +58,7 @@ void dfp_figures_read(struct dfp_collector *c)
     const uint64_t *tallies = c->lanes.tallies;
 
     read_usage(c);
+    read_machine_time(c);
     raise_to(&f->cpu_ns, c->perf ? less(dfp_perf_totals(c->perf, DFP_CHANNEL_TASKS).count, c->cpu_before_ns)
                                  : f->usage.user_ns + f->usage.system_ns);
     raise_to(&f->stats[DFP_STAT_LOST_SAMPLES], c->perf ? dfp_perf_totals(c->perf, DFP_CHANNEL_SAMPLES).lost
@@ -103,9 +112,9 @@ static void put_cpu_time(const struct dfp_collector *c, const struct dfp_live_ou
 void dfp_figures_of(const struct dfp_collector *c, const struct dfp_live_output *output,
                     struct dfp_flush_job *flush)
 {
-    static const enum dfp_stat always[] = {DFP_STAT_DROPPED_SCOPES, DFP_STAT_INVALID_MARKERS,
-                                           DFP_STAT_LOST_MARKERS, DFP_STAT_CUT_NAMES,
-                                           DFP_STAT_COLLECTOR_CPU_NS};
+    static const enum dfp_stat always[] = {
+        DFP_STAT_DROPPED_SCOPES,  DFP_STAT_INVALID_MARKERS,   DFP_STAT_LOST_MARKERS,    DFP_STAT_CUT_NAMES,
+        DFP_STAT_MACHINE_BUSY_NS, DFP_STAT_MACHINE_STOLEN_NS, DFP_STAT_COLLECTOR_CPU_NS};
     static const enum dfp_stat with_sampler[] = {DFP_STAT_LOST_SAMPLES, DFP_STAT_THROTTLES,
                                                  DFP_STAT_CUT_BY_COPY, DFP_STAT_CUT_BY_CODE};
     int64_t *stats = flush->capture.stats;

@@ -157,6 +157,7 @@ void dfp_collector_go(struct dfp_collector *c)
 {
     c->origin_ns = dfp_now_ns();
     c->start_unix_ns = (int64_t)dfp_clock_ns(CLOCK_REALTIME);
+    c->machine_before = dfp_proc_machine_time();
     c->next_piece_ns = c->settings.rotate_ns ? c->settings.rotate_ns : DFP_NEVER;
     if (c->perf) {
         dfp_perf_enable(c->perf);

@@ -237,6 +237,8 @@ struct dfp_go_metric {
     X(CUT_NAMES, "cut_names") /* marker strings cut to the length limit */                                   \
     X(LOST_SWITCHES, "lost_switches")                                                                        \
     X(CGROUP_THROTTLED_NS, "cgroup_throttled_ns")                                                            \
+    X(MACHINE_BUSY_NS, "machine_busy_ns")     /* over all CPUs and all programs */                           \
+    X(MACHINE_STOLEN_NS, "machine_stolen_ns") /* the part of that which a hypervisor took */                 \
     X(COLLECTOR_CPU_NS, "collector_cpu_ns")
 
 enum dfp_stat {

@@ -46,6 +46,21 @@ pid_t dfp_proc_newest_pid(void)
     return last ? (pid_t)strtol(last, NULL, 10) : 0;
 }
 
+struct dfp_machine_time dfp_proc_machine_time(void)
+{
+    enum { IDLE = 3, IO_WAIT = 4, STEAL = 7 }; /* columns of /proc/stat */
+    struct dfp_machine_time time = {0};
+    char text[256] = "", *at = text + strlen("cpu");
+
+    dfp_proc_read(text, sizeof text, "/proc/stat");
+    for (int column = 0; column <= STEAL; column++) {
+        uint64_t ns = strtoull(at, &at, 10) * (DFP_SECOND / (uint64_t)sysconf(_SC_CLK_TCK));
+        time.busy_ns += column == IDLE || column == IO_WAIT ? 0 : ns;
+        time.stolen_ns += column == STEAL ? ns : 0;
+    }
+    return time;
+}
+
 bool dfp_proc_stat(pid_t pid, struct dfp_proc_stat *stat)
 {
     /* By their numbers in proc(5). */

@@ -24,6 +24,14 @@ bool dfp_proc_stat(pid_t pid, struct dfp_proc_stat *stat);
 bool dfp_proc_is_running(pid_t pid);
 /* Of the process or thread that was made last. */
 pid_t dfp_proc_newest_pid(void);
+
+/* Since boot, over all CPUs. Stolen time is among the busy time. */
+struct dfp_machine_time {
+    uint64_t busy_ns, stolen_ns;
+};
+
+struct dfp_machine_time dfp_proc_machine_time(void);
+
 /* Replaces *tids; 0 or -errno. */
 int dfp_proc_threads(pid_t pid, dfp_u32_array *tids);
 bool dfp_proc_thread_name(pid_t pid, pid_t tid, char name[16]);

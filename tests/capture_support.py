@@ -112,7 +112,8 @@ class Running(subprocess.Popen):
 
     def finishes(self, status=0):
         self.output, self.errors = self.communicate(timeout=60)
-        assert self.returncode == status, self.errors
+        if self.returncode != status:
+            pytest.fail(f"{self.returncode}\n{self.errors}")
 
     def __exit__(self, *details):
         if self.poll() is None:

@@ -7,6 +7,7 @@ import pytest
 pytest.register_assert_rewrite("capture_support", "foreign", "package_support", "support")
 
 from capture_support import User, need_perf, need_root  # noqa: E402
+from retries import pytest_configure, pytest_pyfunc_call  # noqa: E402, F401
 from support import SANITIZED  # noqa: E402
 
 

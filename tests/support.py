@@ -30,7 +30,8 @@ def run(*command, status=0, timeout=120, env=None, **options):
     environment = {**os.environ, **{key: str(value) for key, value in (env or {}).items()}}
     result = subprocess.run([str(word) for word in command], capture_output=True, timeout=timeout,
                             env=environment, **options)
-    assert status is None or result.returncode == status, f"{command}: {result.returncode}\n{result.stderr}"
+    if status is not None and result.returncode != status:  # not an assertion, so never tried again
+        pytest.fail(f"{command}: {result.returncode}\n{result.stderr}")
     return result
 
 

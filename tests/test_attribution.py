@@ -9,6 +9,8 @@ from pytest import approx
 from capture_support import PROFILE, Running, collector_of, cpu_ms, need_perf, record, scene
 from support import DFPROF, dfprof, host, info, scopes, stacks, weight
 
+pytestmark = pytest.mark.clocked
+
 
 def play(name, *options):
     result = record(scene(f"markers/{name}"), *options)

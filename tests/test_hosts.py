@@ -24,6 +24,8 @@ from capture_support import (
 )
 from support import DFPROF, PRELOAD, dfprof, dfprof_json, host, info, need, run, scopes, stacks, weight
 
+pytestmark = pytest.mark.clocked
+
 QUERY = (
     "with recursive n(i) as (select 1 union all select i + 1 from n where i < 400000) "
     "select count(distinct i * i % 9973) from n"

@@ -23,6 +23,8 @@ from capture_support import (
 )
 from support import BUILD, PRELOAD, ROOT, dfprof, host, info, need, run, scopes, stacks, weight
 
+pytestmark = pytest.mark.clocked
+
 MARKERS_ONLY = 1
 STATIC = BUILD / "lib/libdfprof.a"
 

@@ -13,6 +13,8 @@ from names_support import (CHAIN, CHAIN_WITHOUT_DWARF, PROFILE, SOURCES, TRUNCAT
                            paths_to, program, record, whole_chain)
 from support import dfprof, dfprof_json, info, need, run, stacks, weight
 
+pytestmark = pytest.mark.clocked
+
 NAMED = "named.dfprofile"
 
 

@@ -12,6 +12,8 @@ from capture_support import need_perf
 from package_support import VERSION
 from support import BUILD, ROOT, info, run, scopes, stacks, weight
 
+pytestmark = pytest.mark.clocked
+
 PRELUDE = """
 import asyncio, concurrent.futures, errno, os, sqlite3, sys, time
 import dfprof

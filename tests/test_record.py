@@ -31,6 +31,8 @@ from capture_support import (
 )
 from support import DFPROF, dfprof, info, run, scopes, stacks, weight
 
+pytestmark = pytest.mark.clocked
+
 
 def test_the_command_keeps_its_streams_and_status():
     result = record(

@@ -6,6 +6,8 @@ from capture_support import need_perf
 from sql_support import each_engine, results, rows, worked_query
 from support import dfprof, host, info, scopes
 
+pytestmark = pytest.mark.clocked
+
 
 def record(folder, *flags):
     need_perf()

@@ -10,6 +10,8 @@ from names_support import (CHAIN, CHAIN_WITHOUT_DWARF, PROFILE, SOURCES, TRUNCAT
 from support import dfprof, info, need, run, stacks, weight
 from test_unwind import QUERY, SCRIPT
 
+pytestmark = pytest.mark.clocked
+
 FRAME_POINTERS = "-fno-omit-frame-pointer"
 
 

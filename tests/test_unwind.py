@@ -6,6 +6,8 @@ import pytest
 
 from support import BUILD, host, need, run
 
+pytestmark = pytest.mark.clocked
+
 QUERY = """create table t(a, b);
 with recursive c(x) as (select 1 union all select x + 1 from c where x < 100000)
 insert into t select x, hex(randomblob(12)) from c;

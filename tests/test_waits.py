@@ -1,6 +1,5 @@
 """record --waits and --counters, held against the hosts' own clocks and counts."""
 
-import functools
 import json
 import os
 import resource
@@ -24,6 +23,8 @@ from capture_support import (
 )
 from support import DFPROF, dfprof, dfprof_json, host, info, need, run, scopes, stacks, weight
 
+pytestmark = pytest.mark.clocked
+
 MS = 1_000_000
 NO_STACK = "[no stack caught]"
 PLACES = {  # phase: the function that blocks, its system call, and the kind
@@ -37,21 +38,6 @@ PLACES = {  # phase: the function that blocks, its system call, and the kind
 
 def waits(mode, amount):
     return [host("waits.c"), mode, str(amount)]
-
-
-def patient(test):
-    """Three tries, since a hypervisor can take the CPU, and a loaded machine can hold the collector up."""
-
-    @functools.wraps(test)
-    def tried(*arguments, **named):
-        for _ in range(2):
-            try:
-                return test(*arguments, **named)
-            except AssertionError:
-                continue
-        return test(*arguments, **named)
-
-    return tried
 
 
 @pytest.fixture
@@ -159,7 +145,7 @@ def check_phases(share, sees_wakeups=False):
 # ---- Without privilege ----
 
 
-@patient
+@pytest.mark.patient
 def test_each_phase_is_split_as_its_own_clocks_say(nobody):
     nobody.record(waits("phases", 120), "--waits")
     check_phases(0.05)
@@ -171,7 +157,7 @@ def test_each_phase_is_split_as_its_own_clocks_say(nobody):
 
 
 @pytest.mark.parametrize("choice", ["timer", "none"])
-@patient
+@pytest.mark.patient
 def test_without_perf_events_the_split_is_polled(unprivileged, choice):
     unprivileged.record(waits("phases", 150), "--waits", "--sampler", choice)
     check_phases(0.1)
@@ -179,7 +165,7 @@ def test_without_perf_events_the_split_is_polled(unprivileged, choice):
     assert all(series["estimate"] for series in info(PROFILE)["series"] if series["name"] != "cpu")
 
 
-@patient
+@pytest.mark.patient
 def test_two_spinners_on_one_cpu_are_runnable_half_the_time(unprivileged, sampler):
     unprivileged.record(waits("spinners", 300), "--waits")
     entries, clocks = scopes(PROFILE), own_clocks()
@@ -188,7 +174,7 @@ def test_two_spinners_on_one_cpu_are_runnable_half_the_time(unprivileged, sample
         assert entries[name]["runnable_ns"] > 0.4 * entries[name]["total_ns"]  # more on a busy machine
 
 
-@patient
+@pytest.mark.patient
 def test_a_short_wait_gets_its_own_stack_or_none(nobody):
     nobody.record(waits("alternate", 200), "--waits")
     entries, clocks = scopes(PROFILE), own_clocks()
@@ -206,7 +192,7 @@ def test_a_short_wait_gets_its_own_stack_or_none(nobody):
     assert entries["spin"]["blocked_ns"] < 0.05 * entries["spin"]["total_ns"]
 
 
-@patient
+@pytest.mark.patient
 def test_polling_keeps_short_phases_apart():
     record(waits("alternate", 300), "--waits", "--sampler", "none")
     entries, clocks = scopes(PROFILE), own_clocks()
@@ -215,7 +201,7 @@ def test_polling_keeps_short_phases_apart():
     assert entries["spin"]["blocked_ns"] < 0.1 * expected
 
 
-@patient
+@pytest.mark.patient
 def test_sqlite_commits_wait_for_the_disk(nobody):
     if run("stat", "-f", "-c%T", ".").stdout.strip() in ("tmpfs", "ramfs"):
         pytest.skip("the temporary folder is not on a disk")
@@ -234,7 +220,7 @@ def test_blocking_calls_never_return_early(unprivileged, sampler):
     assert scopes(PROFILE)["waits"]["blocked_ns"] > 120 * MS
 
 
-@patient
+@pytest.mark.patient
 def test_a_program_that_cannot_be_read_keeps_its_split_and_says_why_it_has_no_stacks(nobody):
     nobody.record(waits("private", 150), "--waits")
     if level() == "privileged":
@@ -273,7 +259,7 @@ def test_a_long_wait_is_one_row_and_pieces_add_up_to_it():
 @pytest.mark.parametrize(
     "env, expected", [({}, {"switches", "privileged"}), ({"MARKERS_ONLY": 1}, {"polled"})]
 )
-@patient
+@pytest.mark.patient
 def test_the_api_records_waits(env, expected):
     need_perf()
     run(*waits("inside", 100), env={"ARTIFACT": PROFILE, **env})
@@ -283,7 +269,7 @@ def test_the_api_records_waits(env, expected):
         assert weight(stacks(PROFILE, "--weight", "blocked"), "sleep_on") > 190_000
 
 
-@patient
+@pytest.mark.patient
 def test_attaching_finds_threads_that_are_blocked_already():
     need_perf()
     with Running(*waits("sleepers", 50)) as sleepers:
@@ -356,10 +342,20 @@ def test_a_cgroups_throttling_is_a_finding():
     assert "throttled for 250 ms" in findings()
 
 
+def test_time_that_a_hypervisor_took_is_said():
+    Path("stat").write_text("cpu  100 0 100 5000 50 0 0 700 0 0\n")
+    later = "echo 'cpu  140 5 110 9000 90 3 2 740 0 0' >stat"
+    run(*mounting("--bind stat /proc/stat"), DFPROF, "record", "-o", PROFILE, "--", "sh", "-c", later)
+    stats = info(PROFILE)["stats"]
+    assert (stats["machine_busy_ns"], stats["machine_stolen_ns"]) == (1000 * MS, 400 * MS)
+    assert "A hypervisor took 40 %" in dfprof("inspect", PROFILE).stdout
+    assert "40 % of its machine's CPU time" in dfprof("diff", PROFILE, PROFILE).stdout
+
+
 # ---- With privilege ----
 
 
-@patient
+@pytest.mark.patient
 def test_with_privilege_every_wait_has_its_stack_and_kernel_frames(root):
     record(waits("phases", 100), "--waits")
     blocked = check_phases(0.05)
@@ -375,7 +371,7 @@ def test_with_privilege_every_wait_has_its_stack_and_kernel_frames(root):
 @pytest.mark.parametrize(
     "wrapper", [(), ("unshare", "--pid", "--fork", "--mount-proc")], ids=["plain", "container"]
 )
-@patient
+@pytest.mark.patient
 def test_tracepoints_tell_the_wake_up_delay_and_the_waker(root, wrapper):
     record_traced(waits("phases", 80), *wrapper)
     check_phases(0.05, sees_wakeups=True)
@@ -384,7 +380,7 @@ def test_tracepoints_tell_the_wake_up_delay_and_the_waker(root, wrapper):
     assert wakers["holder"] > 50 * MS and wakers["writer"] > 100 * MS and wakers["[interrupt]"] > 75 * MS
 
 
-@patient
+@pytest.mark.patient
 def test_tracepoints_tell_who_took_the_cpu_and_what_went_to_disk(root):
     record_traced(waits("spinners", 200))
     assert {"left", "right"} <= set(labelled("preempted_by"))
@@ -404,7 +400,7 @@ def events():
     }
 
 
-@patient
+@pytest.mark.patient
 def test_counters_fall_to_their_scopes(nobody):
     nobody.record(
         waits("events", 3000),
@@ -439,7 +435,7 @@ def test_an_unknown_counter_is_refused_before_the_command_runs():
     assert "cycels" in said and "branch-misses" in said and not Path("ran").exists()
 
 
-@patient
+@pytest.mark.patient
 def test_waits_need_few_descriptors(nobody):
     def limit():
         resource.setrlimit(resource.RLIMIT_NOFILE, (descriptors, descriptors))

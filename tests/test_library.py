@@ -144,7 +144,7 @@ def test_a_report_alone():
 def test_wait_sigchld_and_pipes_never_meet_the_collector(role):
     namespace = ["--pid", "--fork"] + ["--mount-proc"] * (role == "init") if "init" in role else []
     if namespace:
-        need_namespaces(*namespace)
+        need_namespaces(*namespace, "--mount")  # where the collector can mount its own /proc
     run(
         *(["unshare", *namespace] if namespace else []),
         *scene("api/waits_for_children", *["subreaper"] * (role == "subreaper")),

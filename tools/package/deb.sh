@@ -34,6 +34,7 @@ Architecture: amd64
 Maintainer: ${DEBFULLNAME:-$user} <${DEBEMAIL:-$user@localhost}>
 Installed-Size: $(du -sk "$root/usr" | cut -f 1)
 Depends: ${depends#shlibs:Depends=}
+Recommends: libc6-dbg
 Suggests: python3, linux-perf
 Section: devel
 Priority: optional

@@ -16,7 +16,8 @@ group() {
         echo gcc libc6-dev binutils protobuf-c-compiler
         for library in $libraries; do echo "${library#*:}"; done
         ;;
-    test) # enough for the main tests; the others say what they lack
+    test) # enough for the demo and the main tests; the others say what they lack
+        echo libc6-dbg # names the C library's inner functions
         echo g++ libcmocka-dev python3-pytest python3-pytest-xdist python3-zstandard pkg-config sqlite3 zstd xz-utils
         ;;
     dev) # every test, the linters and the benchmarks

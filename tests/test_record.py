@@ -91,6 +91,11 @@ def test_a_profile_on_stdout():
     dfprof("validate", "-", input=result.stdout, text=False)
 
 
+def test_an_exec_adds_no_process_and_no_thread(sampler):
+    record(["sh", "-c", "env env cat | env cat; exec true"])
+    assert (info(PROFILE)["processes"], info(PROFILE)["threads"]) == (3, 3)
+
+
 def test_each_iteration_is_an_operation(sampler):
     record(scene("plain/burn", 50), "--iteration-count", "3", "--report", "r.html")
     runs = scopes(PROFILE)["plain"]

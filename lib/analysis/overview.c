@@ -88,8 +88,8 @@ static json_t *headline_json(const struct dfp_study *s)
                    unit);
     }
     if (!p->narrowed) {
-        add_figure(headline, "Threads", p->threads.len - 1, "count");
-        add_figure(headline, "Processes", p->processes.len > 2 ? p->processes.len - 1 : 0, "count");
+        add_figure(headline, "Threads", totals.threads, "count");
+        add_figure(headline, "Processes", totals.processes > 1 ? totals.processes : 0, "count");
     }
     return headline;
 }

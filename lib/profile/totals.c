@@ -33,6 +33,27 @@ struct dfp_sample_totals dfp_series_totals(const struct dfp_series *series)
     return sum;
 }
 
+static bool follows_exec(const struct dfp_profile *p, const struct dfp_process *process)
+{
+    return process->parent && p->processes.items[process->parent].pid == process->pid;
+}
+
+static void count_tasks(const struct dfp_profile *p, struct dfp_totals *totals)
+{
+    bool *has_thread = dfp_alloc(p->processes.len, sizeof *has_thread);
+
+    dfp_each_row (process, &p->processes)
+        totals->processes += !follows_exec(p, process);
+    dfp_each_row (thread, &p->threads)
+        has_thread[thread->process] = true;
+    dfp_each_row (thread, &p->threads) {
+        const struct dfp_process *process = &p->processes.items[thread->process];
+        totals->threads +=
+            !(follows_exec(p, process) && thread->tid == process->pid && has_thread[process->parent]);
+    }
+    free(has_thread);
+}
+
 struct dfp_totals dfp_profile_totals(const struct dfp_profile *profile)
 {
     struct dfp_totals totals = {.series = dfp_counted_series(profile), .effective_hz = -1};
@@ -42,6 +63,7 @@ struct dfp_totals dfp_profile_totals(const struct dfp_profile *profile)
         totals.samples = dfp_series_totals(totals.series);
     if (totals.series && sampled_cpu_ns > 0 && !profile->narrowed)
         totals.effective_hz = (double)totals.samples.total * (double)DFP_SECOND / (double)sampled_cpu_ns;
+    count_tasks(profile, &totals);
     dfp_each_row (scope, &profile->scopes) {
         int64_t calls = (int64_t)scope->calls;
         totals.scopes.total += calls;

@@ -23,6 +23,7 @@ struct dfp_totals {
     const struct dfp_series *series; /* what `samples` sums: dfp_counted_series() */
     struct dfp_sample_totals samples;
     struct dfp_scope_totals scopes;
+    uint32_t processes, threads; /* an exec makes new rows, but neither of these */
     double effective_hz; /* samples for each second of CPU time that could be sampled; else negative */
 };
 

@@ -105,8 +105,8 @@ static void print_json(const struct dfp_profile *p, const struct dfp_totals *tot
     json_object_set_new(
         info, "duration_ns",
         figure(capture->to_ns > capture->from_ns, (int64_t)(capture->to_ns - capture->from_ns)));
-    json_object_set_new(info, "processes", json_integer(p->processes.len - 1));
-    json_object_set_new(info, "threads", json_integer(p->threads.len - 1));
+    json_object_set_new(info, "processes", json_integer(totals->processes));
+    json_object_set_new(info, "threads", json_integer(totals->threads));
     json_object_set_new(info, "filtered", json_boolean(p->narrowed));
     json_object_set_new(info, "series", series_json(p));
     for (enum dfp_stat stat = 0; stat < DFP_STAT_COUNT; stat++)
@@ -169,8 +169,8 @@ static void print_capture(const struct dfp_profile *p, const struct dfp_totals *
         add_time(facts, (int64_t)(capture->to_ns - capture->from_ns), "long");
     if (capture->start_unix_ns >= 0 && strftime(date, sizeof date, "%F %T UTC", gmtime(&start)))
         add_fact(facts, "from %s", date);
-    add_any(facts, p->processes.len - 1, p->processes.len == 2 ? "process" : "processes");
-    add_any(facts, p->threads.len - 1, p->threads.len == 2 ? "thread" : "threads");
+    add_any(facts, totals->processes, totals->processes == 1 ? "process" : "processes");
+    add_any(facts, totals->threads, totals->threads == 1 ? "thread" : "threads");
     print_line("Capture", facts);
 
     add_fact(facts, "%s", capture->sampler ? dfp_sampler_name(capture->sampler) : "none: markers only");

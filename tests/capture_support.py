@@ -3,6 +3,7 @@
 import functools
 import os
 import shutil
+import signal
 import subprocess
 import tempfile
 import time
@@ -109,6 +110,17 @@ class Running(subprocess.Popen):
     def go_on(self):
         self.stdin.write("\n")
         self.stdin.flush()
+
+    def goes_on_with_the_collector_stopped(self):
+        """Up to the next meeting. Gives the collector's pid."""
+        collector = await_true(collector_of)
+        os.kill(collector, signal.SIGSTOP)
+        try:
+            self.go_on()
+            self.arrives()
+        finally:
+            os.kill(collector, signal.SIGCONT)
+        return collector
 
     def finishes(self, status=0):
         self.output, self.errors = self.communicate(timeout=60)

@@ -1,12 +1,11 @@
 """The markers, and the rules that give each sample to a scope."""
 
 import os
-import signal
 
 import pytest
 from pytest import approx
 
-from capture_support import PROFILE, Running, collector_of, cpu_ms, need_perf, record, scene
+from capture_support import PROFILE, Running, cpu_ms, need_perf, record, scene
 from support import DFPROF, dfprof, host, info, scopes, stacks, weight
 
 pytestmark = pytest.mark.clocked
@@ -161,13 +160,7 @@ def test_a_forked_child_works_under_its_parents_scope(choice):
 def test_a_full_ring_drops_whole_scopes():
     with Running(DFPROF, "record", "-o", PROFILE, "--", *scene("markers/flood")) as recording:
         recording.arrives()
-        collector = collector_of()
-        os.kill(collector, signal.SIGSTOP)
-        try:
-            recording.go_on()
-            recording.arrives()
-        finally:
-            os.kill(collector, signal.SIGCONT)
+        recording.goes_on_with_the_collector_stopped()
         recording.go_on()
         recording.finishes()
     found = counts()

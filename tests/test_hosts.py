@@ -229,13 +229,7 @@ def test_a_stopped_collector_leaves_a_counted_gap(next_cpu):
     need_perf()
     with Running(DFPROF, "record", "-o", PROFILE, "--", *scene("plain/gap", next_cpu)) as recording:
         recording.arrives()
-        collector = collector_of()
-        os.kill(collector, signal.SIGSTOP)
-        try:
-            recording.go_on()
-            recording.arrives()
-        finally:
-            os.kill(collector, signal.SIGCONT)
+        recording.goes_on_with_the_collector_stopped()
         recording.go_on()
         recording.finishes()
     about = info(PROFILE)

@@ -3,7 +3,6 @@
 import json
 import os
 import resource
-import signal
 import time
 from pathlib import Path
 
@@ -13,7 +12,6 @@ from capture_support import (
     PROFILE,
     Running,
     await_true,
-    collector_of,
     need_namespaces,
     need_perf,
     need_root,
@@ -297,13 +295,7 @@ def test_lost_switches_are_counted_and_later_waits_are_right():
         *waits("volley", 30_000),
     ) as recording:
         recording.arrives()
-        collector = await_true(collector_of)
-        os.kill(collector, signal.SIGSTOP)
-        try:
-            recording.go_on()
-            recording.arrives()
-        finally:
-            os.kill(collector, signal.SIGCONT)
+        collector = recording.goes_on_with_the_collector_stopped()
         await_true(lambda: Path(f"/proc/{collector}/wchan").read_text() in ("ep_poll", "do_epoll_wait"))
         recording.go_on()
         recording.finishes()

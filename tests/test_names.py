@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from capture_support import need_perf
 from names_support import (CHAIN, CHAIN_WITHOUT_DWARF, PROFILE, SOURCES, TRUNCATED, library, module, names,
                            paths_to, program, record, whole_chain)
 from support import dfprof, dfprof_json, info, need, run, stacks, weight
@@ -124,6 +125,8 @@ def test_a_library_replaced_between_two_loads_has_both_sets_of_names():
 
 
 def test_names_come_from_the_file_mapped_in_another_mount_namespace():
+    if os.geteuid():
+        need_perf()  # a process with the timer's helper thread cannot make a user namespace
     unshare = [need("unshare"), "--mount", *(["--map-root-user"] if os.geteuid() else [])]
     if run(*unshare, "true", status=None).returncode:
         pytest.skip("mount namespaces are refused here")

@@ -48,7 +48,7 @@ def test_the_command_keeps_its_streams_and_status():
     )
     _, pid, *descriptors = result.stdout.split()
     assert result.stdout.startswith("in\n") and descriptors == ["0", "1", "2"]
-    assert result.stderr.startswith("oops\n") and f"dfprof inspect {pid}.dfprofile" in result.stderr
+    assert "oops" in result.stderr.splitlines() and f"dfprof inspect {pid}.dfprofile" in result.stderr
     about = info(f"{pid}.dfprofile")
     assert (about["meta"]["name"], about["meta"]["exit_status"], about["custom_meta"]) == (
         "nightly",

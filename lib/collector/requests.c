@@ -6,6 +6,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
+enum { DETACHING_MS = 50 };
+
 /* A request, and what is to be said of it. */
 struct exchange {
     struct dfp_request request;
@@ -72,6 +74,14 @@ static int close_output(struct dfp_collector *c, struct exchange *x)
     return 0;
 }
 
+/* A process that has ended stays attached to the pool while anyone is still reading its memory, as ps does.
+ */
+static void await_detaching(const struct dfp_collector *c)
+{
+    for (int ms = 0; ms < DETACHING_MS && !c->processes.len && dfp_outputs_users(c, c->first); ms++)
+        usleep(1000);
+}
+
 /* PID 1 takes its namespace with it, the collector included. */
 static void leave(struct dfp_collector *c, struct exchange *x)
 {
@@ -82,6 +92,7 @@ static void leave(struct dfp_collector *c, struct exchange *x)
         process->leaving = true;
     if (x->peer.pid == c->launcher)
         c->launcher = 0;
+    await_detaching(c);
     dfp_each_output (slot, c->open) {
         dfp_outputs bit = (dfp_outputs)1 << slot;
         if (c->outputs[slot].owner != x->peer.pid && x->peer.pid != 1)

@@ -29,7 +29,7 @@ from capture_support import (
     refusing,
     scene,
 )
-from support import DFPROF, dfprof, info, run, scopes, stacks, weight
+from support import DFPROF, PRELOAD, dfprof, info, run, scopes, stacks, weight
 
 pytestmark = pytest.mark.clocked
 
@@ -117,7 +117,10 @@ def test_a_terminal_gets_a_status_line_and_is_left_as_it_was():
         check=True,
         env={**os.environ, "TERM": "xterm"},
     )
-    shown = os.read(leader, 65536)
+    os.write(follower, b"the end")
+    shown = b""
+    while not shown.endswith(b"the end"):
+        shown += os.read(leader, 65536)
     assert b"recording, " in shown and shown.rindex(b"\033[r") > shown.rindex(b"recording, ")
 
 
@@ -256,6 +259,18 @@ def test_attaching_gives_markers_and_new_threads_again_and_again(rings):
             os.unlink(PROFILE)
         assert os.listdir(f"/proc/{server.pid}/fd") == descriptors
         server.finishes()
+
+
+def test_a_process_that_maps_the_library_as_data_does_not_link_it():
+    need_perf()
+    script = """import mmap, sys
+file = open(sys.argv[1])
+data = mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ)
+input("here\\n")"""
+    with Running(sys.executable, "-uc", script, PRELOAD) as reader:
+        reader.arrives()
+        dfprof("record", "-o", PROFILE, "--pid", reader.pid, "--duration", "0.05")
+    assert "libdfprof" not in notices()
 
 
 def test_root_gets_the_markers_of_another_users_process(unprivileged):

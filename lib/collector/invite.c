@@ -15,7 +15,8 @@
 #define NO_MARKERS "process %d links libdfprof, but its markers are not recorded: "
 
 struct search {
-    uint64_t address; /* of the beacon that leads */
+    DFP_ARRAY(struct dfp_mapping) code; /* without their paths */
+    uint64_t address;                   /* of the beacon that leads */
     struct dfp_beacon beacon;
     bool linked;
     int error;
@@ -27,6 +28,25 @@ static int transfer(pid_t pid, void *local, uint64_t remote, size_t len, bool wr
     ssize_t moved = (write ? process_vm_writev : process_vm_readv)(pid, &here, 1, &there, 1, 0);
 
     return moved == (ssize_t)len ? 0 : moved < 0 ? -errno : -EFAULT;
+}
+
+static void note_code(const struct dfp_mapping *mapping, bool executable, void *context)
+{
+    struct search *search = context;
+
+    if (executable)
+        dfp_push(&search->code, (struct dfp_mapping){.start = mapping->start, .len = mapping->len});
+}
+
+/* A file that is only mapped as data, as by a debugger or a linker, has no code where its header says. */
+static bool is_loaded(const struct search *search, uint64_t bias, const Elf64_Phdr *parts, size_t count)
+{
+    for (const Elf64_Phdr *part = parts; part < parts + count; part++)
+        dfp_each (code, &search->code)
+            if (part->p_type == PT_LOAD && part->p_flags & PF_X &&
+                bias + part->p_vaddr - code->start < code->len)
+                return true;
+    return false;
 }
 
 /* The beacon's distance from the file's first byte in memory, or 0. */
@@ -52,7 +72,7 @@ static uint64_t beacon_in_memory(const struct dfp_mapping *mapping, struct searc
             transfer(mapping->pid, notes, mapping->start + part->p_vaddr - base, len, false) < 0)
             continue;
         int64_t distance = dfp_beacon_distance(notes, len, part->p_align);
-        if (distance)
+        if (distance && is_loaded(search, mapping->start - base, parts, header.e_phnum))
             return part->p_vaddr - base + (uint64_t)distance;
     }
     return 0;
@@ -73,11 +93,10 @@ static void look_for_beacon(const struct dfp_mapping *mapping, bool executable, 
     struct search *search = context;
     struct dfp_beacon beacon;
 
-    (void)executable;
-    if (mapping->file_offset || mapping->path[0] != '/' || !strncmp(mapping->path, "/dev/", 5))
+    if (mapping->path[0] != '/' || !strncmp(mapping->path, "/dev/", 5))
         return;
-    uint64_t offset = beacon_in_memory(mapping, search);
-    search->linked |= offset || (search->error && file_has_beacon(mapping));
+    uint64_t offset = mapping->file_offset ? 0 : beacon_in_memory(mapping, search);
+    search->linked |= offset || (search->error && executable && file_has_beacon(mapping));
     if (offset && transfer(mapping->pid, &beacon, mapping->start + offset, sizeof beacon, false) == 0 &&
         beacon.leads) {
         search->address = mapping->start + offset;
@@ -127,7 +146,9 @@ void dfp_invite(struct dfp_collector *c, pid_t pid)
 {
     struct search search = {0};
 
+    dfp_maps_visit(pid, note_code, &search);
     dfp_maps_visit(pid, look_for_beacon, &search);
+    dfp_array_free(&search.code);
     if (!search.linked)
         return;
     if (search.address && search.beacon.version != DFP_WIRE_VERSION)

@@ -106,6 +106,12 @@ def test_threads_are_ranked(program):
     assert re.search(r"102 +helper .* 15\.0 ms +15 +15\.0 +compare 100 %", dfprof("threads", program).stdout)
 
 
+def test_a_narrow_column_loses_whole_shares_and_no_digits():
+    steps = thread("a_long_thread_name" * 4, work(64, "first_function"), work(36, "second_one"))
+    shown = dfprof("threads", profile("long", steps, program="long_program_name" * 3)).stdout
+    assert re.search(r"first_function 64 %$", shown, re.MULTILINE)
+
+
 def test_libs_say_whose_names_are_missing(program):
     modules = {each["name"]: each for each in dfprof_json("libs", program)["modules"]}
     assert (

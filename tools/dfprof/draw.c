@@ -215,7 +215,7 @@ void cli_fill_hotspots(struct cli_table *table, const json_t *answer)
     cli_table_column(table, "Calls", CLI_RIGHT);
     cli_table_column(table, "A call", CLI_RIGHT);
     cli_table_column(table, "Where", CLI_SHRINK);
-    cli_table_column(table, "Mostly in", CLI_SHRINK | CLI_OPTIONAL);
+    cli_table_column(table, "Mostly in", CLI_SHRINK | CLI_SHARES | CLI_OPTIONAL);
     dfp_json_each (hotspot, json_object_get(answer, "hotspots")) {
         cli_cell_member(table, hotspot, "time_ns", DFP_COLUMN_TIME);
         cli_cell_member(table, hotspot, "share", DFP_COLUMN_SHARE);

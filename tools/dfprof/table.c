@@ -110,6 +110,17 @@ static void shrink_cell(struct cli_cell *cell, uint32_t width)
     cell->width++;
 }
 
+static void drop_last_shares(struct cli_cell *cell, uint32_t width)
+{
+    for (char *at = cell->text + strlen(cell->text); cell->width > width && at-- > cell->text;) {
+        if (strncmp(at, "%, ", 3) != 0)
+            continue;
+        for (const char *dropped = at + 1; *dropped;)
+            cell->width -= step(&dropped);
+        at[1] = '\0';
+    }
+}
+
 /* A column that is left out has width 0. */
 static uint32_t *measure_columns(const struct cli_table *table)
 {
@@ -158,6 +169,8 @@ static void print_row(const struct cli_table *table, struct cli_cell *cells, con
     for (uint32_t i = 0; i < table->flags.len; i++) {
         if (!widths[i])
             continue;
+        if (table->flags.items[i] & CLI_SHARES)
+            drop_last_shares(&cells[i], widths[i]);
         if (cells[i].width > widths[i])
             shrink_cell(&cells[i], widths[i]);
         uint32_t padding = widths[i] - DFP_MIN(cells[i].width, widths[i]);

@@ -19,6 +19,7 @@ enum {
     CLI_SHRINK = 2,   /* long cells lose their middle, so that the table fits CLI_WIDTH */
     CLI_OPTIONAL = 4, /* left out when every cell is empty or "-" */
     CLI_TREE = 8,     /* indented names, which shrink less, even if the table then does not fit */
+    CLI_SHARES = 16,  /* "name 60 %, name 20 %", which loses whole entries before it shrinks */
 };
 
 struct cli_cell {

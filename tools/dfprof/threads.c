@@ -50,7 +50,7 @@ static void draw_weights(const json_t *answer, json_t *threads)
     cli_table_column(&table, "Lifetime", CLI_RIGHT | CLI_OPTIONAL);
     cli_table_column(&table, cli_weight_heading(answer, "Total"), CLI_RIGHT | CLI_OPTIONAL);
     cli_table_column(&table, "%", CLI_RIGHT | CLI_OPTIONAL);
-    cli_table_column(&table, "Heaviest functions", CLI_SHRINK | CLI_OPTIONAL);
+    cli_table_column(&table, "Heaviest functions", CLI_SHRINK | CLI_SHARES | CLI_OPTIONAL);
     dfp_json_each (thread, threads) {
         begin_row(&table, thread);
         id_cell(&table, thread, "pid");

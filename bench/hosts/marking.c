@@ -95,7 +95,7 @@ static void mark_operation(void)
 /* Time that it loses off the CPU is not made up in a burst, so it aims a little high. */
 static void sustain(double scopes_a_second, double seconds)
 {
-    uint64_t step_ns = (uint64_t)(1e9 * (PHASES_AN_OPERATION + 1) / (1.02 * scopes_a_second)), scopes = 0;
+    uint64_t step_ns = (uint64_t)(1e9 * (PHASES_AN_OPERATION + 1) / (1.04 * scopes_a_second)), scopes = 0;
 
     check(df_start(&options));
     uint64_t start_ns = dfp_now_ns(), now_ns = start_ns;

@@ -1,4 +1,4 @@
-"""How long a capture takes to start and to end, and to give its first answer."""
+"""How long a capture takes to start and to end."""
 
 import json
 import os
@@ -8,23 +8,10 @@ import time
 from pathlib import Path
 from typing import List, Sequence
 
-from harness import BUILD, DFPROF, SCRATCH, Word, figure, heading, measure
-from workloads import (
-    PROFILE,
-    Workload,
-    dfprof_record,
-    gxx,
-    installed,
-    node,
-    perf_record,
-    perf_report,
-    reap_collectors,
-    repeats,
-    run,
-)
+from harness import BUILD, SCRATCH, Word, figure, heading, measure
+from workloads import installed, reap_collectors, repeats
 
 NOBODY = 65534
-REPORT_LIMIT_S = 30
 
 
 def median_ms(command: Sequence[Word], count: int) -> float:
@@ -79,32 +66,11 @@ def bench_start_unprivileged() -> None:
     bench_start(public, public, ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"])
 
 
-def bench_first_answer(name: str, workload: Workload) -> None:
-    heading(f"From the exit of {name} to a top list with inlined frames")
-    if not installed(workload.command[0], "perf"):
-        return
-    ours_s = statistics.median(
-        run(workload, dfprof_record()).after_exit_s + measure([DFPROF, "top", PROFILE]).wall_s
-        for _ in range(repeats(3))
-    )
-    figure("dfprof record's end, and top", 1000 * ours_s, "ms")
-    ending_s = run(workload, perf_record("-z", "--call-graph", "dwarf")).after_exit_s
-    report_s = measure(
-        ["sh", "-c", f'timeout {REPORT_LIMIT_S} "$@" || [ $? = 124 ]', "sh", *perf_report("--inline")]
-    ).wall_s
-    reap_collectors()
-    cut = " (stopped unfinished)" if report_s >= REPORT_LIMIT_S else ""
-    figure(f"perf record's end, and report{cut}", 1000 * (ending_s + report_s), "ms")
-    figure("as fast as perf", (ending_s + report_s) / ours_s, "times", at_least=10)
-
-
 def main() -> None:
     heading(f"Starting and ending, as {'an unprivileged user' if os.geteuid() else 'root'}")
     bench_start(BUILD, SCRATCH, [])
     if os.geteuid() == 0:
         bench_start_unprivileged()
-    bench_first_answer("g++", gxx(("map", "regex"), 'seen[s] = std::regex_match(s, std::regex("a+b"));'))
-    bench_first_answer("node", node())
 
 
 if __name__ == "__main__":

@@ -160,8 +160,10 @@ void dfp_sweep_threads(struct dfp_collector *c, struct dfp_live_process *process
     uint32_t known = process->threads.len;
 
     dfp_proc_threads(process->pid, &tids);
+    /* An exec ends the helper, and the next program's must not be taken for one of the host's threads. */
+    bool has_execed = process->orders && !is_listed(&tids, 0, process->helper_tid);
     dfp_each (tid, &tids)
-        if ((pid_t)*tid != process->helper_tid && !dfp_find_thread(c, (pid_t)*tid))
+        if (!has_execed && (pid_t)*tid != process->helper_tid && !dfp_find_thread(c, (pid_t)*tid))
             dfp_need_thread(c, process->pid, (pid_t)*tid, time_ns);
     /* A listing can skip a thread when others exit meanwhile, so the kernel is asked too. */
     for (uint32_t i = 0; i < known; i++) {

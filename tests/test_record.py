@@ -29,7 +29,7 @@ from capture_support import (
     refusing,
     scene,
 )
-from support import DFPROF, PRELOAD, dfprof, info, run, scopes, stacks, weight
+from support import DFPROF, PRELOAD, dfprof, dfprof_json, info, run, scopes, stacks, weight
 
 pytestmark = pytest.mark.clocked
 
@@ -102,6 +102,14 @@ def test_each_iteration_is_an_operation(sampler):
     assert (runs["calls"], runs["results"]) == (3, {"ok": 3})
     assert cpu_ms(runs["self_samples"]) == approx(150, rel=0.25)
     assert Path("r.html").exists()
+
+
+@pytest.mark.parametrize("options", [(), ("--waits", "--counters", "page-faults")])
+def test_every_iteration_is_sampled_when_it_shares_a_cpu_with_record(user, options):
+    need_perf()
+    one_cpu = functools.partial(os.sched_setaffinity, 0, [min(os.sched_getaffinity(0))])
+    user.record(scene("plain/burn", 10), "--iteration-count", "25", *options, preexec_fn=one_cpu)
+    assert sum(thread["weight"] > 0 for thread in dfprof_json("threads", PROFILE)["threads"]) == 25
 
 
 def test_a_duration_ends_the_capture_and_not_the_command(sampler):

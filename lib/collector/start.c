@@ -19,6 +19,7 @@ static int open_perf(struct dfp_collector *c, const struct dfp_request *request,
 {
     struct dfp_perf_plan plan = {.pid = request->pid ? request->pid : c->root_pid,
                                  .from_exec = request->origin == DFP_FROM_LAUNCHER,
+                                 .only_children = request->origin == DFP_FROM_LAUNCHER && !request->pid,
                                  .thread_rings = c->settings.thread_rings,
                                  .stack_bytes = c->settings.stack_bytes,
                                  .sink = c->lanes.sink,

@@ -29,6 +29,7 @@ struct channel {
     uint32_t wake_at_bytes; /* 0 for a quarter of the ring */
     DFP_ARRAY(struct dfp_perf_ring *) rings;
     DFP_ARRAY(struct opened) inherited;
+    int anchor; /* a descriptor plus one; see anchor_channel */
     uint64_t retired_lost;
 };
 
@@ -169,6 +170,8 @@ static void close_channel(struct channel *channel)
     dfp_each (event, &channel->inherited)
         close(event->fd);
     dfp_array_free(&channel->inherited);
+    if (channel->anchor)
+        close(channel->anchor - 1);
     close_rings(channel);
     channel->wanted = false;
 }
@@ -239,10 +242,28 @@ static int open_on_cpus(const struct dfp_perf *perf, struct channel *channel, pi
     return 0;
 }
 
+/* When a child has inherited all of its parent's events, the kernel may swap the two sets at a context
+ * switch. The child's exec then uses up the originals' enable_on_exec, and later children are never sampled.
+ * One event that is not inherited keeps the sets apart. */
+static int anchor_channel(struct channel *channel, pid_t tid)
+{
+    struct perf_event_attr attr = {.type = channel->attr.type,
+                                   .config = channel->attr.config,
+                                   .disabled = true,
+                                   .exclude_kernel = channel->attr.exclude_kernel,
+                                   .exclude_hv = true};
+    int fd = dfp_perf_event_open(&attr, tid, -1);
+
+    channel->anchor = fd < 0 ? 0 : fd + 1;
+    return DFP_MIN(fd, 0);
+}
+
 static int open_on_thread(struct dfp_perf *perf, pid_t tid)
 {
     each_channel (channel, perf) {
         int rc = channel->per_thread ? 0 : open_on_cpus(perf, channel, tid);
+        if (rc == 0 && perf->plan.only_children && tid == perf->plan.pid)
+            rc = anchor_channel(channel, tid);
         if (rc == -ESRCH || (rc < 0 && channel < perf->channels + DFP_CHANNEL_SWITCHES))
             return rc;
         if (rc < 0) {

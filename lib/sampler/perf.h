@@ -15,8 +15,9 @@ struct dfp_perf_extra {
 
 struct dfp_perf_plan {
     pid_t pid;
-    bool from_exec;    /* only the programs that its children will run are captured */
-    bool thread_rings; /* samples go to a ring for each thread, not for each CPU */
+    bool from_exec;     /* only the programs that it or its children will run are captured */
+    bool only_children; /* it will run none itself */
+    bool thread_rings;  /* samples go to a ring for each thread, not for each CPU */
     uint64_t period_ns;
     uint32_t stack_bytes;
     struct dfp_perf_extra extras[DFP_CHANNEL_COUNT];

@@ -121,6 +121,11 @@ def test_closing_every_descriptor_ends_nothing(sampler):
     assert info(PROFILE)["complete"] and ms_in("alpha") == approx(150, rel=0.15)
 
 
+def test_many_calls_of_seteuid_end_nothing(sampler):
+    record(scene("plain/sets_its_user_often"))
+    assert ms_in("alpha") == approx(100, rel=0.2)
+
+
 def test_few_descriptors_and_many_threads(sampler):
     preloaded(
         scene("plain/many_idle_threads", 200, 100), input="\n", preexec_fn=limit(resource.RLIMIT_NOFILE, 64)

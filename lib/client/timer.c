@@ -230,9 +230,13 @@ static void obey_orders(void)
             if (rc < 0 && rc != -EINVAL) /* EINVAL: the thread is gone already */
                 control->timer_failures++;
         }
+        uint64_t before_ns = dfp_now_ns();
         dfp_futex_wait(&ring->orders, given, DFP_SECOND);
         follow_capabilities();
-        silent_seconds = control->heartbeat == beat ? silent_seconds + 1 : 0;
+        /* Orders and setuid() end a wait early. Waits are counted, since the whole host may have been
+         * stopped. */
+        bool took_a_second = dfp_now_ns() - before_ns >= DFP_SECOND;
+        silent_seconds = control->heartbeat == beat ? silent_seconds + took_a_second : 0;
         beat = control->heartbeat;
     }
 }

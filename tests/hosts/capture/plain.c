@@ -186,6 +186,14 @@ SCENE(many_idle_threads)
     in_thread(burn_beta, NULL);
 }
 
+/* glibc repeats each of these calls in every thread, which wakes the timer's helper. */
+SCENE(sets_its_user_often)
+{
+    for (int i = 0; i < 2000; i++)
+        CHECK(seteuid(geteuid()) == 0);
+    alpha(100);
+}
+
 SCENE(half_in_the_kernel)
 {
     static char bytes[1 << 20];

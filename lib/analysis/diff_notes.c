@@ -29,11 +29,12 @@ uint32_t dfp_run_flaws(const struct dfp_run *run, dfp_sentences *sentences)
     if (stats[DFP_STAT_LOST_SAMPLES] > 0)
         dfp_push(sentences, dfp_format("%s lost %s samples, so its functions' figures are too low.",
                                        run->name, dfp_count_text(stats[DFP_STAT_LOST_SAMPLES]).text));
-    if (dfp_much_stolen(&run->capture) > 0)
+    double stolen = dfp_much_stolen(&run->capture);
+    if (stolen > 0)
         dfp_push(
             sentences,
             dfp_format("%s lost %s of its machine's CPU time to a hypervisor, so its times are too long.",
-                       run->name, dfp_percent_text(dfp_much_stolen(&run->capture)).text));
+                       run->name, dfp_percent_text(stolen).text));
     return fatal;
 }
 

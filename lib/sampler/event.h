@@ -76,7 +76,7 @@ struct dfp_event {
         } parent;
         const char *name;
         struct {
-            uint64_t since_ns, records;
+            uint64_t since_ns;
         } gap;
         const struct dfp_introduction *hello;
         struct {

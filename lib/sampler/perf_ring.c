@@ -160,8 +160,7 @@ static void deliver(struct dfp_perf_ring *ring, const struct perf_event_header *
         event.type = DFP_EVENT_GAP;
         dfp_cursor_u64(&in);
         event.gap.since_ns = ring->last_ns;
-        event.gap.records = dfp_cursor_u64(&in);
-        ring->lost += event.gap.records;
+        ring->lost += dfp_cursor_u64(&in);
         if (ring->gap_told)
             return;
         break;

@@ -130,8 +130,6 @@ static inline void random_profile(struct dfp_profile *p, uint64_t seed)
     p->capture = (struct dfp_capture){
         below(2), below(4), sized(32), (int64_t)sized(62) - 1, sized(30), (UINT64_C(1) << 39) + sized(30),
         {0}};
-    for (int stat = 0; stat < DFP_STAT_COUNT; stat++)
-        p->capture.stats[stat] = (int64_t)sized(60) - 1;
     p->default_series = below(3);
     p->narrowed = below(16);
     TIMES (5)
@@ -142,6 +140,9 @@ static inline void random_profile(struct dfp_profile *p, uint64_t seed)
     dfp_push(&p->sources, (struct dfp_source){dfp_profile_text(p, "used.c"), sized(32), sized(64)});
     p->scopes.items[1].site =
         dfp_profile_frame(p, (struct dfp_frame){.function = 1, .file = p->sources.items[0].file});
+    /* Last, so that a new statistic changes nothing else in a seed's profile. */
+    for (int stat = 0; stat < DFP_STAT_COUNT; stat++)
+        p->capture.stats[stat] = (int64_t)sized(60) - 1;
     dfp_profile_finish(p);
 }
 

@@ -25,6 +25,7 @@ from capture_support import (
     need_perf,
     need_root,
     notices,
+    perf_refusal,
     record,
     refusing,
     scene,
@@ -48,7 +49,8 @@ def test_the_command_keeps_its_streams_and_status():
     )
     _, pid, *descriptors = result.stdout.split()
     assert result.stdout.startswith("in\n") and descriptors == ["0", "1", "2"]
-    assert "oops" in result.stderr.splitlines() and f"dfprof inspect {pid}.dfprofile" in result.stderr
+    said = result.stderr.partition("\n")[2] if perf_refusal() else result.stderr  # after the fallback's line
+    assert said.startswith("oops\n") and f"dfprof inspect {pid}.dfprofile" in said
     about = info(f"{pid}.dfprofile")
     assert (about["meta"]["name"], about["meta"]["exit_status"], about["custom_meta"]) == (
         "nightly",

@@ -59,7 +59,7 @@ static void a_run_is_the_same_as_itself(void **state __attribute__((unused)))
         dfp_diff_deinit(&diff);
         dfp_runs_deinit(&set);
     }
-    assert_true(rows > SEEDS / 4); /* about half of the random profiles have both */
+    assert_true(rows > SEEDS / 2);
 }
 
 static void any_runs_give_finite_figures(void **state __attribute__((unused)))

@@ -51,6 +51,16 @@ def refusing(errno):
     return [host("capture/refuse.c", link=False), str(errno)]
 
 
+def in_one_scheduling_group():
+    """A command prefix under which a collector competes with each thread of its host, as in a container."""
+    return refusing("setsid")
+
+
+@functools.lru_cache(maxsize=None)
+def may_raise_priority():
+    return int(run("nice", "-n", "-10", "nice").stdout) < os.nice(0)
+
+
 def record(command, *options, **settings):
     return dfprof("record", "-o", PROFILE, *options, "--", *command, **settings)
 

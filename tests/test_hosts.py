@@ -14,6 +14,8 @@ from capture_support import (
     await_true,
     collector_of,
     cpu_ms,
+    in_one_scheduling_group,
+    may_raise_priority,
     need_namespaces,
     need_perf,
     need_root,
@@ -220,13 +222,29 @@ def test_a_periodic_loop_does_not_lock_onto_the_period():
     assert ms_in("one_tenth") / (ms_in("one_tenth") + ms_in("nine_tenths")) == approx(share, abs=0.04)
 
 
-def test_many_busy_threads_lose_few_samples():
+@pytest.mark.parametrize("group", ["own", "shared"])
+def test_many_busy_threads_lose_few_samples(group):
     need_perf()
-    record(scene("plain/threads", 64, 20))
+    prefix = in_one_scheduling_group() if group == "shared" else []
+    run(*prefix, DFPROF, "record", "-o", PROFILE, "--", *scene("plain/threads", 64, 20))
     samples = info(PROFILE)["samples"]
-    if samples["lost"] and not Path("/proc/self/autogroup").exists():
-        pytest.skip("this kernel gives a new session no share of the CPU")
+    if samples["lost"] and not may_raise_priority():
+        pytest.skip("without CAP_SYS_NICE, a collector in a CPU cgroup gets only one thread's share")
     assert samples["total"] + samples["lost"] > 1000 and samples["lost"] < 0.05 * samples["total"]
+
+
+def test_the_collector_asks_for_its_share_of_the_cpu_and_leaves_the_hosts_priority():
+    def nice_of_threads(pid):
+        return {os.getpriority(os.PRIO_PROCESS, int(tid)) for tid in os.listdir(f"/proc/{pid}/task")}
+
+    variables = {"LD_PRELOAD": PRELOAD, "DFPROF_OUTPUT": PROFILE}
+    with Running(*scene("plain/waits_for_a_signal"), env=variables) as program:
+        program.arrives()
+        collector, ours = collector_of(), os.nice(0)
+        assert os.getsid(collector) != os.getsid(program.pid)
+        assert nice_of_threads(collector) == {max(ours - 10, -20) if may_raise_priority() else ours}
+        assert nice_of_threads(program.pid) == {ours}
+    await_true(lambda: not collector_of())
 
 
 @pytest.mark.parametrize("next_cpu", [0, 1])

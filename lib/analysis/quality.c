@@ -61,7 +61,9 @@ static const char *truncation_remedy(const struct dfp_profile *p)
 static void check_samples(json_t *warnings, const struct dfp_profile *p, const struct dfp_sample_totals *sums)
 {
     int64_t lost = p->capture.stats[DFP_STAT_LOST_SAMPLES];
-    const char *lost_remedy = "Record at a lower --rate, or with a smaller --stack-size.";
+    const char *lost_remedy =
+        "Record at a lower --rate, or with a smaller --stack-size. In a busy container, "
+        "give it CAP_SYS_NICE.";
 
     if (p->paths.len > 1) {
         say_share(warnings, "ambiguous", dfp_share(sums->ambiguous, sums->total), 0.05,

@@ -367,8 +367,9 @@ static void *run(void *scribe)
     struct dfp_scribe *s = scribe;
     struct dfp_buffer batch = {0};
 
-    /* So that its waking never takes the CPU from the host, or from the thread that reads the rings. */
-    sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0});
+    /* So that its waking never takes the CPU from the host, or from the thread that reads the rings. The
+     * report that it starts needs no raised priority. */
+    sched_setscheduler(0, SCHED_BATCH | SCHED_RESET_ON_FORK, &(struct sched_param){0});
     for (bool quit = false; !quit;) {
         dfp_jobs_receive(s->jobs, &batch);
         dfp_each_job (job, &batch) {

@@ -1,5 +1,6 @@
 /* dfprof-collector: started by libdfprof or `dfprof record`, with settings as its arguments. */
 #include "collector/collector.h"
+#include "collector/priority.h"
 
 #include <sched.h>
 #include <signal.h>
@@ -22,7 +23,7 @@ static void leave_the_hosts_habits(void)
         setrlimit(RLIMIT_CPU, &(struct rlimit){limit.rlim_max, limit.rlim_max});
     memset(all, 0xff, sizeof all);
     sched_setaffinity(0, sizeof all, all);
-    sched_setscheduler(0, SCHED_OTHER, &(struct sched_param){0});
+    dfp_ask_for_prompt_turns();
     signal(SIGCHLD, SIG_DFL);
 }
 

@@ -1,4 +1,5 @@
 import os
+import signal
 import tempfile
 from pathlib import Path
 
@@ -28,6 +29,14 @@ def sanitizer_reports():
         reports = [path.read_text(errors="replace") for path in Path(folder).iterdir()]
         errors = [report for report in reports if "ERROR: " in report or "runtime error" in report]
         assert not errors, errors[0]
+
+
+@pytest.fixture(scope="session", autouse=True)
+def children_take_signals():
+    """Under nohup or `&` these are ignored. A child would inherit that, but not a handler."""
+    for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+        if signal.getsignal(number) == signal.SIG_IGN:
+            signal.signal(number, lambda *_: None)
 
 
 @pytest.fixture(params=["perf", "timer"])

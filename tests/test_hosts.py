@@ -152,6 +152,7 @@ def test_a_static_program_is_sampled_from_outside_or_the_reason_is_given(sampler
         assert "static" in errors and "static" in notices()
 
 
+@pytest.mark.patient
 def test_workers_that_give_up_root_stay_sampled(sampler):
     need_root()
     preloaded(scene("plain/drops_privileges", 0, 40))

@@ -223,14 +223,15 @@ def test_a_periodic_loop_does_not_lock_onto_the_period():
     assert ms_in("one_tenth") / (ms_in("one_tenth") + ms_in("nine_tenths")) == approx(share, abs=0.04)
 
 
-@pytest.mark.parametrize("group", ["own", "shared"])
-def test_many_busy_threads_lose_few_samples(group):
+@pytest.mark.patient
+@pytest.mark.parametrize("crowd, group", [("threads", "own"), ("threads", "shared"), ("sessions", "own")])
+def test_many_busy_threads_lose_few_samples(crowd, group):
     need_perf()
     prefix = in_one_scheduling_group() if group == "shared" else []
-    run(*prefix, DFPROF, "record", "-o", PROFILE, "--", *scene("plain/threads", 64, 20))
+    run(*prefix, DFPROF, "record", "-o", PROFILE, "--", *scene(f"plain/{crowd}", 64, 20))
     samples = info(PROFILE)["samples"]
     if samples["lost"] and not may_raise_priority():
-        pytest.skip("without CAP_SYS_NICE, a collector in a CPU cgroup gets only one thread's share")
+        pytest.skip("without CAP_SYS_NICE, the collector gets only one thread's share of the CPU")
     assert samples["total"] + samples["lost"] > 1000 and samples["lost"] < 0.05 * samples["total"]
 
 
@@ -245,6 +246,27 @@ def test_the_collector_asks_for_its_share_of_the_cpu_and_leaves_the_hosts_priori
         assert os.getsid(collector) != os.getsid(program.pid)
         assert nice_of_threads(collector) == {max(ours - 10, -20) if may_raise_priority() else ours}
         assert nice_of_threads(program.pid) == {ours}
+    await_true(lambda: not collector_of())
+
+
+@pytest.mark.parametrize("group", ["own", "shared"])
+def test_the_collector_raises_a_scheduling_group_only_if_it_is_its_own(group):
+    def group_of(pid):
+        """Its name and nice value."""
+        return Path(f"/proc/{pid}/autogroup").read_text().split()[::2]
+
+    if not Path("/proc/self/autogroup").exists():
+        pytest.skip("this kernel has no autogroups")
+    need_root()
+    prefix = in_one_scheduling_group() if group == "shared" else []
+    variables = [f"LD_PRELOAD={PRELOAD}", f"DFPROF_OUTPUT={PROFILE}"]
+    with Running(*prefix, "env", *variables, *scene("plain/waits_for_a_signal")) as program:
+        program.arrives()
+        collector = collector_of()
+        (hosts, hosts_nice), (its, its_nice) = group_of(program.pid), group_of(collector)
+        assert hosts_nice == "0" and (its == hosts) == (group == "shared")
+        if group == "own":
+            assert int(its_nice) == min(os.getpriority(os.PRIO_PROCESS, collector), 0)
     await_true(lambda: not collector_of())
 
 

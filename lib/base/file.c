@@ -32,7 +32,7 @@ int dfp_read_fd(int fd, const char *name, size_t limit, struct dfp_buffer *out, 
 
 int dfp_read_file(const char *path, size_t limit, struct dfp_buffer *out, struct dfp_error *err)
 {
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
     if (fd < 0)
         return dfp_fail(err, -errno, NULL, "cannot open %s: %s", path, strerror(errno));
     int rc = dfp_read_fd(fd, path, limit, out, err);

@@ -152,6 +152,20 @@ SCENE(threads)
     in_threads(atoi(arguments[0]), burn_beta);
 }
 
+/* As PostgreSQL's workers do. Each session weighs as much with the scheduler as the collector's. */
+SCENE(sessions)
+{
+    for (int i = atoi(arguments[0]); i > 0; i--) {
+        if (fork() == 0) {
+            CHECK(setsid() > 0);
+            burn_beta(NULL);
+            _exit(0);
+        }
+    }
+    while (wait(NULL) > 0)
+        continue;
+}
+
 SCENE(threads_in_turn)
 {
     for (int i = atoi(arguments[0]); i > 0; i--)

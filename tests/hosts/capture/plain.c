@@ -155,15 +155,19 @@ SCENE(threads)
 /* As PostgreSQL's workers do. Each session weighs as much with the scheduler as the collector's. */
 SCENE(sessions)
 {
-    for (int i = atoi(arguments[0]); i > 0; i--) {
-        if (fork() == 0) {
+    int count = atoi(arguments[0]);
+    pid_t workers[count];
+
+    for (int i = 0; i < count; i++) {
+        workers[i] = fork();
+        if (workers[i] == 0) {
             CHECK(setsid() > 0);
             burn_beta(NULL);
             _exit(0);
         }
     }
-    while (wait(NULL) > 0)
-        continue;
+    for (int i = 0; i < count; i++)
+        await_child(workers[i]);
 }
 
 SCENE(threads_in_turn)

@@ -39,7 +39,7 @@ objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 
 # ---- dfprof's own programs ----
 
-CORE_SOURCES := $(filter-out lib/client/%,$(wildcard lib/*/*.c))
+CORE_SOURCES := $(filter-out lib/client/%,$(wildcard lib/*/*.c lib/*/*/*.c))
 GENERATED := $(patsubst lib/formats/%.proto,$(BUILD)/gen/%.pb-c.c,$(wildcard lib/formats/*.proto))
 CORE := $(BUILD)/obj/core.a
 DFPROF := $(BUILD)/bin/dfprof
@@ -136,5 +136,5 @@ $(BUILD)/fuzz/%: $(BUILD)/fuzz/obj/tests/fuzz/%.o $(BUILD)/fuzz/core.a
 clean:
 	rm -rf build
 
--include $(wildcard tools/*/rules.mk tests/rules.mk bench/rules.mk)
+-include $(wildcard lib/*/rules.mk tools/*/rules.mk tests/rules.mk bench/rules.mk)
 -include $(shell find $(BUILD)/obj $(BUILD)/fuzz -name '*.d' 2>/dev/null)

@@ -47,7 +47,7 @@ static int attach(struct dfp_collector *c, pid_t pid, const char *path, struct d
     request.pid = pid;
     snprintf(request.artifact_path, sizeof request.artifact_path, "%s", path);
     dfp_collector_init(c);
-    c->lanes.sink.take = keep_and_take;
+    c->consumers.sink.take = keep_and_take;
     if (dfp_collector_start(c, &request, self.pid, err) < 0 || dfp_output_start(c, &request, &self, err) < 0)
         return err->code;
     dfp_collector_go(c);

@@ -9,7 +9,7 @@ from support import BUILD, ROOT, SANITIZED, dfprof, host, info, run, scopes, sta
 
 BOTH_ENDS = [*(path for path in (ROOT / "lib/client").glob("*.c") if path.stem != "preload"),
              *(ROOT / "lib/wire").glob("*.c"),
-             *(ROOT / f"lib/sampler/{name}.c" for name in ("lanes", "order", "pool", "proc", "ticks")),
+             *(ROOT / f"lib/sampler/{name}.c" for name in ("consumers", "order", "pool", "proc", "ticks")),
              *(ROOT / f"lib/base/{name}.c" for name in ("array", "buffer", "error", "memory"))]
 
 

@@ -1,11 +1,11 @@
 #include "analysis/model.h"
 
-#include "analysis/balance.h"
-#include "analysis/calls.h"
-#include "analysis/inventory.h"
-#include "analysis/overview.h"
-#include "analysis/scopes.h"
-#include "analysis/top.h"
+#include "analysis/calls/calls.h"
+#include "analysis/calls/inventory.h"
+#include "analysis/calls/top.h"
+#include "analysis/ranks/balance.h"
+#include "analysis/scopes/overview.h"
+#include "analysis/scopes/scopes.h"
 #include "analysis/values.h"
 #include "base/memory.h"
 
@@ -26,7 +26,7 @@ struct listed_row {
 };
 
 /* Lists a row with its ancestors, when there is room for them all. */
-static void list_row(const struct dfp_study *s, uint32_t row, enum listing *listings, uint32_t *room)
+static void list_row(const struct dfp_rollup *s, uint32_t row, enum listing *listings, uint32_t *room)
 {
     uint32_t needed = 0;
 
@@ -39,7 +39,7 @@ static void list_row(const struct dfp_study *s, uint32_t row, enum listing *list
 }
 
 /* Parents come first, and siblings in their rank. */
-static json_t *scopes_json(const struct dfp_study *s, json_t *thinned)
+static json_t *scopes_json(const struct dfp_rollup *s, json_t *thinned)
 {
     dfp_u32_array ranked = dfp_rows_by_time(s), order = {0};
     enum listing *listings = dfp_alloc(s->rows.len, sizeof *listings);
@@ -109,19 +109,19 @@ static json_t *lines_json(const struct dfp_profile *p, dfp_source_reader *read_s
 json_t *dfp_model_json(const struct dfp_profile *profile, const struct dfp_model_options *options)
 {
     json_t *model = dfp_answer_json(profile), *thinned = json_array();
-    struct dfp_study study;
+    struct dfp_rollup rollup;
 
-    dfp_study_init(&study, profile);
-    dfp_set_overview(model, &study);
-    dfp_set_balance(model, &study, true);
-    dfp_json_set(model, "scopes", scopes_json(&study, thinned));
-    dfp_set_threads(model, &study, THREADS);
+    dfp_rollup_init(&rollup, profile);
+    dfp_set_overview(model, &rollup);
+    dfp_set_balance(model, &rollup, true);
+    dfp_json_set(model, "scopes", scopes_json(&rollup, thinned));
+    dfp_set_threads(model, &rollup, THREADS);
     say_thinned(thinned, THREADS, dfp_get_integer(model, "thread_count"), "threads are listed");
     dfp_set_modules(model, profile, MODULES);
     say_thinned(thinned, MODULES, dfp_get_integer(model, "module_count"), "binaries are listed");
     dfp_json_set(model, "functions", dfp_hot_functions_json(profile, FUNCTIONS));
     dfp_json_set(model, "lines", lines_json(profile, options->read_source, thinned));
     dfp_json_set(model, "thinned", thinned);
-    dfp_study_deinit(&study);
+    dfp_rollup_deinit(&rollup);
     return model;
 }

@@ -1,7 +1,7 @@
 /* Everything that dfprof says about one profile, as plain data. Renderers only draw it. */
 #pragma once
 
-#include "analysis/lines.h"
+#include "analysis/calls/lines.h"
 
 struct dfp_model_options {
     dfp_source_reader *read_source; /* NULL: line profiles have no text */

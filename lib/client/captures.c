@@ -99,8 +99,8 @@ static void add_usage(void)
 static int ask(void)
 {
     add_usage();
-    return dfp_request_send(dfp_beacon.capture.token, &request, &reply, &dfp_member.shared.control->heartbeat,
-                            PATIENCE_MS);
+    return dfp_request_send(dfp_rendezvous.capture.token, &request, &reply,
+                            &dfp_member.shared.control->heartbeat, PATIENCE_MS);
 }
 
 static int start_capture(void)
@@ -139,12 +139,12 @@ static int open_output(enum dfp_origin origin)
 
 static struct output opened_output(void)
 {
-    return (struct output){dfp_beacon.capture.token, reply.output};
+    return (struct output){dfp_rendezvous.capture.token, reply.output};
 }
 
 static int close_output(struct output output)
 {
-    if (!dfp_member.shared.control || output.token != dfp_beacon.capture.token)
+    if (!dfp_member.shared.control || output.token != dfp_rendezvous.capture.token)
         return dfp_reply_fail(&reply, -EPIPE, DFP_COLLECTOR_GONE);
     prepare(DFP_REQUEST_CLOSE);
     request.output = output.id;
@@ -318,7 +318,7 @@ static void start_by_variables(bool preloaded)
     prepare(DFP_REQUEST_OPEN);
     request.new_rank = new_rank;
     if (open_output(DFP_FROM_VARIABLES) == 0) {
-        export_address(dfp_beacon.capture);
+        export_address(dfp_rendezvous.capture);
     } else {
         print("not profiling: ", reply.message);
         export_address(

@@ -4,7 +4,7 @@
 
 #include "base/clock.h"
 #include "dfprof.h"
-#include "wire/beacon.h"
+#include "wire/rendezvous.h"
 #include "wire/request.h"
 
 #include <x86intrin.h>
@@ -32,7 +32,7 @@ struct dfp_entries {
     void (*note)(unsigned record, df_scope scope, const char *key, const char *value, int64_t amount);
 };
 
-extern struct dfp_beacon dfp_beacon DFP_HIDDEN;
+extern struct dfp_rendezvous dfp_rendezvous DFP_HIDDEN;
 extern const bool dfp_is_preload DFP_HIDDEN __attribute__((weak));
 
 /* The entries of the copy that leads, which may be this one. */
@@ -40,7 +40,7 @@ const struct dfp_entries *dfp_leader(void);
 
 static inline uint64_t dfp_gate(void)
 {
-    return atomic_load_explicit(&dfp_beacon.gate, memory_order_acquire);
+    return atomic_load_explicit(&dfp_rendezvous.gate, memory_order_acquire);
 }
 
 /* ---- membership.c: the capture that this process is in ---- */

@@ -12,22 +12,22 @@ static const struct dfp_entries entries = {
     sizeof entries, lead,    dfp_start,   dfp_stop,  dfp_profile_begin, dfp_profile_end, dfp_last_error,
     dfp_begin,      dfp_end, dfp_current, dfp_enter, dfp_leave,         dfp_note};
 
-__attribute__((used)) struct dfp_beacon dfp_beacon = {
+__attribute__((used)) struct dfp_rendezvous dfp_rendezvous = {
     .gate = DFP_GATE_NEW, .version = DFP_WIRE_VERSION, .entries = &entries};
 
-const uint64_t *const df_gate_ = (const uint64_t *)&dfp_beacon.gate;
+const uint64_t *const df_gate_ = (const uint64_t *)&dfp_rendezvous.gate;
 
-_Static_assert(DFP_NOTE_BEACON == 1, "the note below spells out its type");
+_Static_assert(DFP_NOTE_RENDEZVOUS == 1, "the note below spells out its type");
 __asm__(".pushsection .note.dfprof, \"a\", @note\n"
         ".balign 4\n"
         ".long 2f - 1f, 8, 1\n"
         "1: .asciz \"" DFP_NOTE_OWNER "\"\n"
         "2: .balign 4\n"
-        ".quad dfp_beacon - .\n"
+        ".quad dfp_rendezvous - .\n"
         ".popsection");
 
 struct election {
-    struct dfp_beacon *winner;
+    struct dfp_rendezvous *winner;
     const char *file;
 };
 
@@ -40,10 +40,10 @@ static int consider(struct dl_phdr_info *object, size_t size, void *context)
     for (const Elf64_Phdr *part = object->dlpi_phdr; part < object->dlpi_phdr + object->dlpi_phnum; part++) {
         char *notes = (char *)(object->dlpi_addr + part->p_vaddr);
         int64_t distance =
-            part->p_type == PT_NOTE ? dfp_beacon_distance(notes, part->p_memsz, part->p_align) : 0;
-        struct dfp_beacon *beacon = (struct dfp_beacon *)(notes + distance);
-        if (distance && (!election->winner || beacon->leads))
-            *election = (struct election){beacon, object->dlpi_name};
+            part->p_type == PT_NOTE ? dfp_rendezvous_distance(notes, part->p_memsz, part->p_align) : 0;
+        struct dfp_rendezvous *rendezvous = (struct dfp_rendezvous *)(notes + distance);
+        if (distance && (!election->winner || rendezvous->leads))
+            *election = (struct election){rendezvous, object->dlpi_name};
     }
     return 0;
 }
@@ -63,8 +63,8 @@ static void lead(bool preloaded)
 {
     uint64_t gate = DFP_GATE_NEW;
 
-    dfp_beacon.leads = true;
-    atomic_compare_exchange_strong(&dfp_beacon.gate, &gate, DFP_GATE_CLOSED);
+    dfp_rendezvous.leads = true;
+    atomic_compare_exchange_strong(&dfp_rendezvous.gate, &gate, DFP_GATE_CLOSED);
     dfp_lead(preloaded);
 }
 
@@ -72,7 +72,7 @@ const struct dfp_entries *dfp_leader(void)
 {
     static const struct dfp_entries *_Atomic leader;
 
-    if (!leader && dfp_beacon.leads)
+    if (!leader && dfp_rendezvous.leads)
         leader = &entries;
     if (leader)
         return leader;
@@ -80,10 +80,10 @@ const struct dfp_entries *dfp_leader(void)
     int saved_errno = errno;
     struct election election = {0};
     dl_iterate_phdr(consider, &election);
-    struct dfp_beacon *winner = election.winner ? election.winner : &dfp_beacon;
+    struct dfp_rendezvous *winner = election.winner ? election.winner : &dfp_rendezvous;
     leader = winner->entries;
-    if (winner != &dfp_beacon)
-        dfp_beacon.gate = DFP_GATE_FORWARDS;
+    if (winner != &dfp_rendezvous)
+        dfp_rendezvous.gate = DFP_GATE_FORWARDS;
     if (!winner->leads) {
         keep_loaded(election.file);
         leader->lead(false);

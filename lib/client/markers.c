@@ -43,7 +43,7 @@ static uint32_t spare_room(struct dfp_thread_state *t)
     }
     if (atomic_load_explicit(&control->ended, memory_order_relaxed)) {
         uint64_t capture = t->capture;
-        atomic_compare_exchange_strong(&dfp_beacon.gate, &capture, DFP_GATE_CLOSED);
+        atomic_compare_exchange_strong(&dfp_rendezvous.gate, &capture, DFP_GATE_CLOSED);
     }
     t->easy_until = t->producer.place.count + (spare < EASY_WORDS ? spare : EASY_WORDS);
     return spare;
@@ -84,9 +84,9 @@ static void count_lost(struct dfp_thread_state *t, df_scope scope)
         dfp_member.shared.control->lost_markers++;
         return;
     }
-    dfp_producer_tally(&t->producer, DFP_TALLY_LOST, 1);
+    dfp_producer_count(&t->producer, DFP_LOSS_LOST, 1);
     if (scope != t->last_lost && !put_loose(t, DFP_RECORD_LOST, scope))
-        dfp_producer_tally(&t->producer, DFP_TALLY_UNTOLD, 1);
+        dfp_producer_count(&t->producer, DFP_LOSS_UNTOLD, 1);
     t->last_lost = scope;
 }
 
@@ -96,14 +96,14 @@ static size_t measure(struct dfp_thread_state *t, const char **text, size_t limi
     if (!*text) {
         *text = UNNAMED;
         if (t->producer.ring)
-            dfp_producer_tally(&t->producer, DFP_TALLY_INVALID, 1);
+            dfp_producer_count(&t->producer, DFP_LOSS_INVALID, 1);
     }
     size_t len = strnlen(*text, limit + 1);
     if (len > limit) {
         for (len = limit; len > limit - 3 && ((*text)[len] & 0xc0) == 0x80;)
             len--;
         if (t->producer.ring)
-            dfp_producer_tally(&t->producer, DFP_TALLY_CUT, 1);
+            dfp_producer_count(&t->producer, DFP_LOSS_CUT, 1);
     }
     return len;
 }
@@ -235,7 +235,7 @@ static df_scope drop(struct dfp_thread_state *t)
     static _Atomic uint64_t dead_handles;
 
     if (t->producer.ring)
-        dfp_producer_tally(&t->producer, DFP_TALLY_DROPPED, 1);
+        dfp_producer_count(&t->producer, DFP_LOSS_DROPPED, 1);
     else
         dfp_member.shared.control->dropped_scopes++;
     return DFP_HANDLE_DEAD | (t->next_scope - dfp_handle_serial(t->next_scope)) |
@@ -438,7 +438,7 @@ void dfp_leave(df_scope scope)
     if (told > untold)
         put_handle(t, DFP_RECORD_LEAVE, scope, dfp_ticks());
     else if (!at && !(scope & DFP_HANDLE_DEAD) && t->producer.ring)
-        dfp_producer_tally(&t->producer, DFP_TALLY_INVALID, 1);
+        dfp_producer_count(&t->producer, DFP_LOSS_INVALID, 1);
     while (at && past <= t->depth && t->stays[past].parent != DFP_ENTERED)
         past++;
     if (at)

@@ -65,7 +65,8 @@ int dfp_open_ring(struct dfp_producer *producer, struct dfp_introduction introdu
     struct dfp_shared *shared = &dfp_member.shared;
     int index = dfp_shared_claim(shared);
 
-    if (index == -EACCES && introduction.kind != DFP_RING_SAMPLES && ask_admission(dfp_beacon.capture.token))
+    if (index == -EACCES && introduction.kind != DFP_RING_SAMPLES &&
+        ask_admission(dfp_rendezvous.capture.token))
         index = dfp_shared_claim(shared);
     if (index < 0)
         return index;
@@ -114,8 +115,8 @@ int dfp_join(struct dfp_address address)
     dfp_member.ticks_are_tsc = dfp_member.shared.control->ticks_are_tsc;
     dfp_member.image = dfp_now_ns();
     dfp_member.first_serial = dfp_threads_unused_serial();
-    dfp_beacon.capture = address;
-    dfp_beacon.gate = next_capture++;
+    dfp_rendezvous.capture = address;
+    dfp_rendezvous.gate = next_capture++;
     announce();
     return 0;
 }
@@ -123,13 +124,13 @@ int dfp_join(struct dfp_address address)
 bool dfp_in_capture(void)
 {
     if (dfp_gate() == DFP_GATE_INVITED)
-        dfp_join(dfp_beacon.capture);
+        dfp_join(dfp_rendezvous.capture);
     return dfp_gate() >= DFP_GATE_FIRST_CAPTURE && !dfp_member.shared.control->ended;
 }
 
 void dfp_part(void)
 {
-    dfp_beacon.gate = DFP_GATE_CLOSED;
+    dfp_rendezvous.gate = DFP_GATE_CLOSED;
     if (!dfp_member.shared.control)
         return;
     bool unused = dfp_timer_stop();
@@ -157,5 +158,5 @@ void dfp_membership_forked(void)
     if (dfp_gate() >= DFP_GATE_FIRST_CAPTURE && !dfp_member.shared.control->ended)
         announce();
     else if (dfp_gate() >= DFP_GATE_FIRST_CAPTURE)
-        dfp_beacon.gate = DFP_GATE_CLOSED;
+        dfp_rendezvous.gate = DFP_GATE_CLOSED;
 }

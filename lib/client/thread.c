@@ -97,7 +97,7 @@ struct dfp_thread_state *dfp_thread_hold(void)
         return t;
     if (t && t->busy) { /* a signal handler has interrupted a marker, which keeps the ring mapped */
         if (t->capture == dfp_gate() && t->producer.ring)
-            dfp_producer_tally(&t->producer, DFP_TALLY_LOST, 1);
+            dfp_producer_count(&t->producer, DFP_LOSS_LOST, 1);
         return NULL;
     }
 

@@ -113,7 +113,7 @@ static void write_sample(const greg_t *registers, uint64_t periods)
     if (room < DFP_RING_WORDS * 3 / 4)
         dfp_shared_ring_doorbell(control);
     if (room < SAMPLE_HEAD_WORDS + dfp_text_words(stack_bytes)) {
-        dfp_producer_tally(&own.producer, DFP_TALLY_DROPPED, periods);
+        dfp_producer_count(&own.producer, DFP_LOSS_DROPPED, periods);
         return;
     }
 

@@ -7,7 +7,7 @@
 #include "collector/jobs.h"
 #include "collector/settings.h"
 #include "sampler/cgroup.h"
-#include "sampler/lanes.h"
+#include "sampler/consumers.h"
 #include "sampler/perf.h"
 #include "sampler/proc.h"
 
@@ -57,9 +57,9 @@ struct dfp_live_thread {
     int cpu_plus_one; /* at its latest switch; 0 before the first */
     uint32_t id, name;
     uint32_t place, place_in_process;
-    uint64_t start_ns, gone_ns; /* gone_ns is not 0 once a sweep has missed it */
-    dfp_outputs outputs;        /* that know of it */
-    struct dfp_lane *lanes[2];  /* by kind: markers, samples */
+    uint64_t start_ns, gone_ns;        /* gone_ns is not 0 once a sweep has missed it */
+    dfp_outputs outputs;               /* that know of it */
+    struct dfp_consumer *consumers[2]; /* by kind: markers, samples */
 };
 
 struct dfp_live_process {
@@ -83,7 +83,7 @@ struct dfp_live_process {
 
     /* For where the kernel tells nothing. */
     uint64_t image, stack_start, cpu_ns, maps_read_ns, execed_ns;
-    struct dfp_lane *orders;
+    struct dfp_consumer *orders;
     pid_t helper_tid;
 };
 
@@ -121,7 +121,7 @@ struct dfp_collector {
     struct dfp_buffer warnings; /* for the next reply, one a line */
 
     struct dfp_pool pool;
-    struct dfp_lanes lanes;
+    struct dfp_consumers consumers;
     struct dfp_perf *perf; /* NULL with any other sampler */
     struct dfp_order order;
     struct dfp_binaries *binaries;
@@ -271,7 +271,7 @@ void dfp_tasks_state(struct dfp_collector *c);
 
 /* ---- sweep.c: what only /proc can tell ---- */
 
-void dfp_greet(struct dfp_collector *c, struct dfp_lane *lane, uint64_t time_ns);
+void dfp_greet(struct dfp_collector *c, struct dfp_consumer *consumer, uint64_t time_ns);
 /* Adds the threads that are new, and marks those that are gone. */
 void dfp_sweep_threads(struct dfp_collector *c, struct dfp_live_process *process, uint64_t time_ns);
 void dfp_read_maps(struct dfp_collector *c, struct dfp_live_process *process);

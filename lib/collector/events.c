@@ -128,8 +128,8 @@ static void take_last_word(struct dfp_collector *c, struct dfp_live_thread *thre
                     "look for a stray write in it");
         return;
     }
-    thread->lanes[DFP_RING_MARKERS] = NULL;
-    dfp_lane_close(event->lane);
+    thread->consumers[DFP_RING_MARKERS] = NULL;
+    dfp_consumer_close(event->consumer);
     if (c->sampler == DFP_SAMPLER_NONE && thread->process->threads.len > 1)
         dfp_thread_ends(c, thread, time_ns);
 }
@@ -137,14 +137,14 @@ static void take_last_word(struct dfp_collector *c, struct dfp_live_thread *thre
 void dfp_take_event(void *collector, const struct dfp_event *event)
 {
     struct dfp_collector *c = collector;
-    struct dfp_live_thread *thread = event->lane ? event->lane->owner : NULL;
+    struct dfp_live_thread *thread = event->consumer ? event->consumer->owner : NULL;
 
     if (thread && event->type >= DFP_EVENT_NAME && event->type <= DFP_EVENT_LOST_MARKER)
         dfp_take_marker(c, thread, event);
-    else if (!event->lane)
+    else if (!event->consumer)
         take_from_kernel(c, event);
     else if (event->type == DFP_EVENT_HELLO)
-        dfp_greet(c, event->lane, dfp_capture_ns(c, event->time_ns));
+        dfp_greet(c, event->consumer, dfp_capture_ns(c, event->time_ns));
     else if (thread && event->type == DFP_EVENT_SAMPLE)
         dfp_take_sample(c, thread, event);
     else if (thread)
@@ -161,7 +161,7 @@ void dfp_take_event(void *collector, const struct dfp_event *event)
 /* Which figures such a loss touched is not known, so all that it could have are flagged. */
 static void flag_untold_losses(struct dfp_collector *c)
 {
-    uint64_t untold = c->lanes.tallies[DFP_TALLY_UNTOLD] + dfp_control(c)->lost_markers;
+    uint64_t untold = c->consumers.tallies[DFP_LOSS_UNTOLD] + dfp_control(c)->lost_markers;
 
     for (uint32_t i = 0; untold != c->untold_losses && i < c->scopes.len; i++)
         if (c->scopes.items[i]->open)
@@ -171,10 +171,10 @@ static void flag_untold_losses(struct dfp_collector *c)
 
 void dfp_round(struct dfp_collector *c)
 {
-    uint64_t horizon_ns = dfp_ticks_read(&c->lanes.ticks);
+    uint64_t horizon_ns = dfp_ticks_read(&c->consumers.ticks);
 
     c->now_ns = dfp_capture_ns(c, horizon_ns);
-    dfp_lanes_gather(&c->lanes, &c->order);
+    dfp_consumers_gather(&c->consumers, &c->order);
     if (c->perf)
         dfp_perf_gather(c->perf, &c->order);
     flag_untold_losses(c);

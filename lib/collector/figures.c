@@ -55,24 +55,25 @@ void dfp_figures_read(struct dfp_collector *c)
 {
     const struct dfp_control *control = dfp_control(c);
     struct dfp_figures *f = &c->figures;
-    const uint64_t *tallies = c->lanes.tallies;
+    const uint64_t *tallies = c->consumers.tallies;
 
     read_usage(c);
     read_machine_time(c);
     raise_to(&f->cpu_ns, c->perf ? less(dfp_perf_totals(c->perf, DFP_CHANNEL_TASKS).count, c->cpu_before_ns)
                                  : f->usage.user_ns + f->usage.system_ns);
-    raise_to(&f->stats[DFP_STAT_LOST_SAMPLES], c->perf ? dfp_perf_totals(c->perf, DFP_CHANNEL_SAMPLES).lost
-                                                       : c->lanes.lost_samples + sane(control->lost_samples));
+    raise_to(&f->stats[DFP_STAT_LOST_SAMPLES], c->perf
+                                                   ? dfp_perf_totals(c->perf, DFP_CHANNEL_SAMPLES).lost
+                                                   : c->consumers.lost_samples + sane(control->lost_samples));
     if (c->perf)
         raise_to(&f->stats[DFP_STAT_LOST_SWITCHES], dfp_perf_totals(c->perf, DFP_CHANNEL_SWITCHES).lost);
     raise_to(&f->stats[DFP_STAT_CGROUP_THROTTLED_NS], dfp_cgroup_throttled_ns(&c->cgroup));
     dfp_counters_read(c);
     f->stats[DFP_STAT_COLLECTOR_CPU_NS] = dfp_clock_ns(CLOCK_PROCESS_CPUTIME_ID);
-    f->stats[DFP_STAT_CUT_NAMES] = tallies[DFP_TALLY_CUT];
+    f->stats[DFP_STAT_CUT_NAMES] = tallies[DFP_LOSS_CUT];
     raise_to(&f->client_stats[DFP_STAT_DROPPED_SCOPES],
-             tallies[DFP_TALLY_DROPPED] + sane(control->dropped_scopes));
-    raise_to(&f->client_stats[DFP_STAT_LOST_MARKERS], tallies[DFP_TALLY_LOST] + sane(control->lost_markers));
-    f->client_stats[DFP_STAT_INVALID_MARKERS] = tallies[DFP_TALLY_INVALID];
+             tallies[DFP_LOSS_DROPPED] + sane(control->dropped_scopes));
+    raise_to(&f->client_stats[DFP_STAT_LOST_MARKERS], tallies[DFP_LOSS_LOST] + sane(control->lost_markers));
+    f->client_stats[DFP_STAT_INVALID_MARKERS] = tallies[DFP_LOSS_INVALID];
 
     if (control->dropped_scopes)
         dfp_warn(c, "some threads got no ring, so their scopes were dropped; see LIMITS in man 7 dfprof");

@@ -1,10 +1,10 @@
-/* A process that links the library has a beacon. The collector writes its address there, and the next marker
- * joins the capture. Nothing else in the process is touched, and it is never stopped. */
+/* A process that links the library has a rendezvous. The collector writes its address there, and the next
+ * marker joins the capture. Nothing else in the process is touched, and it is never stopped. */
 #include "collector/collector.h"
 
 #include "symbols/image.h"
 #include "symbols/maps.h"
-#include "wire/beacon.h"
+#include "wire/rendezvous.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -16,8 +16,8 @@
 
 struct search {
     DFP_ARRAY(struct dfp_mapping) code; /* without their paths */
-    uint64_t address;                   /* of the beacon that leads */
-    struct dfp_beacon beacon;
+    uint64_t address;                   /* of the rendezvous that leads */
+    struct dfp_rendezvous rendezvous;
     bool linked;
     int error;
 };
@@ -49,8 +49,8 @@ static bool is_loaded(const struct search *search, uint64_t bias, const Elf64_Ph
     return false;
 }
 
-/* The beacon's distance from the file's first byte in memory, or 0. */
-static uint64_t beacon_in_memory(const struct dfp_mapping *mapping, struct search *search)
+/* The rendezvous's distance from the file's first byte in memory, or 0. */
+static uint64_t rendezvous_in_memory(const struct dfp_mapping *mapping, struct search *search)
 {
     Elf64_Ehdr header;
     Elf64_Phdr parts[64];
@@ -71,14 +71,14 @@ static uint64_t beacon_in_memory(const struct dfp_mapping *mapping, struct searc
         if (part->p_type != PT_NOTE ||
             transfer(mapping->pid, notes, mapping->start + part->p_vaddr - base, len, false) < 0)
             continue;
-        int64_t distance = dfp_beacon_distance(notes, len, part->p_align);
+        int64_t distance = dfp_rendezvous_distance(notes, len, part->p_align);
         if (distance && is_loaded(search, mapping->start - base, parts, header.e_phnum))
             return part->p_vaddr - base + (uint64_t)distance;
     }
     return 0;
 }
 
-static bool file_has_beacon(const struct dfp_mapping *mapping)
+static bool file_has_rendezvous(const struct dfp_mapping *mapping)
 {
     struct dfp_image image = {0};
     bool found =
@@ -88,29 +88,30 @@ static bool file_has_beacon(const struct dfp_mapping *mapping)
     return found;
 }
 
-static void look_for_beacon(const struct dfp_mapping *mapping, bool executable, void *context)
+static void look_for_rendezvous(const struct dfp_mapping *mapping, bool executable, void *context)
 {
     struct search *search = context;
-    struct dfp_beacon beacon;
+    struct dfp_rendezvous rendezvous;
 
     if (mapping->path[0] != '/' || !strncmp(mapping->path, "/dev/", 5))
         return;
-    uint64_t offset = mapping->file_offset ? 0 : beacon_in_memory(mapping, search);
-    search->linked |= offset || (search->error && executable && file_has_beacon(mapping));
-    if (offset && transfer(mapping->pid, &beacon, mapping->start + offset, sizeof beacon, false) == 0 &&
-        beacon.leads) {
+    uint64_t offset = mapping->file_offset ? 0 : rendezvous_in_memory(mapping, search);
+    search->linked |= offset || (search->error && executable && file_has_rendezvous(mapping));
+    if (offset &&
+        transfer(mapping->pid, &rendezvous, mapping->start + offset, sizeof rendezvous, false) == 0 &&
+        rendezvous.leads) {
         search->address = mapping->start + offset;
-        memcpy(&search->beacon, &beacon, sizeof beacon);
+        memcpy(&search->rendezvous, &rendezvous, sizeof rendezvous);
     }
 }
 
-static bool is_in_a_capture(const struct dfp_beacon *beacon)
+static bool is_in_a_capture(const struct dfp_rendezvous *rendezvous)
 {
     struct dfp_shared shared = {0};
     struct sockaddr_un name;
-    socklen_t len = dfp_socket_address(&name, beacon->capture.token);
+    socklen_t len = dfp_socket_address(&name, rendezvous->capture.token);
 
-    if (beacon->gate < DFP_GATE_INVITED || dfp_shared_attach(&shared, beacon->capture) == -ESRCH)
+    if (rendezvous->gate < DFP_GATE_INVITED || dfp_shared_attach(&shared, rendezvous->capture) == -ESRCH)
         return false;
     dfp_shared_detach(&shared);
     int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
@@ -128,7 +129,7 @@ static bool shares_ipc_namespace(pid_t pid)
     return stat(path, &theirs) < 0 || stat("/proc/self/ns/ipc", &ours) < 0 || theirs.st_ino == ours.st_ino;
 }
 
-static int write_invitation(struct dfp_collector *c, pid_t pid, uint64_t beacon)
+static int write_invitation(struct dfp_collector *c, pid_t pid, uint64_t rendezvous)
 {
     char path[32];
     struct stat owner;
@@ -137,9 +138,11 @@ static int write_invitation(struct dfp_collector *c, pid_t pid, uint64_t beacon)
     snprintf(path, sizeof path, "/proc/%d", pid);
     if (stat(path, &owner) == 0 && owner.st_uid != geteuid())
         dfp_pool_admit(&c->pool, owner.st_uid);
-    int rc = transfer(pid, &c->pool.address, beacon + offsetof(struct dfp_beacon, capture),
+    int rc = transfer(pid, &c->pool.address, rendezvous + offsetof(struct dfp_rendezvous, capture),
                       sizeof c->pool.address, true);
-    return rc < 0 ? rc : transfer(pid, &gate, beacon + offsetof(struct dfp_beacon, gate), sizeof gate, true);
+    return rc < 0
+               ? rc
+               : transfer(pid, &gate, rendezvous + offsetof(struct dfp_rendezvous, gate), sizeof gate, true);
 }
 
 void dfp_invite(struct dfp_collector *c, pid_t pid)
@@ -147,13 +150,13 @@ void dfp_invite(struct dfp_collector *c, pid_t pid)
     struct search search = {0};
 
     dfp_maps_visit(pid, note_code, &search);
-    dfp_maps_visit(pid, look_for_beacon, &search);
+    dfp_maps_visit(pid, look_for_rendezvous, &search);
     dfp_array_free(&search.code);
     if (!search.linked)
         return;
-    if (search.address && search.beacon.version != DFP_WIRE_VERSION)
+    if (search.address && search.rendezvous.version != DFP_WIRE_VERSION)
         dfp_warn(c, NO_MARKERS "its library is of another release; use the dfprof of that release", pid);
-    else if (search.address && is_in_a_capture(&search.beacon))
+    else if (search.address && is_in_a_capture(&search.rendezvous))
         dfp_warn(c, NO_MARKERS "they go to another capture that it is in; attach when that has ended", pid);
     else if (!shares_ipc_namespace(pid))
         dfp_warn(c, NO_MARKERS "it is in another IPC namespace; run dfprof under 'nsenter --ipc -t %d'", pid,

@@ -50,8 +50,10 @@ static struct dfp_live_stay *find_stay(const struct dfp_live_thread *thread, uin
 /* Most scopes never leave the thread that began them, which their handle names, and so need no index. */
 struct dfp_live_scope *dfp_find_scope(const struct dfp_collector *c, uint64_t handle)
 {
-    const struct dfp_lane *lane = handle & DFP_HANDLE_DETACHED ? NULL : dfp_lane_of(&c->lanes, handle);
-    const struct dfp_live_stay *stay = lane && lane->owner ? find_stay(lane->owner, handle, false) : NULL;
+    const struct dfp_consumer *consumer =
+        handle & DFP_HANDLE_DETACHED ? NULL : dfp_consumer_of(&c->consumers, handle);
+    const struct dfp_live_stay *stay =
+        consumer && consumer->owner ? find_stay(consumer->owner, handle, false) : NULL;
     uint32_t place = stay ? 0 : dfp_map_get(&c->scopes_by_handle, handle, 0);
 
     return stay ? stay->scope : place ? c->indexed.items[place - 1] : NULL;

@@ -22,7 +22,7 @@ static int open_perf(struct dfp_collector *c, const struct dfp_request *request,
                                  .only_children = request->origin == DFP_FROM_LAUNCHER && !request->pid,
                                  .thread_rings = c->settings.thread_rings,
                                  .stack_bytes = c->settings.stack_bytes,
-                                 .sink = c->lanes.sink,
+                                 .sink = c->consumers.sink,
                                  .epoll = c->epoll};
     long highest_hz = dfp_proc_number(DFP_MAX_RATE_PATH, DFP_MAX_HZ);
     uint32_t hz = highest_hz > 0 && highest_hz < c->hz ? (uint32_t)highest_hz : c->hz;
@@ -111,9 +111,9 @@ static int check_root(const struct dfp_collector *c, struct dfp_error *err)
 void dfp_collector_init(struct dfp_collector *c)
 {
     *c = (struct dfp_collector){.listener = -1, .epoll = epoll_create1(EPOLL_CLOEXEC)};
-    c->lanes.pool = &c->pool;
-    c->lanes.sink = (struct dfp_sink){dfp_take_event, c};
-    dfp_ticks_init(&c->lanes.ticks);
+    c->consumers.pool = &c->pool;
+    c->consumers.sink = (struct dfp_sink){dfp_take_event, c};
+    dfp_ticks_init(&c->consumers.ticks);
     dfp_jobs_init(&c->jobs);
     c->binaries = dfp_binaries_open(&c->settings.symbols);
     c->unwinder = dfp_unwinder_open(c->binaries);
@@ -140,7 +140,7 @@ int dfp_collector_start(struct dfp_collector *c, const struct dfp_request *reque
 
     struct dfp_control *control = dfp_control(c);
     control->root_pid = c->root_pid;
-    control->ticks_are_tsc = c->lanes.ticks.are_tsc;
+    control->ticks_are_tsc = c->consumers.ticks.are_tsc;
     control->sees_tasks = c->perf != NULL;
     control->reads_stacks = c->waits;
     if (c->sampler != DFP_SAMPLER_NONE)
@@ -175,7 +175,7 @@ void dfp_collector_stop(struct dfp_collector *c)
     dfp_control(c)->ended = true;
     dfp_each (process, &c->processes)
         if ((*process)->orders)
-            dfp_lane_order((*process)->orders, DFP_ORDER_QUIT);
+            dfp_consumer_order((*process)->orders, DFP_ORDER_QUIT);
     if (c->listener >= 0)
         close(c->listener);
     c->listener = -1;
@@ -201,7 +201,7 @@ void dfp_collector_deinit(struct dfp_collector *c)
     dfp_summaries_close(c->summaries);
     dfp_waits_close(c->waiting);
     dfp_cgroup_deinit(&c->cgroup);
-    dfp_lanes_deinit(&c->lanes);
+    dfp_consumers_deinit(&c->consumers);
     dfp_array_free(&c->order.heap);
     dfp_array_free(&c->locations);
     dfp_unwinder_close(c->unwinder);

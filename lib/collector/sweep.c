@@ -51,20 +51,20 @@ static struct dfp_live_process *meet_program(struct dfp_collector *c, const stru
     return process;
 }
 
-static void meet_helper(struct dfp_collector *c, struct dfp_live_process *process, struct dfp_lane *lane,
-                        pid_t tid)
+static void meet_helper(struct dfp_collector *c, struct dfp_live_process *process,
+                        struct dfp_consumer *consumer, pid_t tid)
 {
     struct dfp_live_thread *mistaken = dfp_find_thread(c, tid);
 
     if (process->orders)
-        dfp_lane_close(process->orders);
-    process->orders = lane;
+        dfp_consumer_close(process->orders);
+    process->orders = consumer;
     process->helper_tid = tid;
     if (mistaken && process->threads.len > 1)
         dfp_thread_ends(c, mistaken, mistaken->start_ns);
     dfp_each (thread, &process->threads)
-        if ((*thread)->tid != lane->producer.armed_tid)
-            dfp_lane_order(lane, (uint64_t)(*thread)->tid);
+        if ((*thread)->tid != consumer->producer.armed_tid)
+            dfp_consumer_order(consumer, (uint64_t)(*thread)->tid);
     c->next_sweep_ns = process->cpu_ns = 0;
 }
 
@@ -109,15 +109,15 @@ static bool is_stranger(const struct dfp_collector *c, pid_t pid, pid_t tid)
            dfp_maps_visit(pid, look_for_segment, &search) == 0 && !search.found && dfp_proc_is_running(pid);
 }
 
-void dfp_greet(struct dfp_collector *c, struct dfp_lane *lane, uint64_t time_ns)
+void dfp_greet(struct dfp_collector *c, struct dfp_consumer *consumer, uint64_t time_ns)
 {
-    const struct dfp_introduction *hello = &lane->producer;
+    const struct dfp_introduction *hello = &consumer->producer;
     pid_t pid = hello->pid, tid = hello->tid;
     bool foreign =
         hello->pid_namespace && c->pool.pid_namespace && hello->pid_namespace != c->pool.pid_namespace;
 
     if (hello->kind > DFP_RING_ORDERS || pid <= 0 || tid <= 0) {
-        lane->damaged = true;
+        consumer->damaged = true;
         return;
     }
     if ((foreign && !dfp_proc_translate(hello->pid_namespace, &pid, &tid)) || is_stranger(c, pid, tid)) {
@@ -127,17 +127,17 @@ void dfp_greet(struct dfp_collector *c, struct dfp_lane *lane, uint64_t time_ns)
     struct dfp_live_process *process = c->perf ? NULL : meet_program(c, hello, pid, time_ns);
     if (hello->kind == DFP_RING_ORDERS) {
         if (process && !foreign)
-            meet_helper(c, process, lane, tid);
+            meet_helper(c, process, consumer, tid);
         return;
     }
 
     struct dfp_live_thread *thread = dfp_need_thread(c, pid, tid, time_ns);
-    if (thread->lanes[hello->kind]) { /* the thread that had this number is gone */
+    if (thread->consumers[hello->kind]) { /* the thread that had this number is gone */
         dfp_close_thread_scopes(c, thread, time_ns);
-        dfp_lane_close(thread->lanes[hello->kind]);
+        dfp_consumer_close(thread->consumers[hello->kind]);
     }
-    thread->lanes[hello->kind] = lane;
-    lane->owner = thread;
+    thread->consumers[hello->kind] = consumer;
+    consumer->owner = thread;
     if (hello->forked_under)
         take_origin(c, thread, hello->forked_under);
     if (!c->perf)
@@ -208,7 +208,7 @@ static void look_at(struct dfp_collector *c, struct dfp_live_process *process, u
         dfp_sweep_threads(c, process, time_ns);
         dfp_read_maps(c, process);
         if (process->orders && stat.exiting && stat.threads == 2)
-            dfp_lane_order(process->orders, DFP_ORDER_QUIT);
+            dfp_consumer_order(process->orders, DFP_ORDER_QUIT);
     }
 }
 

@@ -106,7 +106,7 @@ static void follow(struct dfp_collector *c, struct dfp_live_thread *thread)
                  "with --rings thread, some threads got no ring and no samples: %s; use --rings cpu, or %s",
                  err.code == -ENOBUFS ? err.cause : strerror(-err.code), err.remedy);
     if (thread->process->orders && thread->tid != thread->process->orders->producer.armed_tid)
-        dfp_lane_order(thread->process->orders, (uint64_t)thread->tid);
+        dfp_consumer_order(thread->process->orders, (uint64_t)thread->tid);
 }
 
 static struct dfp_live_thread *add_thread(struct dfp_collector *c, struct dfp_live_process *process,
@@ -237,9 +237,9 @@ static void remove_thread(struct dfp_collector *c, struct dfp_live_thread *threa
     emit_process(c, thread->process, time_ns, NULL);
     emit_thread(c, thread, time_ns, outputs);
     dfp_scope_release(c, thread->origin);
-    for (size_t kind = 0; kind < DFP_COUNT(thread->lanes); kind++)
-        if (thread->lanes[kind])
-            dfp_lane_close(thread->lanes[kind]);
+    for (size_t kind = 0; kind < DFP_COUNT(thread->consumers); kind++)
+        if (thread->consumers[kind])
+            dfp_consumer_close(thread->consumers[kind]);
     if (c->perf)
         dfp_perf_unfollow(c->perf, thread->tid);
 
@@ -262,7 +262,7 @@ static void end_program(struct dfp_collector *c, struct dfp_live_process *proces
         remove_thread(c, *dfp_last(&process->threads), time_ns);
     dfp_close_process_scopes(c, process, time_ns);
     if (process->orders)
-        dfp_lane_close(process->orders);
+        dfp_consumer_close(process->orders);
     dfp_space_close(process->space);
     process->orders = NULL;
     process->image = process->stack_start = process->maps_read_ns = process->gone_ns = process->execed_ns = 0;

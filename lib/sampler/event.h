@@ -17,7 +17,7 @@ enum dfp_event_type {
     DFP_EVENT_SWITCH_IN,
     DFP_EVENT_SWITCH_OUT,
 
-    /* From a lane. Nothing in these can be trusted, but their text is ours and ends with a NUL. */
+    /* From a consumer. Nothing in these can be trusted, but their text is ours and ends with a NUL. */
     DFP_EVENT_HELLO,
     DFP_EVENT_NAME,
     DFP_EVENT_BEGIN,
@@ -29,7 +29,7 @@ enum dfp_event_type {
     DFP_EVENT_RESULT,
     DFP_EVENT_LOST_MARKER,
     DFP_EVENT_GOODBYE,
-    DFP_EVENT_DAMAGE, /* the lane is read no further */
+    DFP_EVENT_DAMAGE, /* the consumer is read no further */
 };
 
 enum { DFP_COUNTER_LIMIT = 12 };
@@ -47,12 +47,12 @@ enum dfp_channel {
     DFP_CHANNEL_COUNT = DFP_CHANNEL_COUNTERS + DFP_COUNTER_LIMIT
 };
 
-struct dfp_lane;
+struct dfp_consumer;
 
 struct dfp_event {
     enum dfp_event_type type;
-    uint64_t time_ns;      /* CLOCK_MONOTONIC */
-    struct dfp_lane *lane; /* NULL for the kernel's events, which have the next three */
+    uint64_t time_ns;              /* CLOCK_MONOTONIC */
+    struct dfp_consumer *consumer; /* NULL for the kernel's events, which have the next three */
     pid_t pid, tid;
     enum dfp_channel channel;
     union {

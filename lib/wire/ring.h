@@ -44,13 +44,13 @@ struct dfp_introduction {
     char name[16];
 };
 
-enum dfp_tally {
-    DFP_TALLY_DROPPED, /* scopes, or samples in a ring of samples */
-    DFP_TALLY_LOST,
-    DFP_TALLY_UNTOLD, /* lost markers of which not even the scope could be told */
-    DFP_TALLY_INVALID,
-    DFP_TALLY_CUT,
-    DFP_TALLY_COUNT
+enum dfp_loss {
+    DFP_LOSS_DROPPED, /* scopes, or samples in a ring of samples */
+    DFP_LOSS_LOST,
+    DFP_LOSS_UNTOLD, /* lost markers of which not even the scope could be told */
+    DFP_LOSS_INVALID,
+    DFP_LOSS_CUT,
+    DFP_LOSS_COUNT
 };
 
 struct dfp_ring {
@@ -59,7 +59,7 @@ struct dfp_ring {
     uint64_t unused_serial;  /* left by the collector for the next producer */
     struct dfp_introduction producer;
     _Alignas(64) _Atomic uint64_t head;
-    _Atomic uint64_t tallies[DFP_TALLY_COUNT];
+    _Atomic uint64_t tallies[DFP_LOSS_COUNT];
     _Alignas(64) _Atomic uint64_t tail;
 };
 
@@ -161,7 +161,7 @@ static inline void dfp_producer_publish(struct dfp_producer *producer, uint32_t 
     atomic_store_explicit(&producer->ring->head, producer->place.count, memory_order_release);
 }
 
-static inline void dfp_producer_tally(struct dfp_producer *producer, enum dfp_tally tally, uint64_t count)
+static inline void dfp_producer_count(struct dfp_producer *producer, enum dfp_loss tally, uint64_t count)
 {
     atomic_fetch_add_explicit(&producer->ring->tallies[tally], count, memory_order_relaxed);
 }

@@ -7,7 +7,7 @@
 #include "artifact/schema.h"
 #include "artifact/writer.h"
 #include "base/file.h"
-#include "formats/export.h"
+#include "formats/write/export.h"
 #include "profile/totals.h"
 
 #include <sys/mman.h>

@@ -1,6 +1,6 @@
 /* Every foreign format's reader, gzip and links; a folder of tests/data/imports steers it to one of them.
  * Whatever is accepted must be a sound profile. */
-#include "formats/formats.h"
+#include "formats/read/formats.h"
 
 #include <string.h>
 

@@ -70,7 +70,7 @@ static uint64_t *put_next_text(struct play *p, uint64_t *words)
 
 static uint64_t ticks_now(const struct play *p)
 {
-    struct dfp_ticks ticks = p->c->lanes.ticks;
+    struct dfp_ticks ticks = p->c->consumers.ticks;
 
     dfp_ticks_read(&ticks);
     return ticks.now.ticks;
@@ -150,13 +150,13 @@ static void write_raw_record(struct play *p, struct dfp_producer *producer)
 /* As if a lap's worth had been written and read, which would take most of the fuzzer's time. */
 static void skip_to_lap_end(struct play *p, uint32_t index)
 {
-    struct dfp_lane *lane = dfp_lane_of(&p->c->lanes, (uint64_t)index << DFP_SERIAL_BITS);
+    struct dfp_consumer *consumer = dfp_consumer_of(&p->c->consumers, (uint64_t)index << DFP_SERIAL_BITS);
     struct dfp_producer *producer = &p->producers[index];
     uint32_t at = DFP_RING_WORDS - 1 - next_byte(p) % 8;
 
-    if (lane && at > producer->place.at) {
+    if (consumer && at > producer->place.at) {
         dfp_producer_publish(producer, at - producer->place.at);
-        lane->place = producer->place;
+        consumer->place = producer->place;
     }
 }
 

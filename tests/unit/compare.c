@@ -1,7 +1,7 @@
 /* Comparison and balance, on random profiles that use every table. */
 #include "../random_profile.h"
-#include "analysis/balance.h"
-#include "analysis/diff.h"
+#include "analysis/compare/diff.h"
+#include "analysis/ranks/balance.h"
 #include "analysis/values.h"
 
 #include <math.h>
@@ -102,18 +102,18 @@ static void a_spread_is_that_of_its_cells(void **state __attribute__((unused)))
 
     for (uint64_t seed = 1; seed <= SEEDS; seed++) {
         struct dfp_profile profile;
-        struct dfp_study study;
+        struct dfp_rollup rollup;
         json_t *answer = json_object();
         random_run(&profile, seed);
-        dfp_study_init(&study, &profile);
-        dfp_set_balance(answer, &study, true);
+        dfp_rollup_init(&rollup, &profile);
+        dfp_set_balance(answer, &rollup, true);
         dfp_json_each (row, json_object_get(json_object_get(answer, "balance"), "scopes")) {
             assert_spread_of(json_object_get(row, "time"),
                              json_object_get(json_object_get(row, "cells"), "time_ns"));
             rows++;
         }
         json_decref(answer);
-        dfp_study_deinit(&study);
+        dfp_rollup_deinit(&rollup);
         dfp_profile_deinit(&profile);
     }
     assert_true(rows > SEEDS);

@@ -1,6 +1,6 @@
 /* A function's source, with the weight on each line. */
-#include "analysis/lines.h"
-#include "analysis/ranks.h"
+#include "analysis/calls/lines.h"
+#include "analysis/ranks/ranks.h"
 #include "answer.h"
 #include "balance_text.h"
 #include "base/memory.h"

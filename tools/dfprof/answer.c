@@ -1,7 +1,7 @@
 #include "answer.h"
 
-#include "analysis/findings.h"
-#include "analysis/overview.h"
+#include "analysis/findings/findings.h"
+#include "analysis/scopes/overview.h"
 #include "analysis/values.h"
 #include "table.h"
 

@@ -1,6 +1,6 @@
 #include "balance_text.h"
 
-#include "analysis/balance.h"
+#include "analysis/ranks/balance.h"
 #include "analysis/values.h"
 #include "base/memory.h"
 #include "table.h"

@@ -1,7 +1,7 @@
 /* A comparison as text for a terminal, or as Markdown. */
 #include "diff.h"
 
-#include "analysis/names.h"
+#include "analysis/calls/names.h"
 #include "analysis/values.h"
 #include "base/memory.h"
 #include "table.h"

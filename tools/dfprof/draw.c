@@ -1,6 +1,6 @@
 #include "draw.h"
 
-#include "analysis/findings.h"
+#include "analysis/findings/findings.h"
 #include "base/memory.h"
 
 #include <string.h>

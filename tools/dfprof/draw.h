@@ -1,7 +1,7 @@
 /* Pieces of an answer from lib/analysis, as terminal text and table cells. */
 #pragma once
 
-#include "analysis/columns.h"
+#include "analysis/scopes/columns.h"
 #include "analysis/values.h"
 #include "table.h"
 

@@ -5,7 +5,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "folder.h"
-#include "formats/formats.h"
+#include "formats/read/formats.h"
 #include "profile/merge.h"
 #include "symbols/symbolize.h"
 

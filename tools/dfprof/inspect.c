@@ -1,7 +1,7 @@
 /* The ranked tree of operations, phases and functions. */
 #include "inspect.h"
 
-#include "analysis/overview.h"
+#include "analysis/scopes/overview.h"
 #include "base/memory.h"
 #include "input.h"
 #include "table.h"
@@ -67,11 +67,11 @@ static int choose_view(struct inspect_session *session, const struct arguments *
     if (arguments->semantic && arguments->function)
         return dfp_fail(err, -EINVAL, "a function's id holds its scope's",
                         "--semantic and --function cannot be combined");
-    const struct dfp_study *study = &session->inspector.whole;
-    const char *sort = arguments->sort              ? arguments->sort
-                       : dfp_ranks_by_weight(study) ? "inclusive-cpu"
-                                                    : "duration";
-    int rc = dfp_find_column(study->profile, sort, &session->view.outline.sort, err);
+    const struct dfp_rollup *rollup = &session->inspector.whole;
+    const char *sort = arguments->sort               ? arguments->sort
+                       : dfp_ranks_by_weight(rollup) ? "inclusive-cpu"
+                                                     : "duration";
+    int rc = dfp_find_column(rollup->profile, sort, &session->view.outline.sort, err);
 
     rc = rc < 0 ? rc : choose_columns(session, arguments->columns, err);
     rc = rc < 0 ? rc : open_option(session, "slowest", arguments->slowest, err);

@@ -1,7 +1,7 @@
 /* What the parts of `dfprof inspect` share. */
 #pragma once
 
-#include "analysis/inspector.h"
+#include "analysis/scopes/inspector.h"
 
 typedef DFP_ARRAY(struct dfp_column) inspect_columns;
 

@@ -1,7 +1,7 @@
 /* Draws what is known of the opened row. */
 #include "inspect.h"
 
-#include "analysis/findings.h"
+#include "analysis/findings/findings.h"
 #include "balance_text.h"
 #include "base/memory.h"
 #include "draw.h"

@@ -1,7 +1,7 @@
 /* Draws a view of the ranked tree, with the overview around it. */
 #include "inspect.h"
 
-#include "analysis/findings.h"
+#include "analysis/findings/findings.h"
 #include "balance_text.h"
 #include "base/memory.h"
 #include "draw.h"

@@ -1,5 +1,5 @@
 /* Binaries, and the state of their symbols. */
-#include "analysis/inventory.h"
+#include "analysis/calls/inventory.h"
 #include "answer.h"
 #include "base/memory.h"
 #include "draw.h"

@@ -2,9 +2,9 @@
  * page draws the result with the weights of whatever is selected. */
 #include "report_detail.h"
 
-#include "analysis/calls.h"
+#include "analysis/calls/calls.h"
+#include "analysis/calls/top.h"
 #include "analysis/tally.h"
-#include "analysis/top.h"
 #include "analysis/values.h"
 #include "base/memory.h"
 

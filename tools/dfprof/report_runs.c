@@ -1,7 +1,7 @@
 /* The page for several runs. Each is read, summed up and freed in turn. */
 #include "report.h"
 
-#include "analysis/diff.h"
+#include "analysis/compare/diff.h"
 #include "base/memory.h"
 
 #include <errno.h>

@@ -2,7 +2,7 @@
 #include "report_columns.h"
 #include "report_detail.h"
 
-#include "analysis/names.h"
+#include "analysis/calls/names.h"
 #include "base/memory.h"
 
 #include <math.h>

@@ -1,6 +1,6 @@
 /* The findings as Markdown, for an issue, a review or an agent. */
-#include "analysis/summary.h"
-#include "analysis/findings.h"
+#include "analysis/scopes/summary.h"
+#include "analysis/findings/findings.h"
 #include "answer.h"
 #include "balance_text.h"
 #include "draw.h"
@@ -11,12 +11,12 @@ enum { CHAIN_ENDS = 12 };
 
 static int ask(json_t *answer, const struct dfp_profile *profile, const void *limit, struct dfp_error *err)
 {
-    struct dfp_study study;
+    struct dfp_rollup rollup;
 
     (void)err;
-    dfp_study_init(&study, profile);
-    dfp_set_summary(answer, &study, *(const uint64_t *)limit);
-    dfp_study_deinit(&study);
+    dfp_rollup_init(&rollup, profile);
+    dfp_set_summary(answer, &rollup, *(const uint64_t *)limit);
+    dfp_rollup_deinit(&rollup);
     return 0;
 }
 

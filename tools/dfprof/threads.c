@@ -1,16 +1,16 @@
 /* Processes and threads. */
-#include "analysis/inventory.h"
+#include "analysis/calls/inventory.h"
 #include "answer.h"
 #include "draw.h"
 
 static int ask(json_t *answer, const struct dfp_profile *profile, const void *limit, struct dfp_error *err)
 {
-    struct dfp_study study;
+    struct dfp_rollup rollup;
 
     (void)err;
-    dfp_study_init(&study, profile);
-    dfp_set_threads(answer, &study, *(const uint64_t *)limit);
-    dfp_study_deinit(&study);
+    dfp_rollup_init(&rollup, profile);
+    dfp_set_threads(answer, &rollup, *(const uint64_t *)limit);
+    dfp_rollup_deinit(&rollup);
     return 0;
 }
 

@@ -1,6 +1,6 @@
 /* The hottest functions, files, lines or libraries, or one function's neighbours. */
-#include "analysis/top.h"
-#include "analysis/findings.h"
+#include "analysis/calls/top.h"
+#include "analysis/findings/findings.h"
 #include "answer.h"
 #include "base/memory.h"
 #include "draw.h"

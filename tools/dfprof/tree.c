@@ -1,6 +1,6 @@
 /* The call tree. */
-#include "analysis/findings.h"
-#include "analysis/top.h"
+#include "analysis/calls/top.h"
+#include "analysis/findings/findings.h"
 #include "answer.h"
 #include "draw.h"
 

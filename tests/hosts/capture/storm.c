@@ -3,7 +3,7 @@
 #include "host.h"
 
 #include "client/client.h"
-#include "sampler/lanes.h"
+#include "sampler/consumers.h"
 
 enum { THREADS = 3, PASSED = 16, HELD = 32 };
 
@@ -83,7 +83,7 @@ static void during_a_storm(void (*act)(void))
 /* ---- With the consumer in the same program ---- */
 
 static struct dfp_pool pool;
-static struct dfp_lanes lanes = {.pool = &pool};
+static struct dfp_consumers consumers = {.pool = &pool};
 static struct dfp_order order;
 static uint64_t begins_read, goodbyes;
 
@@ -103,16 +103,16 @@ static void take(void *unused, const struct dfp_event *event)
     if (event->type == DFP_EVENT_TAG)
         check_text(event->marker.value);
     if (event->type == DFP_EVENT_GOODBYE) {
-        dfp_lane_close(event->lane);
+        dfp_consumer_close(event->consumer);
         goodbyes++;
     }
 }
 
 static void read_rings(void)
 {
-    uint64_t horizon_ns = dfp_ticks_read(&lanes.ticks);
+    uint64_t horizon_ns = dfp_ticks_read(&consumers.ticks);
 
-    dfp_lanes_gather(&lanes, &order);
+    dfp_consumers_gather(&consumers, &order);
     dfp_order_run(&order, horizon_ns);
 }
 
@@ -129,9 +129,9 @@ SCENE(both_ends)
     struct dfp_error err;
 
     CHECK(dfp_pool_create(&pool, &err) == 0);
-    dfp_ticks_init(&lanes.ticks);
-    lanes.sink.take = take;
-    pool.shared.control->ticks_are_tsc = lanes.ticks.are_tsc;
+    dfp_ticks_init(&consumers.ticks);
+    consumers.sink.take = take;
+    pool.shared.control->ticks_are_tsc = consumers.ticks.are_tsc;
     pool.shared.control->sees_tasks = true;
     CHECK(dfp_join(pool.address) == 0);
     /* ThreadSanitizer goes by address, so both ends must use one mapping. */
@@ -140,7 +140,7 @@ SCENE(both_ends)
 
     during_a_storm(read_for_some_threads);
     read_rings();
-    CHECK(begins_read > 0 && begins_read + lanes.tallies[DFP_TALLY_DROPPED] == begun);
+    CHECK(begins_read > 0 && begins_read + consumers.tallies[DFP_LOSS_DROPPED] == begun);
 }
 
 /* ---- With a real collector ---- */

@@ -1,0 +1,233 @@
+#include "analysis/calls/calls.h"
+
+#include "analysis/calls/names.h"
+#include "base/memory.h"
+#include "profile/totals.h"
+
+#include <string.h>
+
+/* Its caller has been merged already. `index` finds a call by its parent and function. */
+static uint32_t merge_call(struct dfp_calls *calls, struct dfp_map *index, uint32_t id)
+{
+    struct dfp_call *call = &calls->rows.items[id];
+    uint32_t parent = calls->merged_into[call->parent];
+
+    if (parent && calls->rows.items[parent].function == call->function)
+        return parent;
+    if (parent == call->parent)
+        return id;
+    uint32_t *twin = dfp_map_slot(index, parent, call->function);
+    call->parent = parent;
+    return *twin = *twin ? *twin : id;
+}
+
+void dfp_calls_init(struct dfp_calls *calls, const struct dfp_profile *p, bool merge_recursion)
+{
+    struct dfp_map index = {0};
+
+    *calls = (struct dfp_calls){.of_stack = dfp_alloc(p->stacks.len, sizeof *calls->of_stack)};
+    dfp_resize(&calls->rows, 2);
+    for (uint32_t i = 1; i < p->stacks.len; i++) {
+        struct dfp_call call = {calls->of_stack[p->stacks.items[i].parent], dfp_leaf_function(p, i)};
+        uint32_t *id = dfp_map_slot(&index, call.parent, call.function);
+        *id = *id ? *id : dfp_push(&calls->rows, call);
+        calls->of_stack[i] = *id;
+    }
+    calls->of_stack[0] = 1;
+    calls->node_of_call = dfp_alloc(calls->rows.len, sizeof *calls->node_of_call);
+    calls->merged_into = dfp_alloc(calls->rows.len, sizeof *calls->merged_into);
+    for (uint32_t i = 1; i < calls->rows.len; i++)
+        calls->merged_into[i] = merge_recursion ? merge_call(calls, &index, i) : i;
+    for (uint32_t i = 1; i < p->stacks.len; i++)
+        calls->of_stack[i] = calls->merged_into[calls->of_stack[i]];
+    dfp_map_free(&index);
+}
+
+void dfp_calls_deinit(struct dfp_calls *calls)
+{
+    dfp_array_free(&calls->rows);
+    free(calls->of_stack);
+    free(calls->merged_into);
+    free(calls->node_of_call);
+}
+
+void dfp_tree_begin(dfp_tree *tree)
+{
+    tree->len = 0;
+    dfp_resize(tree, 1);
+}
+
+void dfp_tree_add(dfp_tree *tree, struct dfp_calls *calls, const struct dfp_sample *sample)
+{
+    uint32_t leaf = calls->of_stack[sample->stack], known = leaf, first = tree->len, added = 0;
+
+    for (; known && !calls->node_of_call[known]; known = calls->rows.items[known].parent)
+        added++;
+    if (added)
+        dfp_resize(tree, (size_t)first + added);
+    for (uint32_t call = leaf, node = first + added; node-- > first; call = calls->rows.items[call].parent) {
+        tree->items[node].call = call;
+        tree->items[node].parent = node > first ? node - 1 : calls->node_of_call[known];
+        calls->node_of_call[call] = node;
+    }
+    tree->items[calls->node_of_call[leaf]].self += sample->weight;
+}
+
+void dfp_tree_end(dfp_tree *tree, struct dfp_calls *calls)
+{
+    for (uint32_t i = tree->len - 1; i > 0; i--) {
+        struct dfp_node *node = &tree->items[i];
+        node->inclusive += node->self;
+        tree->items[node->parent].inclusive += node->inclusive;
+        calls->node_of_call[node->call] = 0;
+    }
+}
+
+dfp_tree dfp_series_tree(struct dfp_calls *calls, const struct dfp_series *series)
+{
+    dfp_tree tree = {0};
+
+    dfp_tree_begin(&tree);
+    for (uint32_t i = 0; series && i < series->samples.len; i++)
+        dfp_tree_add(&tree, calls, &series->samples.items[i]);
+    dfp_tree_end(&tree, calls);
+    return tree;
+}
+
+const struct dfp_series *dfp_weight_series(const struct dfp_profile *p)
+{
+    return p->series.len ? &p->series.items[p->default_series] : NULL;
+}
+
+int64_t dfp_whole_weight(const struct dfp_profile *p)
+{
+    return p->series.len ? dfp_series_totals(dfp_weight_series(p)).total : 0;
+}
+
+bool dfp_counts_waits(const struct dfp_profile *p, const struct dfp_series *series)
+{
+    return series &&
+           (series->flags & DFP_SERIES_INTERVAL ||
+            (series->flags & DFP_SERIES_ESTIMATE && !strcmp(dfp_text(p, series->name), DFP_SERIES_WALL)));
+}
+
+static bool is_kernel_callee(const struct dfp_profile *p, uint32_t stack)
+{
+    return p->stacks.items[stack].parent && dfp_stack_function(p, stack)->flags & DFP_FUNCTION_KERNEL;
+}
+
+int64_t *dfp_stack_weights(const struct dfp_profile *p, const struct dfp_series *series)
+{
+    int64_t *weights = dfp_alloc(p->stacks.len, sizeof *weights);
+
+    for (uint32_t i = 0; series && i < series->samples.len; i++)
+        weights[series->samples.items[i].stack] += series->samples.items[i].weight;
+    for (uint32_t i = dfp_counts_waits(p, series) ? p->stacks.len - 1 : 0; i > 0; i--) {
+        if (weights[i] && is_kernel_callee(p, i)) {
+            weights[p->stacks.items[i].parent] += weights[i];
+            weights[i] = 0;
+        }
+    }
+    return weights;
+}
+
+uint32_t dfp_user_function(const struct dfp_profile *p, uint32_t stack)
+{
+    while (is_kernel_callee(p, stack))
+        stack = p->stacks.items[stack].parent;
+    return dfp_leaf_function(p, stack);
+}
+
+uint32_t *dfp_own_callers(const struct dfp_profile *p)
+{
+    uint32_t *callers = dfp_alloc(p->stacks.len, sizeof *callers);
+    bool *system = dfp_alloc(p->functions.len, sizeof *system);
+
+    for (uint32_t i = 0; i < p->functions.len; i++)
+        system[i] = dfp_is_system_function(p, i);
+    for (uint32_t i = 1; i < p->stacks.len; i++) {
+        uint32_t function = dfp_leaf_function(p, i);
+        callers[i] = system[function] ? callers[p->stacks.items[i].parent] : function;
+    }
+    free(system);
+    return callers;
+}
+
+int dfp_by_self(const void *a, const void *b)
+{
+    const struct dfp_rank *x = a, *y = b;
+    return x->self != y->self ? DFP_ORDER(y->self, x->self) : dfp_by_total(a, b);
+}
+
+int dfp_by_total(const void *a, const void *b)
+{
+    const struct dfp_rank *x = a, *y = b;
+    return x->total != y->total ? DFP_ORDER(y->total, x->total)
+           : x->self != y->self ? DFP_ORDER(y->self, x->self)
+                                : DFP_ORDER(x->key, y->key);
+}
+
+struct stack_links {
+    int64_t inclusive;
+    uint32_t child, sibling;
+};
+
+/* Links only the stacks that have weight under them. */
+static struct stack_links *link_stacks(const struct dfp_profile *p, const int64_t *weights)
+{
+    struct stack_links *links = dfp_alloc(p->stacks.len, sizeof *links);
+
+    for (uint32_t i = p->stacks.len - 1; i > 0; i--) {
+        struct stack_links *parent = &links[p->stacks.items[i].parent];
+        if (!weights[i] && !links[i].child)
+            continue;
+        links[i].inclusive += weights[i];
+        parent->inclusive += links[i].inclusive;
+        links[i].sibling = parent->child;
+        parent->child = i;
+    }
+    return links;
+}
+
+/* A node adds to its key's total only when no node above it has that key. */
+dfp_ranking dfp_rank_keys(const struct dfp_profile *p, const int64_t *weights, const uint32_t *key_of_stack,
+                          uint32_t key_count)
+{
+    struct stack_links *links = link_stacks(p, weights);
+    uint32_t *open = dfp_alloc(key_count, sizeof *open), kept = 0;
+    dfp_ranking ranking = {0};
+
+    dfp_resize(&ranking, key_count);
+    ranking.items[0].self = ranking.items[0].total = weights[0];
+    for (uint32_t node = links[0].child; node;) {
+        struct dfp_rank *rank = &ranking.items[key_of_stack[node]];
+        rank->self += weights[node];
+        if (!open[key_of_stack[node]]++)
+            rank->total += links[node].inclusive;
+        uint32_t next = links[node].child;
+        for (; !next && node; node = p->stacks.items[node].parent) {
+            open[key_of_stack[node]]--;
+            next = links[node].sibling;
+        }
+        node = next;
+    }
+    for (uint32_t key = 0; key < key_count; key++)
+        if (ranking.items[key].self || ranking.items[key].total)
+            ranking.items[kept++] = (struct dfp_rank){ranking.items[key].self, ranking.items[key].total, key};
+    ranking.len = kept;
+    dfp_sort(&ranking, dfp_by_self);
+    free(open);
+    free(links);
+    return ranking;
+}
+
+dfp_ranking dfp_rank_functions(const struct dfp_profile *p, const int64_t *weights)
+{
+    uint32_t *keys = dfp_alloc(p->stacks.len, sizeof *keys);
+
+    for (uint32_t i = 1; i < p->stacks.len; i++)
+        keys[i] = dfp_leaf_function(p, i);
+    dfp_ranking ranking = dfp_rank_keys(p, weights, keys, p->functions.len);
+    free(keys);
+    return ranking;
+}

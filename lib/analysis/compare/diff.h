@@ -1,0 +1,99 @@
+/* Two groups of runs, set against each other in absolute time. */
+#pragma once
+
+#include "analysis/compare/runs.h"
+#include "base/error.h"
+#include "base/text.h"
+
+#include <jansson.h>
+
+enum { DFP_BASE, DFP_NEXT, DFP_SIDES };
+enum { DFP_MAX_CAUSES = 3, DFP_CAUSE_CALLERS = 3, DFP_LARGEST_CHANGES = 5 };
+
+#define DFP_CAUSE_SHARE 0.1 /* the least part of a scope's change that a function must account for */
+
+/* A function whose own samples within one scope changed. */
+struct dfp_cause {
+    uint32_t path, function;
+    uint32_t node; /* the call of it that changed most */
+    double before, after;
+};
+
+struct dfp_scope_change {
+    uint32_t path;
+    struct dfp_change total, own;
+    struct dfp_scope_side {
+        bool ran;
+        double calls, mean_ns, rank_mean_ns; /* medians; the mean is over the runs that had it */
+        int32_t slowest_rank;                /* in the median run, or -1 */
+    } sides[DFP_SIDES];
+    struct dfp_cause causes[DFP_MAX_CAUSES]; /* in it or below it; none when it is the same */
+    uint32_t cause_count;
+};
+
+struct dfp_function_change {
+    uint32_t name;
+    struct dfp_change total, own;
+};
+
+typedef DFP_ARRAY(char *) dfp_sentences;
+
+enum dfp_gate_result { DFP_GATE_NONE, DFP_GATE_PASSED, DFP_GATE_FAILED, DFP_GATE_UNDECIDED };
+
+struct dfp_gate {
+    enum dfp_gate_result result;
+    double budget;             /* a share */
+    uint32_t tested;           /* scopes, or 1 for the sampled total of profiles that have none */
+    dfp_u32_array over, noisy; /* indices in the diff's scopes */
+    dfp_sentences reasons;     /* why it failed, or cannot decide */
+    dfp_sentences warnings;    /* what a pass does not prove */
+};
+
+struct dfp_diff {
+    const struct dfp_runs *set;
+    struct dfp_diff_side {
+        const struct dfp_run *runs;
+        uint32_t count;
+    } sides[DFP_SIDES];
+    const char *unit; /* of sampled figures; NULL when they cannot be compared */
+    bool has_wall;
+    struct dfp_change wall, sampled;
+    DFP_ARRAY(struct dfp_scope_change) scopes; /* both by the size of the change in total */
+    DFP_ARRAY(struct dfp_function_change) functions;
+    dfp_sentences notes; /* how the runs differ, and what is wrong with them */
+    struct dfp_gate gate;
+};
+
+/* The set's first `base_count` runs are the base, and the others are new. *diff is initialised whatever the
+ * result, and borrows the set. */
+int dfp_diff_init(struct dfp_diff *diff, const struct dfp_runs *set, uint32_t base_count,
+                  struct dfp_error *err);
+void dfp_diff_deinit(struct dfp_diff *diff);
+
+/* Fills diff->gate. `budget` is a share: 0.05 for 5 %. */
+void dfp_diff_gate(struct dfp_diff *diff, double budget);
+/* Each row spells out its path, so this refuses scopes that nest thousands deep. */
+int dfp_diff_check_json(const struct dfp_diff *diff, struct dfp_error *err);
+json_t *dfp_diff_json(const struct dfp_diff *diff);
+/* The data set from which a page compares any two of the runs. */
+json_t *dfp_runs_json(const struct dfp_runs *set);
+
+/* Replace *rows with the indices of the largest changes in own time: growth for +1, and shrinkage for -1. */
+void dfp_diff_largest_scopes(const struct dfp_diff *diff, int direction, dfp_u32_array *rows);
+void dfp_diff_largest_functions(const struct dfp_diff *diff, int direction, dfp_u32_array *rows);
+
+/* The steps of dfp_diff_init() that have files of their own. */
+void dfp_diff_find_causes(struct dfp_diff *diff);
+/* It fails when the sides have nothing that can be compared. */
+int dfp_diff_add_notes(struct dfp_diff *diff, struct dfp_error *err);
+/* Appends what would mislead a reader of this run. Gives how many of these, which come first, make its times
+ * too low to gate on. */
+uint32_t dfp_run_flaws(const struct dfp_run *run, dfp_sentences *sentences);
+/* The settings whose differences are pointed out, by label; null where the run does not say. */
+json_t *dfp_run_settings_json(const struct dfp_runs *set, const struct dfp_run *run);
+void dfp_sentences_free(dfp_sentences *sentences);
+
+/* "+20.1 %"; "-" when there was nothing before. */
+struct dfp_short_text dfp_change_percent_text(const struct dfp_change *change);
+/* "±2.4 %". */
+struct dfp_short_text dfp_noise_percent_text(const struct dfp_change *change);

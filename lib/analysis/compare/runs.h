@@ -1,0 +1,98 @@
+/* Compact summaries of runs, in tables that they share, so that equal names have equal ids. */
+#pragma once
+
+#include "analysis/compare/noise.h"
+#include "profile/totals.h"
+
+/* A scope path's closed calls. In a run with ranks, the figures are those of the path's slowest rank. */
+struct dfp_run_scope {
+    uint32_t path;
+    int32_t rank; /* or -1 */
+    uint64_t calls, unclosed;
+    double total_ns, own_ns;
+    double rank_mean_ns;
+    struct dfp_stretches total_stretches, own_stretches;
+};
+
+/* A sampled figure, in the set's unit, with the variance that sampling alone gives it. */
+struct dfp_sampled {
+    double value, variance;
+};
+
+/* In a run with ranks, sampled figures are means over the ranks. */
+struct dfp_run_function {
+    uint32_t name;
+    struct dfp_sampled total, own;
+};
+
+/* A run's samples in one node of the set's call tree. */
+struct dfp_run_call {
+    uint32_t node;
+    float own, total_variance;
+    float slowest_own, slowest_variance; /* on the slowest rank of the node's scope */
+};
+
+struct dfp_run {
+    const char *name;
+    const char *missing_ranks; /* "rank 2", or NULL */
+    struct dfp_capture capture;
+    DFP_ARRAY(struct dfp_meta) meta;
+    uint32_t ranks;        /* 0 when it is not a job */
+    uint32_t busy_threads; /* how many worked side by side, over all ranks; 0 when unknown */
+    double wall_ns;        /* NAN when unknown */
+    uint32_t series, unit; /* text; 0 when it has no samples. Time is always in "nanoseconds" */
+    struct dfp_sampled sampled;
+    DFP_ARRAY(struct dfp_run_scope) scopes;       /* by path */
+    DFP_ARRAY(struct dfp_run_function) functions; /* by name */
+    DFP_ARRAY(struct dfp_run_call) calls;
+};
+
+struct dfp_run_path {
+    uint32_t parent, name, depth;
+    bool named; /* one of the set's scope_names matches it */
+};
+
+/* A node of the call tree. Each scope path has a tree of its own, whose top nodes have parent 0. */
+struct dfp_run_node {
+    uint32_t parent, path;
+    uint32_t function; /* text */
+};
+
+/* Text ids in a set and its runs are for dfp_runs_text(). */
+struct dfp_runs {
+    DFP_ARRAY(struct dfp_run) runs;
+    DFP_ARRAY(struct dfp_run_path) paths; /* from 1, parents first */
+    DFP_ARRAY(struct dfp_run_node) nodes; /* from 1, parents first */
+    dfp_text_array scope_names;           /* when given, only these scopes and their descendants are kept */
+    dfp_u32_array scope_name_runs;        /* how many runs have a closed call that matches each */
+    uint32_t program;                     /* text: the name of the first run's only implicit operation */
+    struct dfp_interner strings;
+    struct dfp_map path_index, node_index;
+};
+
+/* `scope_names` are as for --scope, and must outlive the set. */
+void dfp_runs_init(struct dfp_runs *set, const char *const *scope_names, size_t count);
+void dfp_runs_deinit(struct dfp_runs *set);
+
+/* Summarises a finished profile, weighted by its default series. It keeps nothing of its arguments. */
+void dfp_runs_add(struct dfp_runs *set, const struct dfp_profile *profile, const char *name,
+                  const char *missing_ranks);
+
+static inline const char *dfp_runs_text(const struct dfp_runs *set, uint32_t id)
+{
+    return dfp_interned(&set->strings, id).text;
+}
+
+uint32_t dfp_runs_intern(struct dfp_runs *set, const char *text);
+
+/* These give NULL when the run has none. */
+const struct dfp_run_scope *dfp_run_scope(const struct dfp_run *run, uint32_t path);
+const struct dfp_run_function *dfp_run_function(const struct dfp_run *run, uint32_t name);
+const char *dfp_run_meta(const struct dfp_runs *set, const struct dfp_run *run, const char *key, bool custom);
+
+/* The unit that all the runs' samples share; NULL when they differ, or when a run has none. */
+const char *dfp_runs_unit(const struct dfp_runs *set);
+/* Replaces *names with a path's names, root first. */
+void dfp_runs_path_names(const struct dfp_runs *set, uint32_t path, dfp_u32_array *names);
+/* "query/parse", without the middle of a very deep one; for the caller to free. */
+char *dfp_runs_path_text(const struct dfp_runs *set, uint32_t path);

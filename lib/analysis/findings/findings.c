@@ -1,0 +1,399 @@
+#include "analysis/findings/findings.h"
+
+#include "analysis/calls/calls.h"
+#include "analysis/calls/names.h"
+#include "analysis/scopes/scopes.h"
+#include "analysis/scopes/waits.h"
+#include "analysis/values.h"
+#include "base/clock.h"
+#include "base/memory.h"
+#include "profile/totals.h"
+
+#include <math.h>
+#include <string.h>
+
+enum {
+    EACH_KIND = 3,         /* the most scopes that one kind of finding names */
+    MANY_CALLS = 1000,     /* of a scope too short to be worth marking ... */
+    TINY_CALL_NS = 10000,  /* ... at this duration */
+    ENOUGH_SAMPLES = 100,  /* for a share to be within 10 points, 19 times in 20 */
+    OVERHEAD_SAMPLES = 20, /* in the allocator or the like, before it is named */
+    LONG_PERIODS = 20,     /* a scope this long has no excuse for having few samples */
+};
+
+static const double NOTABLE_ROW = 0.02, NO_PHASE = 0.25, WAITING = 0.25, OVERHEAD = 0.15, UNOPTIMISED = 0.10,
+                    SLOW_RATIO = 1.5, THROTTLED = 0.01;
+
+static bool is_notable(const struct dfp_rollup *s, int64_t time_ns)
+{
+    return time_ns > 0 && dfp_share(time_ns, s->rows.items[0].total_ns) >= NOTABLE_ROW;
+}
+
+/* ---- About one scope. Each gives whether it found anything. ---- */
+
+static bool find_failures(json_t *list, const struct dfp_rollup *s, uint32_t id)
+{
+    struct dfp_tally results = dfp_row_results(s, id);
+    const char *commonest = NULL;
+    int64_t failed = 0, calls = s->rows.items[id].calls;
+
+    dfp_each (sum, &results.sums) {
+        const char *result = dfp_text(s->profile, (uint32_t)sum->a);
+        if (dfp_is_failure(result)) {
+            commonest = commonest ? commonest : result;
+            failed += sum->amount;
+        }
+    }
+    dfp_tally_free(&results);
+    if (!failed)
+        return false;
+    json_t *finding =
+        dfp_add_warning(list, "failed", "Their time is in the totals; --result picks calls by their result.");
+    dfp_say_scope(finding, s, id);
+    dfp_say(finding, " failed in %s of %s (\"%s\").", dfp_count_text(failed).text,
+            dfp_counted(calls, "call").text, commonest);
+    return true;
+}
+
+static bool find_no_phase(json_t *list, const struct dfp_rollup *s, uint32_t id)
+{
+    const struct dfp_row *row = &s->rows.items[id];
+    double share = dfp_share(row->own_ns, row->total_ns);
+
+    if (!row->has_phases || share < NO_PHASE || !is_notable(s, row->own_ns))
+        return false;
+    json_t *finding =
+        dfp_add_note(list, "no_phase", "Its (own) row shows what ran there; mark that as a phase.");
+    dfp_say_scope(finding, s, id);
+    dfp_say(finding, " spends %s of its time (%s) in no phase.", dfp_percent_text(share).text,
+            dfp_duration_text((double)row->own_ns).text);
+    return true;
+}
+
+static bool find_tiny_calls(json_t *list, const struct dfp_rollup *s, uint32_t id)
+{
+    const struct dfp_row *row = &s->rows.items[id];
+
+    if (!dfp_row_timed(row) || row->calls < MANY_CALLS || row->total_ns / row->calls >= TINY_CALL_NS)
+        return false;
+    json_t *finding =
+        dfp_add_note(list, "tiny_calls",
+                     "At that size the markers' own cost shows; batch the work, or mark the loop around it.");
+    dfp_say_scope(finding, s, id);
+    dfp_say(finding, " has %s of only %s each.", dfp_counted(row->calls, "call").text,
+            dfp_duration_text(dfp_share(row->total_ns, row->calls)).text);
+    return true;
+}
+
+/* The place of this state with the most time. */
+static json_t *first_place(json_t *places, const char *state)
+{
+    dfp_json_each (place, places)
+        if (!strcmp(dfp_get_text(place, "state"), state))
+            return place;
+    return NULL;
+}
+
+/* As a shell does, while the programs that it started work. */
+static bool waits_for_others(const struct dfp_rollup *s, const struct dfp_row *row)
+{
+    int64_t others_ns = s->rows.items[0].waits.sampled_ns - row->waits.sampled_ns;
+
+    return row->flags & DFP_SCOPE_IMPLICIT && others_ns / 10 > row->waits.sampled_ns &&
+           others_ns > row->total_ns / 10;
+}
+
+/* A wait is said of the innermost scope, as a share of that scope with its phases. */
+static bool waits_much(const struct dfp_rollup *s, const struct dfp_row *row, int64_t own_wait_ns)
+{
+    return is_notable(s, own_wait_ns) && dfp_share(own_wait_ns, row->waits.active_ns) >= WAITING;
+}
+
+static bool is_caught(const json_t *place)
+{
+    return dfp_has(place, "name") && strcmp(dfp_get_text(place, "name"), DFP_NO_STACK_NAME) != 0;
+}
+
+static void say_longest_caught(json_t *finding, json_t *places, int64_t active_ns)
+{
+    dfp_json_each (place, places) {
+        if (is_caught(place)) {
+            dfp_say(finding, ", and %s",
+                    dfp_percent_text(dfp_share(dfp_get_integer(place, "time_ns"), active_ns)).text);
+            dfp_say_wait_place(finding, place);
+            return;
+        }
+    }
+}
+
+static bool find_blocked(json_t *list, const struct dfp_rollup *s, uint32_t id)
+{
+    const struct dfp_row *row = &s->rows.items[id];
+
+    if (!waits_much(s, row, row->own_waits.blocked_ns) || waits_for_others(s, row))
+        return false;
+    json_t *places = dfp_row_wait_places_json(s, id, true, UINT32_MAX),
+           *place = first_place(places, "blocked");
+    double all = dfp_share(row->own_waits.blocked_ns, row->waits.active_ns);
+    double there = dfp_share(dfp_get_integer(place, "time_ns"), row->waits.active_ns);
+    bool one_place = there >= all * 0.9;
+    json_t *finding = dfp_add_warning(list, "blocked", NULL);
+
+    dfp_say_scope(finding, s, id);
+    dfp_say(finding, " spends %s ", dfp_percent_text(one_place ? there : all).text);
+    dfp_say_link(finding, "section", json_string("blocked"), json_string("blocked"));
+    if (!one_place)
+        dfp_say(finding, "; %s is", dfp_percent_text(there).text);
+    dfp_say_wait_place(finding, place);
+    if (!one_place && !is_caught(place))
+        say_longest_caught(finding, places, row->waits.active_ns);
+    dfp_say(finding, ".");
+    json_decref(places);
+    return true;
+}
+
+static bool find_runnable(json_t *list, const struct dfp_rollup *s, uint32_t id)
+{
+    const struct dfp_row *row = &s->rows.items[id];
+
+    if (!waits_much(s, row, row->own_waits.runnable_ns))
+        return false;
+    json_t *places = dfp_row_wait_places_json(s, id, true, UINT32_MAX),
+           *place = first_place(places, "runnable");
+    json_t *finding =
+        dfp_add_warning(list, "runnable", "Run fewer threads, or give it more CPUs or a quieter machine.");
+
+    dfp_say_scope(finding, s, id);
+    dfp_say(finding, " spends %s waiting for a CPU",
+            dfp_percent_text(dfp_share(row->own_waits.runnable_ns, row->waits.active_ns)).text);
+    if (dfp_has(place, "other"))
+        dfp_say(finding, ", most often taken by %s", dfp_get_text(place, "other"));
+    dfp_say(finding, ".");
+    json_decref(places);
+    return true;
+}
+
+/* Without waits, a long scope with few samples is the only sign of them. */
+static bool find_unexplained(json_t *list, const struct dfp_rollup *s, uint32_t id)
+{
+    const struct dfp_row *row = &s->rows.items[id];
+    int64_t time_ns = DFP_MIN(row->own_ns, row->own_waits.active_ns);
+    bool all_samples =
+        s->cpu && s->cpu == s->weight && !(s->profile->narrowed & ~(uint32_t)DFP_NARROWED_SCOPES);
+
+    if (s->blocked || !all_samples || !s->cpu->period_ns ||
+        s->profile->capture.sampler == DFP_SAMPLER_IMPORTED ||
+        dfp_share(time_ns, s->rows.items[0].total_ns) < 0.10)
+        return false;
+    int64_t sampled_ns = row->self * (int64_t)s->cpu->period_ns;
+    if ((uint64_t)time_ns / LONG_PERIODS < DFP_MAX(s->cpu->period_ns, DFP_MS) || sampled_ns > time_ns / 2 ||
+        waits_for_others(s, row))
+        return false;
+    json_t *finding = dfp_add_note(list, "unexplained", "Record with --waits to see where the rest went.");
+    dfp_say_scope(finding, s, id);
+    dfp_say(finding, " takes %s%s, but its samples account for %s of that.",
+            dfp_duration_text((double)time_ns).text, row->has_phases ? " outside its phases" : "",
+            dfp_percent_text(dfp_share(sampled_ns, time_ns)).text);
+    return true;
+}
+
+static void say_slow_causes(json_t *finding, uint32_t id, const json_t *slow)
+{
+    json_t *phase = json_array_get(json_object_get(slow, "phases"), 0);
+    json_t *function = json_array_get(json_object_get(slow, "functions"), 0);
+    json_t *tag = json_array_get(json_object_get(slow, "tags"), 0);
+
+    if (phase && dfp_get_integer(phase, "scope") != id) {
+        dfp_say(finding, " ");
+        dfp_say_link(finding, "scope", json_incref(json_object_get(phase, "scope")),
+                     json_incref(json_object_get(phase, "name")));
+        dfp_say(finding, " makes %s of the difference.",
+                dfp_percent_text(DFP_MIN(dfp_get_number(phase, "share"), 1)).text);
+    }
+    if (dfp_has(function, "function") || dfp_get_flag(function, "runnable")) {
+        dfp_say(finding, " About %s of it is%s",
+                dfp_percent_text(DFP_MIN(dfp_get_number(function, "share"), 1)).text,
+                dfp_get_flag(function, "runnable") ? " waiting for a CPU" : "");
+        dfp_say_function(finding, dfp_get_flag(function, "blocked") ? " blocked in " : " in ", function,
+                         "function", "name");
+        dfp_say_function(finding, ", from ", function, "from_function", "from");
+        dfp_say(finding, ".");
+    }
+    if (tag)
+        dfp_say(finding, " %s of them have %s=%s, against %s of typical ones.",
+                dfp_percent_text(dfp_get_number(tag, "slow_share")).text, dfp_get_text(tag, "key"),
+                dfp_get_text(tag, "value"), dfp_percent_text(dfp_get_number(tag, "typical_share")).text);
+}
+
+static bool find_slow_calls(json_t *list, const struct dfp_rollup *s, uint32_t id)
+{
+    const struct dfp_row *row = &s->rows.items[id];
+
+    /* A phase whose parent runs as often is covered by what is said of the parent. */
+    if (!is_notable(s, row->total_ns) || s->rows.items[row->parent].calls > 1)
+        return false;
+    struct dfp_durations durations = dfp_row_durations(s, id);
+    json_t *slow = dfp_slow_calls_json(s, &durations);
+    double slow_ns = dfp_get_number(slow, "slow_ns"), typical_ns = dfp_get_number(slow, "typical_ns");
+    bool found = slow_ns >= typical_ns * SLOW_RATIO && slow_ns >= TINY_CALL_NS;
+
+    if (found) {
+        json_t *finding = dfp_add_note(list, "slow_calls", NULL);
+        dfp_say(finding, "The slowest 5 %% of ");
+        dfp_say_scope(finding, s, id);
+        dfp_say(finding, " take %s, against a typical %s.", dfp_duration_text(slow_ns).text,
+                dfp_duration_text(typical_ns).text);
+        say_slow_causes(finding, id, slow);
+    }
+    json_decref(slow);
+    dfp_array_free(&durations.buckets);
+    return found;
+}
+
+static void find_in_scopes(json_t *list, const struct dfp_rollup *s)
+{
+    static bool (*const finders[])(json_t *, const struct dfp_rollup *, uint32_t) = {
+        find_failures,   find_blocked,  find_runnable,  find_unexplained,
+        find_slow_calls, find_no_phase, find_tiny_calls};
+    dfp_u32_array rows = dfp_rows_by_time(s);
+
+    for (size_t kind = 0; kind < DFP_COUNT(finders); kind++)
+        for (uint32_t i = 0, found = 0; i < rows.len && found < EACH_KIND; i++)
+            found += s->rows.items[rows.items[i]].calls && finders[kind](list, s, rows.items[i]);
+    dfp_array_free(&rows);
+}
+
+/* ---- About the samples ---- */
+
+/* For each stack: the outermost overhead on it, and the program's function that called that. */
+struct overhead_stack {
+    enum dfp_overhead kind;
+    uint32_t caller;
+};
+
+/* Sums the weight of each kind of overhead by its caller. */
+static struct dfp_tally tally_overheads(const struct dfp_rollup *s, const int64_t *weights)
+{
+    const struct dfp_profile *p = s->profile;
+    enum dfp_overhead *kinds = dfp_alloc(p->functions.len, sizeof *kinds);
+    struct overhead_stack *stacks = dfp_alloc(p->stacks.len, sizeof *stacks);
+    struct dfp_tally tally = {0};
+
+    for (uint32_t i = 1; i < p->functions.len; i++)
+        kinds[i] = dfp_overhead_of(p, i);
+    for (uint32_t i = 1; i < p->stacks.len; i++) {
+        uint32_t parent = p->stacks.items[i].parent;
+        stacks[i] = stacks[parent].kind
+                        ? stacks[parent]
+                        : (struct overhead_stack){kinds[dfp_leaf_function(p, i)], s->own_callers[parent]};
+        if (stacks[i].kind && weights[i])
+            dfp_tally_at(&tally, stacks[i].kind, stacks[i].caller)->amount += weights[i];
+    }
+    free(kinds);
+    free(stacks);
+    dfp_tally_rank(&tally);
+    return tally;
+}
+
+static void find_overheads(json_t *list, const struct dfp_rollup *s, const int64_t *weights, int64_t total)
+{
+    static const struct {
+        const char *kind, *place, *remedy;
+    } overheads[DFP_OVERHEAD_COUNT] = {
+        [DFP_OVERHEAD_ALLOCATOR] = {"allocator", "the allocator",
+                                    "Reuse memory, reserve it ahead, or use an arena."},
+        [DFP_OVERHEAD_LOCKS] = {"locks", "locks", "Take them less often, or split what they guard."},
+        [DFP_OVERHEAD_LOGGING] = {"logging", "logging",
+                                  "Log less, or test the level before building a message."},
+        [DFP_OVERHEAD_EXCEPTIONS] = {"exceptions", "exceptions", "Return expected failures as values."},
+    };
+    struct dfp_tally tally = tally_overheads(s, weights);
+
+    for (unsigned kind = DFP_OVERHEAD_NONE + 1; kind < DFP_OVERHEAD_COUNT; kind++) {
+        const struct dfp_sum *first = NULL;
+        int64_t weight = 0;
+        dfp_each (sum, &tally.sums) {
+            first = !first && sum->a == kind ? sum : first;
+            weight += sum->a == kind ? sum->amount : 0;
+        }
+        if (!first || weight < OVERHEAD_SAMPLES || dfp_share(weight, total) < OVERHEAD)
+            continue;
+        json_t *finding = dfp_add_warning(list, overheads[kind].kind, overheads[kind].remedy);
+        dfp_say(finding, "%s of the samples are in %s", dfp_percent_text(dfp_share(weight, total)).text,
+                overheads[kind].place);
+        if (first->b) {
+            dfp_say(finding, ", %s of those from ", dfp_percent_text(dfp_share(first->amount, weight)).text);
+            dfp_say_link(finding, "function", json_integer((json_int_t)first->b),
+                         dfp_short_name(s->profile, (uint32_t)first->b));
+        }
+        dfp_say(finding, ".");
+    }
+    dfp_tally_free(&tally);
+}
+
+static void find_unoptimised(json_t *list, const struct dfp_profile *p, const int64_t *weights, int64_t total)
+{
+    struct dfp_tally modules = {0};
+    int64_t weight = 0;
+
+    for (uint32_t i = 1; i < p->stacks.len; i++) {
+        if (weights[i] && dfp_stack_function(p, i)->flags & DFP_FUNCTION_UNOPTIMISED) {
+            dfp_tally_at(&modules, dfp_stack_function(p, i)->module, 0)->amount += weights[i];
+            weight += weights[i];
+        }
+    }
+    dfp_tally_rank(&modules);
+    if (modules.sums.len && dfp_share(weight, total) >= UNOPTIMISED) {
+        const char *path = dfp_text(p, p->modules.items[modules.sums.items[0].a].path);
+        json_t *finding =
+            dfp_add_warning(list, "unoptimised", "Profile a build with -O2 -g: its hot spots will differ.");
+        dfp_say(finding, "%s of the samples are in code built without optimisation, %sin ",
+                dfp_percent_text(dfp_share(weight, total)).text, modules.sums.len > 1 ? "most of them " : "");
+        dfp_say_link(finding, "section", json_string("libs"), json_string(dfp_basename(path)));
+        dfp_say(finding, ".");
+    }
+    dfp_tally_free(&modules);
+}
+
+static void find_few_samples(json_t *list, const struct dfp_profile *p)
+{
+    const struct dfp_series *series = dfp_counted_series(p);
+
+    if (!series || strcmp(dfp_text(p, series->unit), "samples") != 0)
+        return;
+    int64_t count = dfp_series_totals(series).total;
+    if (count < 0 || count >= ENOUGH_SAMPLES)
+        return;
+    json_t *finding = dfp_add_warning(list, "few_samples", "Record more work, or at a higher --rate.");
+    if (count)
+        dfp_say(finding, "Too few samples to trust a share: with %s, one can be off by %.0f points.",
+                dfp_count_text(count).text, 98 / sqrt((double)count));
+    else
+        dfp_say(finding, "No native samples were taken. That does not mean that the program was idle.");
+}
+
+static void find_throttling(json_t *list, const struct dfp_profile *p)
+{
+    double throttled_ns = (double)p->capture.stats[DFP_STAT_CGROUP_THROTTLED_NS];
+
+    if (throttled_ns > 0 && throttled_ns >= (double)(p->capture.to_ns - p->capture.from_ns) * THROTTLED)
+        dfp_say(
+            dfp_add_warning(list, "cgroup_throttled", "Raise its CPU limit (cpu.max), or run fewer threads."),
+            "The program's cgroup ran out of CPU quota, and was throttled for %s during the capture.",
+            dfp_duration_text(throttled_ns).text);
+}
+
+json_t *dfp_findings_json(const struct dfp_rollup *s)
+{
+    json_t *list = json_array();
+    int64_t *weights = dfp_stack_weights(s->profile, s->cpu);
+    int64_t total = s->cpu ? dfp_series_totals(s->cpu).total : 0;
+
+    find_unoptimised(list, s->profile, weights, total);
+    find_throttling(list, s->profile);
+    find_in_scopes(list, s);
+    find_overheads(list, s, weights, total);
+    find_few_samples(list, s->profile);
+    free(weights);
+    return list;
+}

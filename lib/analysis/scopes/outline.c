@@ -1,0 +1,504 @@
+/* Scope rows are chosen first, and functions fill the room that is left. Only the function trees of rows that
+ * show are kept, so memory does not grow with the number of scope paths. */
+#include "analysis/scopes/outline.h"
+
+#include "analysis/calls/names.h"
+#include "analysis/calls/top.h"
+#include "analysis/scopes/scopes.h"
+#include "analysis/values.h"
+#include "base/memory.h"
+#include "profile/select.h"
+
+#include <errno.h>
+#include <math.h>
+#include <string.h>
+
+static const double MINOR_SHARE = 0.02;
+
+/* Entry 0 is the opened row, and parents come first. */
+struct entry {
+    int64_t self, inclusive; /* of a function */
+    double priority;         /* its share, or a descendant's when that is larger */
+    json_t *sort_key;
+    struct dfp_place place;
+    uint32_t parent, level;
+    uint32_t node;   /* in the tree being added */
+    uint32_t folded; /* callers that it stands for */
+    uint32_t hidden; /* children that do not show */
+    bool shown;
+};
+
+/* The functions of one scope's own samples. */
+struct functions {
+    dfp_tree tree;
+    struct dfp_groups children;
+    bool *wanted; /* by node: it or a callee matches the filter */
+};
+
+struct outline {
+    const struct dfp_rollup *rollup;
+    struct dfp_calls *calls;
+    const struct dfp_outline_options *options;
+    bool *matching_functions, *wanted_rows, *wanted_own; /* NULL without a filter */
+    DFP_ARRAY(struct entry) entries;
+    uint64_t deepest, room, count;
+};
+
+json_t *dfp_place_id(struct dfp_place place)
+{
+    return place.in_functions ? json_sprintf("function:%u:%u", place.row, place.call)
+                              : json_sprintf("semantic:%u", place.row);
+}
+
+/* ---- The filter ---- */
+
+static bool matches(const struct outline *o, const char *name)
+{
+    return strcasestr(name, o->options->filter) || dfp_name_matches(name, o->options->filter);
+}
+
+/* The stacks that hold a matching function. */
+static bool *match_stacks(const struct outline *o)
+{
+    const struct dfp_profile *p = o->rollup->profile;
+    bool *stacks = dfp_alloc(p->stacks.len, sizeof *stacks);
+
+    for (uint32_t i = 1; i < p->stacks.len; i++)
+        stacks[i] = stacks[p->stacks.items[i].parent] || o->matching_functions[dfp_leaf_function(p, i)];
+    stacks[0] = o->matching_functions[0];
+    return stacks;
+}
+
+static void apply_filter(struct outline *o)
+{
+    const struct dfp_rollup *s = o->rollup;
+
+    o->matching_functions = dfp_alloc(s->profile->functions.len, sizeof(bool));
+    o->wanted_rows = dfp_alloc(s->rows.len, sizeof(bool));
+    o->wanted_own = dfp_alloc(s->rows.len, sizeof(bool));
+    for (uint32_t i = 0; i < s->profile->functions.len; i++)
+        o->matching_functions[i] = matches(o, dfp_function_name(s->profile, i));
+    bool *stacks = match_stacks(o);
+    for (uint32_t i = 0; s->weight && i < s->weight->samples.len; i++)
+        o->wanted_own[dfp_sample_row(s, &s->weight->samples.items[i])] |=
+            stacks[s->weight->samples.items[i].stack];
+    for (uint32_t i = s->rows.len - 1; i > 0; i--) {
+        o->wanted_rows[i] |= o->wanted_own[i] || (s->rows.items[i].present && matches(o, dfp_row_name(s, i)));
+        o->wanted_rows[s->rows.items[i].parent] |= o->wanted_rows[i];
+    }
+    free(stacks);
+}
+
+/* ---- Candidates ---- */
+
+static bool holds_functions(const struct outline *o, struct dfp_place place)
+{
+    return place.in_functions || !o->rollup->rows.items[place.row].has_phases;
+}
+
+/* Past the deepest level it only counts as hidden. */
+static void add_child(struct outline *o, uint32_t parent, struct entry child)
+{
+    child.parent = parent;
+    child.level = o->entries.items[parent].level + 1;
+    o->entries.items[parent].hidden++;
+    if (child.level <= o->deepest)
+        dfp_push(&o->entries, child);
+}
+
+static void add_scope(struct outline *o, uint32_t parent, struct dfp_place place)
+{
+    const struct dfp_row *row = &o->rollup->rows.items[place.row], *whole = &o->rollup->rows.items[0];
+    double time = dfp_share(place.in_functions ? row->own_ns : row->total_ns, whole->total_ns);
+    double weight = dfp_share(place.in_functions ? row->self : row->inclusive, whole->inclusive);
+
+    add_child(o, parent,
+              (struct entry){.place = place,
+                             .priority = fmax(dfp_ranks_by_weight(o->rollup) ? 0 : time, fabs(weight))});
+}
+
+static void add_scopes(struct outline *o)
+{
+    const struct dfp_rollup *s = o->rollup;
+
+    for (uint32_t i = 0; i < o->entries.len; i++) {
+        uint32_t id = o->entries.items[i].place.row;
+        if (holds_functions(o, o->entries.items[i].place))
+            continue;
+        dfp_each_member (row, &s->subrows, id)
+            if (*row && s->rows.items[*row].present && (!o->wanted_rows || o->wanted_rows[*row]))
+                add_scope(o, i, (struct dfp_place){.row = *row});
+        if (s->rows.items[id].calls && (!o->wanted_own || o->wanted_own[id]))
+            add_scope(o, i, (struct dfp_place){.row = id, .in_functions = true});
+    }
+}
+
+static uint32_t function_at(const struct outline *o, const struct functions *f, uint32_t node)
+{
+    return o->calls->rows.items[f->tree.items[node].call].function;
+}
+
+static struct functions load_functions(const struct outline *o, uint32_t row)
+{
+    struct functions f = {0};
+    dfp_sample_array stacks = dfp_row_stacks(o->rollup, row);
+
+    dfp_tree_begin(&f.tree);
+    dfp_each (sample, &stacks)
+        if (sample->weight)
+            dfp_tree_add(&f.tree, o->calls, sample);
+    dfp_tree_end(&f.tree, o->calls);
+    dfp_array_free(&stacks);
+    f.children = dfp_group_by(&f.tree, parent, f.tree.len);
+    f.wanted = dfp_alloc(f.tree.len, sizeof *f.wanted);
+    for (uint32_t i = f.tree.len - 1; i > 0; i--) {
+        f.wanted[i] |= !o->matching_functions || o->matching_functions[function_at(o, &f, i)];
+        f.wanted[f.tree.items[i].parent] |= f.wanted[i];
+    }
+    return f;
+}
+
+static void functions_free(struct functions *f)
+{
+    dfp_array_free(&f->tree);
+    dfp_groups_free(&f->children);
+    free(f->wanted);
+}
+
+/* The tree's length when the call is not in it. */
+static uint32_t find_node(const struct functions *f, uint32_t call)
+{
+    uint32_t node = 0;
+
+    while (node < f->tree.len && f->tree.items[node].call != call)
+        node++;
+    return node;
+}
+
+/* That a stack was cut must stay in sight. */
+static bool is_cut_root(const struct outline *o, const struct functions *f, uint32_t node)
+{
+    return !f->tree.items[node].parent &&
+           !strcmp(dfp_function_name(o->rollup->profile, function_at(o, f, node)), DFP_TRUNCATED_NAME);
+}
+
+/* The one callee that a node folds into, or 0: it only passes its samples on, or leads to a filter's match.
+ */
+static uint32_t folds_into(const struct outline *o, const struct functions *f, uint32_t node)
+{
+    uint32_t callee = 0, callees = 0;
+    bool stays = o->matching_functions ? o->matching_functions[function_at(o, f, node)]
+                                       : f->tree.items[node].self != 0;
+
+    if (!node || stays || o->options->all_frames || is_cut_root(o, f, node))
+        return 0;
+    dfp_each_member (child, &f->children, node) {
+        callee = f->wanted[*child] ? *child : callee;
+        callees += f->wanted[*child];
+    }
+    return callees == 1 ? callee : 0;
+}
+
+/* Weight counts for less with each level, so that one deep chain does not take all the room. */
+static void add_callees(struct outline *o, const struct functions *f, uint32_t holder, uint32_t parent)
+{
+    double levels = o->entries.items[parent].level - o->entries.items[holder].level + 1;
+    uint32_t caller = o->entries.items[parent].node, row = o->entries.items[parent].place.row;
+
+    dfp_each_member (child, &f->children, caller) {
+        uint32_t node = *child, folded = 0;
+        if (!node || !f->wanted[node])
+            continue;
+        for (uint32_t callee; (callee = folds_into(o, f, node)); folded++)
+            node = callee;
+        const struct dfp_node *sums = &f->tree.items[node];
+        add_child(o, parent,
+                  (struct entry){.self = sums->self,
+                                 .inclusive = sums->inclusive,
+                                 .priority =
+                                     o->matching_functions && !o->matching_functions[function_at(o, f, node)]
+                                         ? 0
+                                         : fabs((double)sums->inclusive) / levels,
+                                 .place = {row, sums->call, true},
+                                 .node = node,
+                                 .folded = folded});
+    }
+}
+
+/* Counts the functions under an entry, and keeps them if they may show. False when its call has no samples.
+ */
+static bool add_functions(struct outline *o, uint32_t holder)
+{
+    struct entry *entry = &o->entries.items[holder];
+    struct functions f = load_functions(o, entry->place.row);
+    uint32_t first = o->entries.len;
+    bool keep = entry->shown && o->room,
+         found = (entry->node = find_node(&f, entry->place.call)) < f.tree.len;
+
+    if (found) {
+        entry->self = f.tree.items[entry->node].self;
+        entry->inclusive = f.tree.items[entry->node].inclusive;
+        add_callees(o, &f, holder, holder);
+    }
+    for (uint32_t i = first; i < o->entries.len; i++)
+        add_callees(o, &f, holder, i);
+    o->count += o->entries.len - first;
+    o->entries.len = keep ? o->entries.len : first;
+    functions_free(&f);
+    return found;
+}
+
+/* ---- Rows ---- */
+
+static json_t *figures_json(const struct outline *o, const struct entry *entry, bool detailed)
+{
+    const struct dfp_rollup *s = o->rollup;
+
+    if (!entry->place.in_functions)
+        return dfp_scope_json(s, entry->place.row, detailed);
+    if (!entry->place.call)
+        return dfp_own_json(s, entry->place.row);
+    json_t *row = dfp_function_json(s->profile, o->calls->rows.items[entry->place.call].function,
+                                    o->options->full_names);
+    json_object_update_new(row,
+                           json_pack("{ss sI sI sI}", "kind", "function", "folded", (json_int_t)entry->folded,
+                                     "self", entry->self, "inclusive", entry->inclusive));
+    return row;
+}
+
+static json_t *row_json(const struct outline *o, const struct entry *entry)
+{
+    bool opened = entry == o->entries.items, at_root = dfp_is_root(o->options->opened);
+    json_t *row = json_pack("{so}", "id", dfp_place_id(entry->place)),
+           *figures = figures_json(o, entry, opened);
+
+    json_object_del(figures, "parent");
+    json_object_update_missing_new(row, figures);
+    dfp_json_set(row, "scope", json_integer(entry->place.row));
+    dfp_json_set(row, "parent",
+                 opened || (at_root && !entry->parent) ? json_null()
+                                                       : dfp_place_id(o->entries.items[entry->parent].place));
+    dfp_json_set(row, "depth", json_integer(entry->level - at_root));
+    dfp_json_set(row, "hidden_children", json_integer(entry->hidden));
+    dfp_json_set(
+        row, "inclusive_share",
+        dfp_json_ratio(dfp_get_number(row, "inclusive"), (double)o->rollup->rows.items[0].inclusive));
+    return row;
+}
+
+/* ---- Order and choice ---- */
+
+/* Whether the order is by duration or by inclusive weight. Either puts functions in order of weight. */
+static bool by_size(const struct outline *o)
+{
+    const struct dfp_column *sort = &o->options->sort;
+    return !sort->group && (!strcmp(sort->key, "total_ns") || !strcmp(sort->key, "inclusive"));
+}
+
+/* Building a row only to sort it is slow, so the default orders do without. */
+static void set_sort_key(const struct outline *o, struct entry *entry)
+{
+    const struct dfp_row *row = &o->rollup->rows.items[entry->place.row];
+
+    if (entry->sort_key)
+        return;
+    if (by_size(o)) {
+        entry->sort_key =
+            dfp_json_if(o->options->sort.unit == DFP_COLUMN_TIME && !entry->place.call && dfp_row_timed(row),
+                        entry->place.in_functions ? row->own_ns : row->total_ns);
+        return;
+    }
+    json_t *json = row_json(o, entry), *value = dfp_column_value(&o->options->sort, json);
+    entry->sort_key = value ? json_incref(value) : json_null();
+    json_decref(json);
+}
+
+static int64_t weight_of(const struct outline *o, const struct entry *entry)
+{
+    const struct dfp_row *row = &o->rollup->rows.items[entry->place.row];
+    return entry->place.call ? entry->inclusive : entry->place.in_functions ? row->self : row->inclusive;
+}
+
+/* Rows that lack the figure come last, the heaviest first. */
+static int compare_keys(const struct outline *o, const struct entry *x, const struct entry *y)
+{
+    if (json_is_null(x->sort_key) != json_is_null(y->sort_key))
+        return json_is_null(x->sort_key) ? 1 : -1;
+    if (json_is_null(x->sort_key))
+        return DFP_ORDER(weight_of(o, y), weight_of(o, x));
+    if (json_is_string(x->sort_key))
+        return strcmp(json_string_value(x->sort_key), json_string_value(y->sort_key));
+    int order = DFP_ORDER(json_number_value(y->sort_key), json_number_value(x->sort_key));
+    return strcmp(o->options->sort.key, "start_ns") ? order : -order;
+}
+
+static int in_order(const void *a, const void *b, void *outline)
+{
+    const struct outline *o = outline;
+    const struct entry *x = &o->entries.items[*(const uint32_t *)a],
+                       *y = &o->entries.items[*(const uint32_t *)b];
+    int order = compare_keys(o, x, y);
+
+    return order                          ? order
+           : x->place.row != y->place.row ? DFP_ORDER(x->place.row, y->place.row)
+                                          : DFP_ORDER(x->place.call, y->place.call);
+}
+
+/* The top level is filled in order, unless that is the order of weight anyway. */
+static bool goes_first(const struct outline *o, const struct entry *entry)
+{
+    return !entry->parent && !(entry->place.call && by_size(o));
+}
+
+static int by_claim(const void *a, const void *b, void *outline)
+{
+    const struct outline *o = outline;
+    const struct entry *x = &o->entries.items[*(const uint32_t *)a],
+                       *y = &o->entries.items[*(const uint32_t *)b];
+
+    if (goes_first(o, x) || goes_first(o, y))
+        return goes_first(o, x) && goes_first(o, y) ? in_order(a, b, outline) : goes_first(o, x) ? -1 : 1;
+    return x->priority != y->priority ? DFP_ORDER(y->priority, x->priority) : DFP_ORDER(x, y);
+}
+
+/* Marked scopes never are: their time is exact, however few their samples. */
+static bool is_minor(const struct outline *o, const struct entry *entry)
+{
+    const struct dfp_outline_options *options = o->options;
+
+    return options->brief && dfp_is_root(options->opened) && !options->filter && by_size(o) &&
+           (entry->place.call || dfp_ranks_by_weight(o->rollup)) &&
+           fabs((double)weight_of(o, entry)) < MINOR_SHARE * fabs((double)o->rollup->rows.items[0].inclusive);
+}
+
+/* Shows up to `most` more of the entries from `first` to `end`. */
+static void choose(struct outline *o, uint32_t first, uint32_t end, uint64_t most)
+{
+    dfp_u32_array ids = {0};
+
+    for (uint32_t i = end; i-- > first;) {
+        struct entry *entry = &o->entries.items[i], *parent = &o->entries.items[entry->parent];
+        parent->priority = fmax(parent->priority, entry->priority);
+        if (!entry->parent)
+            set_sort_key(o, entry);
+        if (!entry->shown && !is_minor(o, entry))
+            dfp_push(&ids, i);
+    }
+    if (most && ids.len > most)
+        qsort_r(ids.items, ids.len, sizeof *ids.items, by_claim, o);
+    for (uint32_t i = 0; i < ids.len && i < most; i++, o->room--) {
+        struct entry *entry = &o->entries.items[ids.items[i]];
+        entry->shown = true;
+        o->entries.items[entry->parent].hidden--;
+    }
+    dfp_array_free(&ids);
+}
+
+struct shown_entry {
+    uint32_t id, parent;
+};
+
+static json_t *rows_json(struct outline *o)
+{
+    DFP_ARRAY(struct shown_entry) shown = {0};
+    dfp_u32_array pending = {0};
+    json_t *rows = json_array();
+
+    for (uint32_t i = 1; i < o->entries.len; i++) {
+        if (o->entries.items[i].shown) {
+            set_sort_key(o, &o->entries.items[i]);
+            dfp_push(&shown, (struct shown_entry){i, o->entries.items[i].parent});
+        }
+    }
+    if (shown.len)
+        qsort_r(shown.items, shown.len, sizeof *shown.items, in_order, o);
+    struct dfp_groups children = dfp_group_by(&shown, parent, o->entries.len);
+    for (dfp_push(&pending, 0); pending.len;) {
+        uint32_t id = pending.items[--pending.len];
+        if (id)
+            json_array_append_new(rows, row_json(o, &o->entries.items[id]));
+        for (uint32_t i = children.starts[id + 1]; i > children.starts[id]; i--)
+            dfp_push(&pending, shown.items[children.members[i - 1]].id);
+    }
+    dfp_groups_free(&children);
+    dfp_array_free(&pending);
+    dfp_array_free(&shown);
+    return rows;
+}
+
+/* False when the opened place is not in the profile. */
+static bool gather(struct outline *o)
+{
+    struct dfp_place opened = o->options->opened;
+    const struct dfp_rollup *s = o->rollup;
+    bool found = opened.row < s->rows.len && (!opened.row || s->rows.items[opened.row].present);
+
+    if (!found)
+        return false;
+    if (o->options->filter)
+        apply_filter(o);
+    dfp_push(&o->entries, (struct entry){.place = opened, .shown = true});
+    add_scopes(o);
+    uint32_t scopes = o->entries.len;
+    o->count = scopes - 1;
+    /* Under a filter, half the room waits for the functions that match. */
+    choose(o, 1, scopes, o->options->filter ? o->room - o->room / 2 : o->room);
+    for (uint32_t i = 0; i < scopes; i++)
+        if (holds_functions(o, o->entries.items[i].place))
+            found &= add_functions(o, i);
+    choose(o, scopes, o->entries.len, o->room);
+    choose(o, 1, scopes, o->room);
+    return found;
+}
+
+int dfp_set_outline(json_t *answer, const struct dfp_rollup *s, struct dfp_calls *calls,
+                    const struct dfp_outline_options *options, struct dfp_error *err)
+{
+    bool at_root = dfp_is_root(options->opened);
+    struct outline o = {.rollup = s,
+                        .calls = calls,
+                        .options = options,
+                        .deepest = DFP_MIN(options->depth, UINT32_MAX) + at_root,
+                        .room = options->limit ? options->limit : UINT64_MAX};
+    int rc = 0;
+
+    if (gather(&o)) {
+        json_t *rows = rows_json(&o);
+        json_object_update_new(answer,
+                               json_pack("{so ss so sI sI so}", "opened",
+                                         at_root ? json_null() : row_json(&o, o.entries.items), "sort",
+                                         options->sort.name, "filter",
+                                         options->filter ? dfp_json_repaired(options->filter) : json_null(),
+                                         "shown", json_array_size(rows), "of", o.count, "rows", rows));
+    } else {
+        json_t *id = dfp_place_id(options->opened);
+        rc = dfp_fail(err, -ENOENT, "take an id from the first column of a view", "there is no row %s%s",
+                      json_string_value(id), s->profile->narrowed ? " in what is selected" : "");
+        json_decref(id);
+    }
+    dfp_each (entry, &o.entries)
+        json_decref(entry->sort_key);
+    dfp_array_free(&o.entries);
+    free(o.matching_functions);
+    free(o.wanted_rows);
+    free(o.wanted_own);
+    return rc;
+}
+
+struct dfp_place dfp_place_above(const struct dfp_rollup *s, struct dfp_calls *calls,
+                                 const struct dfp_outline_options *options)
+{
+    struct dfp_place place = options->opened;
+    const struct outline o = {.rollup = s, .calls = calls, .options = options};
+
+    if (!place.call)
+        return (struct dfp_place){.row = place.in_functions ? place.row : s->rows.items[place.row].parent};
+    struct functions f = load_functions(&o, place.row);
+    uint32_t node = f.tree.items[find_node(&f, place.call)].parent;
+    while (folds_into(&o, &f, node))
+        node = f.tree.items[node].parent;
+    place.call = f.tree.items[node].call;
+    place.in_functions = place.call || s->rows.items[place.row].has_phases;
+    functions_free(&f);
+    return place;
+}

@@ -1,0 +1,246 @@
+#include "analysis/scopes/rollup.h"
+
+#include "analysis/calls/calls.h"
+#include "analysis/calls/names.h"
+#include "base/memory.h"
+
+#include <string.h>
+
+static const struct dfp_series *interval_series(const struct dfp_profile *p, const char *name)
+{
+    const struct dfp_series *series = dfp_profile_series(p, name);
+    return series && series->flags & DFP_SERIES_INTERVAL ? series : NULL;
+}
+
+static void choose_series(struct dfp_rollup *s)
+{
+    const struct dfp_profile *p = s->profile;
+
+    s->weight = p->series.len ? &p->series.items[p->default_series] : NULL;
+    s->blocked = interval_series(p, DFP_SERIES_BLOCKED);
+    s->runnable = interval_series(p, DFP_SERIES_RUNNABLE);
+    s->cpu = dfp_profile_series(p, DFP_SERIES_CPU);
+    if (!s->cpu && s->weight && !strcmp(dfp_text(p, s->weight->unit), "samples"))
+        s->cpu = s->weight;
+}
+
+uint32_t dfp_sample_row(const struct dfp_rollup *s, const struct dfp_sample *sample)
+{
+    if (sample->scope || s->profile->paths.len == 1)
+        return s->profile->scopes.items[sample->scope].path;
+    return sample->flags & DFP_SAMPLE_AMBIGUOUS ? s->ambiguous : s->unattributed;
+}
+
+static void add_scope(struct dfp_row *row, const struct dfp_scope *scope)
+{
+    int64_t calls = (int64_t)scope->calls, start_ns = (int64_t)scope->start_ns;
+
+    row->start_ns = row->calls ? DFP_MIN(row->start_ns, start_ns) : start_ns;
+    row->calls += calls;
+    row->unclosed += scope->flags & DFP_SCOPE_UNCLOSED ? calls : 0;
+    row->crossed += scope->flags & DFP_SCOPE_CROSSED ? calls : 0;
+    row->summarised += scope->flags & DFP_SCOPE_SUMMARY ? calls : 0;
+    row->total_ns += (int64_t)scope->duration_ns;
+    row->own_ns += (int64_t)DFP_MIN(scope->own_ns, scope->duration_ns);
+    row->own_waits.active_ns += (int64_t)scope->self_active_ns;
+    row->own_waits.partial |= (scope->flags & DFP_SCOPE_PARTIAL) != 0;
+    row->flags |= scope->flags;
+    row->present = true;
+}
+
+static void add_series(struct dfp_rollup *s, const struct dfp_series *series)
+{
+    int64_t *events = NULL;
+
+    if (series->flags & DFP_SERIES_COUNTER)
+        events = s->events[series - s->profile->series.items] = dfp_alloc(s->rows.len, sizeof *events);
+    dfp_each (sample, &series->samples) {
+        uint32_t id = dfp_sample_row(s, sample);
+        struct dfp_row *row = &s->rows.items[id];
+        if (events)
+            events[id] += sample->weight;
+        if (series == s->weight) {
+            row->self += sample->weight;
+            row->present = true;
+        }
+        if (!sample->scope || sample->flags & DFP_SAMPLE_INHERITED)
+            continue;
+        if (series == s->cpu)
+            row->own_waits.sampled_ns += sample->weight * (int64_t)series->period_ns;
+        else if (series == s->blocked)
+            row->own_waits.blocked_ns += sample->weight;
+        else if (series == s->runnable)
+            row->own_waits.runnable_ns += sample->weight;
+    }
+    for (uint32_t i = s->rows.len - 1; events && i > 0; i--)
+        events[s->rows.items[i].parent] += events[i];
+}
+
+static void add_waits(struct dfp_waits *sum, const struct dfp_waits *part)
+{
+    sum->active_ns += part->active_ns;
+    sum->runnable_ns += part->runnable_ns;
+    sum->blocked_ns += part->blocked_ns;
+    sum->sampled_ns += part->sampled_ns;
+    sum->partial |= part->partial;
+}
+
+static void sum_upwards(struct dfp_rollup *s)
+{
+    for (uint32_t i = s->rows.len - 1; i > 0; i--) {
+        struct dfp_row *row = &s->rows.items[i], *parent = &s->rows.items[row->parent];
+        row->inclusive += row->self;
+        add_waits(&row->waits, &row->own_waits);
+        parent->inclusive += row->inclusive;
+        add_waits(&parent->waits, &row->waits);
+        parent->present |= row->present;
+        parent->has_phases |= row->present;
+    }
+    s->rows.items[0].inclusive += s->rows.items[0].self;
+}
+
+void dfp_rollup_init(struct dfp_rollup *s, const struct dfp_profile *p)
+{
+    *s = (struct dfp_rollup){.profile = p,
+                             .ambiguous = p->paths.len,
+                             .unattributed = p->paths.len + 1,
+                             .instances = dfp_group_by(&p->scopes, path, p->paths.len + 2),
+                             .children = dfp_group_by(&p->scopes, parent, p->scopes.len),
+                             .tags = dfp_group_by(&p->tags, scope, p->scopes.len),
+                             .counters = dfp_group_by(&p->counters, scope, p->scopes.len),
+                             .buckets = dfp_group_by(&p->buckets, scope, p->scopes.len),
+                             .samples = dfp_alloc(p->series.len, sizeof *s->samples),
+                             .events = dfp_alloc(p->series.len, sizeof *s->events),
+                             .own_callers = dfp_own_callers(p),
+                             .place_of_stack = dfp_alloc(p->stacks.len, sizeof *s->place_of_stack)};
+    choose_series(s);
+    dfp_resize(&s->rows, (size_t)p->paths.len + 2);
+    for (uint32_t i = 1; i < p->paths.len; i++)
+        s->rows.items[i].parent = p->paths.items[i].parent;
+    s->subrows = dfp_group_by(&s->rows, parent, s->rows.len);
+    dfp_each_row (scope, &p->scopes) {
+        add_scope(&s->rows.items[scope->path], scope);
+        s->rows.items[0].total_ns += scope->parent ? 0 : (int64_t)scope->duration_ns;
+    }
+    for (uint32_t i = 0; i < p->series.len; i++) {
+        s->samples[i] = dfp_group_by(&p->series.items[i].samples, scope, p->scopes.len);
+        add_series(s, &p->series.items[i]);
+    }
+    sum_upwards(s);
+}
+
+void dfp_rollup_deinit(struct dfp_rollup *s)
+{
+    struct dfp_groups *indexes[] = {&s->subrows, &s->instances, &s->children,
+                                    &s->tags,    &s->counters,  &s->buckets};
+
+    for (size_t i = 0; i < DFP_COUNT(indexes); i++)
+        dfp_groups_free(indexes[i]);
+    for (uint32_t i = 0; i < s->profile->series.len; i++) {
+        dfp_groups_free(&s->samples[i]);
+        free(s->events[i]);
+    }
+    free(s->samples);
+    free(s->events);
+    free(s->own_callers);
+    free(s->place_of_stack);
+    dfp_array_free(&s->rows);
+}
+
+void dfp_scope_samples(const struct dfp_rollup *s, const struct dfp_series *series, uint32_t scope,
+                       dfp_sample_list *samples)
+{
+    dfp_each_member (i, &s->samples[series - s->profile->series.items], scope)
+        dfp_push(samples, &series->samples.items[*i]);
+}
+
+void dfp_row_samples(const struct dfp_rollup *s, const struct dfp_series *series, uint32_t row,
+                     dfp_sample_list *samples)
+{
+    if (!series)
+        return;
+    if (row && row < s->ambiguous) {
+        dfp_each_member (scope, &s->instances, row)
+            dfp_scope_samples(s, series, *scope, samples);
+        return;
+    }
+    dfp_each_member (i, &s->samples[series - s->profile->series.items], 0)
+        if (dfp_sample_row(s, &series->samples.items[*i]) == row)
+            dfp_push(samples, &series->samples.items[*i]);
+}
+
+/* A row's samples lie scattered among all the others, so they are fetched well ahead. */
+dfp_sample_array dfp_merge_stacks(const struct dfp_rollup *s, const dfp_sample_list *samples)
+{
+    enum { AHEAD = 16 };
+    dfp_sample_array merged = {0};
+
+    for (uint32_t i = 0; i < samples->len; i++) {
+        if (samples->len - i > 2 * AHEAD) {
+            __builtin_prefetch(&samples->items[i + 2 * AHEAD]->weight);
+            __builtin_prefetch(&s->place_of_stack[samples->items[i + AHEAD]->stack]);
+        }
+        const struct dfp_sample *sample = samples->items[i];
+        uint32_t *place = &s->place_of_stack[sample->stack];
+        if (*place)
+            merged.items[*place - 1].weight += sample->weight;
+        else
+            *place =
+                dfp_push(&merged, (struct dfp_sample){.stack = sample->stack, .weight = sample->weight}) + 1;
+    }
+    dfp_each (sample, &merged)
+        s->place_of_stack[sample->stack] = 0;
+    return merged;
+}
+
+dfp_sample_array dfp_row_stacks(const struct dfp_rollup *s, uint32_t row)
+{
+    dfp_sample_list samples = {0};
+
+    dfp_row_samples(s, s->weight, row, &samples);
+    dfp_sample_array stacks = dfp_merge_stacks(s, &samples);
+    dfp_array_free(&samples);
+    return stacks;
+}
+
+void dfp_add_descendants(const struct dfp_rollup *s, dfp_u32_array *scopes)
+{
+    for (uint32_t i = 0; i < scopes->len; i++)
+        dfp_each_member (child, &s->children, scopes->items[i])
+            dfp_push(scopes, *child);
+}
+
+const char *dfp_row_name(const struct dfp_rollup *s, uint32_t row)
+{
+    if (row >= s->ambiguous)
+        return row == s->ambiguous ? "(ambiguous)" : "(unattributed)";
+    return row ? dfp_text(s->profile, s->profile->paths.items[row].name) : "(all)";
+}
+
+json_t *dfp_row_path(const struct dfp_rollup *s, uint32_t row)
+{
+    return row && row < s->ambiguous ? dfp_path_name(s->profile, row) : json_string(dfp_row_name(s, row));
+}
+
+static int by_time(const void *a, const void *b, void *rollup)
+{
+    const struct dfp_rollup *s = rollup;
+    uint32_t i = *(const uint32_t *)a, k = *(const uint32_t *)b;
+    const struct dfp_row *x = &s->rows.items[i], *y = &s->rows.items[k];
+
+    return x->total_ns != y->total_ns && !dfp_ranks_by_weight(s) ? DFP_ORDER(y->total_ns, x->total_ns)
+           : x->inclusive != y->inclusive                        ? DFP_ORDER(y->inclusive, x->inclusive)
+                                                                 : DFP_ORDER(i, k);
+}
+
+dfp_u32_array dfp_rows_by_time(const struct dfp_rollup *s)
+{
+    dfp_u32_array ids = {0};
+
+    for (uint32_t i = 1; i < s->rows.len; i++)
+        if (s->rows.items[i].present)
+            dfp_push(&ids, i);
+    if (ids.len)
+        qsort_r(ids.items, ids.len, sizeof *ids.items, by_time, (void *)s);
+    return ids;
+}

@@ -1,0 +1,86 @@
+/* The sums and indexes of one profile that the ranked tree, its details and the findings are made from. */
+#pragma once
+
+#include "analysis/tally.h"
+#include "profile/profile.h"
+
+#include <jansson.h>
+
+/* Where some active time went. Samples that a scope only inherited are outside it, and are left out. */
+struct dfp_waits {
+    int64_t active_ns, runnable_ns, blocked_ns;
+    int64_t sampled_ns; /* samples times their period */
+    bool partial;       /* a filter removed some of the waits */
+};
+
+/* A node of the ranked tree. Its id is its path's. Row 0 is the whole profile, and the two after the paths
+ * hold the ambiguous and the unattributed samples. */
+struct dfp_row {
+    int64_t calls, unclosed, crossed, summarised;
+    int64_t total_ns, own_ns, start_ns;
+    int64_t self, inclusive; /* in the unit of the weight */
+    struct dfp_waits waits, own_waits;
+    uint32_t parent;
+    uint32_t flags; /* of any of its scopes */
+    bool present;   /* it, or a descendant, has calls or samples */
+    bool has_phases;
+};
+
+struct dfp_rollup {
+    const struct dfp_profile *profile;
+    const struct dfp_series *weight;             /* the default series; NULL for markers alone */
+    const struct dfp_series *cpu;                /* NULL unless there are samples of running code */
+    const struct dfp_series *blocked, *runnable; /* NULL without waits */
+    DFP_ARRAY(struct dfp_row) rows;
+    uint32_t ambiguous, unattributed;
+    struct dfp_groups subrows, instances; /* rows by parent, and scopes by path; group 0 holds row 0 too */
+    struct dfp_groups children;           /* scopes by parent */
+    struct dfp_groups tags, counters, buckets; /* by scope */
+    struct dfp_groups *samples;                /* for each series, by scope */
+    int64_t **events;                          /* for each counter series, inclusive sums by row; else NULL */
+    uint32_t *own_callers;                     /* dfp_own_callers() */
+    uint32_t *place_of_stack;                  /* scratch for dfp_merge_stacks; all 0 between calls */
+};
+
+void dfp_rollup_init(struct dfp_rollup *rollup, const struct dfp_profile *profile);
+void dfp_rollup_deinit(struct dfp_rollup *rollup);
+
+typedef DFP_ARRAY(const struct dfp_sample *) dfp_sample_list;
+typedef DFP_ARRAY(struct dfp_sample) dfp_sample_array;
+
+uint32_t dfp_sample_row(const struct dfp_rollup *rollup, const struct dfp_sample *sample);
+/* Appends one scope's own samples. */
+void dfp_scope_samples(const struct dfp_rollup *rollup, const struct dfp_series *series, uint32_t scope,
+                       dfp_sample_list *samples);
+/* Appends a row's own samples. The series may be NULL. */
+void dfp_row_samples(const struct dfp_rollup *rollup, const struct dfp_series *series, uint32_t row,
+                     dfp_sample_list *samples);
+/* One sample for each distinct stack in the list, with only its stack and the sum of the weights. */
+dfp_sample_array dfp_merge_stacks(const struct dfp_rollup *rollup, const dfp_sample_list *samples);
+/* The same for a row's own samples of the weight. */
+dfp_sample_array dfp_row_stacks(const struct dfp_rollup *rollup, uint32_t row);
+/* Appends the descendants of the scopes in the list. */
+void dfp_add_descendants(const struct dfp_rollup *rollup, dfp_u32_array *scopes);
+
+static inline bool dfp_has_markers(const struct dfp_rollup *rollup)
+{
+    return rollup->profile->scopes.len > 1 && !(rollup->profile->scopes.items[1].flags & DFP_SCOPE_IMPLICIT);
+}
+
+/* A program's lifetime says little of its cost: a shell outlives all that it runs. */
+static inline bool dfp_ranks_by_weight(const struct dfp_rollup *rollup)
+{
+    return rollup->weight && !dfp_has_markers(rollup);
+}
+
+/* Whether it has calls with durations. */
+static inline bool dfp_row_timed(const struct dfp_row *row)
+{
+    return row->calls && !(row->flags & DFP_SCOPE_UNTIMED);
+}
+
+/* The last name of its path; and all of the path, as "query/parse". */
+const char *dfp_row_name(const struct dfp_rollup *rollup, uint32_t row);
+json_t *dfp_row_path(const struct dfp_rollup *rollup, uint32_t row);
+/* The rows that are present, the longest first unless dfp_ranks_by_weight; not row 0. */
+dfp_u32_array dfp_rows_by_time(const struct dfp_rollup *rollup);

@@ -1,0 +1,182 @@
+/* A call graph for Graphviz, of the heaviest functions and calls only, since layout is slow. */
+#include "analysis/calls/names.h"
+#include "analysis/values.h"
+#include "base/memory.h"
+#include "formats/write/call_pairs.h"
+
+#include <math.h>
+#include <string.h>
+
+enum { DEFAULT_NODES = 80, EDGES_PER_NODE = 3, LABEL_BYTES = 120, TOOLTIP_BYTES = 2000 };
+
+struct dot {
+    FILE *out;
+    struct dfp_call_tree tree;
+    const char *unit;
+};
+
+struct ranked {
+    int64_t weight;
+    uint32_t callee;
+};
+
+static int heaviest_first(const void *a, const void *b)
+{
+    const struct ranked *x = a, *y = b;
+    return x->weight != y->weight ? DFP_ORDER(y->weight, x->weight) : DFP_ORDER(x->callee, y->callee);
+}
+
+/* Half go by self weight, or a deep stack's frames would crowd out the functions that do the work. */
+static bool *choose_hidden(const struct dfp_call_tree *tree, uint32_t limit)
+{
+    struct dfp_call_pairs graph = dfp_call_pairs_of(tree, NULL);
+    uint32_t count = tree->callees.len - 1, shown = 0;
+    struct ranked *ranking = dfp_alloc(count, sizeof *ranking);
+    bool *hidden = memset(dfp_alloc(count + 1, sizeof *hidden), true, count + 1);
+
+    for (int by_self = 1; by_self >= 0; by_self--) {
+        for (uint32_t i = 1; i <= count; i++)
+            ranking[i - 1] =
+                (struct ranked){by_self ? graph.sums.items[i].self : graph.sums.items[i].total, i};
+        qsort(ranking, count, sizeof *ranking, heaviest_first);
+        for (uint32_t i = 0; i < count && ranking[i].weight && shown < limit - (by_self ? limit / 2 : 0);
+             i++) {
+            shown += hidden[ranking[i].callee];
+            hidden[ranking[i].callee] = false;
+        }
+    }
+    free(ranking);
+    dfp_call_pairs_free(&graph);
+    return hidden;
+}
+
+/* Graphviz reads both backslash escapes and HTML entities in a string, and refuses a very long one. */
+static void put_text(FILE *out, const char *text, size_t most_bytes)
+{
+    char *label = dfp_export_label(text, most_bytes);
+
+    for (const char *c = label; *c; c++) {
+        if (*c == '&')
+            fputs("&amp;", out);
+        else
+            fprintf(out, *c == '"' || *c == '\\' ? "\\%c" : "%c", *c);
+    }
+    free(label);
+}
+
+static double share_of(const struct dot *d, int64_t weight)
+{
+    return (double)weight / (double)d->tree.nodes.items[0].total;
+}
+
+static void put_id(const struct dot *d, const char *before, uint32_t callee)
+{
+    uint32_t function = d->tree.callees.items[callee].function;
+    fprintf(d->out, "%s%c%u", before, function ? 'f' : 's', function ? function : callee);
+}
+
+static void put_weight(const struct dot *d, const char *what, int64_t weight)
+{
+    fprintf(d->out, "\\n%s %s (%.1f %%)", what, dfp_amount_text((double)weight, d->unit).text,
+            100 * share_of(d, weight));
+}
+
+static void put_node(const struct dot *d, uint32_t id, const struct dfp_call_sums *sums)
+{
+    const struct dfp_callee *callee = &d->tree.callees.items[id];
+    json_t *short_name = callee->function ? dfp_short_name(d->tree.profile, callee->function) : NULL;
+
+    put_id(d, "  ", id);
+    fputs(" [label=\"", d->out);
+    put_text(d->out, short_name ? json_string_value(short_name) : callee->name, LABEL_BYTES);
+    put_weight(d, "self", sums->self);
+    put_weight(d, "total", sums->total);
+    fputs("\", tooltip=\"", d->out);
+    put_text(d->out, callee->name, TOOLTIP_BYTES);
+    fprintf(d->out, "\", fontsize=%.0f, fillcolor=\"%s %.2f 1\"];\n", 10 + 20 * sqrt(share_of(d, sums->self)),
+            callee->function ? "0.06" : "0.58", 0.04 + 0.5 * share_of(d, sums->total));
+    json_decref(short_name);
+}
+
+static int heaviest_call_first(const void *a, const void *b)
+{
+    const struct dfp_call_pair *x = a, *y = b;
+    return x->total != y->total     ? DFP_ORDER(y->total, x->total)
+           : x->site != y->site     ? DFP_ORDER(x->site, y->site)
+           : x->callee != y->callee ? DFP_ORDER(x->callee, y->callee)
+                                    : DFP_ORDER(x->indirect, y->indirect);
+}
+
+/* Gives the number left out. Each function keeps at least its heaviest caller. */
+static uint32_t put_edges(const struct dot *d, struct dfp_call_pairs *graph, uint64_t limit)
+{
+    bool *has_caller = dfp_alloc(d->tree.callees.len, sizeof *has_caller);
+    uint32_t drawn = 0, left_out = 0;
+
+    dfp_sort(&graph->pairs, heaviest_call_first);
+    dfp_each (pair, &graph->pairs) {
+        if (!pair->site || (drawn++ >= limit && has_caller[pair->callee])) {
+            left_out += pair->site != 0;
+            continue;
+        }
+        has_caller[pair->callee] = true;
+        put_id(d, "  ", d->tree.sites.items[pair->site].callee);
+        put_id(d, " -> ", pair->callee);
+        fprintf(d->out, " [label=\" %s\", penwidth=%.1f%s];\n",
+                dfp_amount_text((double)pair->total, d->unit).text, 1 + 5 * share_of(d, pair->total),
+                pair->indirect ? ", style=dashed" : "");
+    }
+    free(has_caller);
+    return left_out;
+}
+
+static void put_caption(const struct dot *d, const char *title, const struct dfp_series *series,
+                        uint32_t shown, uint32_t calls_left_out)
+{
+    char *subtitle = dfp_export_subtitle(d->tree.profile, series);
+    uint32_t functions = d->tree.callees.len - 1;
+
+    fputs("  label=\"", d->out);
+    put_text(d->out, title, LABEL_BYTES);
+    fputs("\\n", d->out);
+    put_text(d->out, subtitle, LABEL_BYTES);
+    if (shown < functions)
+        fprintf(d->out, "\\n%u of %u functions; a dashed call goes through others", shown, functions);
+    if (calls_left_out)
+        fprintf(d->out, "\\n%u light calls are not drawn", calls_left_out);
+    fputs("\";\n", d->out);
+    free(subtitle);
+}
+
+int dfp_dot_write(FILE *out, const struct dfp_profile *profile, const struct dfp_export_options *options,
+                  struct dfp_error *err)
+{
+    const struct dfp_series *series = dfp_export_series(profile, DFP_NO_NEGATIVE_WEIGHTS, err);
+    uint32_t limit = options->node_limit ? options->node_limit : DEFAULT_NODES, shown = 0;
+
+    if (!series)
+        return err->code;
+    struct dot d = {.out = out, .unit = dfp_text(profile, series->unit)};
+    dfp_call_tree_init(&d.tree, profile, options, DFP_CALLS_BY_FUNCTION);
+    dfp_call_tree_sum(&d.tree, series);
+    bool *hidden = choose_hidden(&d.tree, limit);
+    struct dfp_call_pairs graph = dfp_call_pairs_of(&d.tree, hidden);
+
+    fputs("digraph profile {\n  graph [fontname=\"sans-serif\", labelloc=t];\n"
+          "  node [fontname=\"sans-serif\", shape=box, style=filled];\n"
+          "  edge [fontname=\"sans-serif\", fontsize=10, color=gray40];\n",
+          out);
+    for (uint32_t callee = 1; callee < d.tree.callees.len; callee++) {
+        shown += !hidden[callee];
+        if (!hidden[callee])
+            put_node(&d, callee, &graph.sums.items[callee]);
+    }
+    uint32_t left_out = put_edges(&d, &graph, (uint64_t)limit * EDGES_PER_NODE);
+    put_caption(&d, dfp_export_title(profile, options), series, shown, left_out);
+    fputs("}\n", out);
+
+    free(hidden);
+    dfp_call_pairs_free(&graph);
+    dfp_call_tree_deinit(&d.tree);
+    return 0;
+}

@@ -1,0 +1,306 @@
+/* pprof, with every series as a sample type. Samples that have the same stack and labels are added up. The
+ * file is a run of small Profile messages, which read as one. */
+#include "base/memory.h"
+#include "formats/write/call_tree.h"
+#include "pprof.pb-c.h"
+#include "profile/totals.h"
+
+#include <string.h>
+
+/* A sample type: a series' weights, times a factor. */
+struct column {
+    const struct dfp_series *series;
+    int64_t factor;
+};
+
+/* One of the file's samples. Its labels are those of the first of ours that went into it. */
+struct row {
+    const struct dfp_sample *sample;
+    uint32_t node;
+};
+
+struct pprof {
+    FILE *out;
+    const struct dfp_profile *profile;
+    struct dfp_call_tree tree;
+    struct dfp_interner strings;
+    struct dfp_interner locations; /* lists of sites, from the innermost inlined one out */
+    DFP_ARRAY(struct column) columns;
+    DFP_ARRAY(struct row) rows;
+    DFP_ARRAY(int64_t) values; /* by row, then column */
+    uint32_t *first_tag;
+
+    dfp_u32_array sites; /* these are of the sample being written */
+    dfp_u64_array location_ids;
+    DFP_ARRAY(Pprof__Label) labels;
+    DFP_ARRAY(Pprof__Label *) label_list;
+    struct dfp_buffer path;
+};
+
+#define MESSAGE(type, name, ...)                                                                             \
+    (&(Pprof__##type){PROTOBUF_C_MESSAGE_INIT(&pprof__##name##__descriptor), __VA_ARGS__})
+#define put_fields(w, ...) dfp_put_message((w)->out, MESSAGE(Profile, profile, __VA_ARGS__))
+#define put_entry(w, field, entry) put_fields(w, .n_##field = 1, .field = &(__typeof__(entry)){entry})
+
+static int64_t string(struct pprof *w, const char *text)
+{
+    return dfp_intern(&w->strings, text, strlen(text));
+}
+
+static int64_t string_of(struct pprof *w, uint32_t text)
+{
+    return string(w, dfp_text(w->profile, text));
+}
+
+/* ---- Sample types ---- */
+
+static void add_column(struct pprof *w, struct column column, const char *name, const char *unit)
+{
+    put_entry(
+        w, sample_type,
+        MESSAGE(ValueType, value_type, string(w, name), string(w, strcmp(unit, "samples") ? unit : "count")));
+    dfp_push(&w->columns, column);
+}
+
+/* Our "cpu" counts samples, where pprof's tools expect "samples" to, and "cpu" to be time. */
+static void put_sample_types(struct pprof *w)
+{
+    const struct dfp_profile *p = w->profile;
+    bool has_period = false;
+
+    dfp_each (series, &p->series) {
+        const char *name = dfp_text(p, series->name), *unit = dfp_text(p, series->unit);
+        bool counts_time = series->period_ns && !dfp_export_unit_ns(p, series);
+        bool is_cpu =
+            counts_time && !strcmp(name, DFP_SERIES_CPU) && !dfp_profile_series(p, DFP_SERIES_SAMPLES);
+        bool is_default = series == &p->series.items[p->default_series];
+        if (series->flags & DFP_SERIES_MISSING && !is_default)
+            continue;
+        name = is_cpu ? DFP_SERIES_SAMPLES : name;
+        add_column(w, (struct column){series, 1}, name, unit);
+        if (is_cpu)
+            add_column(w, (struct column){series, (int64_t)series->period_ns}, DFP_SERIES_CPU,
+                       DFP_UNIT_NANOSECONDS);
+        if (is_default)
+            put_fields(w, .default_sample_type = string(w, name));
+        if (counts_time && !has_period)
+            put_fields(w, .period = (int64_t)series->period_ns,
+                       .period_type = MESSAGE(ValueType, value_type, string(w, DFP_SERIES_CPU),
+                                              string(w, DFP_UNIT_NANOSECONDS)));
+        has_period = has_period || counts_time;
+    }
+}
+
+/* ---- Samples ---- */
+
+static uint32_t extend_kind(struct dfp_map *kinds, uint32_t kind, uint32_t step, uint32_t a, uint32_t b)
+{
+    uint32_t *longer = dfp_map_slot(kinds, (uint64_t)kind << 32 | step, (uint64_t)a << 32 | b);
+    return *longer = *longer ? *longer : (uint32_t)kinds->len + 1;
+}
+
+/* Scopes of one kind give the same labels. Kind 0 is no scope, and 1 an ambiguous one. */
+static uint32_t *classify_scopes(const struct pprof *w)
+{
+    enum { NAME, TAG };
+    const struct dfp_profile *p = w->profile;
+    uint32_t *kind = dfp_alloc(p->scopes.len, sizeof *kind);
+    struct dfp_map kinds = {0};
+
+    for (uint32_t i = 1; i < p->scopes.len; i++) {
+        const struct dfp_scope *scope = &p->scopes.items[i];
+        kind[i] = extend_kind(&kinds, kind[scope->parent], NAME, scope->path, scope->result);
+        for (uint32_t t = w->first_tag[i]; t < w->first_tag[i + 1]; t++)
+            kind[i] = extend_kind(&kinds, kind[i], TAG, p->tags.items[t].key, p->tags.items[t].value);
+    }
+    dfp_map_free(&kinds);
+    return kind;
+}
+
+static void sum_samples(struct pprof *w)
+{
+    uint32_t *kinds = classify_scopes(w);
+    struct dfp_map places = {0};
+
+    for (uint32_t i = 0; i < w->columns.len; i++) {
+        dfp_each (sample, &w->columns.items[i].series->samples) {
+            if (!sample->weight)
+                continue;
+            uint64_t node = dfp_call_tree_place(&w->tree, sample);
+            uint32_t kind =
+                sample->scope ? kinds[sample->scope] : (sample->flags & DFP_SAMPLE_AMBIGUOUS) != 0;
+            uint32_t *place =
+                dfp_map_slot(&places, node << 32 | kind, (uint64_t)sample->thread << 32 | sample->labels);
+            if (!*place) {
+                *place = dfp_push(&w->rows, (struct row){sample, (uint32_t)node}) + 1;
+                dfp_resize(&w->values, (size_t)w->rows.len * w->columns.len);
+            }
+            w->values.items[(*place - 1) * w->columns.len + i] += sample->weight * w->columns.items[i].factor;
+        }
+    }
+    dfp_map_free(&places);
+    free(kinds);
+}
+
+/* An inner scope's value hides an outer one's. */
+static void add_label(struct pprof *w, const char *key, const char *text)
+{
+    Pprof__Label *added = MESSAGE(Label, label, .key = string(w, key), .str = string(w, text));
+
+    dfp_each (label, &w->labels)
+        if (label->key == added->key)
+            return;
+    if (added->str)
+        dfp_push(&w->labels, *added);
+}
+
+static void add_scope_labels(struct pprof *w, uint32_t innermost)
+{
+    const struct dfp_profile *p = w->profile;
+    dfp_u32_array names = {0};
+
+    dfp_path_names(p, p->scopes.items[innermost].path, &names);
+    w->path.len = 0;
+    dfp_each (name, &names)
+        dfp_buffer_printf(&w->path, "%s%s", name > names.items ? "/" : "", dfp_text(p, *name));
+    add_label(w, "operation", dfp_text(p, names.items[0]));
+    add_label(w, "scope", dfp_buffer_text(&w->path));
+    for (uint32_t scope = innermost; scope; scope = p->scopes.items[scope].parent) {
+        add_label(w, "result", dfp_text(p, p->scopes.items[scope].result));
+        for (uint32_t i = w->first_tag[scope]; i < w->first_tag[scope + 1]; i++)
+            add_label(w, dfp_text(p, p->tags.items[i].key), dfp_text(p, p->tags.items[i].value));
+    }
+    dfp_array_free(&names);
+}
+
+static void gather_labels(struct pprof *w, const struct dfp_sample *sample)
+{
+    const struct dfp_profile *p = w->profile;
+
+    w->labels.len = w->label_list.len = 0;
+    for (const struct dfp_label *own = &p->labels.items[sample->labels]; own > p->labels.items;
+         own = &p->labels.items[own->parent])
+        dfp_push(&w->labels, *MESSAGE(Label, label, string_of(w, own->key), string_of(w, own->text),
+                                      own->text ? 0 : own->number, string_of(w, own->unit)));
+    if (sample->thread)
+        add_label(w, "thread", dfp_thread_name(p, sample->thread));
+    if (sample->scope)
+        add_scope_labels(w, sample->scope);
+    else if (p->scopes.len > 1)
+        add_label(w, "scope", sample->flags & DFP_SAMPLE_AMBIGUOUS ? "[ambiguous]" : "[unattributed]");
+    dfp_each (label, &w->labels)
+        dfp_push(&w->label_list, label);
+}
+
+static const struct dfp_frame *frame_at(const struct pprof *w, uint32_t site)
+{
+    return &w->profile->frames.items[w->tree.sites.items[site].frame];
+}
+
+/* An inlined frame shares a location with its caller. */
+static void gather_locations(struct pprof *w, uint32_t leaf)
+{
+    w->location_ids.len = w->sites.len = 0;
+    for (const struct dfp_call_node *node = &w->tree.nodes.items[leaf]; node->depth;
+         node = &w->tree.nodes.items[node->parent]) {
+        dfp_push(&w->sites, node->site);
+        if (frame_at(w, node->site)->flags & DFP_FRAME_INLINED &&
+            frame_at(w, w->tree.nodes.items[node->parent].site)->function)
+            continue;
+        dfp_push(&w->location_ids,
+                 dfp_intern(&w->locations, w->sites.items, w->sites.len * sizeof *w->sites.items));
+        w->sites.len = 0;
+    }
+}
+
+static void put_samples(struct pprof *w)
+{
+    for (uint32_t i = 0; i < w->rows.len; i++) {
+        gather_locations(w, w->rows.items[i].node);
+        gather_labels(w, w->rows.items[i].sample);
+        put_entry(w, sample,
+                  MESSAGE(Sample, sample, w->location_ids.len, w->location_ids.items, w->columns.len,
+                          w->values.items + (size_t)i * w->columns.len, w->label_list.len,
+                          w->label_list.items));
+    }
+}
+
+/* ---- Code ---- */
+
+static void put_location(struct pprof *w, uint32_t id)
+{
+    struct dfp_interned sites = dfp_interned(&w->locations, id);
+    uint32_t count = sites.len / sizeof(uint32_t), site = 0;
+    Pprof__Line *lines = dfp_alloc(count, sizeof *lines), **list = dfp_alloc(count, sizeof *list);
+
+    for (uint32_t i = 0; i < count; i++) {
+        memcpy(&site, sites.text + i * sizeof site, sizeof site);
+        lines[i] = *MESSAGE(Line, line, w->tree.sites.items[site].callee, w->tree.sites.items[site].line);
+        list[i] = &lines[i];
+    }
+    const struct dfp_frame *frame = frame_at(w, site);
+    bool is_offset = frame->flags & (DFP_FRAME_FILE_OFFSET | DFP_FRAME_IMAGE_OFFSET);
+    put_entry(w, location,
+              MESSAGE(Location, location, id, w->profile->functions.items[frame->function].module,
+                      is_offset ? 0 : frame->address, count, list));
+    free(list);
+    free(lines);
+}
+
+/* Addresses are each binary's own, so its mapping starts at 0. The flags keep pprof from naming them anew. */
+static void put_code(struct pprof *w)
+{
+    const struct dfp_profile *p = w->profile;
+
+    for (uint32_t i = 1; i < p->modules.len; i++)
+        put_entry(w, mapping,
+                  MESSAGE(Mapping, mapping, .id = i, .memory_limit = UINT64_MAX,
+                          .filename = string_of(w, p->modules.items[i].path),
+                          .build_id = string_of(w, p->modules.items[i].build_id), .has_functions = true,
+                          .has_filenames = true, .has_line_numbers = true, .has_inline_frames = true));
+    for (uint32_t i = 1; i <= w->locations.entries.len; i++)
+        put_location(w, i);
+    for (uint32_t i = 1; i < w->tree.callees.len; i++) {
+        const struct dfp_callee *callee = &w->tree.callees.items[i];
+        const struct dfp_function *function = dfp_callee_function(&w->tree, i);
+        put_entry(w, function,
+                  MESSAGE(Function, function, i, string(w, callee->name), string_of(w, function->symbol),
+                          string_of(w, callee->file), function->line));
+    }
+}
+
+static void put_rest(struct pprof *w, const char *title)
+{
+    const struct dfp_capture *capture = &w->profile->capture;
+    int64_t start_ns = dfp_add_saturating(capture->start_unix_ns, (int64_t)capture->from_ns);
+
+    put_fields(w, .time_nanos = capture->start_unix_ns < 0 ? 0 : start_ns,
+               .duration_nanos = (int64_t)(capture->to_ns - capture->from_ns));
+    put_entry(w, comment, string(w, title));
+    for (uint32_t i = 0; i <= w->strings.entries.len; i++)
+        put_entry(w, string_table, (char *)dfp_interned(&w->strings, i).text);
+}
+
+int dfp_pprof_write(FILE *out, const struct dfp_profile *profile, const struct dfp_export_options *options,
+                    struct dfp_error *err)
+{
+    if (!dfp_export_series(profile, DFP_ANY_WEIGHTS, err))
+        return err->code;
+    struct pprof w = {.out = out, .profile = profile, .first_tag = dfp_first_rows(profile, &profile->tags)};
+
+    dfp_call_tree_init(&w.tree, profile, options, DFP_CALLS_BY_FRAME);
+    put_sample_types(&w);
+    sum_samples(&w);
+    put_samples(&w);
+    put_code(&w);
+    put_rest(&w, dfp_export_title(profile, options));
+
+    void *arrays[] = {w.columns.items,      w.rows.items,   w.values.items,     w.first_tag, w.sites.items,
+                      w.location_ids.items, w.labels.items, w.label_list.items, w.path.data};
+    for (size_t i = 0; i < DFP_COUNT(arrays); i++)
+        free(arrays[i]);
+    dfp_interner_free(&w.locations);
+    dfp_interner_free(&w.strings);
+    dfp_call_tree_deinit(&w.tree);
+    return 0;
+}

@@ -1,0 +1,268 @@
+#include "sampler/consumers.h"
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "dfprof.h"
+
+#include <sys/mman.h>
+
+enum { TAIL_EVERY_WORDS = 4096, KEPT_WORDS = 2048, PREFETCH_WORDS = 64 };
+
+/* No honest tally moves this far between two rounds. */
+#define TALLY_STEP_LIMIT (UINT64_C(1) << 40)
+
+_Static_assert((int)DFP_SAMPLE_REGISTERS == (int)DFP_REGISTER_COUNT,
+               "a timer's sample has all the registers");
+
+/* The words that one record may take. Failure sticks. */
+struct record {
+    const volatile uint64_t *words;
+    uint32_t used, limit;
+    bool bad;
+};
+
+static inline uint64_t take_word(struct record *record)
+{
+    record->bad |= record->used >= record->limit;
+    return record->bad ? 0 : record->words[record->used++];
+}
+
+static const void *take_bytes(struct record *record, size_t limit, size_t *len)
+{
+    *len = take_word(record);
+    record->bad |= *len > limit || (*len + 7) / 8 > record->limit - record->used;
+    *len = record->bad ? 0 : *len;
+    const void *bytes = (const void *)(record->words + record->used);
+    record->used += dfp_text_words(*len) - 1;
+    return bytes;
+}
+
+static const char *take_text(struct record *record, char *copy, size_t limit)
+{
+    size_t len;
+    const void *bytes = take_bytes(record, limit, &len);
+
+    memcpy(copy, bytes, len);
+    copy[len] = '\0';
+    return copy;
+}
+
+static void decode_sample(struct record *record, struct dfp_event *event, struct dfp_snapshot *snapshot)
+{
+    event->sample = (__typeof__(event->sample)){.user = snapshot, .weight = take_word(record)};
+    *snapshot = (struct dfp_snapshot){.known = (1u << DFP_REGISTER_COUNT) - 1};
+    for (int i = 0; i < DFP_REGISTER_COUNT; i++)
+        snapshot->registers[i] = take_word(record);
+    snapshot->stack = take_bytes(record, 65536, &snapshot->stack_bytes);
+    record->bad |= !event->sample.weight || event->sample.weight > UINT32_MAX / 2;
+}
+
+static inline void decode_begin(struct dfp_consumer *consumer, enum dfp_record type, struct record *record,
+                                struct dfp_event *event)
+{
+    event->marker.number = type == DFP_RECORD_BEGIN ? take_word(record) : 0;
+    uint64_t flags = type == DFP_RECORD_BEGIN ? take_word(record) : 0;
+    event->marker.flags = (uint32_t)flags;
+    event->marker.output = (uint32_t)(flags >> 32);
+    event->marker.under_current = type == DFP_RECORD_PHASE;
+    event->marker.scope = consumer->next_scope++ | (flags & DF_SCOPE_DETACHED ? DFP_HANDLE_DETACHED : 0);
+}
+
+static inline void decode(struct dfp_consumer *consumer, uint64_t header, struct record *record,
+                          struct dfp_event *event, struct dfp_snapshot *snapshot)
+{
+    static const uint8_t event_types[16] = {
+        [DFP_RECORD_NAME] = DFP_EVENT_NAME,        [DFP_RECORD_PHASE] = DFP_EVENT_BEGIN,
+        [DFP_RECORD_OPERATION] = DFP_EVENT_BEGIN,  [DFP_RECORD_BEGIN] = DFP_EVENT_BEGIN,
+        [DFP_RECORD_END_RECENT] = DFP_EVENT_END,   [DFP_RECORD_END] = DFP_EVENT_END,
+        [DFP_RECORD_ENTER] = DFP_EVENT_ENTER,      [DFP_RECORD_LEAVE] = DFP_EVENT_LEAVE,
+        [DFP_RECORD_LOST] = DFP_EVENT_LOST_MARKER, [DFP_RECORD_TAG] = DFP_EVENT_TAG,
+        [DFP_RECORD_ADD] = DFP_EVENT_ADD,          [DFP_RECORD_RESULT] = DFP_EVENT_RESULT,
+        [DFP_RECORD_EXIT] = DFP_EVENT_GOODBYE,     [DFP_RECORD_SAMPLE] = DFP_EVENT_SAMPLE};
+    enum dfp_record type = header & 15;
+
+    event->type = event_types[type];
+    event->marker.slot = (uint8_t)(header >> 4);
+    record->bad |= (type == DFP_RECORD_SAMPLE) != (consumer->producer.kind == DFP_RING_SAMPLES);
+    switch (type) {
+    case DFP_RECORD_PHASE:
+    case DFP_RECORD_OPERATION:
+    case DFP_RECORD_BEGIN:
+        decode_begin(consumer, type, record, event);
+        break;
+    case DFP_RECORD_END_RECENT:
+        event->marker.scope = consumer->next_scope - 1 - event->marker.slot;
+        break;
+    case DFP_RECORD_END:
+    case DFP_RECORD_ENTER:
+    case DFP_RECORD_LEAVE:
+    case DFP_RECORD_LOST:
+        event->marker.scope = take_word(record);
+        break;
+    case DFP_RECORD_NAME:
+    case DFP_RECORD_TAG:
+    case DFP_RECORD_ADD:
+    case DFP_RECORD_RESULT:
+        event->marker.scope = type == DFP_RECORD_NAME ? 0 : take_word(record);
+        event->marker.number = type == DFP_RECORD_NAME || type == DFP_RECORD_ADD ? take_word(record) : 0;
+        event->marker.key = take_text(record, consumer->set->key, DFP_NAME_LIMIT);
+        event->marker.value =
+            type == DFP_RECORD_TAG ? take_text(record, consumer->set->value, DFP_VALUE_LIMIT) : "";
+        break;
+    case DFP_RECORD_EXIT:
+        break;
+    case DFP_RECORD_SAMPLE:
+        decode_sample(record, event, snapshot);
+        break;
+    default:
+        record->bad = true;
+    }
+}
+
+static void deliver(struct dfp_consumer *consumer, enum dfp_event_type type, uint64_t time_ns)
+{
+    struct dfp_event event = {
+        .type = type, .time_ns = time_ns, .consumer = consumer, .hello = &consumer->producer};
+    consumer->set->sink.take(consumer->set->sink.context, &event);
+}
+
+/* A time that has not come yet would hold the consumer up for good. */
+static bool is_in_the_future(const struct dfp_consumer *consumer, uint64_t time_ns)
+{
+    return time_ns > consumer->set->ticks.now.ns + DFP_SECOND && time_ns > dfp_now_ns() + DFP_SECOND;
+}
+
+static uint64_t drain_records(struct dfp_consumer *consumer, uint64_t until_ns)
+{
+    const struct dfp_consumers *set = consumer->set;
+    uint64_t head = atomic_load_explicit(&consumer->ring->head, memory_order_acquire),
+             freed = consumer->place.count;
+    struct dfp_event event = {.consumer = consumer};
+    struct dfp_snapshot snapshot;
+
+    consumer->damaged = head - consumer->place.count > DFP_RING_WORDS;
+    while (consumer->place.count < head && !consumer->damaged && !consumer->closed) {
+        uint32_t to_lap_end = DFP_RING_WORDS - consumer->place.at,
+                 waiting = (uint32_t)(head - consumer->place.count);
+        struct record record = {.words = consumer->words + consumer->place.at,
+                                .limit = waiting < to_lap_end ? waiting : to_lap_end + DFP_SPILL_WORDS};
+        uint64_t header = take_word(&record);
+        if (waiting > 2 * PREFETCH_WORDS) /* but not the line that the producer is at */
+            __builtin_prefetch(consumer->words + consumer->place.at + PREFETCH_WORDS);
+        event.time_ns = dfp_ticks_ns(&set->ticks, header >> DFP_TICKS_SHIFT);
+        if (event.time_ns > until_ns && !is_in_the_future(consumer, event.time_ns))
+            return event.time_ns;
+        decode(consumer, header, &record, &event, &snapshot);
+        if ((consumer->damaged = record.bad || event.time_ns > until_ns))
+            break;
+        set->sink.take(set->sink.context, &event);
+        dfp_ring_advance(&consumer->place, record.used);
+        if (consumer->place.count - freed >= TAIL_EVERY_WORDS)
+            atomic_store_explicit(&consumer->ring->tail, freed = consumer->place.count, memory_order_release);
+    }
+    if (consumer->damaged)
+        deliver(consumer, DFP_EVENT_DAMAGE, DFP_MIN(event.time_ns, set->ticks.now.ns));
+    return DFP_NEVER;
+}
+
+static uint64_t drain(struct dfp_feed *feed, uint64_t until_ns)
+{
+    struct dfp_consumer *consumer = (struct dfp_consumer *)feed;
+
+    if (!consumer->greeted) {
+        uint64_t time_ns = dfp_ticks_ns(&consumer->set->ticks, consumer->producer.ticks);
+        time_ns = is_in_the_future(consumer, time_ns) ? consumer->set->ticks.now.ns : time_ns;
+        if (time_ns > until_ns)
+            return time_ns;
+        consumer->greeted = true;
+        deliver(consumer, DFP_EVENT_HELLO, time_ns);
+    }
+    if (consumer->closed || consumer->damaged || consumer->producer.kind == DFP_RING_ORDERS)
+        return DFP_NEVER;
+
+    uint64_t before = consumer->place.count, next_ns = drain_records(consumer, until_ns);
+    if (consumer->place.count != before)
+        atomic_store_explicit(&consumer->ring->tail, consumer->place.count, memory_order_release);
+    return next_ns;
+}
+
+static struct dfp_consumer *open_consumer(struct dfp_consumers *consumers, uint32_t index)
+{
+    struct dfp_consumer *consumer = dfp_alloc(1, sizeof *consumer);
+    struct dfp_ring *ring = &consumers->pool->shared.control->rings[index];
+
+    *consumer = (struct dfp_consumer){
+        .feed.drain = drain, .producer = ring->producer, .set = consumers, .ring = ring, .index = index};
+    consumer->words = dfp_shared_words(&consumers->pool->shared, index);
+    consumer->producer.name[sizeof consumer->producer.name - 1] = '\0';
+    consumer->next_scope =
+        (uint64_t)index << DFP_SERIAL_BITS | dfp_handle_serial(consumer->producer.first_serial);
+    return consumer;
+}
+
+static void read_tallies(struct dfp_consumers *consumers, struct dfp_consumer *consumer)
+{
+    for (int i = 0; i < DFP_LOSS_COUNT; i++) {
+        uint64_t step =
+            atomic_load_explicit(&consumer->ring->tallies[i], memory_order_relaxed) - consumer->tallies[i];
+        consumer->tallies[i] += step;
+        if (step < TALLY_STEP_LIMIT)
+            *(consumer->producer.kind == DFP_RING_MARKERS ? &consumers->tallies[i]
+                                                          : &consumers->lost_samples) += step;
+    }
+}
+
+static void free_consumer(struct dfp_consumer *consumer)
+{
+    struct dfp_ring *ring = consumer->ring;
+
+    if (consumer->place.count > KEPT_WORDS)
+        madvise(consumer->words, DFP_RING_STRIDE * sizeof *consumer->words, MADV_REMOVE);
+    ring->unused_serial = dfp_handle_serial(consumer->next_scope);
+    ring->head = 0;
+    ring->tail = 0;
+    ring->orders = 0;
+    for (int i = 0; i < DFP_LOSS_COUNT; i++)
+        ring->tallies[i] = 0;
+    atomic_store_explicit(&ring->state, DFP_RING_FREE, memory_order_release);
+    free(consumer);
+}
+
+void dfp_consumers_gather(struct dfp_consumers *consumers, struct dfp_order *order)
+{
+    struct dfp_control *control = consumers->pool->shared.control;
+    uint32_t used = control->rings_used;
+
+    used = DFP_MIN(used, consumers->pool->ring_limit);
+    if (used > consumers->by_ring.len)
+        dfp_resize(&consumers->by_ring, used);
+    for (uint32_t i = 0; i < consumers->by_ring.len; i++) {
+        struct dfp_consumer **consumer = &consumers->by_ring.items[i];
+        if (!*consumer &&
+            atomic_load_explicit(&control->rings[i].state, memory_order_acquire) == DFP_RING_IN_USE)
+            *consumer = open_consumer(consumers, i);
+        if (!*consumer)
+            continue;
+        read_tallies(consumers, *consumer);
+        if ((*consumer)->closed) {
+            free_consumer(*consumer);
+            *consumer = NULL;
+        } else {
+            dfp_order_add(order, &(*consumer)->feed);
+        }
+    }
+}
+
+void dfp_consumers_deinit(struct dfp_consumers *consumers)
+{
+    dfp_each (consumer, &consumers->by_ring)
+        free(*consumer);
+    dfp_array_free(&consumers->by_ring);
+}
+
+void dfp_consumer_order(struct dfp_consumer *consumer, uint64_t order)
+{
+    consumer->words[consumer->orders++ % DFP_RING_WORDS] = order;
+    consumer->ring->orders = consumer->orders;
+    dfp_futex_wake(&consumer->ring->orders);
+}

@@ -1,0 +1,56 @@
+/* A consumer is the collector's end of one ring in shared memory. A host may write anything there at any
+ * time, so each word is read once, and every length is checked. */
+#pragma once
+
+#include "sampler/order.h"
+#include "sampler/pool.h"
+#include "sampler/ticks.h"
+
+struct dfp_consumers;
+
+struct dfp_consumer {
+    struct dfp_feed feed;
+    void *owner; /* the sink's */
+    struct dfp_introduction producer;
+
+    struct dfp_consumers *set;
+    struct dfp_ring *ring;
+    uint64_t *words;
+    struct dfp_ring_place place;
+    uint64_t next_scope;
+    uint64_t tallies[DFP_LOSS_COUNT]; /* as last seen */
+    uint32_t index, orders;
+    bool greeted, damaged, closed;
+};
+
+struct dfp_consumers {
+    struct dfp_pool *pool;
+    struct dfp_ticks ticks;
+    struct dfp_sink sink;
+    DFP_ARRAY(struct dfp_consumer *) by_ring; /* NULL where the ring is free */
+    uint64_t tallies[DFP_LOSS_COUNT];         /* of the rings of markers, so far */
+    uint64_t lost_samples;
+    char key[DFP_NAME_LIMIT + 1], value[DFP_VALUE_LIMIT + 1];
+};
+
+/* Frees the rings of closed consumers, opens consumers on new rings, adds up the tallies, and enters every
+ * consumer for the next run. The ticks must have been read just before. */
+void dfp_consumers_gather(struct dfp_consumers *consumers, struct dfp_order *order);
+void dfp_consumers_deinit(struct dfp_consumers *consumers);
+
+/* Call it only when the producer is gone, since the ring goes to another. */
+static inline void dfp_consumer_close(struct dfp_consumer *consumer)
+{
+    consumer->closed = true;
+    consumer->owner = NULL;
+}
+
+/* The open consumer that began a scope, or NULL. */
+static inline struct dfp_consumer *dfp_consumer_of(const struct dfp_consumers *consumers, uint64_t scope)
+{
+    return dfp_handle_ring(scope) < consumers->by_ring.len ? consumers->by_ring.items[dfp_handle_ring(scope)]
+                                                           : NULL;
+}
+
+/* Writes to a consumer of orders. */
+void dfp_consumer_order(struct dfp_consumer *consumer, uint64_t order);

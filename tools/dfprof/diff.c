@@ -1,7 +1,6 @@
 #include "diff.h"
 
 #include "input.h"
-#include "run_files.h"
 #include "table.h"
 
 #include <errno.h>
@@ -61,8 +60,8 @@ static int parse(struct request *request, int argc, char **argv, struct dfp_erro
 static int add_side(const struct cli_input *input, const dfp_text_array *operands, struct dfp_runs *set,
                     struct dfp_error *err)
 {
-    cli_run_array runs = {0};
-    int rc = cli_runs_find(operands->items, operands->len, input->ranks, &runs, err);
+    dfp_run_files_array runs = {0};
+    int rc = dfp_run_files_split(operands->items, operands->len, input->load.ranks, &runs, err);
 
     for (uint32_t i = 0; i < runs.len && rc >= 0; i++) {
         struct dfp_profile profile;
@@ -71,7 +70,7 @@ static int add_side(const struct cli_input *input, const dfp_text_array *operand
             dfp_runs_add(set, &profile, runs.items[i].name, runs.items[i].missing);
         dfp_profile_deinit(&profile);
     }
-    cli_runs_free(&runs);
+    dfp_run_files_free_all(&runs);
     return rc;
 }
 

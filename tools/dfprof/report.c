@@ -63,7 +63,7 @@ static json_t *page_data(struct dfp_profile *profile, json_t *model, const char 
 }
 
 static int report_run(const struct report_options *options, const struct cli_input *input,
-                      const struct cli_run *run, struct dfp_error *err)
+                      const struct dfp_run_files *run, struct dfp_error *err)
 {
     struct dfp_profile profile;
     int rc = cli_input_load_run(input, run, &profile, err);
@@ -84,15 +84,15 @@ static int report_run(const struct report_options *options, const struct cli_inp
 static int report(const struct report_options *options, const struct cli_input *input,
                   const dfp_text_array *paths, struct dfp_error *err)
 {
-    cli_run_array runs = {0};
+    dfp_run_files_array runs = {0};
     int rc = cli_refuse_overwrite(options->output, paths->items, paths->len, err);
 
-    rc = rc < 0 ? rc : cli_runs_find(paths->items, paths->len, input->ranks, &runs, err);
+    rc = rc < 0 ? rc : dfp_run_files_split(paths->items, paths->len, input->load.ranks, &runs, err);
     if (rc >= 0 && runs.len == 1)
         rc = report_run(options, input, &runs.items[0], err);
     else if (rc >= 0)
         rc = report_runs(options, input, &runs, err);
-    cli_runs_free(&runs);
+    dfp_run_files_free_all(&runs);
     return rc;
 }
 

@@ -26,4 +26,4 @@ int report_write(const struct report_options *options, const char *entry, const 
 
 /* The page for several runs. */
 int report_runs(const struct report_options *options, const struct cli_input *input,
-                const cli_run_array *runs, struct dfp_error *err);
+                const dfp_run_files_array *runs, struct dfp_error *err);

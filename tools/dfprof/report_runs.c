@@ -19,7 +19,7 @@ static void drop_unlisted_metadata(const struct report_options *options, struct 
 }
 
 static int add_run(const struct report_options *options, const struct cli_input *input,
-                   const struct cli_run *run, struct dfp_runs *set, struct dfp_error *err)
+                   const struct dfp_run_files *run, struct dfp_runs *set, struct dfp_error *err)
 {
     struct dfp_profile profile;
     int rc = cli_input_load_run(input, run, &profile, err);
@@ -37,7 +37,7 @@ static int add_run(const struct report_options *options, const struct cli_input 
 }
 
 int report_runs(const struct report_options *options, const struct cli_input *input,
-                const cli_run_array *runs, struct dfp_error *err)
+                const dfp_run_files_array *runs, struct dfp_error *err)
 {
     struct dfp_runs set;
     int rc = 0;

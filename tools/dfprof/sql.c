@@ -33,20 +33,20 @@ static void drop_metadata_files(const char *const *paths, size_t count, dfp_text
 }
 
 static int find_runs(const struct cli_input *input, const char *const *paths, size_t count,
-                     cli_run_array *runs, struct dfp_error *err)
+                     dfp_run_files_array *runs, struct dfp_error *err)
 {
     dfp_text_array profiles = {0};
 
     if (!count)
         return dfp_fail(err, -EINVAL, "name at least one file", "no profile was given");
     drop_metadata_files(paths, count, &profiles);
-    int rc = cli_runs_find(profiles.items, profiles.len, input->ranks, runs, err);
+    int rc = dfp_run_files_split(profiles.items, profiles.len, input->load.ranks, runs, err);
     dfp_array_free(&profiles);
     return rc;
 }
 
 /* A run of one file may go by its folder's name. */
-static const char *run_path(const struct cli_run *run)
+static const char *run_path(const struct dfp_run_files *run)
 {
     return run->paths.len == 1 ? run->paths.items[0] : run->name;
 }
@@ -59,17 +59,17 @@ static bool removes_waits(const struct dfp_filter *filter)
 
 /* Fills these tables one profile at a time, so that a fleet need not fit in memory. With none, it keeps the
  * profiles in the session instead. */
-static int load(struct cli_sql_session *session, const struct cli_input *input, const cli_run_array *runs,
-                dfp_sql_table_set tables, bool redact, struct dfp_error *err)
+static int load(struct cli_sql_session *session, const struct cli_input *input,
+                const dfp_run_files_array *runs, dfp_sql_table_set tables, bool redact, struct dfp_error *err)
 {
     int rc = 0;
 
     for (uint32_t i = 0; i < runs->len && rc >= 0; i++) {
-        const struct cli_run *run = &runs->items[i];
+        const struct dfp_run_files *run = &runs->items[i];
         struct dfp_sql_source source = {.profile_id = i + 1,
                                         .path = run_path(run),
                                         .redacted = redact,
-                                        .waits_removed = removes_waits(&input->filter)};
+                                        .waits_removed = removes_waits(&input->load.filter)};
         rc = cli_input_load_run(input, run, &source.profile, err);
         if (rc < 0 && runs->len > 1 && !strstr(err->cause, source.path))
             dfp_fail(err, rc, err->remedy, "%s: %s", source.path, err->cause);
@@ -90,7 +90,7 @@ int cli_export_parquet(const struct cli_input *input, const dfp_text_array *path
                        struct cli_parquet_options options, struct dfp_error *err)
 {
     struct cli_sql_session session = {0};
-    cli_run_array runs = {0};
+    dfp_run_files_array runs = {0};
 
     if (!*options.folder || !strcmp(options.folder, "-"))
         return dfp_fail(err, -EINVAL, "name a folder with -o", "Parquet takes a file for each table");
@@ -102,18 +102,18 @@ int cli_export_parquet(const struct cli_input *input, const dfp_text_array *path
     if (rc >= 0)
         rc = dfp_sql_save_parquet(session.engine, options.folder, options.no_clobber, err);
     cli_sql_session_deinit(&session);
-    cli_runs_free(&runs);
+    dfp_run_files_free_all(&runs);
     return rc;
 }
 
 /* ---- The command ---- */
 
-static int check_output(const char *output, const cli_run_array *runs, struct dfp_error *err)
+static int check_output(const char *output, const dfp_run_files_array *runs, struct dfp_error *err)
 {
     int rc = 0;
 
     for (uint32_t i = 0; i < runs->len && rc >= 0; i++) {
-        const struct cli_run *run = &runs->items[i];
+        const struct dfp_run_files *run = &runs->items[i];
         char *metadata = dfp_format("%s.json", run_path(run));
         rc = cli_refuse_overwrite(output, run->paths.items, run->paths.len, err);
         if (rc >= 0)
@@ -123,8 +123,8 @@ static int check_output(const char *output, const cli_run_array *runs, struct df
     return rc;
 }
 
-static int answer(const struct request *request, const cli_run_array *runs, struct cli_sql_session *session,
-                  struct dfp_error *err)
+static int answer(const struct request *request, const dfp_run_files_array *runs,
+                  struct cli_sql_session *session, struct dfp_error *err)
 {
     bool duckdb = request->dialect == DFP_DUCKDB;
     bool in_shell = duckdb && !request->query && !request->output && isatty(STDIN_FILENO);
@@ -158,7 +158,7 @@ static bool looks_like_query(const char *operand)
 static int run(struct request *request, struct dfp_error *err)
 {
     struct cli_sql_session session = {.format = (enum cli_sql_format)request->format};
-    cli_run_array runs = {0};
+    dfp_run_files_array runs = {0};
 
     if (!request->query && request->files.len && looks_like_query(*dfp_last(&request->files)))
         request->query = request->files.items[--request->files.len];
@@ -171,7 +171,7 @@ static int run(struct request *request, struct dfp_error *err)
     if (rc >= 0)
         rc = answer(request, &runs, &session, err);
     cli_sql_session_deinit(&session);
-    cli_runs_free(&runs);
+    dfp_run_files_free_all(&runs);
     return rc;
 }
 

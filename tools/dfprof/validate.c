@@ -1,8 +1,8 @@
 #include "artifact/reader.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "folder.h"
 #include "input.h"
+#include "load/files.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -19,7 +19,7 @@ static void print_sound(const char *path, const struct dfp_profile *profile, uin
            dfp_count_text(profile->scopes.len - 1).text);
 }
 
-static int check_bytes(const char *path, const struct cli_file *file)
+static int check_bytes(const char *path, const struct dfp_file *file)
 {
     struct dfp_artifact_extent extent;
     struct dfp_error err;
@@ -56,8 +56,8 @@ static int check_bytes(const char *path, const struct cli_file *file)
 static int check_file(const char *path)
 {
     struct dfp_error err;
-    struct cli_file file;
-    int rc = cli_file_read(&file, path, &err);
+    struct dfp_file file;
+    int rc = dfp_file_read(&file, path, &err);
     int status = rc < 0 ? cli_fail(&err) : check_bytes(path, &file);
 
     dfp_buffer_free(&file.bytes);
@@ -69,7 +69,7 @@ static int check_operand(const char *operand)
 {
     struct dfp_error err;
     dfp_text_array paths = {0};
-    int status = cli_list_profiles(operand, &paths, &err) < 0 ? cli_fail(&err) : CLI_DONE;
+    int status = dfp_list_profiles(operand, &paths, &err) < 0 ? cli_fail(&err) : CLI_DONE;
 
     dfp_each (path, &paths) {
         int checked = check_file(*path);

@@ -1,9 +1,9 @@
-#include "run_files.h"
+#include "load/run_files.h"
 
 #include "artifact/reader.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "folder.h"
+#include "load/files.h"
 
 #include <errno.h>
 #include <string.h>
@@ -118,7 +118,7 @@ static void add_file(struct roster *roster, char *path)
 static int add_folder(struct roster *roster, const char *folder, struct dfp_error *err)
 {
     dfp_text_array paths = {0};
-    int rc = cli_list_profiles(folder, &paths, err);
+    int rc = dfp_list_profiles(folder, &paths, err);
 
     dfp_each (path, &paths)
         add_file(roster, (char *)*path);
@@ -235,7 +235,7 @@ static char *find_missing(const range_array *expected, const dfp_u32_array *pres
 }
 
 /* Where the launcher did not tell the job's size, only gaps below the highest rank can be seen. */
-static void note_ranks(const struct roster *roster, const member_list *files, struct cli_run *run)
+static void note_ranks(const struct roster *roster, const member_list *files, struct dfp_run_files *run)
 {
     const struct member *highest = *dfp_last(files);
     struct rank_range all = {0, DFP_MAX(highest->job_size, (uint64_t)highest->rank + 1) - 1};
@@ -248,12 +248,12 @@ static void note_ranks(const struct roster *roster, const member_list *files, st
 }
 
 /* Sorts and filters `files`. */
-static int make_run(const struct roster *roster, member_list *files, const char *name, struct cli_run *run,
-                    struct dfp_error *err)
+static int make_run(const struct roster *roster, member_list *files, const char *name,
+                    struct dfp_run_files *run, struct dfp_error *err)
 {
     uint32_t kept = 0;
 
-    *run = (struct cli_run){.name = dfp_format("%s", name)};
+    *run = (struct dfp_run_files){.name = dfp_format("%s", name)};
     dfp_each (file, files)
         if (is_wanted(roster, *file))
             files->items[kept++] = *file;
@@ -288,14 +288,14 @@ static int check_one_capture(const struct roster *roster, uint32_t from, const c
     return 0;
 }
 
-int cli_run_find(const char *const *operands, size_t count, const char *ranks, struct cli_run *run,
-                 struct dfp_error *err)
+int dfp_run_files_find(const char *const *operands, size_t count, const char *ranks,
+                       struct dfp_run_files *run, struct dfp_error *err)
 {
     struct roster roster = {0};
     member_list files = {0};
     int rc = count ? parse_ranks(ranks, &roster.wanted, err) : dfp_fail(err, -EINVAL, NULL, "name a profile");
 
-    *run = (struct cli_run){0};
+    *run = (struct dfp_run_files){0};
     for (size_t i = 0; i < count && rc >= 0; i++) {
         uint32_t from = roster.members.len;
         if (!is_folder(operands[i]))
@@ -364,7 +364,7 @@ static char *group_name(const struct group *group, bool alone_in_folder)
     return dfp_format("%s and %u more", path, group->files.len - 1);
 }
 
-static int split_runs(const struct roster *roster, const dfp_text_array *folders, cli_run_array *runs,
+static int split_runs(const struct roster *roster, const dfp_text_array *folders, dfp_run_files_array *runs,
                       struct dfp_error *err)
 {
     DFP_ARRAY(struct group) groups = {0};
@@ -392,8 +392,8 @@ static int split_runs(const struct roster *roster, const dfp_text_array *folders
     return rc;
 }
 
-int cli_runs_find(const char *const *operands, size_t count, const char *ranks, cli_run_array *runs,
-                  struct dfp_error *err)
+int dfp_run_files_split(const char *const *operands, size_t count, const char *ranks,
+                        dfp_run_files_array *runs, struct dfp_error *err)
 {
     struct roster roster = {0};
     dfp_text_array folders = {0}; /* of each member */
@@ -415,7 +415,7 @@ int cli_runs_find(const char *const *operands, size_t count, const char *ranks, 
     return rc;
 }
 
-void cli_run_deinit(struct cli_run *run)
+void dfp_run_files_deinit(struct dfp_run_files *run)
 {
     dfp_each (path, &run->paths)
         free((char *)*path);
@@ -425,9 +425,9 @@ void cli_run_deinit(struct cli_run *run)
     free(run->missing);
 }
 
-void cli_runs_free(cli_run_array *runs)
+void dfp_run_files_free_all(dfp_run_files_array *runs)
 {
     dfp_each (run, runs)
-        cli_run_deinit(run);
+        dfp_run_files_deinit(run);
     dfp_array_free(runs);
 }

@@ -1,0 +1,136 @@
+#include "load/load.h"
+
+#include "artifact/reader.h"
+#include "base/memory.h"
+#include "formats/read/formats.h"
+#include "load/files.h"
+#include "profile/merge.h"
+#include "symbols/symbolize.h"
+
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+
+enum { NAMED_INCOMPLETE_FILES = 5 };
+
+struct loader {
+    struct dfp_merge *merge;
+    dfp_warning_array *warnings;
+    uint32_t incomplete_files;
+};
+
+void dfp_load_options_deinit(struct dfp_load_options *options)
+{
+    dfp_array_free(&options->filter.tags);
+    dfp_array_free(&options->filter.include);
+    dfp_array_free(&options->filter.exclude);
+    dfp_array_free(&options->binaries);
+    dfp_array_free(&options->symbol_dirs);
+}
+
+void dfp_warnings_free(dfp_warning_array *warnings)
+{
+    dfp_each (warning, warnings)
+        free(*warning);
+    dfp_array_free(warnings);
+}
+
+static int import(struct loader *loader, const struct dfp_buffer *bytes, const char *path,
+                  struct dfp_profile *profile, struct dfp_error *err)
+{
+    if (dfp_import(bytes->data, bytes->len, profile, err) < 0)
+        return dfp_fail(err, err->code, err->remedy, "%s: %s", path, err->cause);
+    dfp_each (notice, &profile->notices)
+        dfp_push(loader->warnings, dfp_format("%s: %s", path, dfp_text(profile, notice->text)));
+    return 0;
+}
+
+static int load_file(struct loader *loader, const char *path, struct dfp_error *err)
+{
+    struct dfp_file file;
+    struct dfp_part part;
+    int rc = dfp_file_read(&file, path, err);
+    bool ours = dfp_artifact_detect(file.bytes.data, file.bytes.len);
+
+    dfp_part_init(&part);
+    if (rc == 0)
+        rc = ours ? dfp_artifact_read(file.bytes.data, file.bytes.len, path, &part, NULL, err)
+                  : import(loader, &file.bytes, path, &part.profile, err);
+    dfp_buffer_free(&file.bytes);
+    if (rc == 0 && ours && !part.profile.capture.complete &&
+        ++loader->incomplete_files <= NAMED_INCOMPLETE_FILES)
+        dfp_push(loader->warnings, dfp_format("%s is incomplete: %s; what it holds so far is shown", path,
+                                              file.being_written ? "it is still being recorded"
+                                                                 : "it was cut, or its capture never ended"));
+    if (rc == 0)
+        rc = dfp_merge_add(loader->merge, &part, path, err);
+    dfp_part_deinit(&part);
+    return rc;
+}
+
+static int refuse_repeats(const dfp_text_array *paths, struct dfp_error *err)
+{
+    struct dfp_map seen = {0};
+    struct stat info;
+    int rc = 0;
+
+    dfp_each (path, paths)
+        if (rc == 0 && stat(*path, &info) == 0 && (*dfp_map_slot(&seen, info.st_dev, info.st_ino))++)
+            rc = dfp_fail(err, -EINVAL, "name each file once", "%s is given twice, and would count twice",
+                          *path);
+    dfp_map_free(&seen);
+    return rc;
+}
+
+static int load_files(const dfp_text_array *paths, struct dfp_profile *profile, dfp_warning_array *warnings,
+                      struct dfp_error *err)
+{
+    struct loader loader = {.merge = dfp_merge_open(), .warnings = warnings};
+    struct dfp_buffer lines = {0};
+    int rc = refuse_repeats(paths, err);
+
+    dfp_each (path, paths)
+        rc = rc < 0 ? rc : load_file(&loader, *path, err);
+    rc = rc < 0 ? rc : dfp_merge_finish(loader.merge, profile, &lines, err);
+    if (loader.incomplete_files > NAMED_INCOMPLETE_FILES)
+        dfp_push(warnings, dfp_format("%u files are incomplete in all", loader.incomplete_files));
+    for (char *rest = (char *)dfp_buffer_text(&lines), *line; (line = strsep(&rest, "\n"));)
+        if (*line)
+            dfp_push(warnings, dfp_format("%s", line));
+    dfp_buffer_free(&lines);
+    dfp_merge_close(loader.merge);
+    return rc;
+}
+
+int dfp_load_run(const struct dfp_load_options *options, const struct dfp_run_files *run,
+                 struct dfp_profile *profile, dfp_warning_array *warnings, struct dfp_error *err)
+{
+    dfp_profile_init(profile);
+    int rc = load_files(&run->paths, profile, warnings, err);
+
+    if (rc == 0 && run->missing) {
+        char *text = dfp_format("missing %s", run->missing);
+        dfp_push(warnings, dfp_format("%s: %s", run->name, text));
+        dfp_push(&profile->notices, (struct dfp_notice){.text = dfp_profile_text(profile, text)});
+        free(text);
+    }
+    if (rc == 0 && (options->binaries.len || options->symbol_dirs.len))
+        rc = dfp_symbolize(profile, &options->binaries,
+                           &(struct dfp_symbol_options){.symbol_dirs = options->symbol_dirs}, NULL, err);
+    rc = rc < 0 ? rc : dfp_profile_select(profile, &options->filter, err);
+    return rc < 0 ? rc : dfp_profile_select_weight(profile, options->weight, err);
+}
+
+int dfp_load(const struct dfp_load_options *options, const char *const *paths, size_t count,
+             struct dfp_profile *profile, dfp_warning_array *warnings, struct dfp_error *err)
+{
+    struct dfp_run_files run;
+    int rc = dfp_run_files_find(paths, count, options->ranks, &run, err);
+
+    if (rc < 0)
+        dfp_profile_init(profile);
+    else
+        rc = dfp_load_run(options, &run, profile, warnings, err);
+    dfp_run_files_deinit(&run);
+    return rc;
+}

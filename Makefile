@@ -100,14 +100,14 @@ $(addsuffix /lib/wire/launch.o,$(BUILD)/obj $(BUILD)/obj/client $(BUILD)/fuzz/ob
 
 # ---- Tests ----
 
-UNIT_TESTS := $(patsubst tests/unit/%.c,$(BUILD)/tests/unit/%,$(wildcard tests/unit/*.c))
+UNIT_TESTS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/*/*_test.c))
 BENCH_PROGRAMS := $(patsubst bench/%.c,$(BUILD)/bench/%,$(wildcard bench/*.c))
 PYTEST = DFPROF_BUILD=$(abspath $(BUILD)) DFPROF_TEST_SANITIZE=$(SANITIZE) CC='$(CC)' \
 	$(PYTHON) -B -m pytest -q -rs -p no:cacheprovider
 
 $(BUILD)/obj/tests/%.o: WARNINGS += -Wno-conversion
 
-$(BUILD)/tests/unit/%: $(BUILD)/obj/tests/unit/%.o $(CORE)
+$(UNIT_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(CORE)
 	$(call say,LINK) $(LINK) $^ $(LIBS) -lcmocka -o $@
 
 $(BUILD)/bench/%: $(BUILD)/obj/bench/%.o $(CORE)

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import pytest
 
-pytest.register_assert_rewrite("capture_support", "foreign", "package_support", "support")
+pytest.register_assert_rewrite("support")
 
-from capture_support import User, need_perf, need_root  # noqa: E402
-from retries import pytest_configure, pytest_pyfunc_call  # noqa: E402, F401
 from support import SANITIZED  # noqa: E402
+from support.capture import User, need_perf, need_root  # noqa: E402
+from support.retries import pytest_configure, pytest_pyfunc_call  # noqa: E402, F401
 
 
 @pytest.fixture(autouse=True)

@@ -1,10 +1,10 @@
 # Programs that tests run, built like dfprof's own.
-TEST_HELPERS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/programs/*.c))
+TEST_HELPERS := $(patsubst %.c,$(BUILD)/%,$(wildcard tests/support/*.c))
 
 test-programs: $(TEST_HELPERS)
 
-$(BUILD)/tests/programs/%: $(BUILD)/obj/tests/programs/%.o $(CORE)
+$(BUILD)/tests/support/%: $(BUILD)/obj/tests/support/%.o $(CORE)
 	$(call say,LINK) $(LINK) $^ $(LIBS) -o $@
 
-# tests/test_unwind.py holds the unwinder against libunwind with the benchmark's program.
+# tests/unwind/test_unwind.py holds the unwinder against libunwind with the benchmark's program.
 test-programs: $(BUILD)/bench/unwind

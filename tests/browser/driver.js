@@ -1,4 +1,4 @@
-// Drives Chromium for tests/browser_support.py. Each line of stdin is a JSON request, [method, ...arguments],
+// Drives Chromium for tests/support/browser.py. Each line of stdin is a JSON request, [method, ...arguments],
 // and is answered by a line with its result and what the page has done wrong since the last one.
 import { createInterface } from 'node:readline';
 import { chromium } from 'playwright-core';

@@ -1,7 +1,7 @@
 /* The .dfprofile reader, then the writer and the exports on whatever it accepts. No mutation gets past the
  * checksums, so an input without the magic is taken as sections and wrapped in sound chunks, which end at
  * each CHUNK_BREAK. */
-#include "../random_profile.h"
+#include "../support/random_profile.h"
 #include "artifact/container.h"
 #include "artifact/reader.h"
 #include "artifact/schema.h"

@@ -6,9 +6,9 @@ from pathlib import Path
 
 import pytest
 
-from foreign import self_weights
-from sql_support import rows
 from support import need, run, scopes
+from support.foreign import self_weights
+from support.sql import rows
 
 
 def test_transitions_samples_and_regions_agree_with_go():

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from package_support import VERSION, check_cmake, check_pkg_config, check_unmarked_program, files_under, make
 from support import ROOT, need, run
+from support.package import VERSION, check_cmake, check_pkg_config, check_unmarked_program, files_under, make
 
 pytestmark = pytest.mark.skipif(not (ROOT / ".git").exists(), reason="this is not a git checkout")
 
@@ -71,7 +71,8 @@ def test_newer_elfutils_and_libunwind(clone):
     """The tests of unwinding and naming, against another build of the two libraries."""
     folder = os.environ.get("DFPROF_TEST_LIBRARIES") or pytest.skip(
         "set DFPROF_TEST_LIBRARIES to a prefix with elfutils and libunwind (conda-forge has both)")
-    tests = "tests/test_unwind.py tests/test_names.py -k 'not debuginfod'"  # conda-forge's client is a stub
+    # conda-forge's debuginfod client is a stub.
+    tests = "tests/unwind/test_unwind.py tests/symbols/test_names.py -k 'not debuginfod'"
     iconv = "-liconv" if Path(folder, "include/iconv.h").exists() else ""  # that header hides the C library's
     make(clone, "test", "WERROR=1", f"CPPFLAGS=-isystem {folder}/include", f"LDLIBS={iconv}",
          f"LDFLAGS=-L{folder}/lib -Wl,-rpath,{folder}/lib", f"TESTS={tests}")

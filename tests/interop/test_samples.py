@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from foreign import folded, format_and_unit, refusal, self_weights
 from support import ROOT, dfprof
+from support.foreign import folded, format_and_unit, refusal, self_weights
 
 SAMPLES = Path(os.environ.get("DFPROF_SAMPLES", ROOT / "../shared/samples"))
 if not (SAMPLES / "expected.json").exists():

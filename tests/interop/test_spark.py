@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from sql_support import needs_duckdb, rows, worked_query
 from support import dfprof, host, run
+from support.sql import needs_duckdb, rows, worked_query
 
 SPARK_SUBMIT = shutil.which("spark-submit")
 PROFILES = 1000

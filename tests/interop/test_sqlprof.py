@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from sql_support import each_engine, needs_duckdb, results, rows, worked_query
 from support import ROOT, dfprof
+from support.sql import each_engine, needs_duckdb, results, rows, worked_query
 
 SAMPLES = Path(os.environ.get("DFPROF_SAMPLES", ROOT / "../shared/samples"))
 TRACE = SAMPLES / "gotrace/testprog-go1.23.3.trace"

@@ -12,10 +12,10 @@ from pathlib import Path
 
 import pytest
 
-from crafted import AWKWARD_NAMES, GOLDEN, MS, File, awkward, scope, service, varint
-from dfprofile import Profile, varints
-from foreign import self_weights
 from support import ROOT, dfprof, info, need, run
+from support.crafted import AWKWARD_NAMES, GOLDEN, MS, File, awkward, scope, service, varint
+from support.dfprofile import Profile, varints
+from support.foreign import self_weights
 
 VIEWERS = ROOT / "tests/interop/viewers"
 

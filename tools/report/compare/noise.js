@@ -1,5 +1,5 @@
 // Whether the change between two single runs is more than noise. It repeats that part of
-// lib/analysis/noise.c, with the constants that the data set carries; tests/test_compare_page.py holds the
+// lib/analysis/noise.c, with the constants that the data set carries; tests/render/test_compare_page.py holds the
 // two together.
 
 /** @import { Method, Sampled } from './types.js' */

@@ -1,56 +1,33 @@
-/* Text for a terminal: aligned tables and wrapped paragraphs. All text is made printable here. */
+/* To be removed with its last user: the former names of render/text/table.h. */
 #pragma once
 
-#include "base/array.h"
+#include "render/json/values.h"
+#include "render/text/table.h"
 
-#include <jansson.h>
-#include <stdbool.h>
-#include <stdio.h>
-
-/* The width that output is laid out for. It is fixed, so that a file gives the same text everywhere. */
-enum { CLI_WIDTH = 110 };
-
-/* Shown only on a terminal. */
-enum cli_style { CLI_PLAIN, CLI_BOLD, CLI_DIM, CLI_RED, CLI_GREEN, CLI_YELLOW, CLI_CYAN };
-
-enum {
-    CLI_LEFT = 0,
-    CLI_RIGHT = 1,
-    CLI_SHRINK = 2,   /* long cells lose their middle, so that the table fits CLI_WIDTH */
-    CLI_OPTIONAL = 4, /* left out when every cell is empty or "-" */
-    CLI_TREE = 8,     /* indented names, which shrink less, even if the table then does not fit */
-    CLI_SHARES = 16,  /* "name 60 %, name 20 %", which loses whole entries before it shrinks */
-};
-
-struct cli_cell {
-    char *text;
-    uint32_t width;
-    enum cli_style style;
-};
-
-/* A zeroed table is empty. Add the columns, then the cells, row by row. */
-struct cli_table {
-    dfp_u32_array flags;              /* by column */
-    DFP_ARRAY(struct cli_cell) cells; /* the headings are the first row, which is left out if all are "" */
-    uint32_t indent;
-};
-
-void cli_table_column(struct cli_table *table, const char *heading, uint32_t flags);
-void cli_table_cell(struct cli_table *table, const char *format, ...) __attribute__((format(printf, 2, 3)));
-/* Styles the latest cell. */
-void cli_table_style(struct cli_table *table, enum cli_style style);
-/* Prints the table and frees it. */
-void cli_table_print(struct cli_table *table, FILE *out);
-/* The same as a Markdown table. */
-void cli_table_print_markdown(struct cli_table *table, FILE *out);
-
-void cli_print_styled(FILE *out, enum cli_style style, const char *format, ...)
-    __attribute__((format(printf, 3, 4)));
-/* Prints a paragraph broken at spaces. `lead` starts it, and later lines are indented to match. */
-void cli_print_wrapped(FILE *out, enum cli_style lead_style, const char *lead, const char *text);
-/* Prints text so that Markdown shows it as it is. */
-void cli_print_markdown(FILE *out, const char *text);
-/* The same where a line or a list item starts, so that it cannot begin a list or a code block. */
-void cli_print_markdown_start(FILE *out, const char *text);
-/* Prints JSON that is safe for a terminal too, and a newline. */
-void cli_print_json(FILE *out, const json_t *value);
+#define CLI_BOLD DFP_BOLD
+#define CLI_CYAN DFP_CYAN
+#define CLI_DIM DFP_DIM
+#define CLI_GREEN DFP_GREEN
+#define CLI_LEFT DFP_LEFT
+#define CLI_OPTIONAL DFP_OPTIONAL
+#define CLI_PLAIN DFP_PLAIN
+#define CLI_RED DFP_RED
+#define CLI_RIGHT DFP_RIGHT
+#define CLI_SHARES DFP_SHARE_LIST
+#define CLI_SHRINK DFP_SHRINK
+#define CLI_TREE DFP_INDENTED
+#define CLI_WIDTH DFP_TEXT_WIDTH
+#define CLI_YELLOW DFP_YELLOW
+#define cli_cell dfp_table_cell
+#define cli_print_markdown dfp_print_markdown
+#define cli_print_markdown_start dfp_print_markdown_start
+#define cli_print_styled dfp_print_styled
+#define cli_print_wrapped dfp_print_wrapped
+#define cli_style dfp_style
+#define cli_table dfp_table
+#define cli_table_cell dfp_cell
+#define cli_table_column dfp_table_column
+#define cli_table_print dfp_table_print
+#define cli_table_print_markdown dfp_table_print_markdown
+#define cli_table_style dfp_cell_style
+#define cli_print_json dfp_json_print

@@ -2,16 +2,20 @@
  * with a "scope", "function" or "section" when it is a link. */
 #pragma once
 
+#include "analysis/findings/quality.h"
 #include "analysis/scopes/rollup.h"
+
+#define dfp_add_warning dfp_json_add_warning
+#define dfp_add_note dfp_json_add_note
+#define dfp_say dfp_json_say
+#define dfp_say_link dfp_json_say_link
+#define dfp_say_scope dfp_json_say_scope
+#define dfp_say_function dfp_json_say_function
+#define dfp_say_wait_place dfp_json_say_wait_place
+#define dfp_finding_text dfp_json_finding_text
 
 /* About the program. */
 json_t *dfp_findings_json(const struct dfp_rollup *rollup);
-/* About the capture: its counts, with "warnings" for the ones that are bad enough to mislead. */
-json_t *dfp_quality_json(const struct dfp_profile *profile);
-/* The share of the machine's busy time that a hypervisor took; 0 when it is too little to mislead. */
-double dfp_much_stolen(const struct dfp_capture *capture);
-/* What a capture's waits can and cannot show; NULL when it has none. */
-const char *dfp_waits_note(const struct dfp_profile *profile);
 
 /* These append a finding to a list, and give it. */
 json_t *dfp_add_warning(json_t *list, const char *kind, const char *remedy);
@@ -29,8 +33,3 @@ void dfp_say_wait_place(json_t *finding, const json_t *place);
 /* The parts and the remedy as one text, for the caller to free. A remedy that `next` has too is left to it.
  */
 char *dfp_finding_text(const json_t *finding, const json_t *next);
-
-/* "1 call", "1,204 calls". */
-struct dfp_counted {
-    char text[64];
-} dfp_counted(int64_t count, const char *noun);

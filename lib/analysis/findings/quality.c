@@ -1,10 +1,7 @@
-/* What the capture missed or could not tell, where that could mislead. */
-#include "analysis/findings/findings.h"
+#include "analysis/findings/quality.h"
 
-#include "analysis/values.h"
 #include "base/clock.h"
 #include "base/memory.h"
-#include "profile/totals.h"
 
 #include <string.h>
 
@@ -29,8 +26,8 @@ const char *dfp_waits_note(const struct dfp_profile *p)
            "CPU counts as blocked.";
 }
 
-static void say_share(json_t *warnings, const char *kind, double share, double bad_share, const char *what,
-                      const char *remedy)
+static void say_share(struct dfp_findings *warnings, const char *kind, double share, double bad_share,
+                      const char *what, const char *remedy)
 {
     if (share >= bad_share)
         dfp_say(dfp_add_warning(warnings, kind, remedy), "%s of the samples %s.",
@@ -58,7 +55,8 @@ static const char *truncation_remedy(const struct dfp_profile *p)
                  "with frame pointers.";
 }
 
-static void check_samples(json_t *warnings, const struct dfp_profile *p, const struct dfp_sample_totals *sums)
+static void check_samples(struct dfp_findings *warnings, const struct dfp_profile *p,
+                          const struct dfp_sample_totals *sums)
 {
     int64_t lost = p->capture.stats[DFP_STAT_LOST_SAMPLES];
     const char *lost_remedy =
@@ -88,7 +86,7 @@ static void check_samples(json_t *warnings, const struct dfp_profile *p, const s
               "'dfprof libs' says which files lack symbols, and how to get them.");
 }
 
-static void check_unsampled(json_t *warnings, const struct dfp_profile *p)
+static void check_unsampled(struct dfp_findings *warnings, const struct dfp_profile *p)
 {
     const int64_t *stats = p->capture.stats;
     const char *kernel_samples = dfp_profile_meta(p, "kernel_samples", false);
@@ -119,7 +117,7 @@ double dfp_much_stolen(const struct dfp_capture *capture)
     return stolen_ns >= 100 * (int64_t)DFP_MS && share >= 0.10 ? share : 0;
 }
 
-static void check_stolen(json_t *warnings, const struct dfp_profile *p)
+static void check_stolen(struct dfp_findings *warnings, const struct dfp_profile *p)
 {
     double share = dfp_much_stolen(&p->capture);
 
@@ -131,7 +129,8 @@ static void check_stolen(json_t *warnings, const struct dfp_profile *p)
             dfp_percent_text(share).text);
 }
 
-static void check_counts(json_t *warnings, const struct dfp_profile *p, const struct dfp_scope_totals *scopes)
+static void check_counts(struct dfp_findings *warnings, const struct dfp_profile *p,
+                         const struct dfp_scope_totals *scopes)
 {
     const int64_t *stats = p->capture.stats;
     const struct {
@@ -163,11 +162,11 @@ static void check_counts(json_t *warnings, const struct dfp_profile *p, const st
                     dfp_counted(checks[i].count, checks[i].noun).text, checks[i].what);
 }
 
-static void repeat_notices(json_t *warnings, const struct dfp_profile *p)
+static void repeat_notices(struct dfp_findings *warnings, const struct dfp_profile *p)
 {
     for (uint32_t i = 0; i < DFP_MIN(p->notices.len, NOTICES_SAID); i++) {
         const struct dfp_notice *notice = &p->notices.items[i];
-        json_t *note = dfp_add_note(warnings, "notice", NULL);
+        struct dfp_finding *note = dfp_add_note(warnings, "notice", NULL);
         if (notice->end_ns > notice->start_ns)
             dfp_say(note, "From %s to %s: ", dfp_duration_text((double)notice->start_ns).text,
                     dfp_duration_text((double)notice->end_ns).text);
@@ -178,10 +177,9 @@ static void repeat_notices(json_t *warnings, const struct dfp_profile *p)
                 dfp_counted(p->notices.len - NOTICES_SAID, "more notice").text);
 }
 
-static json_t *warnings_json(const struct dfp_profile *p, const struct dfp_totals *totals)
+void dfp_check_quality(struct dfp_findings *warnings, const struct dfp_profile *p,
+                       const struct dfp_totals *totals)
 {
-    json_t *warnings = json_array();
-
     if (!p->capture.complete)
         dfp_say(
             dfp_add_warning(warnings, "incomplete", "If it is still being recorded, open it again later."),
@@ -198,22 +196,4 @@ static json_t *warnings_json(const struct dfp_profile *p, const struct dfp_total
     if (p->narrowed & ~(uint32_t)DFP_NARROWED_SCOPES && p->scopes.len > 1)
         dfp_say(dfp_add_note(warnings, "filtered", NULL),
                 "The filter narrows the samples; scopes keep their whole durations.");
-    return warnings;
-}
-
-json_t *dfp_quality_json(const struct dfp_profile *p)
-{
-    struct dfp_totals totals = dfp_profile_totals(p);
-    const struct dfp_sample_totals *sums = &totals.samples;
-    bool sampled = totals.series;
-
-    return json_pack(
-        "{so so so so so so so so so so so}", "total", dfp_json_if(sampled, sums->total), "attributed",
-        dfp_json_if(sampled, sums->attributed), "ambiguous", dfp_json_if(sampled, sums->ambiguous),
-        "unattributed", dfp_json_if(sampled, sums->unattributed), "inherited",
-        dfp_json_if(sampled, sums->inherited), "truncated", dfp_json_if(sampled, sums->truncated),
-        "unresolved", dfp_json_if(sampled, sums->unresolved), "lost",
-        dfp_json_measured(p->capture.stats[DFP_STAT_LOST_SAMPLES]), "unsampled_ns",
-        dfp_json_measured(p->capture.stats[DFP_STAT_UNSAMPLED_NS]), "dropped_scopes",
-        dfp_json_measured(p->capture.stats[DFP_STAT_DROPPED_SCOPES]), "warnings", warnings_json(p, &totals));
 }

@@ -84,11 +84,3 @@ char *dfp_finding_text(const json_t *finding, const json_t *next)
     dfp_buffer_free(&text);
     return copy;
 }
-
-struct dfp_counted dfp_counted(int64_t count, const char *noun)
-{
-    struct dfp_counted out;
-
-    snprintf(out.text, sizeof out.text, "%s %s%s", dfp_count_text(count).text, noun, count == 1 ? "" : "s");
-    return out;
-}

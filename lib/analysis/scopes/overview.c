@@ -6,57 +6,19 @@
 #include "analysis/values.h"
 #include "base/memory.h"
 #include "profile/totals.h"
+#include "render/json/header.h"
 
 #include <string.h>
 
-enum { MODEL_VERSION = 1, HOTSPOTS = 8, FEWEST_SAMPLES = 5, LISTED = 200 };
-
-static json_t *capture_json(const struct dfp_profile *p)
-{
-    const struct dfp_capture *capture = &p->capture;
-    json_t *meta = json_array(), *notices = json_array();
-
-    for (uint32_t i = 0; i < DFP_MIN(p->meta.len, LISTED); i++)
-        json_array_append_new(meta, json_pack("{ss ss sb}", "key", dfp_text(p, p->meta.items[i].key), "value",
-                                              dfp_text(p, p->meta.items[i].value), "custom",
-                                              p->meta.items[i].custom));
-    for (uint32_t i = 0; i < DFP_MIN(p->notices.len, LISTED); i++)
-        json_array_append_new(notices, json_pack("{sI sI ss}", "start_ns", p->notices.items[i].start_ns,
-                                                 "end_ns", p->notices.items[i].end_ns, "text",
-                                                 dfp_text(p, p->notices.items[i].text)));
-    return json_pack("{ss? ss? ss? ss so sb sb so sI sI ss? ss? so so}", "name",
-                     dfp_profile_meta(p, "name", false), "command", dfp_profile_meta(p, "command", false),
-                     "format", dfp_profile_meta(p, "format", false), "sampler",
-                     dfp_sampler_name(capture->sampler), "sample_hz", dfp_json_id(capture->sample_hz),
-                     "complete", capture->complete, "filtered", p->narrowed != 0, "start_unix_ns",
-                     dfp_json_measured(capture->start_unix_ns), "from_ns", capture->from_ns, "to_ns",
-                     capture->to_ns, "waits", dfp_profile_meta(p, "waits", false), "waits_note",
-                     dfp_waits_note(p), "meta", meta, "notices", notices);
-}
-
-static json_t *series_json(const struct dfp_profile *p, const struct dfp_series *series)
-{
-    uint32_t flags = series->flags;
-    int64_t sum = dfp_series_totals(series).total, total = series->total >= 0 ? series->total : sum;
-
-    return json_pack("{ss ss so so so sb sb sb sb sb}", "name", dfp_text(p, series->name), "unit",
-                     dfp_text(p, series->unit), "period_ns",
-                     dfp_json_if(series->period_ns, (int64_t)series->period_ns), "total",
-                     dfp_json_if(!(flags & DFP_SERIES_MISSING), total), "sum",
-                     dfp_json_if(!(flags & DFP_SERIES_MISSING), sum), "timed", flags & DFP_SERIES_TIMED,
-                     "interval", flags & DFP_SERIES_INTERVAL, "counter", flags & DFP_SERIES_COUNTER,
-                     "estimate", flags & DFP_SERIES_ESTIMATE, "missing", flags & DFP_SERIES_MISSING);
-}
+enum { HOTSPOTS = 8, FEWEST_SAMPLES = 5 };
 
 json_t *dfp_answer_json(const struct dfp_profile *p)
 {
-    json_t *series = json_array();
+    struct dfp_arena arena = {0};
+    json_t *answer = dfp_json_header(dfp_header_of(&arena, p));
 
-    dfp_each (each, &p->series)
-        json_array_append_new(series, series_json(p, each));
-    return json_pack("{si so so so so}", "version", MODEL_VERSION, "capture", capture_json(p), "series",
-                     series, "weight", dfp_json_if(p->series.len, p->default_series), "quality",
-                     dfp_quality_json(p));
+    dfp_arena_free(&arena);
+    return answer;
 }
 
 /* Only what there is some of. */

@@ -2,15 +2,15 @@
 
 #include "analysis/calls/calls.h"
 #include "analysis/calls/names.h"
-#include "analysis/values.h"
 #include "base/memory.h"
 
 #include <string.h>
 
-json_t *dfp_waits_json(const struct dfp_rollup *s, const struct dfp_waits *waits)
+const struct dfp_time_split *dfp_split_time(struct dfp_arena *arena, const struct dfp_rollup *s,
+                                            const struct dfp_waits *waits)
 {
     if (!s->blocked)
-        return json_null();
+        return NULL;
     const char *kernel_samples = dfp_profile_meta(s->profile, "kernel_samples", false);
     /* Polled waits are estimates, and can overshoot. */
     int64_t blocked_ns = DFP_MIN(waits->blocked_ns, waits->active_ns);
@@ -19,10 +19,12 @@ json_t *dfp_waits_json(const struct dfp_rollup *s, const struct dfp_waits *waits
     bool all_samples = s->cpu && !(s->profile->narrowed & ~(uint32_t)DFP_NARROWED_SCOPES);
     bool user_only = kernel_samples && !strcmp(kernel_samples, "no");
 
-    return json_pack(
-        "{so so sI so}", "running_ns", dfp_json_if(!waits->partial, running_ns), "runnable_ns",
-        dfp_json_if(s->runnable, runnable_ns), "blocked_ns", blocked_ns, "unsampled_ns",
-        dfp_json_if(!waits->partial && all_samples && user_only, DFP_MAX(running_ns - waits->sampled_ns, 0)));
+    return dfp_keep(arena, (struct dfp_time_split){
+                               .running_ns = dfp_measured_if(!waits->partial, running_ns),
+                               .runnable_ns = dfp_measured_if(s->runnable, runnable_ns),
+                               .blocked_ns = blocked_ns,
+                               .unsampled_ns = dfp_measured_if(!waits->partial && all_samples && user_only,
+                                                               DFP_MAX(running_ns - waits->sampled_ns, 0))});
 }
 
 /* What makes two waits the same place. */
@@ -66,13 +68,14 @@ static void tally_places(const struct dfp_rollup *s, const dfp_sample_list *wait
     dfp_tally_free(&by_stack);
 }
 
-json_t *dfp_wait_places_json(const struct dfp_rollup *s, const dfp_sample_list *blocked,
-                             const dfp_sample_list *runnable, int64_t whole_ns, uint32_t limit)
+dfp_wait_places dfp_rank_wait_places(struct dfp_arena *arena, const struct dfp_rollup *s,
+                                     const dfp_sample_list *blocked, const dfp_sample_list *runnable,
+                                     int64_t whole_ns, uint32_t limit)
 {
     const struct dfp_profile *p = s->profile;
     struct dfp_interner places = {0};
     struct dfp_tally times = {0};
-    json_t *list = json_array();
+    dfp_wait_places list = {0};
 
     tally_places(s, blocked, false, &places, &times);
     tally_places(s, runnable, true, &places, &times);
@@ -81,16 +84,18 @@ json_t *dfp_wait_places_json(const struct dfp_rollup *s, const dfp_sample_list *
         const struct dfp_sum *sum = &times.sums.items[i];
         struct place place;
         memcpy(&place, dfp_interned(&places, (uint32_t)sum->a).text, sizeof place);
-        uint32_t caller = place.caller == place.function ? 0 : place.caller;
-        json_array_append_new(
-            list,
-            json_pack("{ss so so so so so so so sI so}", "state", place.runnable ? "runnable" : "blocked",
-                      "kind", dfp_json_text(p, place.kind), "syscall", dfp_json_text(p, place.syscall),
-                      "function", dfp_json_id(place.function), "name",
-                      place.runnable ? json_null() : dfp_short_name(p, place.function), "from_function",
-                      dfp_json_id(caller), "from", caller ? dfp_short_name(p, caller) : json_null(), "other",
-                      dfp_json_text(p, place.other), "time_ns", sum->amount, "share",
-                      dfp_json_ratio((double)sum->amount, (double)whole_ns)));
+        dfp_add(
+            arena, &list,
+            (struct dfp_wait_place){.runnable = place.runnable,
+                                    .caught = !place.runnable && strcmp(dfp_function_name(p, place.function),
+                                                                        DFP_NO_STACK_NAME) != 0,
+                                    .function = place.function,
+                                    .from = place.caller == place.function ? 0 : place.caller,
+                                    .kind = dfp_text_or_null(p, place.kind),
+                                    .syscall = dfp_text_or_null(p, place.syscall),
+                                    .other = dfp_text_or_null(p, place.other),
+                                    .time_ns = sum->amount,
+                                    .share = dfp_ratio((double)sum->amount, (double)whole_ns)});
     }
     dfp_tally_free(&times);
     dfp_interner_free(&places);
@@ -108,7 +113,8 @@ static void drop_inherited(dfp_sample_list *waits)
     waits->len = kept;
 }
 
-json_t *dfp_row_wait_places_json(const struct dfp_rollup *s, uint32_t row, bool own, uint32_t limit)
+dfp_wait_places dfp_row_wait_places(struct dfp_arena *arena, const struct dfp_rollup *s, uint32_t row,
+                                    bool own, uint32_t limit)
 {
     dfp_sample_list blocked = {0}, runnable = {0};
     dfp_u32_array rows = {0};
@@ -124,23 +130,20 @@ json_t *dfp_row_wait_places_json(const struct dfp_rollup *s, uint32_t row, bool 
     drop_inherited(&blocked);
     drop_inherited(&runnable);
     const struct dfp_waits *waits = own ? &s->rows.items[row].own_waits : &s->rows.items[row].waits;
-    json_t *places = dfp_wait_places_json(s, &blocked, &runnable, waits->active_ns, limit);
+    dfp_wait_places places = dfp_rank_wait_places(arena, s, &blocked, &runnable, waits->active_ns, limit);
     dfp_array_free(&blocked);
     dfp_array_free(&runnable);
     dfp_array_free(&rows);
     return places;
 }
 
-json_t *dfp_main_wait_json(const struct dfp_rollup *s, uint32_t row)
+const struct dfp_wait_place *dfp_main_wait(struct dfp_arena *arena, const struct dfp_rollup *s, uint32_t row)
 {
     const struct dfp_waits *waits = &s->rows.items[row].own_waits;
 
     if (waits->blocked_ns + waits->runnable_ns <= waits->active_ns / 2)
-        return json_null();
-    json_t *places = dfp_row_wait_places_json(s, row, true, 1),
-           *place = json_incref(json_array_get(places, 0));
-    json_decref(places);
-    return place ? place : json_null();
+        return NULL;
+    return dfp_row_wait_places(arena, s, row, true, 1).items;
 }
 
 static dfp_sample_list weighed_waits(const struct dfp_rollup *s, const struct dfp_series *series,
@@ -156,34 +159,39 @@ static dfp_sample_list weighed_waits(const struct dfp_rollup *s, const struct df
     return waits;
 }
 
-json_t *dfp_weight_wait_places_json(const struct dfp_profile *p, uint32_t limit)
+dfp_wait_places dfp_weight_wait_places(struct dfp_arena *arena, const struct dfp_profile *p, uint32_t limit)
 {
     struct dfp_rollup s;
     int64_t sum_ns = 0;
 
     if (!dfp_counts_waits(p, dfp_weight_series(p)))
-        return json_array();
+        return (dfp_wait_places){0};
     dfp_rollup_init(&s, p);
     dfp_sample_list blocked = weighed_waits(&s, s.blocked, &sum_ns),
                     runnable = weighed_waits(&s, s.runnable, &sum_ns);
-    json_t *places = dfp_wait_places_json(&s, &blocked, &runnable, sum_ns, limit);
+    dfp_wait_places places = dfp_rank_wait_places(arena, &s, &blocked, &runnable, sum_ns, limit);
     dfp_array_free(&blocked);
     dfp_array_free(&runnable);
     dfp_rollup_deinit(&s);
     return places;
 }
 
-void dfp_set_events(json_t *object, const struct dfp_profile *p, int64_t *const *sums, uint32_t index)
+struct dfp_event_counts dfp_count_events(struct dfp_arena *arena, const struct dfp_profile *p,
+                                         int64_t *const *sums, uint32_t index)
 {
-    json_t *events = json_object();
+    struct dfp_event_counts events = {.ipc = NAN};
+    int64_t instructions = DFP_NO_AMOUNT, cycles = 0;
 
-    for (uint32_t i = 0; i < p->series.len; i++)
-        if (sums[i])
-            dfp_json_set(events, dfp_text(p, p->series.items[i].name),
-                         dfp_json_if(!(p->series.items[i].flags & DFP_SERIES_MISSING), sums[i][index]));
-    dfp_json_set(object, "events", events);
-    dfp_json_set(object, "ipc",
-                 dfp_has(events, "instructions") ? dfp_json_ratio(dfp_get_number(events, "instructions"),
-                                                                  dfp_get_number(events, "cycles"))
-                                                 : json_null());
+    for (uint32_t i = 0; i < p->series.len; i++) {
+        if (!sums[i])
+            continue;
+        const char *name = dfp_text(p, p->series.items[i].name);
+        int64_t amount = dfp_amount_if(!(p->series.items[i].flags & DFP_SERIES_MISSING), sums[i][index]);
+        dfp_add(arena, &events.counts, (struct dfp_named_amount){name, amount});
+        instructions = strcmp(name, "instructions") ? instructions : amount;
+        cycles = strcmp(name, "cycles") ? cycles : amount;
+    }
+    if (instructions != DFP_NO_AMOUNT)
+        events.ipc = dfp_ratio((double)instructions, (double)cycles);
+    return events;
 }

@@ -1,22 +1,61 @@
 /* Time off the CPU, and event counters. */
 #pragma once
 
+#include "analysis/figures.h"
 #include "analysis/scopes/rollup.h"
 
-/* {running_ns, runnable_ns, blocked_ns, unsampled_ns}; null for a capture without waits. */
-json_t *dfp_waits_json(const struct dfp_rollup *rollup, const struct dfp_waits *waits);
+/* Active time by the state of its threads. The first three add up to it; unsampled time is part of running.
+ */
+struct dfp_time_split {
+    int64_t running_ns, runnable_ns, blocked_ns, unsampled_ns;
+};
 
-/* The `limit` places where most of some waiting time went: [{state, kind, syscall, function, name,
- * from_function, from, other, time_ns, share}]. Shares are of `whole_ns`. */
+/* NULL for a capture without waits. */
+const struct dfp_time_split *dfp_split_time(struct dfp_arena *arena, const struct dfp_rollup *rollup,
+                                            const struct dfp_waits *waits);
+
+/* Waits that have one cause. */
+struct dfp_wait_place {
+    bool runnable;     /* it waited for a CPU, so only `other` says more; otherwise it was blocked */
+    bool caught;       /* blocked, and its stack was read */
+    uint32_t function; /* the deepest outside the kernel */
+    uint32_t from;     /* the nearest function of the program's own, when that is another */
+    const char *kind, *syscall;
+    const char *other; /* the thread that woke it, or that took its CPU */
+    int64_t time_ns;
+    double share;
+};
+
+typedef DFP_ARRAY(struct dfp_wait_place) dfp_wait_places;
+
+/* The `limit` places where most of some waiting time went, the longest first. Shares are of `whole_ns`. */
+dfp_wait_places dfp_rank_wait_places(struct dfp_arena *arena, const struct dfp_rollup *rollup,
+                                     const dfp_sample_list *blocked, const dfp_sample_list *runnable,
+                                     int64_t whole_ns, uint32_t limit);
+/* The same for a row, as shares of its active time. Unless `own`, its descendants count too. */
+dfp_wait_places dfp_row_wait_places(struct dfp_arena *arena, const struct dfp_rollup *rollup, uint32_t row,
+                                    bool own, uint32_t limit);
+/* The same for the waits that the profile's weight counts, as shares of their sum. */
+dfp_wait_places dfp_weight_wait_places(struct dfp_arena *arena, const struct dfp_profile *profile,
+                                       uint32_t limit);
+/* The longest wait of a row's own time, when that is mostly waiting; else NULL. */
+const struct dfp_wait_place *dfp_main_wait(struct dfp_arena *arena, const struct dfp_rollup *rollup,
+                                           uint32_t row);
+
+struct dfp_event_counts {
+    dfp_named_amounts counts; /* one for each counter series, in their order */
+    double ipc;               /* instructions a cycle */
+};
+
+/* From sums[series][index], where only counter series have sums. */
+struct dfp_event_counts dfp_count_events(struct dfp_arena *arena, const struct dfp_profile *profile,
+                                         int64_t *const *sums, uint32_t index);
+
+/* To be removed with their last users. */
+json_t *dfp_waits_json(const struct dfp_rollup *rollup, const struct dfp_waits *waits);
 json_t *dfp_wait_places_json(const struct dfp_rollup *rollup, const dfp_sample_list *blocked,
                              const dfp_sample_list *runnable, int64_t whole_ns, uint32_t limit);
-/* The same for a row, as shares of its active time. Unless `own`, its descendants count too. */
 json_t *dfp_row_wait_places_json(const struct dfp_rollup *rollup, uint32_t row, bool own, uint32_t limit);
-
-/* The same for the waits that the profile's weight counts, as shares of their sum. */
 json_t *dfp_weight_wait_places_json(const struct dfp_profile *profile, uint32_t limit);
-/* The longest wait of a row's own time, when that is mostly waiting; else null. */
 json_t *dfp_main_wait_json(const struct dfp_rollup *rollup, uint32_t row);
-
-/* Sets "events" and "ipc" from sums[series][index], where only counter series have sums. */
 void dfp_set_events(json_t *object, const struct dfp_profile *profile, int64_t *const *sums, uint32_t index);

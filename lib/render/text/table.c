@@ -1,16 +1,22 @@
-#include "table.h"
+#include "render/text/table.h"
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "cli.h"
 
 #include <ctype.h>
 #include <locale.h>
 #include <stdarg.h>
 #include <string.h>
+#include <unistd.h>
 #include <wchar.h>
 
 enum { GAP = 2, NARROWEST_SHRUNK = 28, NARROWEST_TREE = 48 };
+
+bool dfp_wants_colour(FILE *stream)
+{
+    const char *no_colour = getenv("NO_COLOR"), *term = getenv("TERM");
+    return isatty(fileno(stream)) && !(no_colour && *no_colour) && !(term && !strcmp(term, "dumb"));
+}
 
 /* Steps over one character of valid UTF-8, and gives the columns that it takes. */
 static uint32_t step(const char **text)
@@ -39,30 +45,30 @@ static uint32_t text_width(const char *text, size_t len)
     return width;
 }
 
-static struct cli_cell make_cell(const char *text, enum cli_style style)
+static struct dfp_table_cell make_cell(const char *text, enum dfp_style style)
 {
     struct dfp_buffer printable = {0};
 
     dfp_text_printable(&printable, text);
     const char *safe = dfp_buffer_text(&printable);
-    struct cli_cell cell = {dfp_format("%s", safe), text_width(safe, printable.len), style};
+    struct dfp_table_cell cell = {dfp_format("%s", safe), text_width(safe, printable.len), style};
     dfp_buffer_free(&printable);
     return cell;
 }
 
-__attribute__((format(printf, 2, 0))) static struct cli_cell format_cell(enum cli_style style,
-                                                                         const char *format, va_list args)
+__attribute__((format(printf, 2, 0))) static struct dfp_table_cell
+format_cell(enum dfp_style style, const char *format, va_list args)
 {
     char *text;
 
     if (vasprintf(&text, format, args) < 0)
         dfp_out_of_memory();
-    struct cli_cell cell = make_cell(text, style);
+    struct dfp_table_cell cell = make_cell(text, style);
     free(text);
     return cell;
 }
 
-static void print_cell(FILE *out, const struct cli_cell *cell, bool colour)
+static void print_cell(FILE *out, const struct dfp_table_cell *cell, bool colour)
 {
     static const char *const codes[] = {NULL, "1", "2", "31", "32", "33", "36"};
 
@@ -72,28 +78,28 @@ static void print_cell(FILE *out, const struct cli_cell *cell, bool colour)
         fputs(cell->text, out);
 }
 
-void cli_table_column(struct cli_table *table, const char *heading, uint32_t flags)
+void dfp_table_column(struct dfp_table *table, const char *heading, uint32_t flags)
 {
     dfp_push(&table->flags, flags);
-    dfp_push(&table->cells, make_cell(heading, CLI_BOLD));
+    dfp_push(&table->cells, make_cell(heading, DFP_BOLD));
 }
 
-void cli_table_cell(struct cli_table *table, const char *format, ...)
+void dfp_cell(struct dfp_table *table, const char *format, ...)
 {
     va_list args;
 
     va_start(args, format);
-    dfp_push(&table->cells, format_cell(CLI_PLAIN, format, args));
+    dfp_push(&table->cells, format_cell(DFP_PLAIN, format, args));
     va_end(args);
 }
 
-void cli_table_style(struct cli_table *table, enum cli_style style)
+void dfp_cell_style(struct dfp_table *table, enum dfp_style style)
 {
     dfp_last(&table->cells)->style = style;
 }
 
 /* Keeps a tree's indent, and both ends of the rest: the end is the most telling part of a name. */
-static void shrink_cell(struct cli_cell *cell, uint32_t width)
+static void shrink_cell(struct dfp_table_cell *cell, uint32_t width)
 {
     uint32_t head_width = (uint32_t)DFP_MIN(strspn(cell->text, " "), width / 2);
     uint32_t head_room = head_width + (width - head_width) * 2 / 5;
@@ -110,7 +116,7 @@ static void shrink_cell(struct cli_cell *cell, uint32_t width)
     cell->width++;
 }
 
-static void drop_last_shares(struct cli_cell *cell, uint32_t width)
+static void drop_last_shares(struct dfp_table_cell *cell, uint32_t width)
 {
     for (char *at = cell->text + strlen(cell->text); cell->width > width && at-- > cell->text;) {
         if (strncmp(at, "%, ", 3) != 0)
@@ -122,14 +128,14 @@ static void drop_last_shares(struct cli_cell *cell, uint32_t width)
 }
 
 /* A column that is left out has width 0. */
-static uint32_t *measure_columns(const struct cli_table *table)
+static uint32_t *measure_columns(const struct dfp_table *table)
 {
     uint32_t columns = table->flags.len, *widths = dfp_alloc(columns, sizeof *widths);
 
     for (uint32_t column = 0; column < columns; column++) {
-        bool shown = !(table->flags.items[column] & CLI_OPTIONAL);
+        bool shown = !(table->flags.items[column] & DFP_OPTIONAL);
         for (uint32_t i = column; i < table->cells.len; i += columns) {
-            const struct cli_cell *cell = &table->cells.items[i];
+            const struct dfp_table_cell *cell = &table->cells.items[i];
             widths[column] = DFP_MAX(widths[column], cell->width);
             shown |= i >= columns && cell->width && strcmp(cell->text, "-") != 0;
         }
@@ -138,22 +144,22 @@ static uint32_t *measure_columns(const struct cli_table *table)
     return widths;
 }
 
-static void fit_columns(const struct cli_table *table, uint32_t *widths)
+static void fit_columns(const struct dfp_table *table, uint32_t *widths)
 {
     uint64_t total = table->indent;
 
     for (uint32_t i = 0; i < table->flags.len; i++) {
-        if (table->flags.items[i] & CLI_SHRINK)
-            widths[i] = DFP_MIN(widths[i], CLI_WIDTH);
+        if (table->flags.items[i] & DFP_SHRINK)
+            widths[i] = DFP_MIN(widths[i], DFP_TEXT_WIDTH);
         total += widths[i] ? widths[i] + GAP : 0;
     }
-    for (; total > CLI_WIDTH + GAP; total--) {
+    for (; total > DFP_TEXT_WIDTH + GAP; total--) {
         uint32_t *widest = NULL;
         for (uint32_t i = 0; i < table->flags.len; i++)
-            if (table->flags.items[i] & CLI_SHRINK &&
-                widths[i] > (widest                             ? *widest
-                             : table->flags.items[i] & CLI_TREE ? NARROWEST_TREE
-                                                                : NARROWEST_SHRUNK))
+            if (table->flags.items[i] & DFP_SHRINK &&
+                widths[i] > (widest                                 ? *widest
+                             : table->flags.items[i] & DFP_INDENTED ? NARROWEST_TREE
+                                                                    : NARROWEST_SHRUNK))
                 widest = &widths[i];
         if (!widest)
             break;
@@ -161,7 +167,7 @@ static void fit_columns(const struct cli_table *table, uint32_t *widths)
     }
 }
 
-static void print_row(const struct cli_table *table, struct cli_cell *cells, const uint32_t *widths,
+static void print_row(const struct dfp_table *table, struct dfp_table_cell *cells, const uint32_t *widths,
                       FILE *out, bool colour)
 {
     uint32_t pending = table->indent; /* spaces wait for text, so that no line ends in them */
@@ -169,12 +175,12 @@ static void print_row(const struct cli_table *table, struct cli_cell *cells, con
     for (uint32_t i = 0; i < table->flags.len; i++) {
         if (!widths[i])
             continue;
-        if (table->flags.items[i] & CLI_SHARES)
+        if (table->flags.items[i] & DFP_SHARE_LIST)
             drop_last_shares(&cells[i], widths[i]);
         if (cells[i].width > widths[i])
             shrink_cell(&cells[i], widths[i]);
         uint32_t padding = widths[i] - DFP_MIN(cells[i].width, widths[i]);
-        uint32_t before = table->flags.items[i] & CLI_RIGHT ? padding : 0;
+        uint32_t before = table->flags.items[i] & DFP_RIGHT ? padding : 0;
         pending += before;
         if (*cells[i].text) {
             fprintf(out, "%*s", (int)pending, "");
@@ -186,7 +192,7 @@ static void print_row(const struct cli_table *table, struct cli_cell *cells, con
     fputc('\n', out);
 }
 
-static void table_free(struct cli_table *table)
+static void table_free(struct dfp_table *table)
 {
     dfp_each (cell, &table->cells)
         free(cell->text);
@@ -194,10 +200,10 @@ static void table_free(struct cli_table *table)
     dfp_array_free(&table->flags);
 }
 
-void cli_table_print(struct cli_table *table, FILE *out)
+void dfp_table_print(struct dfp_table *table, FILE *out)
 {
     uint32_t columns = table->flags.len, *widths = measure_columns(table);
-    bool colour = cli_colour(out), headed = false;
+    bool colour = dfp_wants_colour(out), headed = false;
 
     fit_columns(table, widths);
     for (uint32_t i = 0; i < columns; i++)
@@ -208,9 +214,9 @@ void cli_table_print(struct cli_table *table, FILE *out)
     table_free(table);
 }
 
-void cli_print_markdown(FILE *out, const char *text)
+void dfp_print_markdown(FILE *out, const char *text)
 {
-    struct cli_cell safe = make_cell(text, CLI_PLAIN);
+    struct dfp_table_cell safe = make_cell(text, DFP_PLAIN);
 
     for (const char *c = safe.text; *c; c++) {
         /* An underscore inside a word is never emphasis, and is common in names. */
@@ -222,7 +228,7 @@ void cli_print_markdown(FILE *out, const char *text)
     free(safe.text);
 }
 
-void cli_print_markdown_start(FILE *out, const char *text)
+void dfp_print_markdown_start(FILE *out, const char *text)
 {
     text += strspn(text, " ");
     size_t digits = strspn(text, "0123456789");
@@ -231,10 +237,10 @@ void cli_print_markdown_start(FILE *out, const char *text)
     fwrite(text, 1, digits, out);
     if (mark && strchr(digits ? ".)" : "-+", mark) && !isdigit((unsigned char)text[digits + 1]))
         fputc('\\', out);
-    cli_print_markdown(out, text + digits);
+    dfp_print_markdown(out, text + digits);
 }
 
-void cli_table_print_markdown(struct cli_table *table, FILE *out)
+void dfp_table_print_markdown(struct dfp_table *table, FILE *out)
 {
     uint32_t columns = table->flags.len, *widths = measure_columns(table);
 
@@ -243,39 +249,39 @@ void cli_table_print_markdown(struct cli_table *table, FILE *out)
             if (!widths[i])
                 continue;
             fputs("| ", out);
-            cli_print_markdown(out, table->cells.items[row + i].text);
+            dfp_print_markdown(out, table->cells.items[row + i].text);
             fputc(' ', out);
         }
         fputs("|\n", out);
         for (uint32_t i = 0; !row && i < columns; i++)
-            fputs(!widths[i] ? "" : table->flags.items[i] & CLI_RIGHT ? "|---:" : "|---", out);
+            fputs(!widths[i] ? "" : table->flags.items[i] & DFP_RIGHT ? "|---:" : "|---", out);
         fputs(row ? "" : "|\n", out);
     }
     free(widths);
     table_free(table);
 }
 
-void cli_print_styled(FILE *out, enum cli_style style, const char *format, ...)
+void dfp_print_styled(FILE *out, enum dfp_style style, const char *format, ...)
 {
     va_list args;
 
     va_start(args, format);
-    struct cli_cell cell = format_cell(style, format, args);
+    struct dfp_table_cell cell = format_cell(style, format, args);
     va_end(args);
-    print_cell(out, &cell, cli_colour(out));
+    print_cell(out, &cell, dfp_wants_colour(out));
     free(cell.text);
 }
 
-void cli_print_wrapped(FILE *out, enum cli_style lead_style, const char *lead, const char *text)
+void dfp_print_wrapped(FILE *out, enum dfp_style lead_style, const char *lead, const char *text)
 {
-    struct cli_cell first = make_cell(lead, lead_style), safe = make_cell(text, CLI_PLAIN);
+    struct dfp_table_cell first = make_cell(lead, lead_style), safe = make_cell(text, DFP_PLAIN);
     uint32_t used = first.width;
 
-    print_cell(out, &first, cli_colour(out));
+    print_cell(out, &first, dfp_wants_colour(out));
     for (const char *word = safe.text; *word; word += strspn(word, " ")) {
         size_t len = strcspn(word, " ");
         uint32_t width = text_width(word, len);
-        if (word > safe.text && used + 1 + width > CLI_WIDTH) {
+        if (word > safe.text && used + 1 + width > DFP_TEXT_WIDTH) {
             fprintf(out, "\n%*s", (int)first.width, "");
             used = first.width;
         } else if (word > safe.text) {
@@ -289,10 +295,4 @@ void cli_print_wrapped(FILE *out, enum cli_style lead_style, const char *lead, c
     fputc('\n', out);
     free(first.text);
     free(safe.text);
-}
-
-void cli_print_json(FILE *out, const json_t *value)
-{
-    json_dumpf(value, out, JSON_INDENT(2) | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(10));
-    fputc('\n', out);
 }

@@ -1,0 +1,23 @@
+/* What every view of one profile starts from: how much it holds, and how far it can be trusted. */
+#pragma once
+
+#include "analysis/findings/sentence.h"
+#include "profile/totals.h"
+
+/* Both figures are DFP_NO_AMOUNT for a counter that the machine could not count. */
+struct dfp_series_sum {
+    const struct dfp_series *series;
+    const char *name, *unit;
+    int64_t sum;   /* of its samples */
+    int64_t total; /* a counter's exact count; else the same */
+};
+
+struct dfp_header {
+    const struct dfp_profile *profile;
+    struct dfp_totals totals;
+    DFP_ARRAY(struct dfp_series_sum) series;
+    const struct dfp_series_sum *weight; /* the default series; NULL for markers alone */
+    struct dfp_findings warnings;
+};
+
+const struct dfp_header *dfp_header_of(struct dfp_arena *arena, const struct dfp_profile *profile);

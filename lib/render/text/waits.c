@@ -1,0 +1,91 @@
+#include "render/text/waits.h"
+
+#include "analysis/calls/names.h"
+#include "analysis/findings/quality.h"
+#include "base/memory.h"
+#include "render/text/lines.h"
+
+static void append_name(struct dfp_buffer *out, const char *lead, const struct dfp_profile *p,
+                        uint32_t function)
+{
+    json_t *name = dfp_short_name(p, function);
+
+    dfp_buffer_printf(out, "%s%s", lead, json_string_value(name));
+    json_decref(name);
+}
+
+void dfp_append_wait_place(struct dfp_buffer *out, const struct dfp_profile *p,
+                           const struct dfp_wait_place *place)
+{
+    if (!place)
+        return;
+    if (place->caught)
+        append_name(out, "", p, place->function);
+    else
+        dfp_buffer_printf(out, place->runnable ? "waiting for a CPU" : "waits too short to catch a stack");
+    if (place->from)
+        append_name(out, ", from ", p, place->from);
+    if (place->other)
+        dfp_buffer_printf(out, ", %s by %s", place->runnable ? "taken" : "woken", place->other);
+}
+
+void dfp_print_wait_places(FILE *out, const struct dfp_profile *p, const dfp_wait_places *places,
+                           const char *explanation)
+{
+    struct dfp_table table = {.indent = 2};
+    struct dfp_buffer text = {0};
+
+    if (!places->len)
+        return;
+    dfp_print_heading(out, "Where it waited", explanation);
+    dfp_table_column(&table, "Time", DFP_RIGHT);
+    dfp_table_column(&table, "%", DFP_RIGHT);
+    dfp_table_column(&table, "Kind", DFP_OPTIONAL);
+    dfp_table_column(&table, "System call", DFP_OPTIONAL);
+    dfp_table_column(&table, "Where", DFP_SHRINK);
+    dfp_each (place, places) {
+        dfp_cell_time(&table, place->time_ns);
+        dfp_cell_share(&table, place->share);
+        dfp_cell_text(&table, place->kind);
+        dfp_cell_text(&table, place->syscall);
+        dfp_append_wait_place(&text, p, place);
+        dfp_cell_take(&table, &text);
+    }
+    dfp_table_print(&table, out);
+}
+
+void dfp_print_waits_note(FILE *out, const struct dfp_profile *p)
+{
+    const char *note = dfp_waits_note(p);
+
+    if (note)
+        dfp_print_wrapped(out, DFP_PLAIN, "", note);
+}
+
+bool dfp_has_events(const struct dfp_profile *p)
+{
+    dfp_each (series, &p->series)
+        if (series->flags & DFP_SERIES_COUNTER)
+            return true;
+    return false;
+}
+
+void dfp_columns_of_events(struct dfp_table *table, const struct dfp_profile *p)
+{
+    dfp_each (series, &p->series) {
+        if (!(series->flags & DFP_SERIES_COUNTER))
+            continue;
+        bool estimate = series->flags & DFP_SERIES_ESTIMATE && !(series->flags & DFP_SERIES_MISSING);
+        char *heading = dfp_format("%s%s", dfp_text(p, series->name), estimate ? " (estimate)" : "");
+        dfp_table_column(table, heading, DFP_RIGHT);
+        free(heading);
+    }
+    dfp_table_column(table, "IPC", DFP_RIGHT | DFP_OPTIONAL);
+}
+
+void dfp_cells_of_events(struct dfp_table *table, const struct dfp_event_counts *events)
+{
+    dfp_each (count, &events->counts)
+        dfp_cell_text(table, count->amount == DFP_NO_AMOUNT ? "missing" : dfp_count_text(count->amount).text);
+    dfp_cell_ratio(table, events->ipc);
+}

@@ -66,6 +66,7 @@ struct dfp_stack {
 #define DFP_TRUNCATED_NAME "[truncated]"
 #define DFP_KERNEL_NAME "[kernel]"
 #define DFP_NO_STACK_NAME "[no stack caught]" /* the only frame of a wait whose stack was not read */
+#define DFP_IMPORT_NO_STACK "[no stack]" /* the same for a foreign sample that has a weight but no frames */
 
 /* A source file as it was during the capture, to tell later whether it has changed. */
 struct dfp_source {

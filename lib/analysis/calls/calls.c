@@ -6,49 +6,53 @@
 
 #include <string.h>
 
-/* Its caller has been merged already. `index` finds a call by its parent and function. */
-static uint32_t merge_call(struct dfp_calls *calls, struct dfp_map *index, uint32_t id)
+/* Its caller has been merged already. */
+static uint32_t merge_call(struct dfp_calls *calls, uint32_t id)
 {
-    struct dfp_call *call = &calls->rows.items[id];
+    struct dfp_call *all = calls->tree.calls.items, *call = &all[id];
     uint32_t parent = calls->merged_into[call->parent];
+    bool moves = parent != call->parent;
 
-    if (parent && calls->rows.items[parent].function == call->function)
-        return parent;
-    if (parent == call->parent)
-        return id;
-    uint32_t *twin = dfp_map_slot(index, parent, call->function);
     call->parent = parent;
+    call->depth = all[parent].depth + 1;
+    if (parent && all[parent].key == call->key)
+        return parent;
+    if (!moves)
+        return id;
+    uint32_t *twin = dfp_map_slot(&calls->tree.children, parent, call->key);
     return *twin = *twin ? *twin : id;
 }
 
 void dfp_calls_init(struct dfp_calls *calls, const struct dfp_profile *p, bool merge_recursion)
 {
-    struct dfp_map index = {0};
-
-    *calls = (struct dfp_calls){.of_stack = dfp_alloc(p->stacks.len, sizeof *calls->of_stack)};
-    dfp_resize(&calls->rows, 2);
-    for (uint32_t i = 1; i < p->stacks.len; i++) {
-        struct dfp_call call = {calls->of_stack[p->stacks.items[i].parent], dfp_leaf_function(p, i)};
-        uint32_t *id = dfp_map_slot(&index, call.parent, call.function);
-        *id = *id ? *id : dfp_push(&calls->rows, call);
-        calls->of_stack[i] = *id;
-    }
-    calls->of_stack[0] = 1;
-    calls->node_of_call = dfp_alloc(calls->rows.len, sizeof *calls->node_of_call);
-    calls->merged_into = dfp_alloc(calls->rows.len, sizeof *calls->merged_into);
-    for (uint32_t i = 1; i < calls->rows.len; i++)
-        calls->merged_into[i] = merge_recursion ? merge_call(calls, &index, i) : i;
+    dfp_call_tree_init(&calls->tree);
+    uint32_t no_stack = dfp_push(&calls->tree.calls, (struct dfp_call){.depth = 1});
+    calls->of_stack = dfp_call_tree_add_stacks(&calls->tree, p, NULL);
+    calls->of_stack[0] = no_stack;
+    calls->node_of_call = dfp_alloc(calls->tree.calls.len, sizeof *calls->node_of_call);
+    calls->merged_into = dfp_alloc(calls->tree.calls.len, sizeof *calls->merged_into);
+    for (uint32_t i = 1; i < calls->tree.calls.len; i++)
+        calls->merged_into[i] = merge_recursion ? merge_call(calls, i) : i;
     for (uint32_t i = 1; i < p->stacks.len; i++)
         calls->of_stack[i] = calls->merged_into[calls->of_stack[i]];
-    dfp_map_free(&index);
+    dfp_map_free(&calls->tree.children);
 }
 
 void dfp_calls_deinit(struct dfp_calls *calls)
 {
-    dfp_array_free(&calls->rows);
+    dfp_call_tree_deinit(&calls->tree);
     free(calls->of_stack);
     free(calls->merged_into);
     free(calls->node_of_call);
+}
+
+void dfp_calls_weigh(struct dfp_calls *calls, const struct dfp_profile *p, const int64_t *stack_weights)
+{
+    dfp_each (call, &calls->tree.calls)
+        call->self = 0;
+    for (uint32_t i = 0; i < p->stacks.len; i++)
+        calls->tree.calls.items[calls->of_stack[i]].self += stack_weights[i];
+    dfp_calls_sum(&calls->tree.calls);
 }
 
 void dfp_tree_begin(dfp_tree *tree)
@@ -59,15 +63,17 @@ void dfp_tree_begin(dfp_tree *tree)
 
 void dfp_tree_add(dfp_tree *tree, struct dfp_calls *calls, const struct dfp_sample *sample)
 {
+    const struct dfp_call *all = calls->tree.calls.items;
     uint32_t leaf = calls->of_stack[sample->stack], known = leaf, first = tree->len, added = 0;
 
-    for (; known && !calls->node_of_call[known]; known = calls->rows.items[known].parent)
+    for (; known && !calls->node_of_call[known]; known = all[known].parent)
         added++;
     if (added)
         dfp_resize(tree, (size_t)first + added);
-    for (uint32_t call = leaf, node = first + added; node-- > first; call = calls->rows.items[call].parent) {
-        tree->items[node].call = call;
+    for (uint32_t call = leaf, node = first + added; node-- > first; call = all[call].parent) {
+        tree->items[node].key = call;
         tree->items[node].parent = node > first ? node - 1 : calls->node_of_call[known];
+        tree->items[node].depth = tree->items[calls->node_of_call[known]].depth + 1 + node - first;
         calls->node_of_call[call] = node;
     }
     tree->items[calls->node_of_call[leaf]].self += sample->weight;
@@ -75,12 +81,9 @@ void dfp_tree_add(dfp_tree *tree, struct dfp_calls *calls, const struct dfp_samp
 
 void dfp_tree_end(dfp_tree *tree, struct dfp_calls *calls)
 {
-    for (uint32_t i = tree->len - 1; i > 0; i--) {
-        struct dfp_node *node = &tree->items[i];
-        node->inclusive += node->self;
-        tree->items[node->parent].inclusive += node->inclusive;
-        calls->node_of_call[node->call] = 0;
-    }
+    dfp_calls_sum(tree);
+    dfp_each (node, tree)
+        calls->node_of_call[node->key] = 0;
 }
 
 dfp_tree dfp_series_tree(struct dfp_calls *calls, const struct dfp_series *series)

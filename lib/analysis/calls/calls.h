@@ -1,39 +1,38 @@
-/* Stacks as trees of functions, and as rankings in which recursion counts once. */
+/* The call tree by function, and rankings in which recursion counts once. */
 #pragma once
 
-#include "profile/profile.h"
+#include "analysis/calls/call_tree.h"
 
-/* A call is a function under one chain of callers: the stack tree with addresses and lines merged. Call 0 is
- * the root, and call 1 holds samples with no stack. Ids depend on the stacks alone, so filters keep them. */
-struct dfp_call {
-    uint32_t parent, function;
-};
-
+/* The call tree of all of a profile's stacks, with functions for keys. Call 1 holds samples with no stack.
+ * Ids depend on the stacks alone, so filters keep them. */
 struct dfp_calls {
-    DFP_ARRAY(struct dfp_call) rows;
+    union {
+        struct dfp_call_tree tree;
+        dfp_call_array rows;
+    };
     uint32_t *of_stack;
     uint32_t *merged_into;  /* by call: the one that stands for it, usually itself */
-    uint32_t *node_of_call; /* scratch for dfp_tree_add; all 0 between trees */
+    uint32_t *node_of_call; /* scratch for dfp_tree_add; all 0 between subtrees */
 };
 
 /* With `merge_recursion`, a function that calls itself is one call, with the callees of every level. The
  * calls that remain keep their ids. */
 void dfp_calls_init(struct dfp_calls *calls, const struct dfp_profile *profile, bool merge_recursion);
 void dfp_calls_deinit(struct dfp_calls *calls);
+/* Sets the weights of the whole tree from each stack's own, such as dfp_stack_weights gives. */
+void dfp_calls_weigh(struct dfp_calls *calls, const struct dfp_profile *profile,
+                     const int64_t *stack_weights);
 
-/* The calls that some samples reach. Node 0 is the root, and parents come first. */
-struct dfp_node {
-    int64_t self, inclusive;
-    uint32_t parent, call;
-};
+/* The part of that tree which some samples reach, such as one scope's, at a cost that does not grow with the
+ * rest. Its keys are the ids of the calls in the whole tree. */
+typedef dfp_call_array dfp_tree;
+#define dfp_node dfp_call
 
-typedef DFP_ARRAY(struct dfp_node) dfp_tree;
-
-/* One tree is built at a time: begin, add each sample, end. */
+/* One part is built at a time: begin, add each sample, end. */
 void dfp_tree_begin(dfp_tree *tree);
 void dfp_tree_add(dfp_tree *tree, struct dfp_calls *calls, const struct dfp_sample *sample);
 void dfp_tree_end(dfp_tree *tree, struct dfp_calls *calls);
-/* The tree of a whole series, which may be NULL. */
+/* The part that a whole series reaches, which may be NULL. */
 dfp_tree dfp_series_tree(struct dfp_calls *calls, const struct dfp_series *series);
 
 /* The default series, or NULL, and its sum. */

@@ -1,6 +1,6 @@
 /* Callgrind's text. It holds self costs and the cost of each call, from which call_graph.c estimates stacks.
  */
-#include "formats/write/call_graph.h"
+#include "formats/read/stack_estimate.h"
 
 #include <ctype.h>
 
@@ -13,7 +13,7 @@ struct callgrind {
     struct dfp_lines lines;
     struct dfp_map names; /* (kind, id) to text + 1 */
     struct dfp_map uses;  /* a function's name to how it is used */
-    struct dfp_call_graph graphs[DFP_IMPORT_MAX_SERIES];
+    struct dfp_cost_graph graphs[DFP_IMPORT_MAX_SERIES];
     int64_t sums[DFP_IMPORT_MAX_SERIES]; /* of self costs since the last "totals:" */
     dfp_u32_array events;                /* the series of each column of costs */
     uint32_t position_count, line_column;
@@ -160,7 +160,7 @@ static void read_costs(struct callgrind *c, struct dfp_slice line)
     for (uint32_t i = 0; i < c->events.len && rest.len; i++) {
         uint32_t series = c->events.items[i];
         int64_t cost = parse_cost(c, dfp_slice_word(&rest));
-        dfp_call_graph_add(&c->graphs[series], frame, callee, cost);
+        dfp_cost_graph_add(&c->graphs[series], frame, callee, cost);
         c->sums[series] = dfp_add_saturating(c->sums[series], callee ? 0 : cost);
     }
     if (rest.len)
@@ -255,7 +255,7 @@ void dfp_read_callgrind(struct dfp_reader *in, struct dfp_slice file)
                            : c.events.len ? "before its 'totals:' line"
                                           : "before its 'events:' line");
     for (uint32_t series = 0; series < in->profile->series.len; series++)
-        dfp_call_graph_finish(in, &c.graphs[series], series);
+        dfp_cost_graph_finish(in, &c.graphs[series], series);
     dfp_reader_notice(in, "callgrind keeps calls, not stacks: self costs are exact, and stacks and inclusive "
                           "costs are estimates");
     if (c.undescribed && !c.has_totals)

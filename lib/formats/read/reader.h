@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "formats/write/slice.h"
+#include "formats/read/slice.h"
 #include "profile/profile.h"
 
 #include <errno.h>
@@ -11,9 +11,6 @@
 #include <math.h>
 
 enum { DFP_IMPORT_MAX_SERIES = 256 };
-
-/* Stands for the stack of a sample that has a weight but no frames. */
-#define DFP_IMPORT_NO_STACK "[no stack]"
 
 struct dfp_reader {
     struct dfp_profile *profile;

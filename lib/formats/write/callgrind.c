@@ -2,7 +2,7 @@
  * inclusive cost from the calls into it, so a call into a function already on the stack is left out. */
 #include "base/memory.h"
 #include "base/text.h"
-#include "formats/write/call_pairs.h"
+#include "formats/write/stacks.h"
 
 #include <ctype.h>
 #include <inttypes.h>
@@ -18,7 +18,7 @@ struct cost {
 
 struct callgrind {
     FILE *out;
-    struct dfp_call_tree tree;
+    struct dfp_export_stacks stacks;
     struct dfp_interner names[NAME_KINDS];
     DFP_ARRAY(struct cost) costs;
 };
@@ -39,12 +39,13 @@ static void put_name(struct callgrind *c, const char *key, enum name_kind kind, 
 /* Callee 0 stands for the root of all stacks. */
 static void put_function(struct callgrind *c, uint32_t callee, bool is_called)
 {
-    const struct dfp_profile *p = c->tree.profile;
-    const struct dfp_module *module = &p->modules.items[dfp_callee_function(&c->tree, callee)->module];
+    const struct dfp_profile *p = c->stacks.profile;
+    const struct dfp_module *module = &p->modules.items[dfp_callee_function(&c->stacks, callee)->module];
 
     put_name(c, is_called ? "cob" : "ob", OBJECTS, dfp_text(p, module->path));
-    put_name(c, is_called ? "cfi" : "fl", FILES, dfp_text(p, c->tree.callees.items[callee].file));
-    put_name(c, is_called ? "cfn" : "fn", FUNCTIONS, callee ? c->tree.callees.items[callee].name : "[root]");
+    put_name(c, is_called ? "cfi" : "fl", FILES, dfp_text(p, c->stacks.callees.items[callee].file));
+    put_name(c, is_called ? "cfn" : "fn", FUNCTIONS,
+             callee ? c->stacks.callees.items[callee].name : "[root]");
 }
 
 static int by_caller(const void *a, const void *b)
@@ -58,22 +59,22 @@ static int by_caller(const void *a, const void *b)
 /* A function that starts some stacks and is called in others needs a caller for the first kind too. */
 static void gather_costs(struct callgrind *c)
 {
-    const struct dfp_call_site *sites = c->tree.sites.items;
-    struct dfp_call_pairs graph = dfp_call_pairs_of(&c->tree, NULL);
-    bool *called = dfp_alloc(c->tree.callees.len, sizeof *called);
+    const struct dfp_call_site *sites = c->stacks.sites.items;
+    struct dfp_call_graph graph = dfp_export_graph(&c->stacks, NULL);
+    bool *called = dfp_alloc(c->stacks.callees.len, sizeof *called);
 
-    dfp_each_row (node, &c->tree.nodes)
+    dfp_each_row (node, &c->stacks.tree.calls)
         if (node->self)
-            dfp_push(&c->costs, (struct cost){node->callee, sites[node->site].line, 0, node->self});
-    dfp_each (pair, &graph.pairs)
-        called[pair->callee] |= pair->site != 0;
-    dfp_each (pair, &graph.pairs)
-        if (pair->outermost && called[pair->callee])
-            dfp_push(&c->costs, (struct cost){sites[pair->site].callee, sites[pair->site].line, pair->callee,
-                                              pair->outermost});
+            dfp_push(&c->costs, (struct cost){sites[node->key].callee, sites[node->key].line, 0, node->self});
+    dfp_each (edge, &graph.edges)
+        called[edge->callee] |= edge->site != 0;
+    dfp_each (edge, &graph.edges)
+        if (edge->outermost && called[edge->callee])
+            dfp_push(&c->costs, (struct cost){sites[edge->site].callee, sites[edge->site].line, edge->callee,
+                                              edge->outermost});
     dfp_sort(&c->costs, by_caller);
     free(called);
-    dfp_call_pairs_free(&graph);
+    dfp_call_graph_deinit(&graph);
 }
 
 static void put_costs(struct callgrind *c)
@@ -91,7 +92,7 @@ static void put_costs(struct callgrind *c)
         }
         if (cost->callee) { /* calls are not counted, and 0 would turn this into a self cost */
             put_function(c, cost->callee, true);
-            fprintf(c->out, "calls=1 %u\n", dfp_callee_function(&c->tree, cost->callee)->line);
+            fprintf(c->out, "calls=1 %u\n", dfp_callee_function(&c->stacks, cost->callee)->line);
         }
         fprintf(c->out, "%u %" PRId64 "\n", cost->line, cost->amount);
     }
@@ -128,16 +129,16 @@ int dfp_callgrind_write(FILE *out, const struct dfp_profile *profile,
 
     if (!series)
         return err->code;
-    dfp_call_tree_init(&c.tree, profile, options, DFP_CALLS_BY_FRAME);
-    dfp_call_tree_sum(&c.tree, series);
+    dfp_export_stacks_init(&c.stacks, profile, options, DFP_STACKS_BY_FRAME);
+    dfp_export_sum(&c.stacks, series);
     gather_costs(&c);
     put_header(out, profile, series, dfp_export_title(profile, options));
     put_costs(&c);
-    fprintf(out, "\ntotals: %" PRId64 "\n", c.tree.nodes.items[0].total);
+    fprintf(out, "\ntotals: %" PRId64 "\n", c.stacks.tree.calls.items[0].total);
 
     for (int kind = 0; kind < NAME_KINDS; kind++)
         dfp_interner_free(&c.names[kind]);
     dfp_array_free(&c.costs);
-    dfp_call_tree_deinit(&c.tree);
+    dfp_export_stacks_deinit(&c.stacks);
     return 0;
 }

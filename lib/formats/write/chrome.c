@@ -1,7 +1,7 @@
 /* Chrome's trace events: scopes as spans, and samples in the "samples" and "stackFrames" tables. */
 #include "base/clock.h"
 #include "base/text.h"
-#include "formats/write/call_tree.h"
+#include "formats/write/stacks.h"
 #include "formats/write/timeline.h"
 
 #include <inttypes.h>
@@ -79,16 +79,17 @@ static void put_bar(struct chrome *c, const struct dfp_bar *bar)
     json_decref(details);
 }
 
-static void put_stack_frames(FILE *out, const struct dfp_call_tree *tree)
+static void put_stack_frames(FILE *out, const struct dfp_export_stacks *stacks)
 {
-    const struct dfp_profile *p = tree->profile;
+    const struct dfp_profile *p = stacks->profile;
 
     fputs(",\n\"stackFrames\":{", out);
-    for (uint32_t i = 1; i < tree->nodes.len; i++) {
-        const struct dfp_call_node *node = &tree->nodes.items[i];
-        uint32_t binary = p->modules.items[dfp_callee_function(tree, node->callee)->module].path;
+    for (uint32_t i = 1; i < stacks->tree.calls.len; i++) {
+        const struct dfp_call *node = &stacks->tree.calls.items[i];
+        uint32_t binary =
+            p->modules.items[dfp_callee_function(stacks, dfp_callee_of(stacks, node))->module].path;
         fprintf(out, "%s\n\"%u\":", i > 1 ? "," : "", i);
-        dfp_put_json_text(out, "{\"name\":", dfp_call_name(tree, node));
+        dfp_put_json_text(out, "{\"name\":", dfp_call_name(stacks, node));
         dfp_put_json_text(out, ",\"category\":", dfp_basename(dfp_text(p, binary)));
         if (node->parent)
             fprintf(out, ",\"parent\":%u", node->parent);
@@ -100,9 +101,9 @@ static void put_stack_frames(FILE *out, const struct dfp_call_tree *tree)
 static void put_samples(struct chrome *c, const struct dfp_export_options *options)
 {
     const struct dfp_timeline *t = &c->timeline;
-    struct dfp_call_tree tree;
+    struct dfp_export_stacks stacks;
 
-    dfp_call_tree_init(&tree, t->profile, options, DFP_CALLS_BY_FUNCTION);
+    dfp_export_stacks_init(&stacks, t->profile, options, DFP_STACKS_BY_FUNCTION);
     fputs(",\n\"samples\":[", c->out);
     c->separator = "";
     dfp_each (sample, &t->series->samples) {
@@ -111,14 +112,14 @@ static void put_samples(struct chrome *c, const struct dfp_export_options *optio
         begin_item(c, sample->thread);
         dfp_put_decimal(c->out, ",\"ts\":", (int64_t)sample->time_ns, DFP_US);
         dfp_put_json_text(c->out, ",\"name\":", dfp_text(t->profile, t->series->name));
-        fprintf(c->out, ",\"sf\":%u,\"weight\":%" PRId64 "}", dfp_call_tree_place(&tree, sample),
+        fprintf(c->out, ",\"sf\":%u,\"weight\":%" PRId64 "}", dfp_export_place(&stacks, sample),
                 sample->weight);
     }
     fputc(']', c->out);
-    put_stack_frames(c->out, &tree);
+    put_stack_frames(c->out, &stacks);
     dfp_put_json_text(c->out, ",\n\"otherData\":{\"sample_unit\":", dfp_text(t->profile, t->series->unit));
     fputc('}', c->out);
-    dfp_call_tree_deinit(&tree);
+    dfp_export_stacks_deinit(&stacks);
 }
 
 /* An import of spans alone weighs them by their own time, and the spans already say that. */

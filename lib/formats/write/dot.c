@@ -2,7 +2,7 @@
 #include "analysis/calls/names.h"
 #include "analysis/values.h"
 #include "base/memory.h"
-#include "formats/write/call_pairs.h"
+#include "formats/write/stacks.h"
 
 #include <math.h>
 #include <string.h>
@@ -11,42 +11,16 @@ enum { DEFAULT_NODES = 80, EDGES_PER_NODE = 3, LABEL_BYTES = 120, TOOLTIP_BYTES 
 
 struct dot {
     FILE *out;
-    struct dfp_call_tree tree;
+    struct dfp_export_stacks stacks;
     const char *unit;
 };
 
-struct ranked {
-    int64_t weight;
-    uint32_t callee;
-};
-
-static int heaviest_first(const void *a, const void *b)
+static bool *choose_hidden(const struct dfp_export_stacks *stacks, uint32_t limit)
 {
-    const struct ranked *x = a, *y = b;
-    return x->weight != y->weight ? DFP_ORDER(y->weight, x->weight) : DFP_ORDER(x->callee, y->callee);
-}
+    struct dfp_call_graph whole = dfp_export_graph(stacks, NULL);
+    bool *hidden = dfp_call_graph_choose(&whole, limit, 0);
 
-/* Half go by self weight, or a deep stack's frames would crowd out the functions that do the work. */
-static bool *choose_hidden(const struct dfp_call_tree *tree, uint32_t limit)
-{
-    struct dfp_call_pairs graph = dfp_call_pairs_of(tree, NULL);
-    uint32_t count = tree->callees.len - 1, shown = 0;
-    struct ranked *ranking = dfp_alloc(count, sizeof *ranking);
-    bool *hidden = memset(dfp_alloc(count + 1, sizeof *hidden), true, count + 1);
-
-    for (int by_self = 1; by_self >= 0; by_self--) {
-        for (uint32_t i = 1; i <= count; i++)
-            ranking[i - 1] =
-                (struct ranked){by_self ? graph.sums.items[i].self : graph.sums.items[i].total, i};
-        qsort(ranking, count, sizeof *ranking, heaviest_first);
-        for (uint32_t i = 0; i < count && ranking[i].weight && shown < limit - (by_self ? limit / 2 : 0);
-             i++) {
-            shown += hidden[ranking[i].callee];
-            hidden[ranking[i].callee] = false;
-        }
-    }
-    free(ranking);
-    dfp_call_pairs_free(&graph);
+    dfp_call_graph_deinit(&whole);
     return hidden;
 }
 
@@ -66,12 +40,12 @@ static void put_text(FILE *out, const char *text, size_t most_bytes)
 
 static double share_of(const struct dot *d, int64_t weight)
 {
-    return (double)weight / (double)d->tree.nodes.items[0].total;
+    return (double)weight / (double)d->stacks.tree.calls.items[0].total;
 }
 
 static void put_id(const struct dot *d, const char *before, uint32_t callee)
 {
-    uint32_t function = d->tree.callees.items[callee].function;
+    uint32_t function = d->stacks.callees.items[callee].function;
     fprintf(d->out, "%s%c%u", before, function ? 'f' : 's', function ? function : callee);
 }
 
@@ -81,10 +55,10 @@ static void put_weight(const struct dot *d, const char *what, int64_t weight)
             100 * share_of(d, weight));
 }
 
-static void put_node(const struct dot *d, uint32_t id, const struct dfp_call_sums *sums)
+static void put_node(const struct dot *d, uint32_t id, const struct dfp_vertex *sums)
 {
-    const struct dfp_callee *callee = &d->tree.callees.items[id];
-    json_t *short_name = callee->function ? dfp_short_name(d->tree.profile, callee->function) : NULL;
+    const struct dfp_callee *callee = &d->stacks.callees.items[id];
+    json_t *short_name = callee->function ? dfp_short_name(d->stacks.profile, callee->function) : NULL;
 
     put_id(d, "  ", id);
     fputs(" [label=\"", d->out);
@@ -98,33 +72,24 @@ static void put_node(const struct dot *d, uint32_t id, const struct dfp_call_sum
     json_decref(short_name);
 }
 
-static int heaviest_call_first(const void *a, const void *b)
-{
-    const struct dfp_call_pair *x = a, *y = b;
-    return x->total != y->total     ? DFP_ORDER(y->total, x->total)
-           : x->site != y->site     ? DFP_ORDER(x->site, y->site)
-           : x->callee != y->callee ? DFP_ORDER(x->callee, y->callee)
-                                    : DFP_ORDER(x->indirect, y->indirect);
-}
-
 /* Gives the number left out. Each function keeps at least its heaviest caller. */
-static uint32_t put_edges(const struct dot *d, struct dfp_call_pairs *graph, uint64_t limit)
+static uint32_t put_edges(const struct dot *d, struct dfp_call_graph *graph, uint64_t limit)
 {
-    bool *has_caller = dfp_alloc(d->tree.callees.len, sizeof *has_caller);
+    bool *has_caller = dfp_alloc(d->stacks.callees.len, sizeof *has_caller);
     uint32_t drawn = 0, left_out = 0;
 
-    dfp_sort(&graph->pairs, heaviest_call_first);
-    dfp_each (pair, &graph->pairs) {
-        if (!pair->site || (drawn++ >= limit && has_caller[pair->callee])) {
-            left_out += pair->site != 0;
+    dfp_call_graph_rank_edges(graph);
+    dfp_each (edge, &graph->edges) {
+        if (!edge->site || (drawn++ >= limit && has_caller[edge->callee])) {
+            left_out += edge->site != 0;
             continue;
         }
-        has_caller[pair->callee] = true;
-        put_id(d, "  ", d->tree.sites.items[pair->site].callee);
-        put_id(d, " -> ", pair->callee);
+        has_caller[edge->callee] = true;
+        put_id(d, "  ", d->stacks.sites.items[edge->site].callee);
+        put_id(d, " -> ", edge->callee);
         fprintf(d->out, " [label=\" %s\", penwidth=%.1f%s];\n",
-                dfp_amount_text((double)pair->total, d->unit).text, 1 + 5 * share_of(d, pair->total),
-                pair->indirect ? ", style=dashed" : "");
+                dfp_amount_text((double)edge->total, d->unit).text, 1 + 5 * share_of(d, edge->total),
+                edge->indirect ? ", style=dashed" : "");
     }
     free(has_caller);
     return left_out;
@@ -133,8 +98,8 @@ static uint32_t put_edges(const struct dot *d, struct dfp_call_pairs *graph, uin
 static void put_caption(const struct dot *d, const char *title, const struct dfp_series *series,
                         uint32_t shown, uint32_t calls_left_out)
 {
-    char *subtitle = dfp_export_subtitle(d->tree.profile, series);
-    uint32_t functions = d->tree.callees.len - 1;
+    char *subtitle = dfp_export_subtitle(d->stacks.profile, series);
+    uint32_t functions = d->stacks.callees.len - 1;
 
     fputs("  label=\"", d->out);
     put_text(d->out, title, LABEL_BYTES);
@@ -157,26 +122,26 @@ int dfp_dot_write(FILE *out, const struct dfp_profile *profile, const struct dfp
     if (!series)
         return err->code;
     struct dot d = {.out = out, .unit = dfp_text(profile, series->unit)};
-    dfp_call_tree_init(&d.tree, profile, options, DFP_CALLS_BY_FUNCTION);
-    dfp_call_tree_sum(&d.tree, series);
-    bool *hidden = choose_hidden(&d.tree, limit);
-    struct dfp_call_pairs graph = dfp_call_pairs_of(&d.tree, hidden);
+    dfp_export_stacks_init(&d.stacks, profile, options, DFP_STACKS_BY_FUNCTION);
+    dfp_export_sum(&d.stacks, series);
+    bool *hidden = choose_hidden(&d.stacks, limit);
+    struct dfp_call_graph graph = dfp_export_graph(&d.stacks, hidden);
 
     fputs("digraph profile {\n  graph [fontname=\"sans-serif\", labelloc=t];\n"
           "  node [fontname=\"sans-serif\", shape=box, style=filled];\n"
           "  edge [fontname=\"sans-serif\", fontsize=10, color=gray40];\n",
           out);
-    for (uint32_t callee = 1; callee < d.tree.callees.len; callee++) {
+    for (uint32_t callee = 1; callee < d.stacks.callees.len; callee++) {
         shown += !hidden[callee];
         if (!hidden[callee])
-            put_node(&d, callee, &graph.sums.items[callee]);
+            put_node(&d, callee, &graph.vertices.items[callee]);
     }
     uint32_t left_out = put_edges(&d, &graph, (uint64_t)limit * EDGES_PER_NODE);
     put_caption(&d, dfp_export_title(profile, options), series, shown, left_out);
     fputs("}\n", out);
 
     free(hidden);
-    dfp_call_pairs_free(&graph);
-    dfp_call_tree_deinit(&d.tree);
+    dfp_call_graph_deinit(&graph);
+    dfp_export_stacks_deinit(&d.stacks);
     return 0;
 }

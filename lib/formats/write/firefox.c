@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "formats/write/call_tree.h"
+#include "formats/write/stacks.h"
 #include "formats/write/timeline.h"
 
 #include <inttypes.h>
@@ -23,7 +23,7 @@ struct firefox {
     const char *weight_type;
     json_t *marker_fields; /* by key: the schema's entry */
 
-    struct dfp_call_tree tree; /* these are of the thread being written */
+    struct dfp_export_stacks stacks; /* these are of the thread being written */
     struct dfp_interner strings;
     struct dfp_map resource_of_module; /* from 1 */
     dfp_u32_array resources;           /* modules */
@@ -83,7 +83,7 @@ static void put_samples(struct firefox *f, const uint32_t *places, uint32_t coun
     begin_table(f, "samples", count);
     fprintf(f->out, ",\"weightType\":\"%s\"", f->weight_type);
     each_cell (f, "stack", 0, count)
-        put_number(f, dfp_call_tree_place(&f->tree, &samples[places[i]]) - 1);
+        put_number(f, dfp_export_place(&f->stacks, &samples[places[i]]) - 1);
     each_cell (f, "time", 0, count)
         put_time(f, "", samples[places[i]].time_ns);
     each_cell (f, "weight", 0, count) {
@@ -150,25 +150,25 @@ static void put_markers(struct firefox *f, uint32_t first, uint32_t end)
 
 static enum category category_of(const struct firefox *f, uint32_t callee)
 {
-    uint32_t flags = dfp_callee_function(&f->tree, callee)->flags;
+    uint32_t flags = dfp_callee_function(&f->stacks, callee)->flags;
 
-    if (!f->tree.callees.items[callee].function)
-        return *f->tree.callees.items[callee].name == '[' ? OTHER : SCOPE;
+    if (!f->stacks.callees.items[callee].function)
+        return *f->stacks.callees.items[callee].name == '[' ? OTHER : SCOPE;
     return flags & DFP_FUNCTION_KERNEL ? KERNEL : flags & DFP_FUNCTION_SYNTHETIC ? OTHER : USER;
 }
 
 static void put_stacks(struct firefox *f)
 {
-    const struct dfp_call_node *nodes = f->tree.nodes.items;
-    uint32_t end = f->tree.nodes.len;
+    const struct dfp_call *nodes = f->stacks.tree.calls.items;
+    uint32_t end = f->stacks.tree.calls.len;
 
     begin_table(f, "stackTable", end - 1);
     each_cell (f, "prefix", 1, end)
         put_or(f, nodes[i].parent, nodes[i].parent - 1, "null");
     each_cell (f, "frame", 1, end)
-        put_number(f, nodes[i].site - 1);
+        put_number(f, nodes[i].key - 1);
     each_cell (f, "category", 1, end)
-        put_number(f, category_of(f, nodes[i].callee));
+        put_number(f, category_of(f, dfp_callee_of(&f->stacks, &nodes[i])));
     put_constant(f, "subcategory", end - 1, "0");
     fputc('}', f->out);
 }
@@ -177,9 +177,9 @@ static void put_stacks(struct firefox *f)
 static void put_frames(struct firefox *f)
 {
     static const char *const unused[] = {"nativeSymbol", "innerWindowID", "implementation", "column"};
-    const struct dfp_frame *frames = f->tree.profile->frames.items;
-    const struct dfp_call_site *sites = f->tree.sites.items;
-    uint32_t end = f->tree.sites.len;
+    const struct dfp_frame *frames = f->stacks.profile->frames.items;
+    const struct dfp_call_site *sites = f->stacks.sites.items;
+    uint32_t end = f->stacks.sites.len;
 
     begin_table(f, "frameTable", end - 1);
     each_cell (f, "func", 1, end)
@@ -210,20 +210,20 @@ static uint32_t resource_of(struct firefox *f, uint32_t module)
 
 static void put_functions(struct firefox *f)
 {
-    const struct dfp_callee *callees = f->tree.callees.items;
-    uint32_t end = f->tree.callees.len;
+    const struct dfp_callee *callees = f->stacks.callees.items;
+    uint32_t end = f->stacks.callees.len;
 
     begin_table(f, "funcTable", end - 1);
     each_cell (f, "name", 1, end)
         put_string(f, callees[i].name);
     each_cell (f, "resource", 1, end)
-        fprintf(f->out, "%d", (int)resource_of(f, dfp_callee_function(&f->tree, i)->module) - 1);
+        fprintf(f->out, "%d", (int)resource_of(f, dfp_callee_function(&f->stacks, i)->module) - 1);
     each_cell (f, "fileName", 1, end) {
-        const char *file = dfp_text(f->tree.profile, callees[i].file);
+        const char *file = dfp_text(f->stacks.profile, callees[i].file);
         put_or(f, *file, dfp_intern(&f->strings, file, strlen(file)), "null");
     }
     each_cell (f, "lineNumber", 1, end)
-        put_or(f, dfp_callee_function(&f->tree, i)->line, dfp_callee_function(&f->tree, i)->line, "null");
+        put_or(f, dfp_callee_function(&f->stacks, i)->line, dfp_callee_function(&f->stacks, i)->line, "null");
     put_constant(f, "columnNumber", end - 1, "null");
     put_constant(f, "isJS", end - 1, "false");
     put_constant(f, "relevantForJS", end - 1, "false");
@@ -232,7 +232,7 @@ static void put_functions(struct firefox *f)
 
 static void put_resources(struct firefox *f)
 {
-    const struct dfp_profile *p = f->tree.profile;
+    const struct dfp_profile *p = f->stacks.profile;
 
     begin_table(f, "resourceTable", f->resources.len);
     each_cell (f, "lib", 0, f->resources.len)
@@ -256,7 +256,7 @@ static void finish_thread(struct firefox *f)
     each_cell (f, "stringArray", 0, f->strings.entries.len + 1)
         dfp_put_json_text(f->out, "", dfp_interned(&f->strings, i).text);
     fputc('}', f->out);
-    dfp_call_tree_deinit(&f->tree);
+    dfp_export_stacks_deinit(&f->stacks);
     dfp_interner_free(&f->strings);
     dfp_map_free(&f->resource_of_module);
     dfp_array_free(&f->resources);
@@ -297,7 +297,7 @@ static void put_threads(struct firefox *f, const struct dfp_export_options *opti
             continue;
         fputs(separator, f->out);
         separator = ",";
-        dfp_call_tree_init(&f->tree, t->profile, options, DFP_CALLS_BY_FRAME);
+        dfp_export_stacks_init(&f->stacks, t->profile, options, DFP_STACKS_BY_FRAME);
         begin_thread(f, thread);
         put_samples(f, places.items + first_sample, sample - first_sample);
         put_markers(f, first_bar, bar);

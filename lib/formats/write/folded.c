@@ -1,7 +1,7 @@
 /* Folded stacks: "main;parse;next_token 42". */
 #include "base/clock.h"
 #include "base/text.h"
-#include "formats/write/call_tree.h"
+#include "formats/write/stacks.h"
 #include "profile/totals.h"
 
 #include <inttypes.h>
@@ -30,19 +30,19 @@ int dfp_folded_write(FILE *out, const struct dfp_profile *profile, const struct 
                            !strcmp(dfp_text(profile, series->unit), DFP_UNIT_NANOSECONDS);
     int64_t step = in_microseconds ? (int64_t)DFP_US : 1;
     int64_t carried = step / 2; /* passed from line to line, so that rounding keeps the total */
-    struct dfp_call_tree tree;
+    struct dfp_export_stacks stacks;
     struct dfp_buffer line = {0};
     dfp_u64_array length_at_depth = {0};
 
-    dfp_call_tree_init(&tree, profile, options, DFP_CALLS_BY_NAME);
-    dfp_call_tree_sum(&tree, series);
+    dfp_export_stacks_init(&stacks, profile, options, DFP_STACKS_BY_NAME);
+    dfp_export_sum(&stacks, series);
     dfp_push(&length_at_depth, 0);
-    dfp_each_row (node, &tree.nodes) {
+    dfp_each_row (node, &stacks.tree.calls) {
         length_at_depth.len = node->depth;
         line.len = *dfp_last(&length_at_depth);
         if (node->depth > 1)
             dfp_buffer_append(&line, ";", 1);
-        append_frame(&line, dfp_call_name(&tree, node));
+        append_frame(&line, dfp_call_name(&stacks, node));
         dfp_push(&length_at_depth, line.len);
 
         carried += node->self % step;
@@ -53,6 +53,6 @@ int dfp_folded_write(FILE *out, const struct dfp_profile *profile, const struct 
     }
     dfp_array_free(&length_at_depth);
     dfp_buffer_free(&line);
-    dfp_call_tree_deinit(&tree);
+    dfp_export_stacks_deinit(&stacks);
     return 0;
 }

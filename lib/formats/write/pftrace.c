@@ -1,6 +1,6 @@
 /* A Perfetto trace: tracks and stacks first, then scopes, thread states and samples in time order. */
 #include "base/memory.h"
-#include "formats/write/call_tree.h"
+#include "formats/write/stacks.h"
 #include "formats/write/timeline.h"
 #include "perfetto.pb-c.h"
 
@@ -22,7 +22,7 @@ struct event {
 struct pftrace {
     FILE *out;
     struct dfp_timeline timeline;
-    struct dfp_call_tree tree;
+    struct dfp_export_stacks stacks;
     DFP_ARRAY(struct event) events;
     bool repeats_samples; /* as often as they weigh */
     bool started;
@@ -113,19 +113,19 @@ static uint64_t track_of(struct pftrace *t, const struct event *event)
 /* Every frame needs a mapping, so module 0 gets one too. Perfetto puts the slash back before a path. */
 static void put_code(struct pftrace *t)
 {
-    const struct dfp_profile *p = t->tree.profile;
+    const struct dfp_profile *p = t->stacks.profile;
 
     for (uint32_t i = 0; i < p->modules.len; i++) {
         const char *path = dfp_text(p, p->modules.items[i].path);
         put_interned(t, .mapping_path = MESSAGE(Text, text, i + 1, (char *)path + (*path == '/')),
                      .mapping = MESSAGE(Mapping, mapping, i + 1, i + 1));
     }
-    for (uint32_t i = 1; i < t->tree.callees.len; i++)
-        put_interned(t, .function_name = MESSAGE(Text, text, i, (char *)t->tree.callees.items[i].name));
-    for (uint32_t i = 1; i < t->tree.sites.len; i++) {
-        const struct dfp_call_site *site = &t->tree.sites.items[i];
+    for (uint32_t i = 1; i < t->stacks.callees.len; i++)
+        put_interned(t, .function_name = MESSAGE(Text, text, i, (char *)t->stacks.callees.items[i].name));
+    for (uint32_t i = 1; i < t->stacks.sites.len; i++) {
+        const struct dfp_call_site *site = &t->stacks.sites.items[i];
         put_interned(t, .frame = MESSAGE(Frame, frame, i, site->callee,
-                                         dfp_callee_function(&t->tree, site->callee)->module + 1,
+                                         dfp_callee_function(&t->stacks, site->callee)->module + 1,
                                          p->frames.items[site->frame].address));
     }
 }
@@ -134,10 +134,10 @@ static void put_stacks(struct pftrace *t)
 {
     dfp_u32_array sites = {0};
 
-    for (uint32_t i = 1; i < t->tree.nodes.len; i++) {
-        if (!t->tree.nodes.items[i].self)
+    for (uint32_t i = 1; i < t->stacks.tree.calls.len; i++) {
+        if (!t->stacks.tree.calls.items[i].self)
             continue;
-        dfp_call_tree_sites(&t->tree, i, &sites);
+        dfp_call_keys(&t->stacks.tree.calls, i, &sites);
         put_interned(t, .callstack = MESSAGE(Callstack, callstack, i, sites.len, sites.items));
     }
     dfp_array_free(&sites);
@@ -182,14 +182,14 @@ static void add_sample_events(struct pftrace *t, const struct dfp_export_options
         const struct dfp_sample *sample = &series->samples.items[i];
         if (!sample->weight)
             continue;
-        uint32_t node = dfp_call_tree_place(&t->tree, sample);
-        t->tree.nodes.items[node].self += sample->weight;
+        uint32_t node = dfp_export_place(&t->stacks, sample);
+        t->stacks.tree.calls.items[node].self += sample->weight;
         add_event(t, SAMPLE, i, sample->time_ns);
         all_ones = all_ones && sample->weight == 1;
         total += sample->weight;
     }
     t->repeats_samples =
-        !strcmp(dfp_text(t->tree.profile, series->unit), "samples") && total <= MOST_REPEATED_SAMPLES;
+        !strcmp(dfp_text(t->stacks.profile, series->unit), "samples") && total <= MOST_REPEATED_SAMPLES;
     if (!all_ones && !t->repeats_samples)
         dfp_export_note(options, "Perfetto counts all samples alike, so their weights are lost; pprof, "
                                  "firefox and speedscope keep them");
@@ -206,7 +206,7 @@ static void put_sample(struct pftrace *t, const struct dfp_sample *row)
     const struct dfp_timeline *line = &t->timeline;
     Perfetto__Sample *sample =
         MESSAGE(Sample, sample, .pid = line->pids[line->profile->threads.items[row->thread].process],
-                .tid = line->tids[row->thread], .callstack_iid = dfp_call_tree_place(&t->tree, row),
+                .tid = line->tids[row->thread], .callstack_iid = dfp_export_place(&t->stacks, row),
                 .cpu_mode = row->flags & DFP_SAMPLE_KERNEL ? IN_KERNEL : IN_PROGRAM);
 
     for (int64_t left = t->repeats_samples ? row->weight : 1; left; left--)
@@ -281,7 +281,7 @@ int dfp_pftrace_write(FILE *out, const struct dfp_profile *profile, const struct
     if (profile->series.len && !dfp_export_series(profile, DFP_NO_NEGATIVE_WEIGHTS, err))
         return err->code;
     dfp_timeline_init(&t.timeline, profile, options, true);
-    dfp_call_tree_init(&t.tree, profile, options, DFP_CALLS_BY_FRAME);
+    dfp_export_stacks_init(&t.stacks, profile, options, DFP_STACKS_BY_FRAME);
     add_bar_events(&t);
     if (t.timeline.timed)
         add_sample_events(&t, options);
@@ -293,7 +293,7 @@ int dfp_pftrace_write(FILE *out, const struct dfp_profile *profile, const struct
     if (rc == 0)
         put_trace(&t);
     dfp_array_free(&t.events);
-    dfp_call_tree_deinit(&t.tree);
+    dfp_export_stacks_deinit(&t.stacks);
     dfp_timeline_deinit(&t.timeline);
     return rc;
 }

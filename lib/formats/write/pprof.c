@@ -1,7 +1,7 @@
 /* pprof, with every series as a sample type. Samples that have the same stack and labels are added up. The
  * file is a run of small Profile messages, which read as one. */
 #include "base/memory.h"
-#include "formats/write/call_tree.h"
+#include "formats/write/stacks.h"
 #include "pprof.pb-c.h"
 #include "profile/totals.h"
 
@@ -22,7 +22,7 @@ struct row {
 struct pprof {
     FILE *out;
     const struct dfp_profile *profile;
-    struct dfp_call_tree tree;
+    struct dfp_export_stacks stacks;
     struct dfp_interner strings;
     struct dfp_interner locations; /* lists of sites, from the innermost inlined one out */
     DFP_ARRAY(struct column) columns;
@@ -126,7 +126,7 @@ static void sum_samples(struct pprof *w)
         dfp_each (sample, &w->columns.items[i].series->samples) {
             if (!sample->weight)
                 continue;
-            uint64_t node = dfp_call_tree_place(&w->tree, sample);
+            uint64_t node = dfp_export_place(&w->stacks, sample);
             uint32_t kind =
                 sample->scope ? kinds[sample->scope] : (sample->flags & DFP_SAMPLE_AMBIGUOUS) != 0;
             uint32_t *place =
@@ -194,18 +194,18 @@ static void gather_labels(struct pprof *w, const struct dfp_sample *sample)
 
 static const struct dfp_frame *frame_at(const struct pprof *w, uint32_t site)
 {
-    return &w->profile->frames.items[w->tree.sites.items[site].frame];
+    return &w->profile->frames.items[w->stacks.sites.items[site].frame];
 }
 
 /* An inlined frame shares a location with its caller. */
 static void gather_locations(struct pprof *w, uint32_t leaf)
 {
     w->location_ids.len = w->sites.len = 0;
-    for (const struct dfp_call_node *node = &w->tree.nodes.items[leaf]; node->depth;
-         node = &w->tree.nodes.items[node->parent]) {
-        dfp_push(&w->sites, node->site);
-        if (frame_at(w, node->site)->flags & DFP_FRAME_INLINED &&
-            frame_at(w, w->tree.nodes.items[node->parent].site)->function)
+    for (const struct dfp_call *node = &w->stacks.tree.calls.items[leaf]; node->depth;
+         node = &w->stacks.tree.calls.items[node->parent]) {
+        dfp_push(&w->sites, node->key);
+        if (frame_at(w, node->key)->flags & DFP_FRAME_INLINED &&
+            frame_at(w, w->stacks.tree.calls.items[node->parent].key)->function)
             continue;
         dfp_push(&w->location_ids,
                  dfp_intern(&w->locations, w->sites.items, w->sites.len * sizeof *w->sites.items));
@@ -235,7 +235,7 @@ static void put_location(struct pprof *w, uint32_t id)
 
     for (uint32_t i = 0; i < count; i++) {
         memcpy(&site, sites.text + i * sizeof site, sizeof site);
-        lines[i] = *MESSAGE(Line, line, w->tree.sites.items[site].callee, w->tree.sites.items[site].line);
+        lines[i] = *MESSAGE(Line, line, w->stacks.sites.items[site].callee, w->stacks.sites.items[site].line);
         list[i] = &lines[i];
     }
     const struct dfp_frame *frame = frame_at(w, site);
@@ -260,9 +260,9 @@ static void put_code(struct pprof *w)
                           .has_filenames = true, .has_line_numbers = true, .has_inline_frames = true));
     for (uint32_t i = 1; i <= w->locations.entries.len; i++)
         put_location(w, i);
-    for (uint32_t i = 1; i < w->tree.callees.len; i++) {
-        const struct dfp_callee *callee = &w->tree.callees.items[i];
-        const struct dfp_function *function = dfp_callee_function(&w->tree, i);
+    for (uint32_t i = 1; i < w->stacks.callees.len; i++) {
+        const struct dfp_callee *callee = &w->stacks.callees.items[i];
+        const struct dfp_function *function = dfp_callee_function(&w->stacks, i);
         put_entry(w, function,
                   MESSAGE(Function, function, i, string(w, callee->name), string_of(w, function->symbol),
                           string_of(w, callee->file), function->line));
@@ -288,7 +288,7 @@ int dfp_pprof_write(FILE *out, const struct dfp_profile *profile, const struct d
         return err->code;
     struct pprof w = {.out = out, .profile = profile, .first_tag = dfp_first_rows(profile, &profile->tags)};
 
-    dfp_call_tree_init(&w.tree, profile, options, DFP_CALLS_BY_FRAME);
+    dfp_export_stacks_init(&w.stacks, profile, options, DFP_STACKS_BY_FRAME);
     put_sample_types(&w);
     sum_samples(&w);
     put_samples(&w);
@@ -301,6 +301,6 @@ int dfp_pprof_write(FILE *out, const struct dfp_profile *profile, const struct d
         free(arrays[i]);
     dfp_interner_free(&w.locations);
     dfp_interner_free(&w.strings);
-    dfp_call_tree_deinit(&w.tree);
+    dfp_export_stacks_deinit(&w.stacks);
     return 0;
 }

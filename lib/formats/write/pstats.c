@@ -1,14 +1,14 @@
 /* Python's pstats: a marshalled dict from (file, line, name) to (calls, calls, self, total, callers). */
 #include "base/clock.h"
 #include "base/text.h"
-#include "formats/write/call_pairs.h"
+#include "formats/write/stacks.h"
 
 #include <errno.h>
 #include <string.h>
 
 struct pstats {
     FILE *out;
-    struct dfp_call_tree tree;
+    struct dfp_export_stacks stacks;
     double unit_seconds;
     bool weights_are_counts;
     struct dfp_buffer text;
@@ -49,13 +49,13 @@ static void put_text(struct pstats *s, const char *text)
 
 static void put_key(struct pstats *s, uint32_t callee)
 {
-    const struct dfp_function *function = dfp_callee_function(&s->tree, callee);
-    uint32_t source = dfp_function_source(s->tree.profile, function);
+    const struct dfp_function *function = dfp_callee_function(&s->stacks, callee);
+    uint32_t source = dfp_function_source(s->stacks.profile, function);
 
     put_sized(s->out, '(', 3);
-    put_text(s, source ? dfp_text(s->tree.profile, source) : "~"); /* as Python's built-ins have */
+    put_text(s, source ? dfp_text(s->stacks.profile, source) : "~"); /* as Python's built-ins have */
     put_integer(s->out, function->line);
-    put_text(s, s->tree.callees.items[callee].name);
+    put_text(s, s->stacks.callees.items[callee].name);
 }
 
 static void put_figures(struct pstats *s, int64_t self, int64_t total)
@@ -70,27 +70,28 @@ static void put_figures(struct pstats *s, int64_t self, int64_t total)
 
 static int by_callee(const void *a, const void *b)
 {
-    const struct dfp_call_pair *x = a, *y = b;
+    const struct dfp_edge *x = a, *y = b;
     return x->callee != y->callee ? DFP_ORDER(x->callee, y->callee) : DFP_ORDER(x->site, y->site);
 }
 
-static void put_functions(struct pstats *s, struct dfp_call_pairs *graph)
+static void put_functions(struct pstats *s, struct dfp_call_graph *graph)
 {
-    dfp_sort(&graph->pairs, by_callee);
+    dfp_sort(&graph->edges, by_callee);
     fputc('{', s->out);
-    dfp_each (pair, &graph->pairs) {
-        if (pair == graph->pairs.items || pair[-1].callee != pair->callee) {
-            put_key(s, pair->callee);
+    dfp_each (edge, &graph->edges) {
+        if (edge == graph->edges.items || edge[-1].callee != edge->callee) {
+            put_key(s, edge->callee);
             put_sized(s->out, '(', 5);
-            put_figures(s, graph->sums.items[pair->callee].self, graph->sums.items[pair->callee].total);
+            put_figures(s, graph->vertices.items[edge->callee].self,
+                        graph->vertices.items[edge->callee].total);
             fputc('{', s->out);
         }
-        if (pair->site) {
-            put_key(s, s->tree.sites.items[pair->site].callee);
+        if (edge->site) {
+            put_key(s, s->stacks.sites.items[edge->site].callee);
             put_sized(s->out, '(', 4);
-            put_figures(s, pair->self, pair->total);
+            put_figures(s, edge->self, edge->total);
         }
-        if (pair == dfp_last(&graph->pairs) || pair[1].callee != pair->callee)
+        if (edge == dfp_last(&graph->edges) || edge[1].callee != edge->callee)
             fputc('0', s->out);
     }
     fputc('0', s->out);
@@ -110,11 +111,11 @@ int dfp_pstats_write(FILE *out, const struct dfp_profile *profile, const struct 
     struct pstats s = {.out = out,
                        .unit_seconds = weight_ns ? (double)weight_ns / (double)DFP_SECOND : 1,
                        .weights_are_counts = !unit_ns};
-    dfp_call_tree_init(&s.tree, profile, options, DFP_CALLS_BY_SOURCE);
-    dfp_call_tree_sum(&s.tree, series);
-    struct dfp_call_pairs graph = dfp_call_pairs_of(&s.tree, NULL);
+    dfp_export_stacks_init(&s.stacks, profile, options, DFP_STACKS_BY_SOURCE);
+    dfp_export_sum(&s.stacks, series);
+    struct dfp_call_graph graph = dfp_export_graph(&s.stacks, NULL);
 
-    if (graph.pairs.len) {
+    if (graph.edges.len) {
         put_functions(&s, &graph);
         dfp_export_note(options, "calls were not counted: pstats will show %s as ncalls",
                         s.weights_are_counts ? "each function's inclusive weight" : "1");
@@ -125,8 +126,8 @@ int dfp_pstats_write(FILE *out, const struct dfp_profile *profile, const struct 
     if (rc == 0 && !weight_ns)
         dfp_export_note(options, "the weights are not time: what pstats calls seconds is in the unit '%s'",
                         unit);
-    dfp_call_pairs_free(&graph);
+    dfp_call_graph_deinit(&graph);
     dfp_buffer_free(&s.text);
-    dfp_call_tree_deinit(&s.tree);
+    dfp_export_stacks_deinit(&s.stacks);
     return rc;
 }

@@ -2,7 +2,7 @@
  * percent, so the picture fills any width with no script. The script only zooms. */
 #include "analysis/values.h"
 #include "base/memory.h"
-#include "formats/write/call_tree.h"
+#include "formats/write/stacks.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -31,7 +31,7 @@ static const char STYLE_AND_SCRIPT[] =
 
 struct flame {
     FILE *out;
-    struct dfp_call_tree tree;
+    struct dfp_export_stacks stacks;
     const char *unit;
     int64_t narrowest; /* the least weight that is drawn */
     uint32_t deepest;
@@ -55,26 +55,26 @@ static void put_text(struct flame *f, const char *text, size_t most_bytes)
 }
 
 /* Warm for code, blue for scopes, grey for what has no name, green for the kernel. */
-static void put_colour(const struct flame *f, const struct dfp_call_node *node)
+static void put_colour(const struct flame *f, const struct dfp_call *node)
 {
-    const char *name = dfp_call_name(&f->tree, node);
-    uint32_t flags = dfp_callee_function(&f->tree, node->callee)->flags;
+    const char *name = dfp_call_name(&f->stacks, node);
+    uint32_t callee = dfp_callee_of(&f->stacks, node), flags = dfp_callee_function(&f->stacks, callee)->flags;
     unsigned shade = (unsigned)(dfp_hash_bytes(name, strlen(name)) % 40);
 
     if (flags & DFP_FUNCTION_KERNEL)
         fprintf(f->out, "#%02xd8a0", 150 + shade);
-    else if (!node->callee || *name == '[' || flags & DFP_FUNCTION_UNRESOLVED)
+    else if (!callee || *name == '[' || flags & DFP_FUNCTION_UNRESOLVED)
         fputs("#d4d4d4", f->out);
-    else if (!f->tree.callees.items[node->callee].function)
+    else if (!f->stacks.callees.items[callee].function)
         fprintf(f->out, "#%02xcdf5", 140 + shade);
     else
         fprintf(f->out, "#fa%02x%02x", 150 + 2 * shade, 100 + shade);
 }
 
-static void put_frame(struct flame *f, const struct dfp_call_node *node, int64_t start)
+static void put_frame(struct flame *f, const struct dfp_call *node, int64_t start)
 {
-    const char *name = node->callee ? dfp_call_name(&f->tree, node) : "all";
-    double percent = 100 / (double)DFP_MAX(f->tree.nodes.items[0].total, 1);
+    const char *name = node->depth ? dfp_call_name(&f->stacks, node) : "all";
+    double percent = 100 / (double)DFP_MAX(f->stacks.tree.calls.items[0].total, 1);
 
     fprintf(f->out,
             "<svg x=\"%.4f%%\" y=\"%u\" width=\"%.4f%%\" height=\"%d\" data-span=\"%" PRId64 " %" PRId64
@@ -95,22 +95,22 @@ static void put_frame(struct flame *f, const struct dfp_call_node *node, int64_t
 /* Raises the least weight until a browser can hold the frames. Gives the number left out. */
 static uint32_t choose_frames(struct flame *f)
 {
-    int64_t total = f->tree.nodes.items[0].total;
+    int64_t total = f->stacks.tree.calls.items[0].total;
 
     for (f->narrowest = DFP_MAX((int64_t)((double)total * NARROWEST_SHARE), 1);; f->narrowest *= 2) {
         uint32_t drawn = f->deepest = 0;
-        dfp_each_row (node, &f->tree.nodes) {
+        dfp_each_row (node, &f->stacks.tree.calls) {
             drawn += node->total >= f->narrowest;
             f->deepest = node->total >= f->narrowest ? DFP_MAX(f->deepest, node->depth) : f->deepest;
         }
         if (drawn <= MOST_FRAMES || f->narrowest > total / 4)
-            return f->tree.nodes.len - 1 - drawn;
+            return f->stacks.tree.calls.len - 1 - drawn;
     }
 }
 
 static void put_head(struct flame *f, const char *title, const struct dfp_series *series, uint32_t left_out)
 {
-    char *subtitle = dfp_export_subtitle(f->tree.profile, series);
+    char *subtitle = dfp_export_subtitle(f->stacks.profile, series);
 
     fprintf(f->out,
             "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
@@ -137,14 +137,15 @@ int dfp_svg_write(FILE *out, const struct dfp_profile *profile, const struct dfp
     if (!series)
         return err->code;
     struct flame f = {.out = out, .unit = dfp_text(profile, series->unit)};
-    dfp_call_tree_init(&f.tree, profile, options, DFP_CALLS_BY_NAME);
-    dfp_call_tree_sum(&f.tree, series);
+    dfp_export_stacks_init(&f.stacks, profile, options, DFP_STACKS_BY_NAME);
+    dfp_export_sum(&f.stacks, series);
     put_head(&f, dfp_export_title(profile, options), series, choose_frames(&f));
 
-    int64_t *next_start = dfp_alloc(f.tree.nodes.len, sizeof *next_start); /* of each node's next child */
-    put_frame(&f, f.tree.nodes.items, 0);
-    for (uint32_t i = 1; i < f.tree.nodes.len; i++) {
-        const struct dfp_call_node *node = &f.tree.nodes.items[i];
+    int64_t *next_start =
+        dfp_alloc(f.stacks.tree.calls.len, sizeof *next_start); /* of each node's next child */
+    put_frame(&f, f.stacks.tree.calls.items, 0);
+    for (uint32_t i = 1; i < f.stacks.tree.calls.len; i++) {
+        const struct dfp_call *node = &f.stacks.tree.calls.items[i];
         next_start[i] = next_start[node->parent];
         next_start[node->parent] += node->total;
         if (node->total >= f.narrowest)
@@ -152,6 +153,6 @@ int dfp_svg_write(FILE *out, const struct dfp_profile *profile, const struct dfp
     }
     fputs("</svg>\n", out);
     free(next_start);
-    dfp_call_tree_deinit(&f.tree);
+    dfp_export_stacks_deinit(&f.stacks);
     return 0;
 }

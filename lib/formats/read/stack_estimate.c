@@ -1,4 +1,4 @@
-#include "formats/write/call_graph.h"
+#include "formats/read/stack_estimate.h"
 
 /* Paths are exponential in number, so a share below one part in FINEST_SHARE of the total is not divided
  * further: it follows the heaviest caller. Past MAX_STEPS, every path goes straight to a root. */
@@ -27,7 +27,7 @@ struct estimate {
     int64_t finest, steps;
 };
 
-void dfp_call_graph_add(struct dfp_call_graph *graph, uint32_t frame, uint32_t callee, int64_t cost)
+void dfp_cost_graph_add(struct dfp_cost_graph *graph, uint32_t frame, uint32_t callee, int64_t cost)
 {
     if (!cost)
         return;
@@ -51,7 +51,7 @@ static int by_function_and_cost(const void *a, const void *b)
                                       : DFP_ORDER(x->frame, y->frame);
 }
 
-static void index_costs(struct estimate *e, struct dfp_call_graph *graph)
+static void index_costs(struct estimate *e, struct dfp_cost_graph *graph)
 {
     int64_t total = 0;
 
@@ -212,7 +212,7 @@ static void add_samples(struct estimate *e, uint32_t function, uint32_t series)
     }
 }
 
-void dfp_call_graph_finish(struct dfp_reader *in, struct dfp_call_graph *graph, uint32_t series)
+void dfp_cost_graph_finish(struct dfp_reader *in, struct dfp_cost_graph *graph, uint32_t series)
 {
     uint32_t function_count = in->profile->functions.len;
     struct estimate e = {.in = in, .costs = graph->costs.items};

@@ -12,12 +12,12 @@ struct dfp_graph_cost {
 };
 
 /* A zeroed graph is empty. */
-struct dfp_call_graph {
+struct dfp_cost_graph {
     DFP_ARRAY(struct dfp_graph_cost) costs;
     struct dfp_map index;
 };
 
 /* A self cost when `callee` (a function) is 0, else the inclusive cost of calls. */
-void dfp_call_graph_add(struct dfp_call_graph *graph, uint32_t frame, uint32_t callee, int64_t cost);
+void dfp_cost_graph_add(struct dfp_cost_graph *graph, uint32_t frame, uint32_t callee, int64_t cost);
 /* Adds the samples to a series, and frees the graph. */
-void dfp_call_graph_finish(struct dfp_reader *in, struct dfp_call_graph *graph, uint32_t series);
+void dfp_cost_graph_finish(struct dfp_reader *in, struct dfp_cost_graph *graph, uint32_t series);

@@ -1,4 +1,4 @@
-#include "formats/write/slice.h"
+#include "formats/read/slice.h"
 
 #include <math.h>
 #include <stdlib.h>

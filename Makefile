@@ -9,7 +9,7 @@ BUILD ?= build$(if $(SANITIZE),/sanitize)
 MAKEFLAGS += --no-builtin-rules $(if $(filter 0,$(MAKELEVEL)),-j$(shell nproc))
 .DELETE_ON_ERROR:
 .SECONDARY:
-.PHONY: all test test-interop test-programs lint format bench demo setup setup-dev install uninstall clean FORCE
+.PHONY: all test test-extra test-interop test-programs lint format bench demo setup setup-dev install uninstall clean FORCE
 all:
 
 # ---- System packages ----
@@ -18,11 +18,16 @@ all:
 $(BUILD)/gen/packages: | $(filter setup setup-dev,$(MAKECMDGOALS))
 	@mkdir -p $(@D); CC='$(CC)' CPPFLAGS='$(CPPFLAGS)' sh tools/setup/packages.sh check && touch $@
 
+# What only the tests need is a large download, so it comes with `make setup test`.
+TESTING := $(filter test test-extra,$(MAKECMDGOALS))
+
 setup:
-	@sh tools/setup/packages.sh install build test
+	@sh tools/setup/packages.sh install build $(if $(TESTING),test)
+	@$(if $(TESTING),$(MAKE) --no-print-directory --silent setup-js)
 
 setup-dev:
 	@sh tools/setup/packages.sh install build test dev
+	@$(MAKE) --no-print-directory --silent setup-js
 
 # ---- Flags ----
 
@@ -113,10 +118,17 @@ $(UNIT_TESTS): $(BUILD)/%: $(BUILD)/obj/%.o $(CORE)
 $(BUILD)/bench/%: $(BUILD)/obj/bench/%.o $(CORE)
 	$(call say,LINK) $(LINK) $^ $(LIBS) -o $@
 
-test-programs: all $(UNIT_TESTS)
+test-programs: all $(UNIT_TESTS) | $(filter setup setup-dev,$(MAKECMDGOALS))
 
 test: test-programs
-	$(PYTEST) $(or $(TESTS),tests --ignore=tests/interop -n 2)
+	$(PYTEST) $(or $(TESTS),tests --ignore=tests/interop -n 2 -m 'not extra')
+
+# The tests that need programs which Debian lacks.
+EXTRA := $(abspath build/extra)
+
+test-extra: test-programs
+	@sh tools/setup/extra.sh $(EXTRA)
+	PATH="$(EXTRA)/bin:$$PATH" $(PYTEST) $(or $(TESTS),tests --ignore=tests/interop -n 2) -m extra
 
 test-interop: all
 	$(PYTEST) tests/interop

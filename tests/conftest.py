@@ -1,4 +1,5 @@
 import os
+import shutil
 import signal
 import tempfile
 from pathlib import Path
@@ -7,9 +8,22 @@ import pytest
 
 pytest.register_assert_rewrite("support")
 
-from support import SANITIZED  # noqa: E402
+from support import SANITIZED, lacking  # noqa: E402
 from support.capture import User, need_perf, need_root  # noqa: E402
-from support.retries import pytest_configure, pytest_pyfunc_call  # noqa: E402, F401
+
+
+def pytest_collection_modifyitems(config, items):
+    left_out = [item for item in items if SANITIZED and item.get_closest_marker("unsanitized")]
+    config.hook.pytest_deselected(items=left_out)
+    items[:] = [item for item in items if item not in left_out]
+
+
+def pytest_runtest_setup(item):
+    for mark in item.iter_markers("extra"):
+        for program in mark.args:
+            if not shutil.which(program):
+                lacking(program, "make test-extra")
+from support.retries import pytest_pyfunc_call  # noqa: E402, F401
 
 
 @pytest.fixture(autouse=True)

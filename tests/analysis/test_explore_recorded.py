@@ -7,8 +7,6 @@ from pathlib import Path
 import pytest
 from support import ROOT, dfprof, dfprof_json, host
 
-pytestmark = pytest.mark.clocked
-
 SOURCE = ROOT / "tests/hosts/lookups.c"
 
 

@@ -8,8 +8,6 @@ import pytest
 from support import DFPROF, PRELOAD, dfprof, dfprof_json, host, need, run
 from support.capture import need_perf
 
-pytestmark = pytest.mark.clocked
-
 # Shared memory and loopback only. Waiting ranks spin, as they do on a cluster.
 LOCAL = ("--allow-run-as-root", "--host", "localhost:4", "--bind-to", "none", "--mca", "plm", "isolated",
          "--mca", "oob_tcp_if_include", "lo", "--mca", "pml", "ob1", "--mca", "btl", "self,vader",

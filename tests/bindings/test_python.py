@@ -12,8 +12,6 @@ from support import BUILD, ROOT, info, run, scopes, stacks, weight
 from support.capture import need_perf
 from support.package import VERSION
 
-pytestmark = pytest.mark.clocked
-
 PRELUDE = """
 import asyncio, concurrent.futures, errno, os, sqlite3, sys, time
 import dfprof

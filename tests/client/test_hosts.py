@@ -15,7 +15,6 @@ from support.capture import (
     collector_of,
     cpu_ms,
     in_one_scheduling_group,
-    may_raise_priority,
     need_namespaces,
     need_perf,
     need_root,
@@ -25,8 +24,7 @@ from support.capture import (
     scene,
 )
 from support import DFPROF, PRELOAD, dfprof, dfprof_json, host, info, need, run, scopes, stacks, weight
-
-pytestmark = pytest.mark.clocked
+from support.machine import may_raise_priority, need_sanitizers
 
 QUERY = (
     "with recursive n(i) as (select 1 union all select i + 1 from n where i < 400000) "
@@ -138,8 +136,7 @@ def test_few_descriptors_and_many_threads(sampler):
 @pytest.mark.parametrize("sanitizer", ["address", "thread"])
 def test_sanitized_hosts(sampler, sanitizer):
     command = scene("plain/threads", 2, 60, flags=(f"-fsanitize={sanitizer}",))
-    if run(*command, status=None).returncode:
-        pytest.skip(f"-fsanitize={sanitizer} does not work on this kernel")
+    need_sanitizers(sanitizer)
     assert record(command, "-q", env={"ASAN_OPTIONS": ""}).stderr == ""
     assert ms_in("beta") > 30 or (sampler, sanitizer) == ("timer", "thread")
 
@@ -230,9 +227,9 @@ def test_many_busy_threads_lose_few_samples(crowd, group):
     prefix = in_one_scheduling_group() if group == "shared" else []
     run(*prefix, DFPROF, "record", "-o", PROFILE, "--", *scene(f"plain/{crowd}", 64, 20))
     samples = info(PROFILE)["samples"]
-    if samples["lost"] and not may_raise_priority():
-        pytest.skip("without CAP_SYS_NICE, the collector gets only one thread's share of the CPU")
-    assert samples["total"] + samples["lost"] > 1000 and samples["lost"] < 0.05 * samples["total"]
+    assert samples["total"] + samples["lost"] > 1000
+    if may_raise_priority():  # otherwise the collector gets only one thread's share of the CPU
+        assert samples["lost"] < 0.05 * samples["total"]
 
 
 def test_the_collector_asks_for_its_share_of_the_cpu_and_leaves_the_hosts_priority():

@@ -23,8 +23,6 @@ from support.capture import (
 )
 from support import BUILD, PRELOAD, ROOT, dfprof, host, info, need, run, scopes, stacks, weight
 
-pytestmark = pytest.mark.clocked
-
 MARKERS_ONLY = 1
 STATIC = BUILD / "lib/libdfprof.a"
 

@@ -8,8 +8,6 @@ from pytest import approx
 from support import DFPROF, dfprof, host, info, scopes, stacks, weight
 from support.capture import PROFILE, Running, cpu_ms, need_perf, record, scene
 
-pytestmark = pytest.mark.clocked
-
 
 def play(name, *options):
     result = record(scene(f"markers/{name}"), *options)

@@ -20,8 +20,7 @@ from support.capture import (
     refusing,
 )
 from support import DFPROF, dfprof, dfprof_json, host, info, need, run, scopes, stacks, weight
-
-pytestmark = pytest.mark.clocked
+from support.machine import need_a_disk_that_syncs, need_to_read_strangers, setting
 
 MS = 1_000_000
 NO_STACK = "[no stack caught]"
@@ -40,7 +39,7 @@ def waits(mode, amount):
 
 @pytest.fixture
 def nobody(unprivileged):
-    need_perf()
+    need_perf(unprivileged=True)
     return unprivileged
 
 
@@ -201,13 +200,9 @@ def test_polling_keeps_short_phases_apart():
 
 @pytest.mark.patient
 def test_sqlite_commits_wait_for_the_disk(nobody):
-    if run("stat", "-f", "-c%T", ".").stdout.strip() in ("tmpfs", "ramfs"):
-        pytest.skip("the temporary folder is not on a disk")
-    Path("t.db").unlink(missing_ok=True)
+    need_a_disk_that_syncs()
     script = "CREATE TABLE t(a);\n" + "INSERT INTO t VALUES (1);\n" * 120
     nobody.record([need("sqlite3"), "t.db"], "--waits", input=script)
-    if scopes(PROFILE)["sqlite3"]["blocked_ns"] < 20 * MS:
-        pytest.skip("this disk ignores requests to sync")
     top = next(place for place in blocked_in("sqlite3") if place["syscall"])
     assert top["syscall"] in ("fsync", "fdatasync") and top["kind"] == "file"
     assert weight(stacks(PROFILE, "--weight", "blocked"), "sqlite3_step", top["syscall"]) > 0
@@ -220,9 +215,9 @@ def test_blocking_calls_never_return_early(unprivileged, sampler):
 
 @pytest.mark.patient
 def test_a_program_that_cannot_be_read_keeps_its_split_and_says_why_it_has_no_stacks(nobody):
-    nobody.record(waits("private", 150), "--waits")
-    if level() == "privileged":
+    if setting("perf_event_paranoid") < 2:
         pytest.skip("everyone has privilege here")
+    nobody.record(waits("private", 150), "--waits")
     assert weight(stacks(PROFILE, "--weight", "blocked", "--scopes"), "scope:sleep", NO_STACK) > 145_000
     assert "may not be read" in notices()
 
@@ -270,11 +265,10 @@ def test_the_api_records_waits(env, expected):
 @pytest.mark.patient
 def test_attaching_finds_threads_that_are_blocked_already():
     need_perf()
+    need_to_read_strangers()
     with Running(*waits("sleepers", 50)) as sleepers:
         sleepers.arrives()
         dfprof("record", "--waits", "-o", PROFILE, "--pid", sleepers.pid, "--duration", "0.3")
-    if "may not be read" in notices():
-        pytest.skip("only a program's ancestors may read it here")
     lifetime_us = rows("SELECT max(end_ns - start_ns) AS ns FROM threads")[0]["ns"] / 1000
     assert weight(stacks(PROFILE, "--weight", "blocked"), "sleep_on") == pytest.approx(
         50 * lifetime_us, rel=0.05

@@ -13,7 +13,7 @@ from xml.etree import ElementTree
 
 import pytest
 
-from support import DFPROF, dfprof, info, need, run, scopes, stacks
+from support import DFPROF, dfprof, info, lacking, need, run, scopes, stacks
 from support.crafted import AWKWARD_NAMES, GOLDEN, MS, File, awkward, compute, recording, scope, service
 from support.foreign import self_weights
 
@@ -73,7 +73,7 @@ def flames(path):
 def test_flamegraph_pl_reads_folded():
     script = Path("/usr/share/perl5/Devel/NYTProf/flamegraph.pl")
     if not script.exists():
-        pytest.skip("libdevel-nytprof-perl is not installed")
+        lacking("libdevel-nytprof-perl")
     for profile, total, frame in (service(), 100, "next_token (40 "), (awkward(), 21, "semi:colon (4 "):
         result = run("perl", script, export(profile, "folded"))
         assert not result.stderr and f"all ({total} samples" in result.stdout and frame in result.stdout

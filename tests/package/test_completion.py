@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pytest
 
-from support import DFPROF, ROOT, need
+from support import DFPROF, ROOT, lacking, need
 from support.terminal import on_terminal
 
 FRAMEWORK = Path("/usr/share/bash-completion/bash_completion")
@@ -32,7 +32,7 @@ COMPLETIONS = {
 @pytest.mark.parametrize("framework", [False, True], ids=["alone", "with bash-completion"])
 def test_tab(framework):
     if framework and not FRAMEWORK.exists():
-        pytest.skip("bash-completion is not installed")
+        lacking("bash-completion")
     Path("app.dfprofile").touch()
     Path("bin").mkdir()
     Path("bin/my-server").touch(0o755)

@@ -9,7 +9,7 @@ import pytest
 
 from support.package import (check_cmake, check_pkg_config, check_unmarked_program, files_under, installer,
                              make)
-from support import ROOT, SANITIZED, need, run
+from support import ROOT, need, run
 
 
 @pytest.fixture(scope="module")
@@ -23,7 +23,7 @@ def test_a_moved_prefix_links_through_pkg_config(prefix):
     check_pkg_config(prefix)
 
 
-@pytest.mark.skipif(SANITIZED, reason="the plain run covers CMake")
+@pytest.mark.unsanitized
 def test_a_moved_prefix_links_through_cmake(prefix):
     check_cmake(prefix, static_env={"DFPROF_COLLECTOR": prefix / "libexec/dfprof-collector"})
 

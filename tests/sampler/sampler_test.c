@@ -55,8 +55,9 @@ static void a_cpu_after_a_gap_is_sampled(void **state)
     cpu_set_t cpus;
 
     (void)state;
-    if (dfp_perf_probe(&plan.access, &err) < 0)
+    if (getenv("DFPROF_TEST_PERF_REFUSED"))
         skip();
+    assert_true(dfp_perf_probe(&plan.access, &err) >= 0);
     for (sched_getaffinity(0, sizeof cpus, &cpus); !CPU_ISSET(cpu, &cpus);)
         cpu--;
     CPU_ZERO(&cpus);

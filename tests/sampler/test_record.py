@@ -25,14 +25,12 @@ from support.capture import (
     need_perf,
     need_root,
     notices,
-    perf_refusal,
     record,
     refusing,
     scene,
 )
 from support import DFPROF, PRELOAD, dfprof, dfprof_json, info, run, scopes, stacks, weight
-
-pytestmark = pytest.mark.clocked
+from support.machine import perf_refusal
 
 
 def test_the_command_keeps_its_streams_and_status():

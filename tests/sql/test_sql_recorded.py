@@ -6,8 +6,6 @@ from support import dfprof, host, info, scopes
 from support.capture import need_perf
 from support.sql import each_engine, results, rows, worked_query
 
-pytestmark = pytest.mark.clocked
-
 
 def record(folder, *flags):
     need_perf()

@@ -64,9 +64,15 @@ def weight(folded, *frames):
     return sum(count for stack, count in folded if all(frame in stack for frame in frames))
 
 
+def lacking(what, remedy="make setup test"):
+    """Skips the test. In CI, which has installed everything, it fails: the list of packages is wrong."""
+    stop = pytest.fail if os.environ.get("DFPROF_TEST_INSTALLED") else pytest.skip
+    stop(f"{what} is not installed ('{remedy}' installs it)")
+
+
 def need(program):
-    """A program's path. The test is skipped without it."""
-    return shutil.which(program) or pytest.skip(f"{program} is not installed ('make setup-dev' installs it)")
+    """A program's path."""
+    return shutil.which(program) or lacking(program)
 
 
 @functools.lru_cache(maxsize=None)

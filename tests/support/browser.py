@@ -7,8 +7,6 @@ import subprocess
 from contextlib import contextmanager
 from pathlib import Path
 
-import pytest
-from support import ROOT, need
 
 FOLDER = ROOT / "tests/browser"
 
@@ -19,7 +17,7 @@ class Page:
     def __init__(self):
         node, chromium = need("node"), need("chromium")
         if not (FOLDER / "node_modules/playwright-core").exists():
-            pytest.skip("playwright-core is not installed ('make setup-js' installs it)")
+            lacking("playwright-core")
         self._driver = subprocess.Popen([node, FOLDER / "driver.js", chromium], cwd=FOLDER, text=True,
                                         stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         atexit.register(self._driver.communicate)

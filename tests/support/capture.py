@@ -12,32 +12,9 @@ from pathlib import Path
 import pytest
 
 from support import BUILD, DFPROF, PRELOAD, dfprof, host, info, run
+from support.machine import NOBODY, need_namespaces, need_perf, need_root  # noqa: F401
 
 PROFILE = "x.dfprofile"
-NOBODY = 65534
-
-
-@functools.lru_cache(maxsize=None)
-def perf_refusal():
-    """Why perf events cannot be used here, or None."""
-    result = dfprof("record", "--sampler", "perf", "-q", "-o", "/dev/null", "--", "true", status=None)
-    return result.stderr.strip() if result.returncode else None
-
-
-def need_perf():
-    if perf_refusal():
-        pytest.skip(perf_refusal())
-
-
-def need_root():
-    if os.geteuid() != 0:
-        pytest.skip("this needs root")
-
-
-def need_namespaces(*flags):
-    need_root()
-    if run("unshare", *flags, "true", status=None).returncode:
-        pytest.skip("namespaces cannot be made here")
 
 
 def scene(name, *arguments, flags=()):
@@ -54,11 +31,6 @@ def refusing(errno):
 def in_one_scheduling_group():
     """A command prefix under which a collector competes with each thread of its host, as in a container."""
     return refusing("setsid")
-
-
-@functools.lru_cache(maxsize=None)
-def may_raise_priority():
-    return int(run("nice", "-n", "-10", "nice").stdout) < os.nice(0)
 
 
 def record(command, *options, **settings):

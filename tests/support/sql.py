@@ -1,7 +1,6 @@
 """What the SQL tests share."""
 
 import json
-import os
 import re
 import shutil
 
@@ -9,8 +8,8 @@ import pytest
 
 from support import ROOT, dfprof
 
-DUCKDB = shutil.which(os.environ.get("DFPROF_DUCKDB") or "duckdb")
-needs_duckdb = pytest.mark.skipif(not DUCKDB, reason="duckdb is not installed (conda-forge has duckdb-cli)")
+DUCKDB = shutil.which("duckdb")
+needs_duckdb = pytest.mark.extra("duckdb")
 each_engine = pytest.mark.parametrize("engine", ["sqlite", pytest.param("duckdb", marks=needs_duckdb)])
 MANUAL = (ROOT / "man/dfprof-sql.1").read_text()
 

@@ -12,9 +12,7 @@ import pytest
 from support.capture import need_perf
 from support.names import (CHAIN, CHAIN_WITHOUT_DWARF, PROFILE, SOURCES, TRUNCATED, library, module, names,
                            paths_to, program, record, whole_chain)
-from support import dfprof, dfprof_json, info, need, run, stacks, weight
-
-pytestmark = pytest.mark.clocked
+from support import dfprof, dfprof_json, info, lacking, need, run, stacks, weight
 
 NAMED = "named.dfprofile"
 
@@ -222,7 +220,7 @@ def test_minidebuginfo():
 def debuginfod(tmp_path):
     """A server on loopback for the folder ./served. Gives the environment that names it, and its requests."""
     if "libdebuginfod.so.1" not in run("/sbin/ldconfig", "-p").stdout:
-        pytest.skip("libdebuginfod is not installed")
+        lacking("libdebuginfod")
     requests = []
 
     class Handler(http.server.SimpleHTTPRequestHandler):

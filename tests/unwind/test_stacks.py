@@ -8,9 +8,8 @@ import pytest
 from support.names import (CHAIN, CHAIN_WITHOUT_DWARF, PROFILE, SOURCES, TRUNCATED, library, paths_to,
                            program, record, whole_chain)
 from support import dfprof, info, need, run, stacks, weight
+from support.machine import need_perf
 from test_unwind import QUERY, SCRIPT
-
-pytestmark = pytest.mark.clocked
 
 FRAME_POINTERS = "-fno-omit-frame-pointer"
 
@@ -53,9 +52,8 @@ def test_a_larger_copy_makes_the_stack_whole():
 
 
 def test_frame_pointers_lead_on_past_the_copy():
+    need_perf()  # only they give the kernel's chain
     shape("shallow_then_big", 1 << 20, flags=(FRAME_POINTERS,))
-    if info(PROFILE)["sampler"] != "perf":
-        pytest.skip("only perf events give the kernel's chain")
     assert paths_to("hot") == {"main;shallow_then_big;big_frame;hot"}
 
 
@@ -130,9 +128,9 @@ def test_every_linker_gives_the_same_stack(linker, kind):
 def test_every_compiler_gives_the_same_stack(compiler, flags):
     if "lld" in flags:
         need("ld.lld")
+    if "-static" in flags:
+        need_perf()
     record(whole_chain(*flags.split(), compiler=compiler))
-    if "-static" in flags and info(PROFILE)["sampler"] != "perf":
-        pytest.skip("a static program needs perf events")
     assert paths_to("innermost") == {CHAIN}
 
 

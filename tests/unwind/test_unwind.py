@@ -5,8 +5,7 @@ import json
 import pytest
 
 from support import BUILD, host, need, run
-
-pytestmark = pytest.mark.clocked
+from support.machine import need_ptrace
 
 QUERY = """create table t(a, b);
 with recursive c(x) as (select 1 union all select x + 1 from c where x < 100000)
@@ -16,10 +15,8 @@ SCRIPT = "import json, re; re.findall(r'1\\d+2', json.dumps(sorted(map(str, rang
 
 
 def trial(mode, *command):
-    result = run(BUILD / "bench/unwind", mode, *command, status=None)
-    if "Operation not permitted" in result.stderr:
-        pytest.skip("ptrace is refused here")
-    assert result.returncode == 0, result.stderr
+    need_ptrace()
+    result = run(BUILD / "bench/unwind", mode, *command)
     counts = json.loads(result.stdout)
     assert counts["differing"] == 0, result.stderr
     return counts, result.stderr

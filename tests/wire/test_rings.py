@@ -4,8 +4,9 @@ import subprocess
 
 import pytest
 
-from support import BUILD, ROOT, SANITIZED, dfprof, host, info, run, scopes, stacks, weight
+from support import BUILD, ROOT, dfprof, host, info, run, scopes, stacks, weight
 from support.capture import PROFILE, notices, record, scene
+from support.machine import need_sanitizers
 
 BOTH_ENDS = [*(path for path in (ROOT / "lib/client").glob("*.c") if path.stem != "preload"),
              *(ROOT / "lib/wire").glob("*.c"),
@@ -47,21 +48,20 @@ def test_a_pid_in_the_shared_memory_does_not_bring_a_stranger_in(sampler):
 
 
 def storm(sanitizers, play):
-    if SANITIZED:
-        pytest.skip("these bring their own sanitizers, so the plain run covers them")
+    need_sanitizers(sanitizers)
     program = host("capture/storm.c", "-O1", f"-fsanitize={sanitizers}", "-fno-sanitize-recover=all",
                    f"-I{ROOT}/lib", f"-I{BUILD}/gen", '-DDFP_VERSION="0"', *BOTH_ENDS, link=False)
-    if run(program, status=None).returncode != 98:
-        pytest.skip(f"-fsanitize={sanitizers} does not work on this kernel")
     result = run(program, play, env={"DFPROF_COLLECTOR": BUILD / "libexec/dfprof-collector"})
     assert "Sanitizer" not in result.stderr
 
 
+@pytest.mark.unsanitized
 @pytest.mark.parametrize("sanitizers", ["thread", "address,undefined"])
 def test_producers_and_consumer_in_one_program(sanitizers):
     storm(sanitizers, "both_ends")
 
 
+@pytest.mark.unsanitized
 def test_captures_start_and_stop_under_busy_threads(sampler):
     storm("address,undefined", "restarts")
     for profile in (PROFILE, "one.dfprofile"):

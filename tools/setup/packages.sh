@@ -15,18 +15,19 @@ group() {
     build)
         echo gcc libc6-dev binutils protobuf-c-compiler
         for library in $libraries; do echo "${library#*:}"; done
-        ;;
-    test) # enough for the demo and the main tests; the others say what they lack
         echo libc6-dbg # names the C library's inner functions
-        echo g++ libcmocka-dev python3-pytest python3-pytest-xdist python3-zstandard pkg-config sqlite3 zstd xz-utils
         ;;
-    dev) # every test, the linters and the benchmarks
-        echo clang libclang-rt-dev clang-format clang-tidy lld mold dwz rustc golang-go chromium
+    test) # all that `make test` needs
+        echo g++ libcmocka-dev python3-pytest python3-pytest-xdist python3-zstandard pkg-config sqlite3 zstd xz-utils
+        echo clang libclang-rt-dev lld mold dwz rustc golang-go chromium fonts-dejavu-core
         # NodeSource's nodejs holds npm, and conflicts with Debian's.
         command -v npm >/dev/null || echo nodejs npm
-        echo fonts-dejavu-core graphviz valgrind linux-perf libdevel-nytprof-perl redis-server redis-tools
-        echo openmpi-bin libopenmpi-dev libdebuginfod1 libgoogle-perftools-dev cmake dpkg-dev abigail-tools
-        echo bash-completion python3-pip python3-setuptools python3-wheel flake8 mypy shellcheck mandoc
+        echo graphviz valgrind linux-perf libdevel-nytprof-perl openmpi-bin libopenmpi-dev libdebuginfod1
+        echo cmake abigail-tools bash-completion python3-pip python3-setuptools python3-wheel mandoc
+        ;;
+    dev) # the linters, the benchmarks and `make deb`
+        echo clang-format clang-tidy flake8 mypy shellcheck dpkg-dev
+        echo redis-server redis-tools libgoogle-perftools-dev
         ;;
     esac
 }

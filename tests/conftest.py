@@ -10,6 +10,7 @@ pytest.register_assert_rewrite("support")
 
 from support import SANITIZED, lacking  # noqa: E402
 from support.capture import User, need_perf, need_root  # noqa: E402
+from support.retries import pytest_pyfunc_call  # noqa: E402, F401
 
 
 def pytest_collection_modifyitems(config, items):
@@ -23,7 +24,6 @@ def pytest_runtest_setup(item):
         for program in mark.args:
             if not shutil.which(program):
                 lacking(program, "make test-extra")
-from support.retries import pytest_pyfunc_call  # noqa: E402, F401
 
 
 @pytest.fixture(autouse=True)

@@ -4,6 +4,8 @@ import atexit
 import functools
 import json
 import subprocess
+
+from support import ROOT, lacking, need
 from contextlib import contextmanager
 from pathlib import Path
 

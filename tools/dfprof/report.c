@@ -1,9 +1,10 @@
 #include "report.h"
 
-#include "analysis/model.h"
 #include "analysis/values.h"
 #include "base/memory.h"
-#include "report_detail.h"
+#include "render/json/model.h"
+#include "render/page/detail.h"
+#include "render/page/page.h"
 #include "source.h"
 
 #include <errno.h>
@@ -25,10 +26,10 @@ static void pick_metadata(const struct report_options *options, json_t *capture)
         dfp_json_set(capture, "command", json_null());
 }
 
-static void copy_source_text(json_t *model, const json_t *from)
+static void copy_source_text(json_t *listings, json_t *from)
 {
-    dfp_json_each (listing, json_object_get(model, "lines")) {
-        dfp_json_each (with_text, json_object_get(from, "lines")) {
+    dfp_json_each (listing, listings) {
+        dfp_json_each (with_text, from) {
             if (dfp_get_integer(listing, "function") != dfp_get_integer(with_text, "function"))
                 continue;
             json_object_set(listing, "source", json_object_get(with_text, "source"));
@@ -37,29 +38,35 @@ static void copy_source_text(json_t *model, const json_t *from)
     }
 }
 
-static json_t *private_model(const struct report_options *options, struct dfp_profile *profile)
+/* The file's name is the title of a profile that has none. */
+static json_t *report_data(const struct report_options *options, struct dfp_profile *profile,
+                           const char *file)
 {
+    struct dfp_model model;
+    json_t *with_text = NULL;
+
     /* Source files cannot be found once their folders are redacted. */
-    json_t *with_source =
-        options->source ? dfp_model_json(profile, &(struct dfp_model_options){.read_source = cli_read_source})
-                        : NULL;
-
-    if (with_source && !options->redact)
-        return with_source;
+    if (options->source && options->redact) {
+        dfp_model_init(&model, profile);
+        with_text = dfp_lines_json(profile, &model.annotated, cli_read_source);
+        dfp_model_deinit(&model);
+    }
     report_apply_privacy(options, profile);
-    json_t *model = dfp_model_json(profile, &(struct dfp_model_options){0});
-    copy_source_text(model, with_source);
-    json_decref(with_source);
-    return model;
-}
-
-/* Takes over the model. The file's name is the title of a profile that has none. */
-static json_t *page_data(struct dfp_profile *profile, json_t *model, const char *file)
-{
-    json_t *detail = report_detail_json(profile, model);
-
-    return json_pack("{so so so}", "model", model, "detail", detail, "file",
-                     dfp_json_text(profile, dfp_profile_text(profile, file)));
+    dfp_model_init(&model, profile);
+    json_t *data = dfp_model_json(&model, options->source && !with_text ? cli_read_source : NULL);
+    copy_source_text(json_object_get(data, "lines"), with_text);
+    if (options->metadata_keys)
+        pick_metadata(options, json_object_get(data, "capture"));
+    if (!options->json) {
+        struct dfp_page_detail detail;
+        dfp_page_detail_init(&detail, profile, &model);
+        data = json_pack("{so so so}", "model", data, "detail", dfp_page_detail_json(&model, &detail), "file",
+                         dfp_json_text(profile, dfp_profile_text(profile, file)));
+        dfp_page_detail_deinit(&detail);
+    }
+    dfp_model_deinit(&model);
+    json_decref(with_text);
+    return data;
 }
 
 static int report_run(const struct report_options *options, const struct cli_input *input,
@@ -69,11 +76,7 @@ static int report_run(const struct report_options *options, const struct cli_inp
     int rc = cli_input_load_run(input, run, &profile, err);
 
     if (rc >= 0) {
-        json_t *data = private_model(options, &profile);
-        if (options->metadata_keys)
-            pick_metadata(options, json_object_get(data, "capture"));
-        if (!options->json)
-            data = page_data(&profile, data, options->redact ? "" : dfp_basename(run->name));
+        json_t *data = report_data(options, &profile, options->redact ? "" : dfp_basename(run->name));
         rc = report_write(options, "single/main.js", data, err);
         json_decref(data);
     }
@@ -130,7 +133,7 @@ int cli_report(int argc, char **argv)
     cli_parse(&syntax, argc, argv, &paths);
     if (!options.output && !options.json) {
         options.output = chosen = default_output(&paths);
-        options.no_clobber |= !report_is_page(chosen);
+        options.no_clobber |= !dfp_is_page(chosen);
     }
     options.output = options.output ? options.output : "-";
     int rc = paths.len ? report(&options, &input, &paths, &err)

@@ -16,9 +16,6 @@ void report_apply_privacy(const struct report_options *options, struct dfp_profi
 /* Whether --metadata-keys lets this key be listed. */
 bool report_lists_key(const struct report_options *options, const char *key);
 
-/* Whether a file is a page that `dfprof report` wrote. */
-bool report_is_page(const char *path);
-
 /* Writes the page that hands `data` to main() in `entry`, a module under tools/report; with --json, the data
  * alone. */
 int report_write(const struct report_options *options, const char *entry, const json_t *data,

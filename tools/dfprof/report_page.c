@@ -1,20 +1,12 @@
-/* Joins the embedded shell and a report's data into one file. */
+/* What the reports of one run and of several share. */
 #include "report.h"
 
 #include "base/file.h"
 #include "base/memory.h"
 #include "profile/redact.h"
+#include "render/page/page.h"
 
-#include <fcntl.h>
 #include <string.h>
-#include <unistd.h>
-
-/* Made by tools/report/rules.mk. */
-__asm__(".pushsection .rodata\n"
-        "report_shell: .incbin \"report_shell.html\"\n"
-        ".byte 0\n"
-        ".popsection");
-extern const char report_shell[] __attribute__((visibility("hidden")));
 
 void report_apply_privacy(const struct report_options *options, struct dfp_profile *profile)
 {
@@ -34,32 +26,6 @@ bool report_lists_key(const struct report_options *options, const char *key)
     return !options->metadata_keys;
 }
 
-bool report_is_page(const char *path)
-{
-    char start[256] = "";
-    int fd = open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
-
-    if (fd < 0)
-        return false;
-    bool is_page =
-        read(fd, start, sizeof start - 1) > 0 && strstr(start, "name=\"generator\" content=\"dfprof\"");
-    close(fd);
-    return is_page;
-}
-
-/* Without a "<", no text can end the element or open a comment. JSON has one only inside a string. */
-static int write_escaped(const char *json, size_t len, void *out)
-{
-    const char *end = json + len;
-
-    for (const char *bracket; (bracket = memchr(json, '<', (size_t)(end - json))); json = bracket + 1) {
-        fwrite_unlocked(json, 1, (size_t)(bracket - json), out);
-        fputs_unlocked("\\u003c", out);
-    }
-    fwrite_unlocked(json, 1, (size_t)(end - json), out);
-    return 0;
-}
-
 int report_write(const struct report_options *options, const char *entry, const json_t *data,
                  struct dfp_error *err)
 {
@@ -72,10 +38,7 @@ int report_write(const struct report_options *options, const char *entry, const 
         json_dumpf(data, out.stream, JSON_INDENT(2) | JSON_REAL_PRECISION(12));
         fputc('\n', out.stream);
     } else {
-        fprintf(out.stream, "%s<script type=\"application/json\" id=\"data\" data-entry=\"%s\">",
-                report_shell, entry);
-        json_dump_callback(data, write_escaped, out.stream, JSON_COMPACT | JSON_REAL_PRECISION(12));
-        fputs("</script>\n</body>\n</html>\n", out.stream);
+        dfp_page_write(out.stream, entry, data);
     }
     return dfp_output_close(&out, 0, err);
 }

@@ -9,8 +9,9 @@ PRETTIER = $(JS_TOOLS)/.bin/prettier --print-width 110 --single-quote --object-w
 $(BUILD)/gen/report_shell.html: tools/report/embed.sh tools/report/shell.html $(REPORT_FILES)
 	$(call say,EMBED) cd tools/report && sh embed.sh $(REPORT_FILES:tools/report/%=%) >$(abspath $@)
 
-$(BUILD)/obj/tools/dfprof/report_page.o: $(BUILD)/gen/report_shell.html
-$(BUILD)/obj/tools/dfprof/report_page.o: INCLUDES += -Wa,-I$(BUILD)/gen
+PAGE_OBJECTS := $(addsuffix /lib/render/page/page.o,$(BUILD)/obj $(BUILD)/fuzz/obj)
+$(PAGE_OBJECTS): $(BUILD)/gen/report_shell.html
+$(PAGE_OBJECTS): INCLUDES += -Wa,-I$(BUILD)/gen
 
 $(DFPROF): LIBS += -lresolv
 

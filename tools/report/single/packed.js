@@ -1,4 +1,4 @@
-// Reads the tables that tools/dfprof/report_columns.c packs.
+// Reads the tables that lib/render/page/packed.c packs.
 
 /** @typedef {Record<string, Float64Array>} Table */
 

@@ -1,5 +1,5 @@
 // The data that `dfprof report` embeds. The model is what --json prints; the detail is made by
-// tools/dfprof/report_detail.c. A figure that was not measured is null.
+// lib/render/page/detail.c. A figure that was not measured is null.
 
 /**
  * @typedef {number | null} Figure

@@ -1,37 +1,19 @@
-/* The page's stack tree, by source line, and the exact weight of each scope on each of its nodes. */
-#include "report_columns.h"
-#include "report_detail.h"
+#include "analysis/report/stacks.h"
 
-#include "analysis/calls/names.h"
 #include "base/memory.h"
 
 #include <math.h>
 #include <string.h>
 
-enum {
-    MAX_NODES = 400000,
-    MAX_TOTALS = 600000,
-    MAX_NAME_BYTES = 2 << 20,
-    NAME_OVERHEAD_BYTES = 24,
-    LONGEST_NAME = 4000,
-};
-
-/* Sites are named by their first frame. Frame 0 is none, so it can stand for the calls that were merged. */
-enum { MERGED_SITE = 0 };
-#define MERGED_NAME "[rare calls, merged]"
+enum { MAX_NODES = 400000, MAX_TOTALS = 600000, MAX_NAME_BYTES = 2 << 20, NAME_OVERHEAD_BYTES = 24 };
 
 struct tree {
     DFP_ARRAY(struct dfp_stack) nodes; /* from 1; `frame` is a site */
     struct dfp_map index;
 };
 
-struct total {
-    int64_t weight;
-    uint32_t series, row, node;
-};
-
 struct totals {
-    DFP_ARRAY(struct total) rows;
+    DFP_ARRAY(struct dfp_node_total) rows;
     struct dfp_map index;
 };
 
@@ -61,7 +43,7 @@ static uint32_t tree_child(struct tree *tree, uint32_t parent, uint32_t site)
     return *child;
 }
 
-static void add_total(struct totals *totals, struct total total)
+static void add_total(struct totals *totals, struct dfp_node_total total)
 {
     uint32_t *place = dfp_map_slot(&totals->index, (uint64_t)total.series << 32 | total.row, total.node);
 
@@ -97,21 +79,22 @@ static void merge_addresses(const struct dfp_profile *profile, struct whole *who
     free(site_of_frame);
 }
 
-static void add_series(const struct report_detail *detail, uint32_t series, struct whole *whole)
+static void add_series(const struct dfp_model *model, uint32_t series, struct whole *whole)
 {
-    const struct dfp_profile *profile = detail->profile;
+    const struct dfp_profile *profile = model->rollup.profile;
     uint32_t first = whole->totals.rows.len;
     double sum = 0;
 
     dfp_each (sample, &profile->series.items[series].samples) {
         sum += fabs((double)sample->weight);
         if (sample->weight)
-            add_total(&whole->totals, (struct total){sample->weight, series, report_row_of(detail, sample),
-                                                     whole->node_of_stack[sample->stack]});
+            add_total(&whole->totals,
+                      (struct dfp_node_total){sample->weight, series, dfp_model_row(model, sample),
+                                              whole->node_of_stack[sample->stack]});
     }
     dfp_map_free(&whole->totals.index);
     for (uint32_t i = first; i < whole->totals.rows.len; i++) {
-        const struct total *total = &whole->totals.rows.items[i];
+        const struct dfp_node_total *total = &whole->totals.rows.items[i];
         double share = fabs((double)total->weight) / sum;
         whole->node_share[total->node] += share;
         whole->leaf_share[profile->frames.items[whole->tree.nodes.items[total->node].frame].function] +=
@@ -119,14 +102,14 @@ static void add_series(const struct report_detail *detail, uint32_t series, stru
     }
 }
 
-static void whole_init(struct whole *whole, const struct report_detail *detail)
+static void whole_init(struct whole *whole, const struct dfp_model *model)
 {
     *whole = (struct whole){0};
-    merge_addresses(detail->profile, whole);
+    merge_addresses(model->rollup.profile, whole);
     whole->node_share = dfp_alloc(whole->tree.nodes.len, sizeof *whole->node_share);
-    whole->leaf_share = dfp_alloc(detail->profile->functions.len, sizeof *whole->leaf_share);
-    for (uint32_t series = 0; series < detail->profile->series.len; series++)
-        add_series(detail, series, whole);
+    whole->leaf_share = dfp_alloc(model->rollup.profile->functions.len, sizeof *whole->leaf_share);
+    for (uint32_t series = 0; series < model->rollup.profile->series.len; series++)
+        add_series(model, series, whole);
     for (uint32_t node = whole->tree.nodes.len - 1; node; node--)
         whole->node_share[whole->tree.nodes.items[node].parent] += whole->node_share[node];
 }
@@ -149,7 +132,7 @@ static uint32_t show_child(struct shown *shown, const struct dfp_profile *profil
 
     if (!shown->named[function]) {
         const char *name = dfp_text(profile, profile->functions.items[function].name);
-        shown->name_bytes += NAME_OVERHEAD_BYTES + strnlen(name, LONGEST_NAME);
+        shown->name_bytes += NAME_OVERHEAD_BYTES + strnlen(name, DFP_LONGEST_PAGE_NAME);
         shown->named[function] = true;
     }
     return tree_child(&shown->tree, parent, site);
@@ -157,7 +140,7 @@ static uint32_t show_child(struct shown *shown, const struct dfp_profile *profil
 
 static bool fits(const struct shown *shown)
 {
-    bool nothing_to_merge = shown->tree.nodes.len <= 2; /* the root and a MERGED_SITE */
+    bool nothing_to_merge = shown->tree.nodes.len <= 2; /* the root and a DFP_MERGED_FRAME */
 
     return nothing_to_merge || (shown->tree.nodes.len <= MAX_NODES && shown->totals.rows.len <= MAX_TOTALS &&
                                 shown->name_bytes <= MAX_NAME_BYTES);
@@ -174,8 +157,8 @@ static void shown_deinit(struct shown *shown)
 }
 
 /* Keeps the nodes above a share. What was sampled in a lighter one hangs under its nearest kept caller,
- * behind a MERGED_SITE, and keeps its own function if that is heavy elsewhere. Stops early when it does not
- * fit. */
+ * behind a DFP_MERGED_FRAME, and keeps its own function if that is heavy elsewhere. Stops early when it does
+ * not fit. */
 static void shown_init(struct shown *shown, const struct dfp_profile *profile, const struct whole *whole,
                        double least_share)
 {
@@ -192,14 +175,14 @@ static void shown_init(struct shown *shown, const struct dfp_profile *profile, c
                 show_child(shown, profile, kept_above[node], nodes[node].frame);
     }
     for (uint32_t i = 0; i < whole->totals.rows.len && fits(shown); i++) {
-        struct total total = whole->totals.rows.items[i];
+        struct dfp_node_total total = whole->totals.rows.items[i];
         struct dfp_stack leaf = nodes[total.node];
         uint32_t *place = &shown->node_of_whole[total.node];
         if (total.node && !*place) {
             bool heavy = whole->leaf_share[profile->frames.items[leaf.frame].function] > least_share;
             *place = kept_above[total.node];
             if (!heavy || (leaf.parent && whole->node_share[leaf.parent] <= least_share))
-                *place = show_child(shown, profile, *place, MERGED_SITE);
+                *place = show_child(shown, profile, *place, DFP_MERGED_FRAME);
             if (heavy)
                 *place = show_child(shown, profile, *place, leaf.frame);
         }
@@ -220,7 +203,7 @@ static double fit(struct shown *shown, const struct dfp_profile *profile, const 
     }
 }
 
-/* ---- Writing ---- */
+/* ---- Preorder ---- */
 
 /* Each node's place in preorder, in which a subtree is a run of ids. */
 static uint32_t *preorder(const struct tree *tree)
@@ -241,147 +224,45 @@ static uint32_t *preorder(const struct tree *tree)
     return place;
 }
 
-/* Functions, files and sites get their ids on the page as they are first used. */
-struct dictionary {
-    const struct dfp_profile *profile;
-    json_t *functions, *files;
-    struct report_columns sites;
-    struct dfp_map function_ids, file_ids, site_ids; /* the id plus one */
-};
-
-static json_t *bounded_name(const char *name)
-{
-    size_t len = strnlen(name, LONGEST_NAME);
-
-    while ((name[len] & 0xc0) == 0x80)
-        len--;
-    return json_sprintf("%.*s%s", (int)len, name, name[len] ? "…" : "");
-}
-
-static uint32_t file_id(struct dictionary *d, uint32_t file)
-{
-    uint32_t *id = dfp_map_slot(&d->file_ids, file, 0);
-
-    if (!*id) {
-        json_array_append_new(d->files, json_string(dfp_text(d->profile, file)));
-        *id = (uint32_t)json_array_size(d->files);
-    }
-    return *id - 1;
-}
-
-static json_t *function_json(struct dictionary *d, uint32_t id)
-{
-    const struct dfp_function *function = &d->profile->functions.items[id];
-    const char *name = id ? dfp_text(d->profile, function->name) : MERGED_NAME;
-    json_t *short_name = dfp_short_name(d->profile, id);
-    const char *compact =
-        id && strcmp(name, json_string_value(short_name)) != 0 ? json_string_value(short_name) : "";
-    json_t *row =
-        json_pack("[i o o i i i i o]", id, bounded_name(name), bounded_name(compact),
-                  file_id(d, d->profile->modules.items[function->module].path), file_id(d, function->file),
-                  function->line, id ? function->flags : DFP_FUNCTION_SYNTHETIC,
-                  bounded_name(dfp_text(d->profile, function->aliases)));
-
-    json_decref(short_name);
-    return row;
-}
-
-static uint32_t function_id(struct dictionary *d, uint32_t function)
-{
-    uint32_t *id = dfp_map_slot(&d->function_ids, function, 0);
-
-    if (!*id) {
-        json_array_append_new(d->functions, function_json(d, function));
-        *id = (uint32_t)json_array_size(d->functions);
-    }
-    return *id - 1;
-}
-
-static uint32_t site_id(struct dictionary *d, uint32_t site)
-{
-    const struct dfp_frame *frame = &d->profile->frames.items[site];
-    uint32_t *id = dfp_map_slot(&d->site_ids, site, 0);
-
-    if (!*id) {
-        uint32_t function = function_id(d, frame->function);
-        report_add_row(&d->sites, function, file_id(d, frame->file), frame->line,
-                       frame->flags & DFP_FRAME_INLINED);
-        *id = d->sites.rows;
-    }
-    return *id - 1;
-}
-
-static void write_tree(struct report_detail *detail, const struct tree *tree, const uint32_t *place)
-{
-    struct dictionary d = {.profile = detail->profile,
-                           .functions = json_array(),
-                           .files = json_array(),
-                           .sites.names = {"function", "file", "line", "inlined"}};
-    struct report_columns nodes = {.names = {"up", "site"}};
-    uint32_t *at_place = dfp_alloc(tree->nodes.len, sizeof *at_place);
-
-    for (uint32_t node = 0; node < tree->nodes.len; node++)
-        at_place[place[node]] = node;
-    for (uint32_t i = 0; i < tree->nodes.len; i++) {
-        struct dfp_stack node = tree->nodes.items[at_place[i]];
-        report_add_row(&nodes, i - place[node.parent], site_id(&d, node.frame));
-    }
-    json_object_set_new(detail->json, "functions", d.functions);
-    json_object_set_new(detail->json, "files", d.files);
-    json_object_set_new(detail->json, "sites", report_columns_finish(&d.sites));
-    json_object_set_new(detail->json, "nodes", report_columns_finish(&nodes));
-    dfp_map_free(&d.function_ids);
-    dfp_map_free(&d.file_ids);
-    dfp_map_free(&d.site_ids);
-    free(at_place);
-}
-
 static int compare_totals(const void *left, const void *right)
 {
-    const struct total *a = left, *b = right;
+    const struct dfp_node_total *a = left, *b = right;
 
     if (a->series != b->series)
         return DFP_ORDER(a->series, b->series);
     return a->row != b->row ? DFP_ORDER(a->row, b->row) : DFP_ORDER(a->node, b->node);
 }
 
-static void write_totals(struct report_detail *detail, struct totals *totals, const uint32_t *place)
+void dfp_page_stacks_init(struct dfp_page_stacks *stacks, const struct dfp_model *model)
 {
-    struct report_columns table = {.names = {"+series", "+scope", "+node", "weight"}};
-
-    dfp_each (total, &totals->rows)
-        total->node = place[total->node];
-    dfp_sort(&totals->rows, compare_totals);
-    dfp_each (total, &totals->rows)
-        report_add_row(&table, total->series, total->row, total->node, total->weight);
-    json_object_set_new(detail->json, "totals", report_columns_finish(&table));
-}
-
-void report_add_stacks(struct report_detail *detail)
-{
-    const struct dfp_profile *profile = detail->profile;
+    const struct dfp_profile *profile = model->rollup.profile;
     struct whole whole;
     struct shown shown;
 
-    whole_init(&whole, detail);
-    double least_share = fit(&shown, profile, &whole);
-    if (least_share > 0)
-        json_object_set_new(
-            detail->thinned, "stacks",
-            json_sprintf(
-                "To keep the page small, call paths with at most %.2g%% of the total are merged "
-                "into " MERGED_NAME
-                ". Totals are exact, and so is the self figure of each function above that share; an "
-                "inclusive figure leaves out the merged calls.",
-                least_share * 100));
-
+    whole_init(&whole, model);
+    *stacks = (struct dfp_page_stacks){.merged_share = fit(&shown, profile, &whole),
+                                       .node_of_stack = dfp_alloc(profile->stacks.len, sizeof(uint32_t))};
     uint32_t *place = preorder(&shown.tree);
-    write_tree(detail, &shown.tree, place);
-    write_totals(detail, &shown.totals, place);
-    detail->node_of_stack = dfp_alloc(profile->stacks.len, sizeof *detail->node_of_stack);
+    dfp_resize(&stacks->nodes, shown.tree.nodes.len);
+    for (uint32_t id = 0; id < shown.tree.nodes.len; id++) {
+        struct dfp_stack node = shown.tree.nodes.items[id];
+        stacks->nodes.items[place[id]] = (struct dfp_stack){place[node.parent], node.frame};
+    }
+    dfp_each (total, &shown.totals.rows) {
+        total->node = place[total->node];
+        dfp_push(&stacks->totals, *total);
+    }
+    dfp_sort(&stacks->totals, compare_totals);
     for (uint32_t stack = 0; stack < profile->stacks.len; stack++)
-        detail->node_of_stack[stack] = place[shown.node_of_whole[whole.node_of_stack[stack]]];
+        stacks->node_of_stack[stack] = place[shown.node_of_whole[whole.node_of_stack[stack]]];
     free(place);
     shown_deinit(&shown);
     whole_deinit(&whole);
+}
+
+void dfp_page_stacks_deinit(struct dfp_page_stacks *stacks)
+{
+    dfp_array_free(&stacks->nodes);
+    dfp_array_free(&stacks->totals);
+    free(stacks->node_of_stack);
 }

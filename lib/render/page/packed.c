@@ -1,4 +1,4 @@
-#include "report_columns.h"
+#include "render/page/packed.h"
 
 #include "base/memory.h"
 
@@ -9,9 +9,9 @@
 /* Higher levels take several times as long to save a few percent. */
 enum { DEFLATE_LEVEL = 3 };
 
-void report_columns_add(struct report_columns *table, const int64_t row[REPORT_MAX_COLUMNS])
+void dfp_packed_add(struct dfp_packed *table, const int64_t row[DFP_PACKED_COLUMNS])
 {
-    for (size_t i = 0; i < REPORT_MAX_COLUMNS && table->names[i]; i++) {
+    for (size_t i = 0; i < DFP_PACKED_COLUMNS && table->names[i]; i++) {
         uint64_t value = (uint64_t)row[i] - (uint64_t)table->previous[i];
         dfp_buffer_varint(&table->bytes[i], value << 1 ^ -(value >> 63));
         if (table->names[i][0] == '+')
@@ -36,12 +36,12 @@ static json_t *deflated_base64(const struct dfp_buffer *plain)
     return string;
 }
 
-json_t *report_columns_finish(struct report_columns *table)
+json_t *dfp_packed_finish(struct dfp_packed *table)
 {
     struct dfp_buffer all = {0};
     json_t *names = json_array();
 
-    for (size_t i = 0; i < REPORT_MAX_COLUMNS && table->names[i]; i++) {
+    for (size_t i = 0; i < DFP_PACKED_COLUMNS && table->names[i]; i++) {
         json_array_append_new(names, json_string(table->names[i]));
         if (table->rows)
             dfp_buffer_append(&all, table->bytes[i].data, table->bytes[i].len);

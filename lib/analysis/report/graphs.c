@@ -1,17 +1,7 @@
-/* Has Graphviz place the heaviest functions and their calls. It is given numbers only, never a name, and the
- * page draws the result with the weights of whatever is selected. */
-#include "report_detail.h"
+#include "analysis/report/graphs.h"
 
 #include "analysis/calls/calls.h"
-#include "analysis/calls/top.h"
-#include "analysis/tally.h"
-#include "analysis/values.h"
 #include "base/memory.h"
-
-#include <fcntl.h>
-#include <spawn.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 enum { GRAPHS = 8, NODES = 32, EDGES = 56, LEAST_SHARE_DIVISOR = 200 };
 
@@ -80,88 +70,61 @@ static struct dfp_tally rank_edges(const struct dfp_profile *profile, const bool
 }
 
 /* Frees `weights`. */
-static void write_graph(FILE *out, const struct report_detail *detail, uint32_t row, int64_t *weights)
+static struct dfp_page_graph make_graph(const struct dfp_profile *profile, uint32_t row, int64_t *weights)
 {
-    bool *chosen = choose_functions(detail->profile, weights);
-    struct dfp_tally edges = rank_edges(detail->profile, chosen, weights);
+    struct dfp_page_graph graph = {.row = row};
+    bool *chosen = choose_functions(profile, weights);
+    struct dfp_tally edges = rank_edges(profile, chosen, weights);
     uint32_t spare = EDGES - NODES;
 
-    fprintf(out,
-            "digraph %u { nslimit=4; mclimit=0.5; ranksep=0.36; nodesep=0.2; edge [dir=none]\n"
-            "node [shape=box, label=\"\", fixedsize=true, width=2.3, height=0.56]\n",
-            row);
-    for (uint32_t function = 1; function < detail->profile->functions.len; function++)
+    for (uint32_t function = 1; function < profile->functions.len; function++)
         if (chosen[function])
-            fprintf(out, "%u\n", function);
+            dfp_push(&graph.functions, function);
     /* Every function keeps its heaviest caller. */
     dfp_each (edge, &edges.sums) {
         if (!chosen[edge->b] && !spare)
             continue;
         spare -= !chosen[edge->b];
-        fprintf(out, "%u -> %u [weight=%d]\n", (uint32_t)edge->a, (uint32_t)edge->b, chosen[edge->b] ? 4 : 1);
+        dfp_push(&graph.edges, (struct dfp_page_edge){(uint32_t)edge->a, (uint32_t)edge->b, chosen[edge->b]});
         chosen[edge->b] = false;
     }
-    fputs("}\n", out);
     dfp_tally_free(&edges);
     free(chosen);
     free(weights);
+    return graph;
 }
 
-/* One for the whole profile, and one for each of the heaviest scopes that differ from what holds them. */
-static uint32_t write_graphs(FILE *out, const struct report_detail *detail)
+dfp_page_graphs dfp_page_graphs_make(const struct dfp_model *model)
 {
-    int64_t *inclusive = dfp_alloc((size_t)detail->profile->paths.len + 2, sizeof *inclusive);
-    struct dfp_tally rows = {0};
-
-    dfp_tally_at(&rows, 0, 0)->amount = inclusive[0] = dfp_whole_weight(detail->profile);
-    dfp_json_each (scope, json_object_get(detail->model, "scopes")) {
-        int64_t id = dfp_get_integer(scope, "id");
-        inclusive[id] = dfp_get_integer(scope, "inclusive");
-        if (id < detail->profile->paths.len && inclusive[id] > 0 &&
-            inclusive[id] < inclusive[dfp_get_integer(scope, "parent")] / 10 * 9)
-            dfp_tally_at(&rows, (uint64_t)id, 0)->amount = inclusive[id];
-    }
-    dfp_tally_rank(&rows);
-    uint32_t count = DFP_MIN(rows.sums.len, GRAPHS);
+    const struct dfp_profile *profile = model->rollup.profile;
+    const struct dfp_row *rows = model->rollup.rows.items;
+    dfp_page_graphs graphs = {0};
+    struct dfp_tally heavy = {0};
     int64_t *weights[GRAPHS];
-    weigh_rows(detail->profile, rows.sums.items, count, weights);
+
+    if (!dfp_weight_series(profile))
+        return graphs;
+    int64_t whole = dfp_tally_at(&heavy, 0, 0)->amount = dfp_whole_weight(profile);
+    dfp_each (listed, &model->scopes) {
+        int64_t weight = rows[listed->row].inclusive;
+        int64_t around = listed->parent ? rows[listed->parent].inclusive : whole;
+        if (listed->row < profile->paths.len && weight > 0 && weight < around / 10 * 9)
+            dfp_tally_at(&heavy, listed->row, 0)->amount = weight;
+    }
+    dfp_tally_rank(&heavy);
+    uint32_t count = DFP_MIN(heavy.sums.len, GRAPHS);
+    weigh_rows(profile, heavy.sums.items, count, weights);
     for (uint32_t i = 0; i < count; i++)
-        write_graph(out, detail, (uint32_t)rows.sums.items[i].a, weights[i]);
-    dfp_tally_free(&rows);
-    free(inclusive);
-    return count;
+        dfp_push(&graphs, make_graph(profile, (uint32_t)heavy.sums.items[i].a, weights[i]));
+    dfp_tally_free(&heavy);
+    return graphs;
 }
 
-static bool run_dot(FILE *in, FILE *out)
+void dfp_page_graphs_free(dfp_page_graphs *graphs)
 {
-    posix_spawn_file_actions_t actions;
-    pid_t dot;
-    int status = 1;
-
-    rewind(in);
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, fileno(in), STDIN_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, fileno(out), STDOUT_FILENO);
-    posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
-    if (posix_spawnp(&dot, "dot", &actions, NULL, (char *[]){"dot", "-Tjson0", NULL}, environ) == 0)
-        waitpid(dot, &status, 0);
-    posix_spawn_file_actions_destroy(&actions);
-    rewind(out);
-    return status == 0;
-}
-
-void report_add_graphs(struct report_detail *detail)
-{
-    FILE *in = tmpfile(), *out = tmpfile();
-    json_t *graphs = json_array();
-    uint32_t count = in && out && dfp_weight_series(detail->profile) ? write_graphs(in, detail) : 0;
-
-    if (count && run_dot(in, out))
-        while (count--)
-            json_array_append_new(graphs, json_loadf(out, JSON_DISABLE_EOF_CHECK, NULL));
-    json_object_set_new(detail->json, "graphs", graphs);
-    if (in)
-        fclose(in);
-    if (out)
-        fclose(out);
+    dfp_each (graph, graphs) {
+        dfp_array_free(&graph->functions);
+        dfp_array_free(&graph->edges);
+    }
+    dfp_array_free(graphs);
 }

@@ -1,0 +1,50 @@
+#include "analysis/report/detail.h"
+
+#include "base/memory.h"
+
+/* 0 when the labels do not say what was waited for. */
+static uint32_t wait_frame(struct dfp_profile *profile, uint32_t labels)
+{
+    const struct dfp_label *kind = dfp_profile_find_label(profile, labels, "kind");
+    const struct dfp_label *syscall = dfp_profile_find_label(profile, labels, "syscall");
+
+    if (!kind || !syscall)
+        return 0;
+    char *name = dfp_format("[%s: %s]", dfp_text(profile, kind->text), dfp_text(profile, syscall->text));
+    uint32_t frame = dfp_profile_synthetic_frame(profile, name);
+    free(name);
+    return frame;
+}
+
+/* Ends each wait's stack with a frame such as "[file: fsync]", so that every view of stacks shows the cause.
+ */
+static void name_waits(struct dfp_profile *profile)
+{
+    struct dfp_series *blocked = dfp_profile_series(profile, DFP_SERIES_BLOCKED);
+
+    if (!blocked)
+        return;
+    uint32_t *frames = dfp_alloc(profile->labels.len, sizeof *frames);
+    for (uint32_t labels = 1; labels < profile->labels.len; labels++)
+        frames[labels] = wait_frame(profile, labels);
+    dfp_each (wait, &blocked->samples)
+        if (frames[wait->labels])
+            wait->stack = dfp_profile_stack(profile, wait->stack, frames[wait->labels]);
+    free(frames);
+}
+
+void dfp_page_detail_init(struct dfp_page_detail *detail, struct dfp_profile *profile,
+                          const struct dfp_model *model)
+{
+    detail->graphs = dfp_page_graphs_make(model);
+    dfp_page_timeline_init(&detail->timeline, model);
+    name_waits(profile);
+    dfp_page_stacks_init(&detail->stacks, model);
+}
+
+void dfp_page_detail_deinit(struct dfp_page_detail *detail)
+{
+    dfp_page_graphs_free(&detail->graphs);
+    dfp_page_timeline_deinit(&detail->timeline);
+    dfp_page_stacks_deinit(&detail->stacks);
+}

@@ -1,0 +1,47 @@
+/* Which parts of a profile a report lists. A report's size is bounded, whatever the profile's. */
+#pragma once
+
+#include "analysis/scopes/rollup.h"
+
+/* The most that a report lists of each. */
+enum {
+    DFP_MODEL_SCOPES = 2000,
+    DFP_MODEL_DETAILED_SCOPES = 150,
+    DFP_MODEL_THREADS = 1000,
+    DFP_MODEL_MODULES = 300,
+    DFP_MODEL_FUNCTIONS = 100,
+};
+
+struct dfp_listed_row {
+    uint32_t row, parent;
+    bool detailed; /* with its histogram, slowest calls and so on */
+};
+
+struct dfp_model {
+    struct dfp_rollup rollup;
+    DFP_ARRAY(struct dfp_listed_row) scopes; /* parents first, and siblings in their rank */
+    uint32_t scope_count;                    /* listed or not */
+    uint32_t *row_of_path;                   /* see dfp_model_row */
+    dfp_u32_array annotated;                 /* the functions that get a line profile */
+    uint32_t annotatable_count;              /* those that could have one */
+};
+
+/* The profile's default series is the weight. The profile must outlive the model. */
+void dfp_model_init(struct dfp_model *model, const struct dfp_profile *profile);
+void dfp_model_deinit(struct dfp_model *model);
+
+static inline bool dfp_model_lists(const struct dfp_model *model, uint32_t path)
+{
+    return model->row_of_path[path] == path;
+}
+
+/* The row that a sample counts under. Paths that are not listed share a row under their nearest listed
+ * ancestor, whose id is the ancestor's plus the number of the rollup's rows. */
+static inline uint32_t dfp_model_row(const struct dfp_model *model, const struct dfp_sample *sample)
+{
+    const struct dfp_rollup *rollup = &model->rollup;
+
+    if (sample->scope || rollup->profile->paths.len == 1)
+        return model->row_of_path[rollup->profile->scopes.items[sample->scope].path];
+    return sample->flags & DFP_SAMPLE_AMBIGUOUS ? rollup->ambiguous : rollup->unattributed;
+}

@@ -42,6 +42,12 @@ static inline double dfp_share(int64_t part, int64_t whole)
     return whole ? (double)part / (double)whole : 0;
 }
 
+/* The nearest whole number, kept inside the range of an int64_t. */
+static inline int64_t dfp_whole(double figure)
+{
+    return (int64_t)fmax(fmin(round(figure), 0x1p62), -0x1p62);
+}
+
 /* "82 %", "0.4 %". It never rounds to all or nothing. NAN reads as 0. */
 struct dfp_short_text dfp_percent_text(double share);
 /* An amount in a series' unit: "1,204", "3.20 ms", "12.3 KB". */

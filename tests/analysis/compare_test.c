@@ -1,8 +1,8 @@
 /* Comparison and balance, on random profiles that use every table. */
 #include "../support/random_profile.h"
-#include "analysis/compare/diff.h"
 #include "analysis/ranks/balance.h"
-#include "analysis/values.h"
+#include "render/json/data_set.h"
+#include "render/json/diff.h"
 
 #include <math.h>
 #include <setjmp.h>
@@ -13,6 +13,7 @@
 enum { SEEDS = 80 };
 
 static struct dfp_error err;
+static struct dfp_arena arena;
 
 /* Odd seeds are jobs, with a rank for each process. */
 static void random_run(struct dfp_profile *profile, uint64_t seed)
@@ -48,7 +49,7 @@ static void a_run_is_the_same_as_itself(void **state __attribute__((unused)))
         dfp_runs_init(&set, NULL, 0);
         add_run(&set, seed);
         add_run(&set, seed);
-        assert_int_equal(dfp_diff_init(&diff, &set, 1, &err), 0);
+        assert_int_equal(dfp_diff_init(&diff, &arena, &set, 1, &err), 0);
         dfp_diff_gate(&diff, 0);
         assert_int_not_equal(diff.gate.result, DFP_GATE_FAILED);
         dfp_each (row, &diff.scopes)
@@ -56,7 +57,7 @@ static void a_run_is_the_same_as_itself(void **state __attribute__((unused)))
         dfp_each (row, &diff.functions)
             assert_true(row->total.verdict == DFP_SAME && row->own.verdict == DFP_SAME);
         rows += diff.scopes.len && diff.functions.len;
-        dfp_diff_deinit(&diff);
+        dfp_arena_free(&arena);
         dfp_runs_deinit(&set);
     }
     assert_true(rows > SEEDS / 2);
@@ -70,30 +71,31 @@ static void any_runs_give_finite_figures(void **state __attribute__((unused)))
         dfp_runs_init(&set, NULL, 0);
         for (uint64_t run = 0; run < 2 + seed % 5; run++)
             add_run(&set, seed + run);
-        if (dfp_diff_init(&diff, &set, set.runs.len / 2, &err) == 0) {
+        if (dfp_diff_init(&diff, &arena, &set, set.runs.len / 2, &err) == 0) {
             dfp_each (row, &diff.scopes)
                 assert_true(isfinite(row->total.noise) && row->total.noise >= 0 && isfinite(row->own.noise));
             dfp_diff_gate(&diff, 0.05);
-            assert_whole(dfp_diff_json(&diff));
+            assert_whole(dfp_json_diff(&diff));
         }
-        assert_whole(dfp_runs_json(&set));
-        dfp_diff_deinit(&diff);
+        assert_whole(dfp_json_data_set(dfp_data_set_of(&arena, &set)));
+        dfp_arena_free(&arena);
         dfp_runs_deinit(&set);
     }
 }
 
-static void assert_spread_of(const json_t *spread, json_t *cells)
+static void assert_spread_of(const struct dfp_spread *spread, const int64_t *cells, uint32_t count)
 {
     double sum_ns = 0, max_ns = 0, members = 0;
 
-    dfp_json_each (cell, cells) {
-        sum_ns += json_number_value(cell);
-        max_ns = fmax(max_ns, json_number_value(cell));
-        members += json_is_number(cell);
+    for (uint32_t i = 0; i < count; i++) {
+        if (cells[i] == DFP_NO_AMOUNT)
+            continue;
+        sum_ns += cells[i];
+        max_ns = fmax(max_ns, cells[i]);
+        members++;
     }
-    assert_true(fabs(dfp_get_number(spread, "mean_ns") - sum_ns / members) <= 1);
-    assert_true(dfp_get_number(spread, "max_ns") == max_ns);
-    assert_true(json_number_value(json_array_get(cells, dfp_get_integer(spread, "slowest"))) == max_ns);
+    assert_true(fabs(spread->mean_ns - sum_ns / members) <= 1);
+    assert_true(round(spread->max_ns) == max_ns && cells[spread->slowest] == max_ns);
 }
 
 static void a_spread_is_that_of_its_cells(void **state __attribute__((unused)))
@@ -103,16 +105,16 @@ static void a_spread_is_that_of_its_cells(void **state __attribute__((unused)))
     for (uint64_t seed = 1; seed <= SEEDS; seed++) {
         struct dfp_profile profile;
         struct dfp_rollup rollup;
-        json_t *answer = json_object();
+        struct dfp_findings findings = {.arena = &arena};
         random_run(&profile, seed);
         dfp_rollup_init(&rollup, &profile);
-        dfp_set_balance(answer, &rollup, true);
-        dfp_json_each (row, json_object_get(json_object_get(answer, "balance"), "scopes")) {
-            assert_spread_of(json_object_get(row, "time"),
-                             json_object_get(json_object_get(row, "cells"), "time_ns"));
+        const struct dfp_balance *balance = dfp_balance_of(&findings, &rollup, DFP_BALANCE_WHOLE);
+        for (uint32_t i = 0; balance && i < balance->rows.len; i++) {
+            assert_spread_of(&balance->rows.items[i].spreads.time, balance->rows.items[i].time_ns,
+                             balance->members.len);
             rows++;
         }
-        json_decref(answer);
+        dfp_arena_free(&arena);
         dfp_rollup_deinit(&rollup);
         dfp_profile_deinit(&profile);
     }

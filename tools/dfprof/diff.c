@@ -1,7 +1,6 @@
-#include "diff.h"
-
+#include "render/json/diff.h"
 #include "input.h"
-#include "table.h"
+#include "render/text/diff.h"
 
 #include <errno.h>
 #include <math.h>
@@ -13,7 +12,7 @@ struct request {
     dfp_text_array base, next, scopes;
     double fail_above;
     bool json;
-    struct diff_layout layout;
+    struct dfp_diff_layout layout;
 };
 
 /* The shared --scope would keep only the last of several, and a gate must not forget one. */
@@ -92,22 +91,23 @@ static int gate_status(const struct request *request, const struct dfp_gate *gat
 static int compare(const struct request *request, const struct dfp_runs *set, uint32_t base_count,
                    struct dfp_error *err)
 {
+    struct dfp_arena arena = {0};
     struct dfp_diff diff;
-    int rc = dfp_diff_init(&diff, set, base_count, err);
+    int rc = dfp_diff_init(&diff, &arena, set, base_count, err);
 
     if (rc >= 0 && request->json)
-        rc = dfp_diff_check_json(&diff, err);
+        rc = dfp_json_check_diff(&diff, err);
     if (rc >= 0 && !isnan(request->fail_above))
         dfp_diff_gate(&diff, request->fail_above / 100);
     if (rc >= 0 && request->json) {
-        json_t *json = dfp_diff_json(&diff);
-        cli_print_json(stdout, json);
+        json_t *json = dfp_json_diff(&diff);
+        dfp_json_print(stdout, json);
         json_decref(json);
     } else if (rc >= 0) {
-        diff_print(&diff, &request->layout, stdout);
+        dfp_print_diff(stdout, &diff, &request->layout);
     }
     rc = rc < 0 ? rc : gate_status(request, &diff.gate);
-    dfp_diff_deinit(&diff);
+    dfp_arena_free(&arena);
     return rc;
 }
 

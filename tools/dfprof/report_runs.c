@@ -1,8 +1,8 @@
 /* The page for several runs. Each is read, summed up and freed in turn. */
 #include "report.h"
 
-#include "analysis/compare/diff.h"
 #include "base/memory.h"
+#include "render/json/data_set.h"
 
 #include <errno.h>
 
@@ -50,9 +50,11 @@ int report_runs(const struct report_options *options, const struct cli_input *in
     for (uint32_t i = 0; i < runs->len && rc >= 0; i++)
         rc = add_run(options, input, &runs->items[i], &set, err);
     if (rc >= 0) {
-        json_t *data = dfp_runs_json(&set);
+        struct dfp_arena arena = {0};
+        json_t *data = dfp_json_data_set(dfp_data_set_of(&arena, &set));
         rc = report_write(options, "compare/main.js", data, err);
         json_decref(data);
+        dfp_arena_free(&arena);
     }
     dfp_runs_deinit(&set);
     return rc;

@@ -109,7 +109,7 @@ static void compare_scope(struct dfp_diff *diff, struct scratch *s, uint32_t pat
     if (row.sides[DFP_BASE].ran != row.sides[DFP_NEXT].ran)
         row.total.verdict = row.own.verdict = row.sides[DFP_NEXT].ran ? DFP_NEW : DFP_GONE;
     if (row.sides[DFP_BASE].ran || row.sides[DFP_NEXT].ran)
-        dfp_push(&diff->scopes, row);
+        dfp_add(diff->arena, &diff->scopes, row);
 }
 
 static uint32_t most_scopes(const struct dfp_runs *set)
@@ -134,9 +134,9 @@ static void compare_function(struct dfp_diff *diff, struct scratch *s, uint32_t 
             add_sampled(&s->own[side], function ? function->own : (struct dfp_sampled){0});
         }
     }
-    dfp_push(&diff->functions,
-             (struct dfp_function_change){name, dfp_judge_samples(&s->judge, s->total, s->total + DFP_NEXT),
-                                          dfp_judge_samples(&s->judge, s->own, s->own + DFP_NEXT)});
+    dfp_add(diff->arena, &diff->functions,
+            (struct dfp_function_change){name, dfp_judge_samples(&s->judge, s->total, s->total + DFP_NEXT),
+                                         dfp_judge_samples(&s->judge, s->own, s->own + DFP_NEXT)});
 }
 
 static void compare_functions(struct dfp_diff *diff, struct scratch *s)
@@ -238,10 +238,11 @@ static void compare(struct dfp_diff *diff)
     free(room);
 }
 
-int dfp_diff_init(struct dfp_diff *diff, const struct dfp_runs *set, uint32_t base_count,
-                  struct dfp_error *err)
+int dfp_diff_init(struct dfp_diff *diff, struct dfp_arena *arena, const struct dfp_runs *set,
+                  uint32_t base_count, struct dfp_error *err)
 {
     *diff = (struct dfp_diff){
+        .arena = arena,
         .set = set,
         .sides = {{set->runs.items, base_count}, {set->runs.items + base_count, set->runs.len - base_count}},
         .unit = dfp_runs_unit(set)};
@@ -256,22 +257,13 @@ int dfp_diff_init(struct dfp_diff *diff, const struct dfp_runs *set, uint32_t ba
     return dfp_diff_add_notes(diff, err);
 }
 
-void dfp_sentences_free(dfp_sentences *sentences)
+void dfp_add_sentence(struct dfp_arena *arena, dfp_sentences *sentences, const char *format, ...)
 {
-    dfp_each (sentence, sentences)
-        free(*sentence);
-    dfp_array_free(sentences);
-}
+    va_list args;
 
-void dfp_diff_deinit(struct dfp_diff *diff)
-{
-    dfp_array_free(&diff->scopes);
-    dfp_array_free(&diff->functions);
-    dfp_array_free(&diff->gate.over);
-    dfp_array_free(&diff->gate.noisy);
-    dfp_sentences_free(&diff->notes);
-    dfp_sentences_free(&diff->gate.reasons);
-    dfp_sentences_free(&diff->gate.warnings);
+    va_start(args, format);
+    dfp_add(arena, sentences, dfp_arena_vformat(arena, format, args));
+    va_end(args);
 }
 
 static struct dfp_short_text percent_text(const char *sign, double part, double whole)

@@ -2,10 +2,9 @@
 #pragma once
 
 #include "analysis/compare/runs.h"
+#include "base/arena.h"
 #include "base/error.h"
 #include "base/text.h"
-
-#include <jansson.h>
 
 enum { DFP_BASE, DFP_NEXT, DFP_SIDES };
 enum { DFP_MAX_CAUSES = 3, DFP_CAUSE_CALLERS = 3, DFP_LARGEST_CHANGES = 5 };
@@ -36,7 +35,7 @@ struct dfp_function_change {
     struct dfp_change total, own;
 };
 
-typedef DFP_ARRAY(char *) dfp_sentences;
+typedef dfp_text_array dfp_sentences;
 
 enum dfp_gate_result { DFP_GATE_NONE, DFP_GATE_PASSED, DFP_GATE_FAILED, DFP_GATE_UNDECIDED };
 
@@ -50,6 +49,7 @@ struct dfp_gate {
 };
 
 struct dfp_diff {
+    struct dfp_arena *arena;
     const struct dfp_runs *set;
     struct dfp_diff_side {
         const struct dfp_run *runs;
@@ -65,18 +65,12 @@ struct dfp_diff {
 };
 
 /* The set's first `base_count` runs are the base, and the others are new. *diff is initialised whatever the
- * result, and borrows the set. */
-int dfp_diff_init(struct dfp_diff *diff, const struct dfp_runs *set, uint32_t base_count,
-                  struct dfp_error *err);
-void dfp_diff_deinit(struct dfp_diff *diff);
+ * result, lives in the arena, and borrows the set. */
+int dfp_diff_init(struct dfp_diff *diff, struct dfp_arena *arena, const struct dfp_runs *set,
+                  uint32_t base_count, struct dfp_error *err);
 
 /* Fills diff->gate. `budget` is a share: 0.05 for 5 %. */
 void dfp_diff_gate(struct dfp_diff *diff, double budget);
-/* Each row spells out its path, so this refuses scopes that nest thousands deep. */
-int dfp_diff_check_json(const struct dfp_diff *diff, struct dfp_error *err);
-json_t *dfp_diff_json(const struct dfp_diff *diff);
-/* The data set from which a page compares any two of the runs. */
-json_t *dfp_runs_json(const struct dfp_runs *set);
 
 /* Replace *rows with the indices of the largest changes in own time: growth for +1, and shrinkage for -1. */
 void dfp_diff_largest_scopes(const struct dfp_diff *diff, int direction, dfp_u32_array *rows);
@@ -88,10 +82,25 @@ void dfp_diff_find_causes(struct dfp_diff *diff);
 int dfp_diff_add_notes(struct dfp_diff *diff, struct dfp_error *err);
 /* Appends what would mislead a reader of this run. Gives how many of these, which come first, make its times
  * too low to gate on. */
-uint32_t dfp_run_flaws(const struct dfp_run *run, dfp_sentences *sentences);
-/* The settings whose differences are pointed out, by label; null where the run does not say. */
-json_t *dfp_run_settings_json(const struct dfp_runs *set, const struct dfp_run *run);
-void dfp_sentences_free(dfp_sentences *sentences);
+uint32_t dfp_run_flaws(struct dfp_arena *arena, const struct dfp_run *run, dfp_sentences *sentences);
+
+/* A setting whose difference between runs is pointed out. */
+struct dfp_run_setting {
+    const char *label, *value; /* the value is NULL where the run does not say */
+};
+
+typedef DFP_ARRAY(struct dfp_run_setting) dfp_run_settings;
+dfp_run_settings dfp_run_settings_of(struct dfp_arena *arena, const struct dfp_runs *set,
+                                     const struct dfp_run *run);
+
+void dfp_add_sentence(struct dfp_arena *arena, dfp_sentences *sentences, const char *format, ...)
+    __attribute__((format(printf, 3, 4)));
+
+/* "query/parse". */
+static inline const char *dfp_diff_path(const struct dfp_diff *diff, uint32_t path)
+{
+    return dfp_arena_adopt(diff->arena, dfp_runs_path_text(diff->set, path));
+}
 
 /* "+20.1 %"; "-" when there was nothing before. */
 struct dfp_short_text dfp_change_percent_text(const struct dfp_change *change);

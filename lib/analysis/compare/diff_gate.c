@@ -15,9 +15,8 @@ static void check_whole(struct dfp_diff *diff)
 
     dfp_each (run, &diff->set->runs) {
         uint32_t keep = reasons->len;
-        keep += dfp_run_flaws(run, reasons);
-        while (reasons->len > keep)
-            free(reasons->items[--reasons->len]);
+        keep += dfp_run_flaws(diff->arena, run, reasons);
+        reasons->len = keep;
     }
 }
 
@@ -30,8 +29,8 @@ static void check_exit_status(struct dfp_diff *diff)
     dfp_each (run, &diff->set->runs) {
         const char *status = dfp_run_meta(diff->set, run, "exit_status", false);
         if (status && expected && strcmp(status, expected) != 0) {
-            dfp_push(&diff->gate.reasons, dfp_format("%s ended with status %s, and %s with %s.", first->name,
-                                                     expected, run->name, status));
+            dfp_add_sentence(diff->arena, &diff->gate.reasons, "%s ended with status %s, and %s with %s.",
+                             first->name, expected, run->name, status);
             return;
         }
     }
@@ -43,9 +42,9 @@ static void check_scope_names(struct dfp_diff *diff)
 
     for (uint32_t i = 0; i < set->scope_names.len; i++)
         if (set->scope_name_runs.items[i] < set->runs.len)
-            dfp_push(&diff->gate.reasons,
-                     dfp_format("--scope '%s' matches a scope that ended in only %u of the %u runs.",
-                                set->scope_names.items[i], set->scope_name_runs.items[i], set->runs.len));
+            dfp_add_sentence(diff->arena, &diff->gate.reasons,
+                             "--scope '%s' matches a scope that ended in only %u of the %u runs.",
+                             set->scope_names.items[i], set->scope_name_runs.items[i], set->runs.len);
 }
 
 static bool is_gated(const struct dfp_diff *diff, uint32_t path)
@@ -64,10 +63,9 @@ static void check_unclosed(struct dfp_diff *diff)
             if (!base || !base->calls || !is_gated(diff, scope->path) ||
                 (double)scope->unclosed <= (double)base->unclosed + DFP_SMALLEST_CHANGE * (double)base->calls)
                 continue;
-            char *path = dfp_runs_path_text(diff->set, scope->path);
-            dfp_push(&diff->gate.reasons, dfp_format("In %s, %s of the calls of %s never ended.", run->name,
-                                                     dfp_count_text((int64_t)scope->unclosed).text, path));
-            free(path);
+            const char *path = dfp_diff_path(diff, scope->path);
+            dfp_add_sentence(diff->arena, &diff->gate.reasons, "In %s, %s of the calls of %s never ended.",
+                             run->name, dfp_count_text((int64_t)scope->unclosed).text, path);
             return;
         }
     }
@@ -87,17 +85,16 @@ static bool is_noisy(const struct dfp_change *change, double budget)
     return change->verdict == DFP_SAME && change->noise > budget * change->before * (1 + 1e-9);
 }
 
-static char *describe_excess(const char *name, const struct dfp_change *change, int32_t rank)
+static void add_excess(struct dfp_diff *diff, const char *name, const struct dfp_change *change, int32_t rank)
 {
-    char *where = rank >= 0 ? dfp_format(" on its slowest rank, %d", rank) : NULL;
-    char *sentence =
-        change->before > 0
-            ? dfp_format("%s is slower%s: %s (noise %s).", name, where ?: "",
-                         dfp_change_percent_text(change).text, dfp_noise_percent_text(change).text)
-            : dfp_format("%s is slower%s: it took no time before.", name, where ?: "");
+    const char *where = rank >= 0 ? dfp_arena_format(diff->arena, " on its slowest rank, %d", rank) : "";
 
-    free(where);
-    return sentence;
+    if (change->before > 0)
+        dfp_add_sentence(diff->arena, &diff->gate.reasons, "%s is slower%s: %s (noise %s).", name, where,
+                         dfp_change_percent_text(change).text, dfp_noise_percent_text(change).text);
+    else
+        dfp_add_sentence(diff->arena, &diff->gate.reasons, "%s is slower%s: it took no time before.", name,
+                         where);
 }
 
 /* "a (±7 %), b (±9 %) and 3 more". */
@@ -107,24 +104,23 @@ static char *list_scopes(const struct dfp_diff *diff, const dfp_u32_array *rows,
 
     for (uint32_t i = 0; i < DFP_MIN(rows->len, MAX_NAMED); i++) {
         const struct dfp_scope_change *row = &diff->scopes.items[rows->items[i]];
-        char *path = dfp_runs_path_text(diff->set, row->path);
+        const char *path = dfp_diff_path(diff, row->path);
         dfp_buffer_printf(&list, "%s%s", i ? ", " : "", path);
         if (with_noise)
             dfp_buffer_printf(&list, " (%s, noise %s)", dfp_change_percent_text(&row->total).text,
                               dfp_noise_percent_text(&row->total).text);
-        free(path);
     }
     if (rows->len > MAX_NAMED)
         dfp_buffer_printf(&list, " and %u more", rows->len - MAX_NAMED);
     return (char *)dfp_buffer_text(&list);
 }
 
-static void warn_of_noise(struct dfp_gate *gate, const char *where)
+static void warn_of_noise(struct dfp_diff *diff, const char *where)
 {
-    dfp_push(&gate->warnings,
-             dfp_format("The noise is wider than the budget, and could hide a regression, in %s. "
-                        "Give each side more runs, or longer ones.",
-                        where));
+    dfp_add_sentence(diff->arena, &diff->gate.warnings,
+                     "The noise is wider than the budget, and could hide a regression, in %s. "
+                     "Give each side more runs, or longer ones.",
+                     where);
 }
 
 static void test_scopes(struct dfp_diff *diff)
@@ -142,15 +138,16 @@ static void test_scopes(struct dfp_diff *diff)
         }
         gate->tested++;
         if (is_over(&row->total, gate->budget))
-            dfp_push(&gate->over, i);
+            dfp_add(diff->arena, &gate->over, i);
         if (is_noisy(&row->total, gate->budget))
-            dfp_push(&gate->noisy, i);
+            dfp_add(diff->arena, &gate->noisy, i);
     }
     char *noisy = list_scopes(diff, &gate->noisy, true), *untested = list_scopes(diff, &one_sided, false);
     if (gate->noisy.len)
-        warn_of_noise(gate, noisy);
+        warn_of_noise(diff, noisy);
     if (one_sided.len)
-        dfp_push(&gate->warnings, dfp_format("Scopes that are new or gone were not tested: %s.", untested));
+        dfp_add_sentence(diff->arena, &gate->warnings, "Scopes that are new or gone were not tested: %s.",
+                         untested);
     free(noisy);
     free(untested);
     dfp_array_free(&one_sided);
@@ -162,13 +159,12 @@ static void explain_failure(struct dfp_diff *diff)
 
     for (uint32_t i = 0; i < DFP_MIN(over->len, MAX_REASONS); i++) {
         const struct dfp_scope_change *row = &diff->scopes.items[over->items[i]];
-        char *path = dfp_runs_path_text(diff->set, row->path);
-        dfp_push(&diff->gate.reasons, describe_excess(path, &row->total, row->sides[DFP_NEXT].slowest_rank));
-        free(path);
+        const char *path = dfp_diff_path(diff, row->path);
+        add_excess(diff, path, &row->total, row->sides[DFP_NEXT].slowest_rank);
     }
     if (over->len > MAX_REASONS)
-        dfp_push(&diff->gate.reasons,
-                 dfp_format("And %s more.", dfp_count_text(over->len - MAX_REASONS).text));
+        dfp_add_sentence(diff->arena, &diff->gate.reasons, "And %s more.",
+                         dfp_count_text(over->len - MAX_REASONS).text);
 }
 
 /* Profiles from other tools have no scopes, and their one figure is the sum of their samples. */
@@ -182,14 +178,15 @@ static void warn_of_the_rest(struct dfp_diff *diff)
     struct dfp_gate *gate = &diff->gate;
 
     if (tests_sampled_total(diff) && is_noisy(&diff->sampled, gate->budget))
-        warn_of_noise(gate, "the sampled total");
+        warn_of_noise(diff, "the sampled total");
     if (gate->result == DFP_GATE_PASSED && !diff->set->scope_names.len && diff->has_wall &&
         is_over(&diff->wall, gate->budget))
-        dfp_push(&gate->warnings, dfp_format("Wall time, which is not tested, grew: %s.",
-                                             dfp_change_percent_text(&diff->wall).text));
+        dfp_add_sentence(diff->arena, &gate->warnings, "Wall time, which is not tested, grew: %s.",
+                         dfp_change_percent_text(&diff->wall).text);
     if (gate->budget < DFP_SMALLEST_CHANGE)
-        dfp_push(&gate->warnings, dfp_format("A change under %g %% counts as the same, whatever the budget.",
-                                             100 * DFP_SMALLEST_CHANGE));
+        dfp_add_sentence(diff->arena, &gate->warnings,
+                         "A change under %g %% counts as the same, whatever the budget.",
+                         100 * DFP_SMALLEST_CHANGE);
 }
 
 void dfp_diff_gate(struct dfp_diff *diff, double budget)
@@ -204,16 +201,16 @@ void dfp_diff_gate(struct dfp_diff *diff, double budget)
     test_scopes(diff);
     gate->tested += tests_sampled_total(diff);
     if (!gate->tested && !gate->reasons.len)
-        dfp_push(&gate->reasons, dfp_format("The two sides have %s, so there is nothing to test.",
-                                            diff->set->paths.len > 1 ? "no ended scope in common"
-                                                                     : "no scopes, and one has no samples"));
+        dfp_add_sentence(diff->arena, &gate->reasons, "The two sides have %s, so there is nothing to test.",
+                         diff->set->paths.len > 1 ? "no ended scope in common"
+                                                  : "no scopes, and one has no samples");
     if (gate->reasons.len) {
         gate->result = DFP_GATE_UNDECIDED;
         return;
     }
     explain_failure(diff);
     if (tests_sampled_total(diff) && is_over(&diff->sampled, budget))
-        dfp_push(&gate->reasons, describe_excess("The sampled total", &diff->sampled, -1));
+        add_excess(diff, "The sampled total", &diff->sampled, -1);
     gate->result = gate->reasons.len ? DFP_GATE_FAILED : DFP_GATE_PASSED;
     warn_of_the_rest(diff);
 }

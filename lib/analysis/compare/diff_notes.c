@@ -1,8 +1,8 @@
 /* What a reader must know before trusting a comparison: how the runs differ, and what they lack. */
 #include "analysis/compare/diff.h"
 
-#include "analysis/findings/findings.h"
-#include "analysis/values.h"
+#include "analysis/figures.h"
+#include "analysis/findings/quality.h"
 #include "base/memory.h"
 
 #include <errno.h>
@@ -12,42 +12,42 @@ enum { MAX_FLAW_NOTES = 8 };
 
 /* ---- One run ---- */
 
-uint32_t dfp_run_flaws(const struct dfp_run *run, dfp_sentences *sentences)
+uint32_t dfp_run_flaws(struct dfp_arena *arena, const struct dfp_run *run, dfp_sentences *sentences)
 {
     const int64_t *stats = run->capture.stats;
     uint32_t before = sentences->len;
 
     if (!run->capture.complete)
-        dfp_push(sentences,
-                 dfp_format("%s is incomplete: its capture did not end, or the file was cut.", run->name));
+        dfp_add_sentence(arena, sentences, "%s is incomplete: its capture did not end, or the file was cut.",
+                         run->name);
     if (run->missing_ranks)
-        dfp_push(sentences, dfp_format("%s is missing %s.", run->name, run->missing_ranks));
+        dfp_add_sentence(arena, sentences, "%s is missing %s.", run->name, run->missing_ranks);
     if (stats[DFP_STAT_DROPPED_SCOPES] > 0)
-        dfp_push(sentences, dfp_format("%s dropped %s scopes, so its totals are too low.", run->name,
-                                       dfp_count_text(stats[DFP_STAT_DROPPED_SCOPES]).text));
+        dfp_add_sentence(arena, sentences, "%s dropped %s scopes, so its totals are too low.", run->name,
+                         dfp_count_text(stats[DFP_STAT_DROPPED_SCOPES]).text);
     uint32_t fatal = sentences->len - before;
     if (stats[DFP_STAT_LOST_SAMPLES] > 0)
-        dfp_push(sentences, dfp_format("%s lost %s samples, so its functions' figures are too low.",
-                                       run->name, dfp_count_text(stats[DFP_STAT_LOST_SAMPLES]).text));
+        dfp_add_sentence(arena, sentences, "%s lost %s samples, so its functions' figures are too low.",
+                         run->name, dfp_count_text(stats[DFP_STAT_LOST_SAMPLES]).text);
     double stolen = dfp_much_stolen(&run->capture);
     if (stolen > 0)
-        dfp_push(
-            sentences,
-            dfp_format("%s lost %s of its machine's CPU time to a hypervisor, so its times are too long.",
-                       run->name, dfp_percent_text(stolen).text));
+        dfp_add_sentence(arena, sentences,
+                         "%s lost %s of its machine's CPU time to a hypervisor, so its times are too long.",
+                         run->name, dfp_percent_text(stolen).text);
     return fatal;
 }
 
 static void note_flaws(struct dfp_diff *diff)
 {
-    uint32_t limit = diff->notes.len + MAX_FLAW_NOTES, more = 0;
+    uint32_t limit = diff->notes.len + MAX_FLAW_NOTES;
 
     dfp_each (run, &diff->set->runs)
-        dfp_run_flaws(run, &diff->notes);
-    for (; diff->notes.len > limit; more++)
-        free(diff->notes.items[--diff->notes.len]);
-    if (more)
-        dfp_push(&diff->notes, dfp_format("The runs have %u more flaws like these.", more));
+        dfp_run_flaws(diff->arena, run, &diff->notes);
+    if (diff->notes.len <= limit)
+        return;
+    uint32_t more = diff->notes.len - limit;
+    diff->notes.len = limit;
+    dfp_add_sentence(diff->arena, &diff->notes, "The runs have %u more flaws like these.", more);
 }
 
 /* ---- Settings ---- */
@@ -93,14 +93,15 @@ static char *read_setting(const struct dfp_runs *set, const struct dfp_run *run,
     return setting->read ? setting->read(run) : value ? dfp_format("%s", value) : NULL;
 }
 
-json_t *dfp_run_settings_json(const struct dfp_runs *set, const struct dfp_run *run)
+dfp_run_settings dfp_run_settings_of(struct dfp_arena *arena, const struct dfp_runs *set,
+                                     const struct dfp_run *run)
 {
-    json_t *values = json_object();
+    dfp_run_settings values = {0};
 
-    for (size_t i = 0; i < DFP_COUNT(settings); i++) {
-        char *value = read_setting(set, run, &settings[i]);
-        dfp_json_set(values, settings[i].label, value ? dfp_json_take(value) : json_null());
-    }
+    for (size_t i = 0; i < DFP_COUNT(settings); i++)
+        dfp_add(arena, &values,
+                (struct dfp_run_setting){settings[i].label,
+                                         dfp_arena_adopt(arena, read_setting(set, run, &settings[i]))});
     return values;
 }
 
@@ -120,8 +121,8 @@ static void note_setting(struct dfp_diff *diff, const struct setting *setting)
         }
         differs = value && strcmp(value, expected) != 0;
         if (differs)
-            dfp_push(&diff->notes, dfp_format("The %s differs: %s in %s, and %s in %s.%s", setting->label,
-                                              expected, first->name, value, run->name, setting->consequence));
+            dfp_add_sentence(diff->arena, &diff->notes, "The %s differs: %s in %s, and %s in %s.%s",
+                             setting->label, expected, first->name, value, run->name, setting->consequence);
         free(value);
     }
     free(expected);
@@ -160,10 +161,9 @@ static void note_unclosed(struct dfp_diff *diff)
         dfp_each (scope, &run->scopes) {
             if (!scope->unclosed)
                 continue;
-            char *path = dfp_runs_path_text(diff->set, scope->path);
-            dfp_push(&diff->notes,
-                     dfp_format("Calls that never ended are left out, such as %s in %s.", path, run->name));
-            free(path);
+            const char *path = dfp_diff_path(diff, scope->path);
+            dfp_add_sentence(diff->arena, &diff->notes,
+                             "Calls that never ended are left out, such as %s in %s.", path, run->name);
             return;
         }
     }
@@ -175,7 +175,7 @@ static void note_repeated_file(struct dfp_diff *diff)
 
     dfp_each (run, &diff->set->runs) {
         if (++*dfp_map_slot(&seen, (uintptr_t)run->name, 0) == 2) {
-            dfp_push(&diff->notes, dfp_format("%s is given more than once.", run->name));
+            dfp_add_sentence(diff->arena, &diff->notes, "%s is given more than once.", run->name);
             break;
         }
     }
@@ -199,10 +199,9 @@ int dfp_diff_add_notes(struct dfp_diff *diff, struct dfp_error *err)
         rc = dfp_fail(err, -EINVAL, "compare profiles of one kind, or choose one with --sample-type",
                       "nothing can be compared: %s", weights);
     else if (weights)
-        dfp_push(&diff->notes, dfp_format("%s: %s.",
-                                          diff->unit ? "The samples may measure different things"
-                                                     : "Functions are not compared",
-                                          weights));
+        dfp_add_sentence(
+            diff->arena, &diff->notes, "%s: %s.",
+            diff->unit ? "The samples may measure different things" : "Functions are not compared", weights);
     free(weights);
     note_flaws(diff);
     note_unclosed(diff);

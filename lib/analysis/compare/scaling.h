@@ -2,9 +2,33 @@
 #pragma once
 
 #include "analysis/compare/runs.h"
+#include "base/arena.h"
 
-#include <jansson.h>
+/* Both are relative to the curve's first point. */
+struct dfp_gain {
+    double speedup, efficiency;
+};
 
-/* A list of axes: those on which the runs have at least two values. tools/report/compare/types.js lists the
- * members. */
-json_t *dfp_scaling_json(const struct dfp_runs *set);
+struct dfp_scaling_point {
+    double x, time_ns; /* the median of the runs at this x */
+    uint32_t runs;
+    double ideal_speedup;
+    struct dfp_gain strong; /* one problem is shared out, so the time should fall as x grows */
+    struct dfp_gain weak;   /* the problem grows with x, so the time should stay */
+};
+
+struct dfp_scaling_curve {
+    const char *scope; /* NULL for the wall time */
+    DFP_ARRAY(struct dfp_scaling_point) points;
+};
+
+struct dfp_scaling_axis {
+    const char *name;
+    bool custom; /* a --meta key */
+    DFP_ARRAY(struct dfp_scaling_curve) curves;
+};
+
+typedef DFP_ARRAY(struct dfp_scaling_axis) dfp_scaling_axes;
+
+/* The axes on which the runs have at least two values. */
+dfp_scaling_axes dfp_scaling_of(struct dfp_arena *arena, const struct dfp_runs *set);

@@ -1,88 +1,48 @@
-/* How evenly each scope's work is spread over a job's ranks, or else over the threads of one process. */
+/* Load balance: each scope's spread over a job's ranks or a process's threads, and its figures for each. */
 #pragma once
 
-#include "analysis/scopes/rollup.h"
+#include "analysis/ranks/ranks.h"
+#include "analysis/ranks/spreads.h"
 
-#define DFP_IMBALANCE_FINDING 0.15
-
-/* What a row's time is made of. */
-enum dfp_balance_basis {
-    DFP_BY_DURATIONS, /* exact: the calls that each member began */
-    DFP_BY_VISITS,    /* exact: each thread's stays, from df_scope_enter to df_scope_leave */
-    DFP_BY_SAMPLES,   /* threads that the scope only inherited have no exact time */
+/* A counter, an event or a source line, with a value for each member. */
+struct dfp_member_figure {
+    const char *name; /* of a line: its function's */
+    const int64_t *values;
+    uint32_t function, line; /* of a line; else 0 */
+    const char *file;
 };
 
-/* One member's part in one scope. Samples are inclusive. */
-struct dfp_balance_cell {
-    uint32_t path, member;
-    int64_t calls, duration_ns;
-    double visit_ns;
-    int64_t samples, waiting_samples;
-    int64_t shared_samples; /* its own, in the function that marks the threads that share the work */
-    bool unclosed, shares_work;
-};
-
-struct dfp_spread {
-    double min_ns, mean_ns, max_ns;
-    uint32_t slowest; /* a member */
-};
+typedef DFP_ARRAY(struct dfp_member_figure) dfp_member_figures;
 
 struct dfp_balance_row {
-    uint32_t path; /* 0 in a profile with no scopes */
-    enum dfp_balance_basis basis;
-    uint32_t members; /* that the spreads cover */
-    int64_t samples, waiting_samples;
-    struct dfp_spread time;
-    struct dfp_spread work; /* sampled time that is not waiting; only with samples */
-    bool by_work;           /* waiting evens the times out, so `work` is the one to judge by */
-    bool imbalanced;
+    const char *name;
+    struct dfp_spread_row spreads;
+    double waiting_share; /* of its samples; NAN with none */
+    /* By member, with DFP_NO_AMOUNT for one that the row does not count. */
+    int64_t *time_ns, *calls, *work_ns, *waiting_ns;
+    dfp_member_figures counters, events, lines; /* only when broken down */
 };
 
 struct dfp_balance {
-    const struct dfp_rollup *rollup;
-    bool of_ranks;
-    double period_ns;      /* of a sample; 0 with none */
-    dfp_u32_array members; /* ranks, or rows of the thread table */
-    uint32_t *member_of;   /* by thread: one more than its member, or 0 */
-    double *busy_ns;       /* by member: its time in any scope */
-    bool *waits_at;        /* by stack: inside MPI, or spinning in a thread runtime */
-    DFP_ARRAY(struct dfp_balance_cell) cells;
-    struct dfp_map cell_index;
-    struct dfp_groups cells_of;             /* by path */
-    DFP_ARRAY(struct dfp_balance_row) rows; /* by the time that balancing would save; empty for one member */
+    struct dfp_members members;
+    uint32_t scope_count; /* with those that did not fit in `rows` */
+    bool broken_down;
+    DFP_ARRAY(struct dfp_balance_row) rows; /* never empty; by the time that balancing would save */
 };
 
-void dfp_balance_init(struct dfp_balance *balance, const struct dfp_rollup *rollup);
-void dfp_balance_deinit(struct dfp_balance *balance);
+enum dfp_balance_detail {
+    DFP_BALANCE_BRIEF, /* no counters or lines, and for threads only when one is imbalanced */
+    DFP_BALANCE_WHOLE,
+};
 
-/* Whether a row's spreads count this member; its cell is NULL when it never ran the scope. */
-bool dfp_balance_counts(const struct dfp_balance *balance, const struct dfp_balance_row *row,
-                        const struct dfp_balance_cell *cell);
-double dfp_balance_time_ns(const struct dfp_balance *balance, const struct dfp_balance_row *row,
-                           const struct dfp_balance_cell *cell);
-double dfp_balance_work_ns(const struct dfp_balance *balance, const struct dfp_balance_cell *cell);
+/* NULL with fewer than two members. It appends the imbalances to `findings`, and uses that list's arena. */
+const struct dfp_balance *dfp_balance_of(struct dfp_findings *findings, const struct dfp_rollup *rollup,
+                                         enum dfp_balance_detail detail);
+/* The same for one scope path, broken down. */
+const struct dfp_balance *dfp_scope_balance_of(struct dfp_arena *arena, const struct dfp_rollup *rollup,
+                                               uint32_t path);
 
-static inline const struct dfp_spread *dfp_balance_judged(const struct dfp_balance_row *row)
-{
-    return row->by_work ? &row->work : &row->time;
-}
-
-static inline double dfp_spread_saving_ns(const struct dfp_spread *spread)
-{
-    return spread->max_ns - spread->mean_ns;
-}
-
-/* Which stacks only wait for other members; for the caller to free. */
-bool *dfp_waiting_stacks(const struct dfp_profile *profile, bool of_ranks);
-
-/* "rank 2", or "thread 4107 (worker-3)"; for the caller to free. */
-char *dfp_balance_member_name(const struct dfp_balance *balance, uint32_t member);
-
-/* Sets an answer's "balance", which is null with fewer than two members, and puts the imbalances first among
- * its "findings". dfprof-ranks(7) lists the members. Unless `whole`, it has no counters or lines, and is null
- * for threads with no finding. */
+/* To be removed with their last users. */
+#include <jansson.h>
 void dfp_set_balance(json_t *answer, const struct dfp_rollup *rollup, bool whole);
-/* The same data for one scope path. */
 json_t *dfp_scope_balance_json(const struct dfp_rollup *rollup, uint32_t path);
-/* A list of findings. */
-json_t *dfp_imbalances_json(const struct dfp_balance *balance);

@@ -1,9 +1,21 @@
 /* The ranks of a job that has been read as one profile. */
 #pragma once
 
+#include "analysis/tally.h"
+#include "base/arena.h"
 #include "profile/profile.h"
 
-#include <jansson.h>
+struct dfp_member {
+    uint64_t id;      /* the rank, or the tid */
+    const char *name; /* "rank 2", "thread 4107 (worker-3)" */
+};
+
+/* The ranks or threads that a figure is broken down by. dfp_each walks them. */
+struct dfp_members {
+    struct dfp_member *items;
+    uint32_t len, cap;
+    bool of_ranks;
+};
 
 /* -1 when the thread is in no rank. */
 static inline int32_t dfp_thread_rank(const struct dfp_profile *profile, uint32_t thread)
@@ -17,5 +29,23 @@ void dfp_profile_ranks(const struct dfp_profile *profile, dfp_u32_array *ranks);
 /* By thread: one more than its rank's place in `ranks`, or 0. For the caller to free. */
 uint32_t *dfp_rank_places(const struct dfp_profile *profile, const dfp_u32_array *ranks);
 
-/* Sets "by_rank" in an entry of dfp_lines_json(); null with fewer than two ranks. */
+struct dfp_line_by_rank {
+    uint32_t line; /* 0 for the whole function */
+    int64_t *values;
+};
+
+/* A function's weight, and that of its heaviest lines, on each rank. */
+struct dfp_lines_by_rank {
+    struct dfp_members members;
+    DFP_ARRAY(struct dfp_line_by_rank) lines;
+};
+
+/* NULL with fewer than two ranks. `totals` has the total weight of each line of `file`, under the key (line,
+ * 0); this ranks it, and the caller frees it. */
+const struct dfp_lines_by_rank *dfp_lines_by_rank_of(struct dfp_arena *arena,
+                                                     const struct dfp_profile *profile, uint32_t function,
+                                                     const char *file, struct dfp_tally *totals);
+
+/* To be removed with its last user. */
+#include <jansson.h>
 void dfp_set_lines_by_rank(json_t *listing, const struct dfp_profile *profile);

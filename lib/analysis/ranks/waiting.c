@@ -1,6 +1,6 @@
 /* Ranks, and the threads of a parallel runtime, spin while they wait. That looks like work unless it is known
  * by name. */
-#include "analysis/ranks/balance.h"
+#include "analysis/ranks/spreads.h"
 
 #include "analysis/calls/calls.h"
 #include "analysis/calls/names.h"

@@ -4,9 +4,9 @@
 
 #include <stdio.h>
 
-struct diff_layout {
+struct dfp_diff_layout {
     bool markdown;
     uint64_t limit; /* rows in a table; 0 for all */
 };
 
-void diff_print(const struct dfp_diff *diff, const struct diff_layout *layout, FILE *out);
+void dfp_print_diff(FILE *out, const struct dfp_diff *diff, const struct dfp_diff_layout *layout);

@@ -1,7 +1,5 @@
-/* `dfprof diff --json`, as man 1 dfprof-diff specifies it. */
-#include "analysis/compare/diff.h"
+#include "render/json/diff.h"
 
-#include "analysis/values.h"
 #include "base/memory.h"
 
 #include <errno.h>
@@ -12,7 +10,7 @@ enum { SHALLOW_DEPTH = 32, MAX_DEEP_NAMES = 1000000 };
 
 static json_t *whole_if(bool known, double figure)
 {
-    return dfp_json_if(known, (int64_t)fmax(fmin(round(figure), 0x1p62), -0x1p62));
+    return dfp_json_if(known, dfp_whole(figure));
 }
 
 static json_t *percent_of(double part, double whole)
@@ -166,7 +164,7 @@ static json_t *side_json(const struct dfp_diff_side *side)
     return names;
 }
 
-int dfp_diff_check_json(const struct dfp_diff *diff, struct dfp_error *err)
+int dfp_json_check_diff(const struct dfp_diff *diff, struct dfp_error *err)
 {
     const struct dfp_run_path *paths = diff->set->paths.items;
     int64_t names = 0;
@@ -183,7 +181,7 @@ int dfp_diff_check_json(const struct dfp_diff *diff, struct dfp_error *err)
                     dfp_count_text(MAX_DEEP_NAMES).text);
 }
 
-json_t *dfp_diff_json(const struct dfp_diff *diff)
+json_t *dfp_json_diff(const struct dfp_diff *diff)
 {
     json_t *scopes = json_array(), *functions = json_array();
 

@@ -1,10 +1,10 @@
 /* A comparison as text for a terminal, or as Markdown. */
-#include "diff.h"
+#include "render/text/diff.h"
 
 #include "analysis/calls/names.h"
-#include "analysis/values.h"
+#include "analysis/figures.h"
 #include "base/memory.h"
-#include "table.h"
+#include "render/text/table.h"
 
 #include <math.h>
 #include <stdarg.h>
@@ -12,7 +12,7 @@
 
 struct printer {
     const struct dfp_diff *diff;
-    const struct diff_layout *layout;
+    const struct dfp_diff_layout *layout;
     FILE *out;
 };
 
@@ -21,11 +21,11 @@ struct printer {
 static void print_heading(const struct printer *p, const char *heading)
 {
     fputs(p->layout->markdown ? "\n### " : "\n", p->out);
-    cli_print_styled(p->out, p->layout->markdown ? CLI_PLAIN : CLI_BOLD, "%s", heading);
+    dfp_print_styled(p->out, p->layout->markdown ? DFP_PLAIN : DFP_BOLD, "%s", heading);
     fputs(p->layout->markdown ? "\n\n" : "\n", p->out);
 }
 
-__attribute__((format(printf, 4, 5))) static void print_item(const struct printer *p, enum cli_style style,
+__attribute__((format(printf, 4, 5))) static void print_item(const struct printer *p, enum dfp_style style,
                                                              const char *lead, const char *format, ...)
 {
     va_list args;
@@ -37,17 +37,17 @@ __attribute__((format(printf, 4, 5))) static void print_item(const struct printe
     va_end(args);
     if (p->layout->markdown) {
         fprintf(p->out, *lead ? "- **%.*s** " : "- ", (int)strcspn(lead, " "), lead);
-        cli_print_markdown(p->out, text);
+        dfp_print_markdown(p->out, text);
         fputc('\n', p->out);
     } else {
-        cli_print_wrapped(p->out, style, lead, text);
+        dfp_print_wrapped(p->out, style, lead, text);
     }
     free(text);
 }
 
-static void print_table(const struct printer *p, struct cli_table *table)
+static void print_table(const struct printer *p, struct dfp_table *table)
 {
-    (p->layout->markdown ? cli_table_print_markdown : cli_table_print)(table, p->out);
+    (p->layout->markdown ? dfp_table_print_markdown : dfp_table_print)(table, p->out);
 }
 
 static void print_footnote(const struct printer *p, uint32_t shown, uint32_t total, const char *rows)
@@ -55,7 +55,7 @@ static void print_footnote(const struct printer *p, uint32_t shown, uint32_t tot
     if (shown == total)
         return;
     fputs(p->layout->markdown ? "\n" : "", p->out);
-    cli_print_styled(p->out, p->layout->markdown ? CLI_PLAIN : CLI_DIM,
+    dfp_print_styled(p->out, p->layout->markdown ? DFP_PLAIN : DFP_DIM,
                      "%s of %s %s; --limit 0 shows them all.", dfp_count_text(shown).text,
                      dfp_count_text(total).text, rows);
     fputc('\n', p->out);
@@ -63,9 +63,9 @@ static void print_footnote(const struct printer *p, uint32_t shown, uint32_t tot
 
 /* ---- Cells ---- */
 
-static enum cli_style verdict_style(enum dfp_verdict verdict)
+static enum dfp_style verdict_style(enum dfp_verdict verdict)
 {
-    static const enum cli_style styles[] = {CLI_DIM, CLI_RED, CLI_GREEN, CLI_YELLOW, CLI_CYAN};
+    static const enum dfp_style styles[] = {DFP_DIM, DFP_RED, DFP_GREEN, DFP_YELLOW, DFP_CYAN};
     return styles[verdict];
 }
 
@@ -81,41 +81,39 @@ static struct dfp_short_text signed_text(double amount, const char *unit)
     return out;
 }
 
-static void add_change_columns(struct cli_table *table, const char *subject)
+static void add_change_columns(struct dfp_table *table, const char *subject)
 {
     static const char *const figures[] = {"Base", "New", "Change", "Noise"};
 
-    cli_table_column(table, subject, CLI_SHRINK);
+    dfp_table_column(table, subject, DFP_SHRINK);
     for (size_t i = 0; i < DFP_COUNT(figures); i++)
-        cli_table_column(table, figures[i], CLI_RIGHT);
-    cli_table_column(table, "Verdict", CLI_LEFT);
+        dfp_table_column(table, figures[i], DFP_RIGHT);
+    dfp_table_column(table, "Verdict", DFP_LEFT);
 }
 
-static void add_change(struct cli_table *table, const char *name, const struct dfp_change *change,
+static void add_change(struct dfp_table *table, const char *name, const struct dfp_change *change,
                        const char *unit)
 {
     bool both = change->verdict != DFP_NEW && change->verdict != DFP_GONE;
 
-    cli_table_cell(table, "%s", name);
-    cli_table_cell(table, "%s",
-                   change->verdict == DFP_NEW ? "-" : dfp_amount_text(change->before, unit).text);
-    cli_table_cell(table, "%s",
-                   change->verdict == DFP_GONE ? "-" : dfp_amount_text(change->after, unit).text);
-    cli_table_cell(table, "%s", both ? dfp_change_percent_text(change).text : "-");
-    cli_table_cell(table, "%s", both ? dfp_noise_percent_text(change).text : "-");
-    cli_table_style(table, CLI_DIM);
-    cli_table_cell(table, "%s", dfp_verdict_names[change->verdict]);
-    cli_table_style(table, verdict_style(change->verdict));
+    dfp_cell(table, "%s", name);
+    dfp_cell(table, "%s", change->verdict == DFP_NEW ? "-" : dfp_amount_text(change->before, unit).text);
+    dfp_cell(table, "%s", change->verdict == DFP_GONE ? "-" : dfp_amount_text(change->after, unit).text);
+    dfp_cell(table, "%s", both ? dfp_change_percent_text(change).text : "-");
+    dfp_cell(table, "%s", both ? dfp_noise_percent_text(change).text : "-");
+    dfp_cell_style(table, DFP_DIM);
+    dfp_cell(table, "%s", dfp_verdict_names[change->verdict]);
+    dfp_cell_style(table, verdict_style(change->verdict));
 }
 
 /* "a → b", or one of them when they read the same or a side has none. */
-static void add_pair(struct cli_table *table, const struct dfp_scope_change *row, const char *before,
+static void add_pair(struct dfp_table *table, const struct dfp_scope_change *row, const char *before,
                      const char *after)
 {
     if (row->sides[DFP_BASE].ran && row->sides[DFP_NEXT].ran && strcmp(before, after) != 0)
-        cli_table_cell(table, "%s → %s", before, after);
+        dfp_cell(table, "%s → %s", before, after);
     else
-        cli_table_cell(table, "%s", row->sides[DFP_NEXT].ran ? after : before);
+        dfp_cell(table, "%s", row->sides[DFP_NEXT].ran ? after : before);
 }
 
 static struct dfp_short_text rank_text(int32_t rank)
@@ -138,9 +136,9 @@ static void print_side(const struct printer *p, const char *lead, const struct d
     if (first->ranks)
         snprintf(ranks, sizeof ranks, ", %u rank%s", first->ranks, first->ranks == 1 ? "" : "s");
     if (side->count == 1)
-        print_item(p, CLI_BOLD, lead, "%s%s", first->name, ranks);
+        print_item(p, DFP_BOLD, lead, "%s%s", first->name, ranks);
     else
-        print_item(p, CLI_BOLD, lead, "%u runs, %s to %s%s", side->count, first->name,
+        print_item(p, DFP_BOLD, lead, "%u runs, %s to %s%s", side->count, first->name,
                    first[side->count - 1].name, ranks);
 }
 
@@ -152,7 +150,7 @@ static bool has_ranks(const struct dfp_diff *diff)
 static void print_whole(const struct printer *p)
 {
     const struct dfp_diff *diff = p->diff;
-    struct cli_table table = {0};
+    struct dfp_table table = {0};
 
     if (!diff->has_wall && !diff->unit)
         return;
@@ -171,14 +169,14 @@ static void print_whole(const struct printer *p)
     print_table(p, &table);
 }
 
-static void add_scope(struct cli_table *table, const struct dfp_runs *set, const struct dfp_scope_change *row)
+static void add_scope(struct dfp_table *table, const struct dfp_runs *set, const struct dfp_scope_change *row)
 {
     const struct dfp_scope_side *base = &row->sides[DFP_BASE], *next = &row->sides[DFP_NEXT];
     char *path = dfp_runs_path_text(set, row->path);
 
     add_change(table, path, &row->total, DFP_UNIT_NANOSECONDS);
-    cli_table_cell(table, "%s", signed_text(dfp_change_size(&row->own), DFP_UNIT_NANOSECONDS).text);
-    cli_table_style(table, verdict_style(row->own.verdict));
+    dfp_cell(table, "%s", signed_text(dfp_change_size(&row->own), DFP_UNIT_NANOSECONDS).text);
+    dfp_cell_style(table, verdict_style(row->own.verdict));
     add_pair(table, row, dfp_duration_text(base->mean_ns).text, dfp_duration_text(next->mean_ns).text);
     add_pair(table, row, dfp_amount_text(base->calls, "count").text,
              dfp_amount_text(next->calls, "count").text);
@@ -189,17 +187,17 @@ static void add_scope(struct cli_table *table, const struct dfp_runs *set, const
 static void print_scopes(const struct printer *p)
 {
     uint32_t shown = rows_to_show(p, p->diff->scopes.len);
-    struct cli_table table = {0};
+    struct dfp_table table = {0};
 
     if (!shown)
         return;
     print_heading(p, has_ranks(p->diff) ? "Scopes: exact time, on each one's slowest rank"
                                         : "Scopes: exact time");
     add_change_columns(&table, "Scope");
-    cli_table_column(&table, "Own", CLI_RIGHT);
-    cli_table_column(&table, "Mean", CLI_RIGHT);
-    cli_table_column(&table, "Calls", CLI_RIGHT);
-    cli_table_column(&table, "Rank", CLI_RIGHT | CLI_OPTIONAL);
+    dfp_table_column(&table, "Own", DFP_RIGHT);
+    dfp_table_column(&table, "Mean", DFP_RIGHT);
+    dfp_table_column(&table, "Calls", DFP_RIGHT);
+    dfp_table_column(&table, "Rank", DFP_RIGHT | DFP_OPTIONAL);
     for (uint32_t i = 0; i < shown; i++)
         add_scope(&table, p->diff->set, &p->diff->scopes.items[i]);
     print_table(p, &table);
@@ -285,7 +283,7 @@ static void print_functions(const struct printer *p)
     const struct dfp_diff *diff = p->diff;
     DFP_ARRAY(const struct dfp_function_change *) rows = {0};
     uint32_t shown = rows_to_show(p, diff->functions.len);
-    struct cli_table table = {0};
+    struct dfp_table table = {0};
 
     if (!shown)
         return;
@@ -295,17 +293,17 @@ static void print_functions(const struct printer *p)
     dfp_sort(&rows, by_own_change);
     print_heading(p, has_ranks(diff) ? "Functions: own samples, per rank" : "Functions: own samples");
     add_change_columns(&table, "Function");
-    cli_table_column(&table, "With callees", CLI_RIGHT);
-    cli_table_column(&table, "Verdict", CLI_LEFT);
+    dfp_table_column(&table, "With callees", DFP_RIGHT);
+    dfp_table_column(&table, "Verdict", DFP_LEFT);
     for (uint32_t i = 0; i < shown; i++) {
         const struct dfp_function_change *row = rows.items[i];
         json_t *name = dfp_shortened(dfp_runs_text(diff->set, row->name));
         add_change(&table, json_string_value(name), &row->own, diff->unit);
         json_decref(name);
-        cli_table_cell(&table, "%s → %s", dfp_amount_text(row->total.before, diff->unit).text,
-                       dfp_amount_text(row->total.after, diff->unit).text);
-        cli_table_cell(&table, "%s", dfp_verdict_names[row->total.verdict]);
-        cli_table_style(&table, verdict_style(row->total.verdict));
+        dfp_cell(&table, "%s → %s", dfp_amount_text(row->total.before, diff->unit).text,
+                 dfp_amount_text(row->total.after, diff->unit).text);
+        dfp_cell(&table, "%s", dfp_verdict_names[row->total.verdict]);
+        dfp_cell_style(&table, verdict_style(row->total.verdict));
     }
     print_table(p, &table);
     print_footnote(p, shown, diff->functions.len, "functions");
@@ -324,24 +322,24 @@ static void print_gate(const struct printer *p)
              gate->result == DFP_GATE_PASSED && gate->warnings.len ? ", with reservations" : "");
     print_heading(p, heading);
     if (gate->result == DFP_GATE_PASSED)
-        print_item(p, CLI_PLAIN, "", "Nothing was shown to be slower by more than that (%u tested).",
+        print_item(p, DFP_PLAIN, "", "Nothing was shown to be slower by more than that (%u tested).",
                    gate->tested);
     dfp_each (reason, &gate->reasons)
-        print_item(p, CLI_RED, gate->result == DFP_GATE_FAILED ? "Over: " : "Cause: ", "%s", *reason);
+        print_item(p, DFP_RED, gate->result == DFP_GATE_FAILED ? "Over: " : "Cause: ", "%s", *reason);
     dfp_each (warning, &gate->warnings)
-        print_item(p, CLI_YELLOW, "Note: ", "%s", *warning);
+        print_item(p, DFP_YELLOW, "Note: ", "%s", *warning);
 }
 
-void diff_print(const struct dfp_diff *diff, const struct diff_layout *layout, FILE *out)
+void dfp_print_diff(FILE *out, const struct dfp_diff *diff, const struct dfp_diff_layout *layout)
 {
     const struct printer p = {diff, layout, out};
 
     print_side(&p, "Base: ", &diff->sides[DFP_BASE]);
     print_side(&p, "New:  ", &diff->sides[DFP_NEXT]);
     dfp_each (note, &diff->notes)
-        print_item(&p, CLI_YELLOW, "Note: ", "%s", *note);
+        print_item(&p, DFP_YELLOW, "Note: ", "%s", *note);
     if (diff->set->runs.len == 2)
-        print_item(&p, CLI_YELLOW,
+        print_item(&p, DFP_YELLOW,
                    "Note: ", "One run a side cannot show how runs vary, so at least %g %% is taken as noise.",
                    100 * DFP_ASSUMED_DRIFT);
     print_whole(&p);

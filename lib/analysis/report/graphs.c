@@ -1,5 +1,6 @@
 #include "analysis/report/graphs.h"
 
+#include "analysis/calls/call_graph.h"
 #include "analysis/calls/calls.h"
 #include "base/memory.h"
 
@@ -23,74 +24,40 @@ static void weigh_rows(const struct dfp_profile *profile, const struct dfp_sum *
     free(under);
 }
 
-/* Half go by their own weight, or the callers of the hottest code would crowd it out. */
-static bool *choose_functions(const struct dfp_profile *profile, const int64_t *weights)
+/* Every function keeps its heaviest caller, and the heaviest other edges fill the room that is left. */
+static void choose_edges(struct dfp_page_graph *graph, struct dfp_call_graph *calls)
 {
-    dfp_ranking ranking = dfp_rank_functions(profile, weights);
-    bool *chosen = dfp_alloc(profile->functions.len, sizeof *chosen);
-    uint32_t count = 0;
-    int64_t whole = 0;
-
-    dfp_each (rank, &ranking)
-        whole += rank->self;
-    for (uint32_t room = NODES / 2; room <= NODES; room += NODES / 2) {
-        dfp_each (rank, &ranking) {
-            if (count < room && rank->key && !chosen[rank->key] &&
-                (room < NODES ? rank->self : rank->total) > whole / LEAST_SHARE_DIVISOR) {
-                chosen[rank->key] = true;
-                count++;
-            }
-        }
-        dfp_sort(&ranking, dfp_by_total);
-    }
-    dfp_array_free(&ranking);
-    return chosen;
-}
-
-/* From each chosen function to the next one down a stack, the heaviest first. Makes `weights` inclusive. */
-static struct dfp_tally rank_edges(const struct dfp_profile *profile, const bool *chosen, int64_t *weights)
-{
-    uint32_t *nearest = dfp_alloc(profile->stacks.len, sizeof *nearest);
-    struct dfp_tally edges = {0};
-
-    for (uint32_t stack = profile->stacks.len - 1; stack; stack--)
-        weights[profile->stacks.items[stack].parent] += weights[stack];
-    for (uint32_t stack = 1; stack < profile->stacks.len; stack++) {
-        uint32_t caller = nearest[profile->stacks.items[stack].parent];
-        uint32_t function = weights[stack] ? dfp_leaf_function(profile, stack) : 0;
-        nearest[stack] = chosen[function] ? function : caller;
-        if (caller && nearest[stack] != caller) {
-            struct dfp_sum *edge = dfp_tally_at(&edges, caller, function);
-            edge->amount = dfp_add_saturating(edge->amount, weights[stack]);
-        }
-    }
-    dfp_tally_rank(&edges);
-    free(nearest);
-    return edges;
-}
-
-/* Frees `weights`. */
-static struct dfp_page_graph make_graph(const struct dfp_profile *profile, uint32_t row, int64_t *weights)
-{
-    struct dfp_page_graph graph = {.row = row};
-    bool *chosen = choose_functions(profile, weights);
-    struct dfp_tally edges = rank_edges(profile, chosen, weights);
+    struct dfp_map drawn = {0}; /* by caller and callee; caller 0 stands for any */
     uint32_t spare = EDGES - NODES;
 
-    for (uint32_t function = 1; function < profile->functions.len; function++)
-        if (chosen[function])
-            dfp_push(&graph.functions, function);
-    /* Every function keeps its heaviest caller. */
-    dfp_each (edge, &edges.sums) {
-        if (!chosen[edge->b] && !spare)
+    dfp_call_graph_rank_edges(calls);
+    dfp_each (edge, &calls->edges) {
+        if (!edge->site || edge->site == edge->callee || (*dfp_map_slot(&drawn, edge->site, edge->callee))++)
             continue;
-        spare -= !chosen[edge->b];
-        dfp_push(&graph.edges, (struct dfp_page_edge){(uint32_t)edge->a, (uint32_t)edge->b, chosen[edge->b]});
-        chosen[edge->b] = false;
+        bool heaviest = !(*dfp_map_slot(&drawn, 0, edge->callee))++;
+        if (heaviest || spare) {
+            spare -= !heaviest;
+            dfp_push(&graph->edges, (struct dfp_page_edge){edge->site, edge->callee, heaviest});
+        }
     }
-    dfp_tally_free(&edges);
-    free(chosen);
-    free(weights);
+    dfp_map_free(&drawn);
+}
+
+/* Of calls that have been given the row's weights. */
+static struct dfp_page_graph make_graph(const dfp_call_array *calls, uint32_t function_count, uint32_t row)
+{
+    struct dfp_page_graph graph = {.row = row};
+    struct dfp_call_graph whole = dfp_call_graph_of(calls, NULL, function_count, NULL);
+    bool *hidden = dfp_call_graph_choose(&whole, NODES, calls->items[0].total / LEAST_SHARE_DIVISOR);
+    struct dfp_call_graph shown = dfp_call_graph_of(calls, NULL, function_count, hidden);
+
+    for (uint32_t function = 1; function < function_count; function++)
+        if (!hidden[function])
+            dfp_push(&graph.functions, function);
+    choose_edges(&graph, &shown);
+    dfp_call_graph_deinit(&shown);
+    dfp_call_graph_deinit(&whole);
+    free(hidden);
     return graph;
 }
 
@@ -101,6 +68,7 @@ dfp_page_graphs dfp_page_graphs_make(const struct dfp_model *model)
     dfp_page_graphs graphs = {0};
     struct dfp_tally heavy = {0};
     int64_t *weights[GRAPHS];
+    struct dfp_calls calls;
 
     if (!dfp_weight_series(profile))
         return graphs;
@@ -114,8 +82,14 @@ dfp_page_graphs dfp_page_graphs_make(const struct dfp_model *model)
     dfp_tally_rank(&heavy);
     uint32_t count = DFP_MIN(heavy.sums.len, GRAPHS);
     weigh_rows(profile, heavy.sums.items, count, weights);
-    for (uint32_t i = 0; i < count; i++)
-        dfp_push(&graphs, make_graph(profile, (uint32_t)heavy.sums.items[i].a, weights[i]));
+    dfp_calls_init(&calls, profile, false);
+    for (uint32_t i = 0; i < count; i++) {
+        dfp_calls_weigh(&calls, profile, weights[i]);
+        dfp_push(&graphs,
+                 make_graph(&calls.tree.calls, profile->functions.len, (uint32_t)heavy.sums.items[i].a));
+        free(weights[i]);
+    }
+    dfp_calls_deinit(&calls);
     dfp_tally_free(&heavy);
     return graphs;
 }

@@ -1,16 +1,12 @@
 #include "analysis/report/stacks.h"
 
+#include "analysis/calls/call_tree.h"
 #include "base/memory.h"
 
 #include <math.h>
 #include <string.h>
 
 enum { MAX_NODES = 400000, MAX_TOTALS = 600000, MAX_NAME_BYTES = 2 << 20, NAME_OVERHEAD_BYTES = 24 };
-
-struct tree {
-    DFP_ARRAY(struct dfp_stack) nodes; /* from 1; `frame` is a site */
-    struct dfp_map index;
-};
 
 struct totals {
     DFP_ARRAY(struct dfp_node_total) rows;
@@ -19,7 +15,7 @@ struct totals {
 
 /* Everything that was sampled. */
 struct whole {
-    struct tree tree;
+    struct dfp_call_tree tree;
     struct totals totals;
     uint32_t *node_of_stack;
     double *node_share, *leaf_share; /* of a series, summed over them: under a node; in a function itself */
@@ -27,21 +23,12 @@ struct whole {
 
 /* As much of it as fits the page. */
 struct shown {
-    struct tree tree;
+    struct dfp_call_tree tree;
     struct totals totals;
     uint32_t *node_of_whole;
     bool *named; /* by function */
     size_t name_bytes;
 };
-
-static uint32_t tree_child(struct tree *tree, uint32_t parent, uint32_t site)
-{
-    uint32_t *child = dfp_map_slot(&tree->index, parent, site);
-
-    if (!*child)
-        *child = dfp_push(&tree->nodes, (struct dfp_stack){parent, site});
-    return *child;
-}
 
 static void add_total(struct totals *totals, struct dfp_node_total total)
 {
@@ -56,6 +43,7 @@ static void add_total(struct totals *totals, struct dfp_node_total total)
 
 /* ---- The whole tree ---- */
 
+/* A key of the tree is the first frame of its function and line. */
 static void merge_addresses(const struct dfp_profile *profile, struct whole *whole)
 {
     uint32_t *site_of_frame = dfp_alloc(profile->frames.len, sizeof *site_of_frame);
@@ -67,14 +55,9 @@ static void merge_addresses(const struct dfp_profile *profile, struct whole *who
                                       (uint64_t)frame->file << 32 | frame->line);
         site_of_frame[id] = *site = *site ? *site : id;
     }
-    dfp_resize(&whole->tree.nodes, 1);
-    whole->node_of_stack = dfp_alloc(profile->stacks.len, sizeof *whole->node_of_stack);
-    for (uint32_t id = 1; id < profile->stacks.len; id++) {
-        struct dfp_stack stack = profile->stacks.items[id];
-        whole->node_of_stack[id] =
-            tree_child(&whole->tree, whole->node_of_stack[stack.parent], site_of_frame[stack.frame]);
-    }
-    dfp_map_free(&whole->tree.index);
+    dfp_call_tree_init(&whole->tree);
+    whole->node_of_stack = dfp_call_tree_add_stacks(&whole->tree, profile, site_of_frame);
+    dfp_map_free(&whole->tree.children); /* nothing more is added */
     dfp_map_free(&sites);
     free(site_of_frame);
 }
@@ -97,8 +80,7 @@ static void add_series(const struct dfp_model *model, uint32_t series, struct wh
         const struct dfp_node_total *total = &whole->totals.rows.items[i];
         double share = fabs((double)total->weight) / sum;
         whole->node_share[total->node] += share;
-        whole->leaf_share[profile->frames.items[whole->tree.nodes.items[total->node].frame].function] +=
-            share;
+        whole->leaf_share[profile->frames.items[whole->tree.calls.items[total->node].key].function] += share;
     }
 }
 
@@ -106,17 +88,17 @@ static void whole_init(struct whole *whole, const struct dfp_model *model)
 {
     *whole = (struct whole){0};
     merge_addresses(model->rollup.profile, whole);
-    whole->node_share = dfp_alloc(whole->tree.nodes.len, sizeof *whole->node_share);
+    whole->node_share = dfp_alloc(whole->tree.calls.len, sizeof *whole->node_share);
     whole->leaf_share = dfp_alloc(model->rollup.profile->functions.len, sizeof *whole->leaf_share);
     for (uint32_t series = 0; series < model->rollup.profile->series.len; series++)
         add_series(model, series, whole);
-    for (uint32_t node = whole->tree.nodes.len - 1; node; node--)
-        whole->node_share[whole->tree.nodes.items[node].parent] += whole->node_share[node];
+    for (uint32_t node = whole->tree.calls.len - 1; node; node--)
+        whole->node_share[whole->tree.calls.items[node].parent] += whole->node_share[node];
 }
 
 static void whole_deinit(struct whole *whole)
 {
-    dfp_array_free(&whole->tree.nodes);
+    dfp_call_tree_deinit(&whole->tree);
     dfp_array_free(&whole->totals.rows);
     free(whole->node_of_stack);
     free(whole->node_share);
@@ -135,21 +117,20 @@ static uint32_t show_child(struct shown *shown, const struct dfp_profile *profil
         shown->name_bytes += NAME_OVERHEAD_BYTES + strnlen(name, DFP_LONGEST_PAGE_NAME);
         shown->named[function] = true;
     }
-    return tree_child(&shown->tree, parent, site);
+    return dfp_call_child(&shown->tree, parent, site);
 }
 
 static bool fits(const struct shown *shown)
 {
-    bool nothing_to_merge = shown->tree.nodes.len <= 2; /* the root and a DFP_MERGED_FRAME */
+    bool nothing_to_merge = shown->tree.calls.len <= 2; /* the root and a DFP_MERGED_FRAME */
 
-    return nothing_to_merge || (shown->tree.nodes.len <= MAX_NODES && shown->totals.rows.len <= MAX_TOTALS &&
+    return nothing_to_merge || (shown->tree.calls.len <= MAX_NODES && shown->totals.rows.len <= MAX_TOTALS &&
                                 shown->name_bytes <= MAX_NAME_BYTES);
 }
 
 static void shown_deinit(struct shown *shown)
 {
-    dfp_array_free(&shown->tree.nodes);
-    dfp_map_free(&shown->tree.index);
+    dfp_call_tree_deinit(&shown->tree);
     dfp_array_free(&shown->totals.rows);
     dfp_map_free(&shown->totals.index);
     free(shown->node_of_whole);
@@ -162,29 +143,29 @@ static void shown_deinit(struct shown *shown)
 static void shown_init(struct shown *shown, const struct dfp_profile *profile, const struct whole *whole,
                        double least_share)
 {
-    const struct dfp_stack *nodes = whole->tree.nodes.items;
-    uint32_t *kept_above = dfp_alloc(whole->tree.nodes.len, sizeof *kept_above);
+    const struct dfp_call *nodes = whole->tree.calls.items;
+    uint32_t *kept_above = dfp_alloc(whole->tree.calls.len, sizeof *kept_above);
 
-    *shown = (struct shown){.node_of_whole = dfp_alloc(whole->tree.nodes.len, sizeof(uint32_t)),
+    *shown = (struct shown){.node_of_whole = dfp_alloc(whole->tree.calls.len, sizeof(uint32_t)),
                             .named = dfp_alloc(profile->functions.len, sizeof(bool))};
-    dfp_resize(&shown->tree.nodes, 1);
-    for (uint32_t node = 1; node < whole->tree.nodes.len && fits(shown); node++) {
+    dfp_call_tree_init(&shown->tree);
+    for (uint32_t node = 1; node < whole->tree.calls.len && fits(shown); node++) {
         kept_above[node] = kept_above[nodes[node].parent];
         if (whole->node_share[node] > least_share)
             kept_above[node] = shown->node_of_whole[node] =
-                show_child(shown, profile, kept_above[node], nodes[node].frame);
+                show_child(shown, profile, kept_above[node], nodes[node].key);
     }
     for (uint32_t i = 0; i < whole->totals.rows.len && fits(shown); i++) {
         struct dfp_node_total total = whole->totals.rows.items[i];
-        struct dfp_stack leaf = nodes[total.node];
+        struct dfp_call leaf = nodes[total.node];
         uint32_t *place = &shown->node_of_whole[total.node];
         if (total.node && !*place) {
-            bool heavy = whole->leaf_share[profile->frames.items[leaf.frame].function] > least_share;
+            bool heavy = whole->leaf_share[profile->frames.items[leaf.key].function] > least_share;
             *place = kept_above[total.node];
             if (!heavy || (leaf.parent && whole->node_share[leaf.parent] <= least_share))
                 *place = show_child(shown, profile, *place, DFP_MERGED_FRAME);
             if (heavy)
-                *place = show_child(shown, profile, *place, leaf.frame);
+                *place = show_child(shown, profile, *place, leaf.key);
         }
         total.node = *place;
         add_total(&shown->totals, total);
@@ -201,27 +182,6 @@ static double fit(struct shown *shown, const struct dfp_profile *profile, const 
             return least_share;
         shown_deinit(shown);
     }
-}
-
-/* ---- Preorder ---- */
-
-/* Each node's place in preorder, in which a subtree is a run of ids. */
-static uint32_t *preorder(const struct tree *tree)
-{
-    uint32_t *size = dfp_alloc(tree->nodes.len, sizeof *size);
-    uint32_t *place = dfp_alloc(tree->nodes.len, sizeof *place),
-             *used = dfp_alloc(tree->nodes.len, sizeof *used);
-
-    for (uint32_t node = tree->nodes.len - 1; node; node--)
-        size[tree->nodes.items[node].parent] += ++size[node];
-    for (uint32_t node = 1; node < tree->nodes.len; node++) {
-        uint32_t parent = tree->nodes.items[node].parent;
-        place[node] = place[parent] + 1 + used[parent];
-        used[parent] += size[node];
-    }
-    free(size);
-    free(used);
-    return place;
 }
 
 static int compare_totals(const void *left, const void *right)
@@ -242,11 +202,11 @@ void dfp_page_stacks_init(struct dfp_page_stacks *stacks, const struct dfp_model
     whole_init(&whole, model);
     *stacks = (struct dfp_page_stacks){.merged_share = fit(&shown, profile, &whole),
                                        .node_of_stack = dfp_alloc(profile->stacks.len, sizeof(uint32_t))};
-    uint32_t *place = preorder(&shown.tree);
-    dfp_resize(&stacks->nodes, shown.tree.nodes.len);
-    for (uint32_t id = 0; id < shown.tree.nodes.len; id++) {
-        struct dfp_stack node = shown.tree.nodes.items[id];
-        stacks->nodes.items[place[id]] = (struct dfp_stack){place[node.parent], node.frame};
+    uint32_t *place = dfp_calls_preorder(&shown.tree.calls, NULL, NULL);
+    dfp_resize(&stacks->nodes, shown.tree.calls.len);
+    for (uint32_t id = 0; id < shown.tree.calls.len; id++) {
+        struct dfp_call node = shown.tree.calls.items[id];
+        stacks->nodes.items[place[id]] = (struct dfp_stack){place[node.parent], node.key};
     }
     dfp_each (total, &shown.totals.rows) {
         total->node = place[total->node];

@@ -102,10 +102,12 @@ static void choose_causes(struct builder *data)
 {
     const struct dfp_runs *set = data->set;
 
-    data->place_of_node = dfp_alloc(set->nodes.len, sizeof *data->place_of_node);
-    for (uint32_t i = 1; i < set->nodes.len; i++) {
+    data->place_of_node = dfp_alloc(set->tree.calls.len, sizeof *data->place_of_node);
+    for (uint32_t i = 1; i < set->tree.calls.len; i++) {
+        if (!dfp_runs_function(set, i))
+            continue;
         struct dfp_sum *place =
-            dfp_tally_at(&data->places, set->nodes.items[i].path, set->nodes.items[i].function);
+            dfp_tally_at(&data->places, set->path_of_call.items[i], dfp_runs_function(set, i));
         data->place_of_node[i] = (uint32_t)(place - data->places.sums.items);
     }
     double *scores = dfp_alloc(data->places.sums.len, sizeof *scores);
@@ -123,15 +125,15 @@ static void choose_causes(struct builder *data)
 
 static uint32_t tree_size(const struct dfp_runs *set)
 {
-    return set->paths.len + set->nodes.len;
+    return set->paths.len + set->tree.calls.len;
 }
 
 static uint32_t tree_parent(const struct dfp_runs *set, uint32_t id)
 {
     if (id < set->paths.len)
         return set->paths.items[id].parent;
-    const struct dfp_run_node *node = &set->nodes.items[id - set->paths.len];
-    return node->parent ? set->paths.len + node->parent : node->path;
+    uint32_t call = id - set->paths.len, caller = dfp_runs_caller(set, call);
+    return caller ? set->paths.len + caller : set->path_of_call.items[call];
 }
 
 static void weigh_tree(const struct builder *data, const struct dfp_run *run)
@@ -172,7 +174,7 @@ static struct dfp_data_frame make_frame(const struct builder *data, uint32_t id)
 
     return (struct dfp_data_frame){
         dfp_measured_if(id, (int64_t)data->calls.places[tree_parent(set, id)] - 1),
-        is_scope ? set->paths.items[id].name : set->nodes.items[id - set->paths.len].function, is_scope};
+        is_scope ? set->paths.items[id].name : dfp_runs_function(set, id - set->paths.len), is_scope};
 }
 
 static struct dfp_sampled *pick(const struct builder *data, const struct dfp_row_choice *choice,

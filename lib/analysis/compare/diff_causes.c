@@ -26,7 +26,7 @@ typedef DFP_ARRAY(struct candidate) candidate_array;
 
 static struct sums *sum_calls(const struct dfp_diff *diff)
 {
-    struct sums *sums = dfp_alloc(diff->set->nodes.len, sizeof *sums);
+    struct sums *sums = dfp_alloc(diff->set->tree.calls.len, sizeof *sums);
 
     for (int side = 0; side < DFP_SIDES; side++) {
         double runs = diff->sides[side].count;
@@ -57,13 +57,15 @@ static candidate_array find_candidates(const struct dfp_diff *diff)
     struct dfp_map index = {0};
 
     dfp_reserve(&candidates, 1);
-    for (uint32_t i = 1; i < diff->set->nodes.len; i++) {
-        const struct dfp_run_node *node = &diff->set->nodes.items[i];
-        uint32_t *at = dfp_map_slot(&index, node->path, node->function);
-        *at = *at
-                  ?: dfp_push(&candidates,
-                              (struct candidate){.cause = {.path = node->path, .function = node->function}}) +
-                         1;
+    for (uint32_t i = 1; i < diff->set->tree.calls.len; i++) {
+        uint32_t path = diff->set->path_of_call.items[i], function = dfp_runs_function(diff->set, i);
+        if (!function)
+            continue;
+        uint32_t *at = dfp_map_slot(&index, path, function);
+        *at =
+            *at
+                ?: dfp_push(&candidates, (struct candidate){.cause = {.path = path, .function = function}}) +
+                       1;
         struct candidate *candidate = &candidates.items[*at - 1];
         uint32_t *moved_most = &candidate->moved_most[growth(&sums[i]) < 0];
         candidate->cause.before += sums[i].value[DFP_BASE];

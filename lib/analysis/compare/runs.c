@@ -14,7 +14,8 @@ void dfp_runs_init(struct dfp_runs *set, const char *const *scope_names, size_t 
 {
     *set = (struct dfp_runs){0};
     dfp_resize(&set->paths, 1);
-    dfp_resize(&set->nodes, 1);
+    dfp_call_tree_init(&set->tree);
+    dfp_resize(&set->path_of_call, 1);
     dfp_resize(&set->scope_name_runs, count);
     for (size_t i = 0; i < count; i++)
         dfp_push(&set->scope_names, scope_names[i]);
@@ -30,12 +31,12 @@ void dfp_runs_deinit(struct dfp_runs *set)
     }
     dfp_array_free(&set->runs);
     dfp_array_free(&set->paths);
-    dfp_array_free(&set->nodes);
+    dfp_call_tree_deinit(&set->tree);
+    dfp_array_free(&set->path_of_call);
     dfp_array_free(&set->scope_names);
     dfp_array_free(&set->scope_name_runs);
     dfp_interner_free(&set->strings);
     dfp_map_free(&set->path_index);
-    dfp_map_free(&set->node_index);
 }
 
 /* ---- Looking things up ---- */

@@ -1,6 +1,7 @@
 /* Compact summaries of runs, in tables that they share, so that equal names have equal ids. */
 #pragma once
 
+#include "analysis/calls/call_tree.h"
 #include "analysis/compare/noise.h"
 #include "profile/totals.h"
 
@@ -52,22 +53,19 @@ struct dfp_run_path {
     bool named; /* one of the set's scope_names matches it */
 };
 
-/* A node of the call tree. Each scope path has a tree of its own, whose top nodes have parent 0. */
-struct dfp_run_node {
-    uint32_t parent, path;
-    uint32_t function; /* text */
-};
-
 /* Text ids in a set and its runs are for dfp_runs_text(). */
 struct dfp_runs {
     DFP_ARRAY(struct dfp_run) runs;
     DFP_ARRAY(struct dfp_run_path) paths; /* from 1, parents first */
-    DFP_ARRAY(struct dfp_run_node) nodes; /* from 1, parents first */
-    dfp_text_array scope_names;           /* when given, only these scopes and their descendants are kept */
-    dfp_u32_array scope_name_runs;        /* how many runs have a closed call that matches each */
-    uint32_t program;                     /* text: the name of the first run's only implicit operation */
+    /* The calls at depth 1 stand for scope paths, which are their keys. Below them, keys are functions'
+     * names. */
+    struct dfp_call_tree tree;
+    dfp_u32_array path_of_call;
+    dfp_text_array scope_names;    /* when given, only these scopes and their descendants are kept */
+    dfp_u32_array scope_name_runs; /* how many runs have a closed call that matches each */
+    uint32_t program;              /* text: the name of the first run's only implicit operation */
     struct dfp_interner strings;
-    struct dfp_map path_index, node_index;
+    struct dfp_map path_index;
 };
 
 /* `scope_names` are as for --scope, and must outlive the set. */
@@ -81,6 +79,18 @@ void dfp_runs_add(struct dfp_runs *set, const struct dfp_profile *profile, const
 static inline const char *dfp_runs_text(const struct dfp_runs *set, uint32_t id)
 {
     return dfp_interned(&set->strings, id).text;
+}
+
+/* The call that made this one; 0 at the top of its scope's stacks. */
+static inline uint32_t dfp_runs_caller(const struct dfp_runs *set, uint32_t call)
+{
+    return set->tree.calls.items[call].depth > 2 ? set->tree.calls.items[call].parent : 0;
+}
+
+/* The name (text) of a call's function; 0 for the root and for a scope. */
+static inline uint32_t dfp_runs_function(const struct dfp_runs *set, uint32_t call)
+{
+    return set->tree.calls.items[call].depth > 1 ? set->tree.calls.items[call].key : 0;
 }
 
 uint32_t dfp_runs_intern(struct dfp_runs *set, const char *text);

@@ -33,8 +33,7 @@ struct tally {
     uint32_t *names;                           /* by the profile's function; 0 until needed */
     DFP_ARRAY(struct function_sums) functions; /* by name */
     DFP_ARRAY(struct call_sums) calls;         /* by node */
-    struct dfp_map node_of;                    /* by the set's path and the profile's stack */
-    dfp_u32_array unmapped;
+    struct dfp_stack_placer placer;
 };
 
 /* ---- Names that hold across builds ---- */
@@ -76,42 +75,35 @@ static uint32_t stable_name(struct dfp_runs *set, const struct dfp_profile *p,
 
 /* ---- The call tree ---- */
 
-static uint32_t child_node(struct tally *t, uint32_t parent, uint32_t path, uint32_t function)
+static uint32_t name_of_frame(void *tally, uint32_t frame)
 {
-    struct dfp_runs *set = t->build->set;
-    uint32_t *node = dfp_map_slot(&set->node_index, (uint64_t)path << 32 | parent, function);
+    struct tally *t = tally;
+    const struct dfp_profile *p = t->build->profile;
+    uint32_t function = p->frames.items[frame].function;
 
-    if (function >= t->functions.len)
-        dfp_resize(&t->functions, (size_t)function + 1);
-    *node = *node ? *node : dfp_push(&set->nodes, (struct dfp_run_node){parent, path, function});
-    if (*node >= t->calls.len)
-        dfp_resize(&t->calls, set->nodes.len);
-    return *node;
+    return t->names[function] =
+               t->names[function] ?: stable_name(t->build->set, p, &p->functions.items[function]);
 }
 
+/* Finds or adds a stack's call under its scope, and makes room for its sums. */
 static uint32_t stack_node(struct tally *t, uint32_t path, uint32_t stack)
 {
-    const struct dfp_profile *p = t->build->profile;
-    uint32_t node = 0;
+    struct dfp_runs *set = t->build->set;
+    uint32_t scope = dfp_call_child(&set->tree, 0, path);
+    uint32_t node = stack ? dfp_place_stack(&t->placer, scope, stack)
+                          : dfp_call_child(&set->tree, scope, dfp_runs_intern(set, DFP_NO_STACK_NAME));
 
-    if (!stack)
-        return child_node(t, 0, path, dfp_runs_intern(t->build->set, DFP_NO_STACK_NAME));
-    for (; stack && !(node = dfp_map_get(&t->node_of, path, stack)); stack = p->stacks.items[stack].parent)
-        dfp_push(&t->unmapped, stack);
-    while (t->unmapped.len) {
-        stack = t->unmapped.items[--t->unmapped.len];
-        const struct dfp_function *function = dfp_stack_function(p, stack);
-        uint32_t *name = &t->names[function - p->functions.items];
-        *name = *name ? *name : stable_name(t->build->set, p, function);
-        node = *dfp_map_slot(&t->node_of, path, stack) = child_node(t, node, path, *name);
-    }
+    while (set->path_of_call.len < set->tree.calls.len)
+        dfp_push(&set->path_of_call, path);
+    dfp_resize(&t->functions, (size_t)set->strings.entries.len + 1);
+    dfp_resize(&t->calls, set->tree.calls.len);
     return node;
 }
 
 /* ---- Sums and their variance ----
  *
- * A periodic sampler can miscount an unbroken stay in a function by at most one sample, so each stay adds one
- * sample's variance. Samples with no times are taken as independent. */
+ * A periodic sampler can miscount an unbroken visit to a function by at most one sample, so each visit adds
+ * one sample's variance. Samples with no times are taken as independent. */
 
 static void add_to(struct dfp_sampled *sum, uint64_t *last_step, uint64_t step, struct dfp_sampled sample)
 {
@@ -122,27 +114,27 @@ static void add_to(struct dfp_sampled *sum, uint64_t *last_step, uint64_t step, 
     *last_step = step;
 }
 
-static void add_stay(struct tally *t, uint32_t node, bool on_slowest, double weight)
+static void add_visit(struct tally *t, uint32_t node, bool on_slowest, double weight)
 {
-    const struct dfp_run_node *nodes = t->build->set->nodes.items;
+    const struct dfp_call *nodes = t->build->set->tree.calls.items;
     bool timed = t->series->flags & DFP_SERIES_TIMED;
     double size = timed ? t->sample_weight : weight < 0 ? -weight : weight;
-    struct dfp_sampled stay = {weight * t->scale, size * t->sample_weight * t->scale * t->scale};
-    struct function_sums *top = &t->functions.items[nodes[node].function];
+    struct dfp_sampled visit = {weight * t->scale, size * t->sample_weight * t->scale * t->scale};
+    struct function_sums *top = &t->functions.items[nodes[node].key];
 
     t->step += timed ? 1 : 2;
-    t->build->run->sampled.value += stay.value;
-    t->build->run->sampled.variance += timed ? 0 : stay.variance;
-    add_to(&top->own, &top->on_top_at, t->step, stay);
-    for (uint32_t at = node; at; at = nodes[at].parent) {
-        struct function_sums *function = &t->functions.items[nodes[at].function];
-        add_to(&function->total, &function->on_stack_at, t->step, stay);
-        add_to(&t->calls.items[at].total, &t->calls.items[at].on_stack_at, t->step, stay);
+    t->build->run->sampled.value += visit.value;
+    t->build->run->sampled.variance += timed ? 0 : visit.variance;
+    add_to(&top->own, &top->on_top_at, t->step, visit);
+    for (uint32_t at = node; nodes[at].depth > 1; at = nodes[at].parent) {
+        struct function_sums *function = &t->functions.items[nodes[at].key];
+        add_to(&function->total, &function->on_stack_at, t->step, visit);
+        add_to(&t->calls.items[at].total, &t->calls.items[at].on_stack_at, t->step, visit);
     }
     struct call_sums *call = &t->calls.items[node];
-    call->own += stay.value;
-    call->slowest_own.value += on_slowest ? stay.value : 0;
-    call->slowest_own.variance += on_slowest ? stay.variance : 0;
+    call->own += visit.value;
+    call->slowest_own.value += on_slowest ? visit.value : 0;
+    call->slowest_own.variance += on_slowest ? visit.variance : 0;
 }
 
 static void add_thread(struct tally *t, uint32_t thread, const uint32_t *order, uint32_t count)
@@ -162,8 +154,8 @@ static void add_thread(struct tally *t, uint32_t thread, const uint32_t *order, 
              i++)
             weight += (double)samples[order[i]].weight;
         if (path->kept)
-            add_stay(t, stack_node(t, path->id, first->stack),
-                     path->slowest_rank == dfp_thread_rank(p, thread), weight);
+            add_visit(t, stack_node(t, path->id, first->stack),
+                      path->slowest_rank == dfp_thread_rank(p, thread), weight);
         else
             t->step++;
     }
@@ -266,6 +258,8 @@ void dfp_run_add_samples(const struct dfp_run_build *build)
                       .sample_weight = weight_of_a_sample(p, series),
                       .names = dfp_alloc(p->functions.len, sizeof *t.names)};
 
+    t.placer = (struct dfp_stack_placer){
+        .tree = &build->set->tree, .profile = p, .key_of_frame = name_of_frame, .context = &t};
     run->series = dfp_runs_intern(build->set, dfp_text(p, series->name));
     run->unit = dfp_runs_intern(build->set, series->period_ns ? DFP_UNIT_NANOSECONDS
                                             : series->unit    ? dfp_text(p, series->unit)
@@ -279,6 +273,5 @@ void dfp_run_add_samples(const struct dfp_run_build *build)
     free(t.names);
     dfp_array_free(&t.functions);
     dfp_array_free(&t.calls);
-    dfp_array_free(&t.unmapped);
-    dfp_map_free(&t.node_of);
+    dfp_stack_placer_deinit(&t.placer);
 }

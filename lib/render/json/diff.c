@@ -68,9 +68,9 @@ static json_t *cause_json(const struct dfp_runs *set, const struct dfp_cause *ca
 {
     json_t *callers = json_array();
 
-    for (uint32_t at = set->nodes.items[cause->node].parent;
-         at && json_array_size(callers) < DFP_CAUSE_CALLERS; at = set->nodes.items[at].parent)
-        json_array_append_new(callers, json_string(dfp_runs_text(set, set->nodes.items[at].function)));
+    for (uint32_t at = dfp_runs_caller(set, cause->node); at && json_array_size(callers) < DFP_CAUSE_CALLERS;
+         at = dfp_runs_caller(set, at))
+        json_array_append_new(callers, json_string(dfp_runs_text(set, dfp_runs_function(set, at))));
     return json_pack("{ss so so so so so}", "name", dfp_runs_text(set, cause->function), "path",
                      path_json(set, cause->path), "callers", callers, "base_ns",
                      whole_if(true, cause->before), "new_ns", whole_if(true, cause->after), "change_ns",

@@ -215,12 +215,12 @@ static void append_function(struct dfp_buffer *text, const char *lead, const str
 
 static void describe_cause(struct dfp_buffer *text, const struct dfp_runs *set, const struct dfp_cause *cause)
 {
-    uint32_t caller = set->nodes.items[cause->node].parent;
+    uint32_t caller = dfp_runs_caller(set, cause->node);
 
     dfp_buffer_printf(text, " %s", signed_text(cause->after - cause->before, DFP_UNIT_NANOSECONDS).text);
     append_function(text, " in ", set, cause->function);
-    for (int i = 0; caller && i < DFP_CAUSE_CALLERS; i++, caller = set->nodes.items[caller].parent)
-        append_function(text, " ← ", set, set->nodes.items[caller].function);
+    for (int i = 0; caller && i < DFP_CAUSE_CALLERS; i++, caller = dfp_runs_caller(set, caller))
+        append_function(text, " ← ", set, dfp_runs_function(set, caller));
     dfp_buffer_printf(text, ".");
 }
 

@@ -211,6 +211,17 @@ static int take_stacks(struct reader *r)
     return 0;
 }
 
+static int take_late_names(struct reader *r)
+{
+    each_row (row, r) {
+        const struct dfp_late_name *late = (const void *)row->body;
+        if (!late->frame || !late->replacement)
+            return refuse(r, "names no frame");
+        r->profile->frames.items[late->frame] = r->profile->frames.items[late->replacement];
+    }
+    return 0;
+}
+
 static int take_numbered(struct reader *r)
 {
     each_row (row, r) {
@@ -273,6 +284,8 @@ static int take_rows(struct reader *r)
         return take_whole_table(r, 1, SIZE_MAX);
     case DFP_TABLE_STACK:
         return take_stacks(r);
+    case DFP_TABLE_LATE_NAME:
+        return take_late_names(r);
     case DFP_TABLE_PROCESS:
     case DFP_TABLE_THREAD:
         return take_numbered(r);

@@ -57,13 +57,13 @@ static const struct dfp_column modules[] = {
 static const struct dfp_column functions[] = {
     {FIELD(name), REFERENCE(TEXT, DELTA)}, {FIELD(symbol), REFERENCE(TEXT, DELTA)},
     {FIELD(module), REFERENCE(MODULE, PLAIN)}, {FIELD(file), TEXT}, {FIELD(line), U32},
-    {FIELD(flags), FLAGS_TO(DFP_FUNCTION_UNOPTIMISED)}, {FIELD(aliases), TEXT}};
+    {FIELD(flags), FLAGS_TO(DFP_FUNCTION_INTERPRETED)}, {FIELD(aliases), TEXT}};
 #undef ROW
 
 #define ROW struct dfp_frame
 static const struct dfp_column frames[] = {
     {FIELD(function), REFERENCE(FUNCTION, DELTA)}, {FIELD(address), RISING(UINT64_MAX)}, {FIELD(file), TEXT},
-    {FIELD(line), U32}, {FIELD(flags), FLAGS_TO(DFP_FRAME_IMAGE_OFFSET)}};
+    {FIELD(line), U32}, {FIELD(flags), FLAGS_TO(DFP_FRAME_RESTORED)}};
 #undef ROW
 
 #define ROW struct dfp_stack
@@ -142,6 +142,11 @@ static const struct dfp_column go_transitions[] = {
 static const struct dfp_column go_metrics[] = {
     {FIELD(time_ns), TIME}, {FIELD(name), TEXT}, {FIELD(value), U64}, ORIGIN};
 #undef ROW
+
+#define ROW struct dfp_late_name
+static const struct dfp_column late_names[] = {
+    {FIELD(frame), REFERENCE(FRAME, DELTA)}, {FIELD(replacement), REFERENCE(FRAME, DELTA)}};
+#undef ROW
 /* clang-format on */
 
 _Static_assert(DFP_COUNT(scopes) <= DFP_MOST_COLUMNS &&
@@ -178,4 +183,5 @@ const struct dfp_schema dfp_schemas[DFP_TABLE_END] = {
     [DFP_TABLE_PROCESSOR_TRANSITION] = {"processor_transition", ARRAY(processor_transitions),
                                         COLUMNS(go_transitions)},
     [DFP_TABLE_GO_METRIC] = {"go_metric", ARRAY(go_metrics), COLUMNS(go_metrics)},
+    [DFP_TABLE_LATE_NAME] = {"late_name", ARRAY(late_names), COLUMNS(late_names)},
 };

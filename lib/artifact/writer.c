@@ -26,6 +26,7 @@ struct dfp_writer {
     dfp_u32_array passing_ids;
     dfp_u32_array modules; /* those in the file, in its order */
     DFP_ARRAY(bool) sources_written;
+    uint32_t late_names_seen;
     uint32_t stat_names[DFP_STAT_COUNT]; /* as file ids */
     dfp_u32_array ancestors;
     struct dfp_section_encoder encoder;
@@ -328,6 +329,16 @@ static void encode_table(struct dfp_writer *w, enum dfp_table table)
     w->file.at.tally.rows += count;
 }
 
+/* A frame is never used again once it has a late name, so one that is not in the file by now never will be.
+ */
+static void encode_late_names(struct dfp_writer *w)
+{
+    for (; w->late_names_seen < w->tables->late_names.len; w->late_names_seen++)
+        if (known_id(w, DFP_TABLE_FRAME, w->tables->late_names.items[w->late_names_seen].frame))
+            add_entry(w, DFP_TABLE_LATE_NAME, 0, w->late_names_seen);
+    encode_table(w, DFP_TABLE_LATE_NAME);
+}
+
 static void encode_text(struct dfp_writer *w)
 {
     if (!w->new_texts)
@@ -340,8 +351,11 @@ static void encode_text(struct dfp_writer *w)
 
 int dfp_writer_flush(struct dfp_writer *w, struct dfp_error *err)
 {
-    for (enum dfp_table table = DFP_TABLE_END - 1; table > DFP_TABLE_TEXT; table--)
+    for (enum dfp_table table = DFP_TABLE_END - 1; table > DFP_TABLE_TEXT; table--) {
+        if (table == DFP_TABLE_FRAME)
+            encode_late_names(w);
         encode_table(w, table);
+    }
     add_sources(w);
     encode_table(w, DFP_TABLE_SOURCE);
     encode_text(w);

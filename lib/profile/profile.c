@@ -38,6 +38,7 @@ void dfp_profile_deinit(struct dfp_profile *p)
                       p->frames.items,
                       p->stacks.items,
                       p->sources.items,
+                      p->late_names.items,
                       p->processes.items,
                       p->threads.items,
                       p->scopes.items,

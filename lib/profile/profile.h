@@ -33,7 +33,9 @@ enum {
     DFP_FUNCTION_UNRESOLVED = 1, /* no symbol: named "libx.so+0x1a40" */
     DFP_FUNCTION_SYNTHETIC = 2,  /* a label such as [truncated] or [kernel], not code */
     DFP_FUNCTION_KERNEL = 4,
-    DFP_FUNCTION_UNOPTIMISED = 8, /* its compiler switches say so */
+    DFP_FUNCTION_UNOPTIMISED = 8,  /* its compiler switches say so */
+    DFP_FUNCTION_JIT = 16,         /* made while the program ran; its addresses are run-time ones */
+    DFP_FUNCTION_INTERPRETED = 32, /* an interpreter ran it; it has no addresses */
 };
 
 struct dfp_function {
@@ -49,6 +51,7 @@ enum {
     /* An import's unnamed frame cannot give an ELF address without the binary, so it gives one of these. */
     DFP_FRAME_FILE_OFFSET = 2,  /* `address` is an offset in the module's file */
     DFP_FRAME_IMAGE_OFFSET = 4, /* `address` counts from the address of the module's first loaded segment */
+    DFP_FRAME_RESTORED = 8,     /* not in the sample, but proved from the binary, as a tail call's frame is */
 };
 
 struct dfp_frame {
@@ -56,6 +59,12 @@ struct dfp_frame {
     uint32_t function;
     uint32_t file, line; /* text, number: the line being run; 0 when unknown */
     uint32_t flags;
+};
+
+/* A frame whose name became known only after it had been written, as generated code's may. Only a capture in
+ * progress has these: the reader of a .dfprofile applies them. */
+struct dfp_late_name {
+    uint32_t frame, replacement;
 };
 
 /* A stack is its leaf node. A cut one has a DFP_TRUNCATED_NAME frame as its root. */
@@ -293,6 +302,7 @@ struct dfp_profile {
     DFP_ARRAY(struct dfp_frame) frames;       /* from 1 */
     DFP_ARRAY(struct dfp_stack) stacks;       /* from 1 */
     DFP_ARRAY(struct dfp_source) sources;
+    DFP_ARRAY(struct dfp_late_name) late_names;
 
     DFP_ARRAY(struct dfp_process) processes; /* from 1 */
     DFP_ARRAY(struct dfp_thread) threads;    /* from 1 */

@@ -86,7 +86,17 @@ def test_the_manual_has_every_table_and_column():
                 for _, kind, payload in dfprofile.chunks(Path("written.dfprofile").read_bytes())]
     written = {table: len(columns) for payload in payloads
                for table, _, columns in dfprofile.sections(payload)}
-    assert written == {number: len(layout) or 1 for number, (_, _, layout) in dfprofile.TABLES.items()}
+    assert written == {number: len(layout) or 1 for number, (name, _, layout) in dfprofile.TABLES.items()
+                       if name != "late_name"}  # which reading applies, so only a recording has it
+
+
+def test_a_late_name_replaces_its_frame_in_earlier_samples():
+    file = recording()
+    compute(file, 0, 3, "unknown")
+    compute(file, 3, 10, "known")
+    file.flush().raw(section("late_name", 1, (0, varint(1)), (0, varint(2))), rows=1)
+    assert self_weights(file.save()) == {"known": 10}
+    assert folded(read("crafted.dfprofile")) == {("known",): 10}
 
 
 def test_the_example_in_the_manual():

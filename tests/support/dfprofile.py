@@ -101,6 +101,8 @@ class Profile:
         for place, numbers in enumerate(decode(rows, columns[:len(layout)]), first):
             row = self.to_values(layout, numbers + (0,) * len(layout), place)
             table[row["id"] if layout[0][0] == "id" else place] = row
+            if name == "late_name":
+                self.tables["frame"][row["frame"]] = self.tables["frame"][row["replacement"]]
             self.sums[1] += name == "scope"
             self.sums[2] += name == "sample"
             self.sums[3] += row.get("weight", 0)

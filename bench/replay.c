@@ -3,7 +3,8 @@
  *     replay FILE SAMPLES COMMAND...
  *
  * Each is unwound, attributed, named, compressed and written. Prints the CPU seconds of all its threads. */
-#include "collector/collector.h"
+#include "collector/events.h"
+#include "collector/start.h"
 
 #include <signal.h>
 #include <spawn.h>
@@ -47,8 +48,9 @@ static int attach(struct dfp_collector *c, pid_t pid, const char *path, struct d
     request.pid = pid;
     snprintf(request.artifact_path, sizeof request.artifact_path, "%s", path);
     dfp_collector_init(c);
-    c->consumers.sink.take = keep_and_take;
-    if (dfp_collector_start(c, &request, self.pid, err) < 0 || dfp_output_start(c, &request, &self, err) < 0)
+    c->hosts.consumers.sink.take = keep_and_take;
+    if (dfp_collector_start(c, &request, self.pid, err) < 0 ||
+        dfp_output_start(&c->outputs, &request, &self, err) < 0)
         return err->code;
     dfp_collector_go(c);
     return 0;
@@ -61,12 +63,12 @@ static void replay(struct dfp_collector *c, long count)
 
     for (long i = 1; i <= count; i++) {
         struct kept *sample = &kept.items[(uint32_t)rand_r(&seed) % kept.len];
-        c->now_ns += DFP_SECOND / SAMPLES_A_FLUSH;
-        sample->event.time_ns = c->origin_ns + c->now_ns - (uint64_t)rand_r(&seed) % 1000;
+        c->capture.now_ns += DFP_SECOND / SAMPLES_A_FLUSH;
+        sample->event.time_ns = c->capture.origin_ns + c->capture.now_ns - (uint64_t)rand_r(&seed) % 1000;
         sample->event.sample.user = &sample->user;
         dfp_take_event(c, &sample->event);
         if (i % SAMPLES_A_FLUSH == 0)
-            dfp_outputs_flush(c, c->open, DFP_FLUSH_CHUNK);
+            dfp_outputs_flush(&c->outputs, c->capture.open, DFP_FLUSH_CHUNK);
     }
 }
 
@@ -79,7 +81,7 @@ int main(int argc, char **argv)
     if (argc < 4 || posix_spawnp(&child, argv[3], NULL, NULL, argv + 3, environ) != 0)
         return 2;
     if (attach(&c, child, argv[1], &err) == 0) {
-        while (kept.len < KEPT && c.processes.len) {
+        while (kept.len < KEPT && c.tasks.processes.len) {
             usleep(10000);
             dfp_round(&c);
         }
@@ -93,7 +95,7 @@ int main(int argc, char **argv)
 
     uint64_t start_ns = dfp_clock_ns(CLOCK_PROCESS_CPUTIME_ID);
     replay(&c, strtol(argv[2], NULL, 10));
-    dfp_outputs_flush(&c, c.open, DFP_FLUSH_LAST);
+    dfp_outputs_flush(&c.outputs, c.capture.open, DFP_FLUSH_LAST);
     dfp_collector_deinit(&c);
     printf("%f\n", (double)(dfp_clock_ns(CLOCK_PROCESS_CPUTIME_ID) - start_ns) / 1e9);
     return 0;

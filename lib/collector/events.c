@@ -1,37 +1,35 @@
-#include "collector/collector.h"
+#include "collector/events.h"
 
-#include "base/text.h"
 #include "sampler/proc.h"
-
-#include <inttypes.h>
 
 enum { UNFLUSHED_BYTES = 1024 * 1024 };
 
 static void take_mapping(struct dfp_collector *c, const struct dfp_event *event, uint64_t time_ns)
 {
     const struct dfp_mapping *mapping = event->mapping;
-    struct dfp_live_process *process = dfp_need_thread(c, event->pid, event->tid, time_ns)->process;
+    struct dfp_live_process *process =
+        dfp_need_thread(&c->lifecycle, event->pid, event->tid, time_ns)->process;
 
     process->awaits_code = false;
     dfp_space_map(process->space, mapping->start, mapping->len, mapping->file_offset,
-                  dfp_binaries_find(c->binaries, mapping));
+                  dfp_binaries_find(c->stacks.binaries, mapping));
 }
 
 static void take_exec(struct dfp_collector *c, const struct dfp_event *event, uint64_t time_ns)
 {
-    struct dfp_live_process *process = dfp_find_process(c, event->pid);
+    struct dfp_live_process *process = dfp_find_process(&c->tasks, event->pid);
 
     if (process)
-        dfp_process_execs(c, process, event->name, time_ns);
+        dfp_process_execs(&c->lifecycle, process, event->name, time_ns);
     else
-        process = dfp_need_thread(c, event->pid, event->pid, time_ns)->process;
+        process = dfp_need_thread(&c->lifecycle, event->pid, event->pid, time_ns)->process;
     process->awaits_code = true;
 }
 
 /* The kernel also reports an exit when it takes the events off a setuid program, before it is mapped. */
 static void take_exit(struct dfp_collector *c, const struct dfp_event *event, uint64_t time_ns)
 {
-    struct dfp_live_thread *thread = dfp_find_thread(c, event->tid);
+    struct dfp_live_thread *thread = dfp_find_thread(&c->tasks, event->tid);
     struct dfp_proc_stat stat;
 
     if (!thread)
@@ -41,37 +39,38 @@ static void take_exit(struct dfp_collector *c, const struct dfp_event *event, ui
         dfp_note_usage(process, stat.usage);
     if (process->awaits_code)
         dfp_warn(
-            c,
+            &c->emitter,
             "%s is setuid or unreadable, so the kernel lets no one sample or time it this way; run it as "
             "root, or attach to it as root",
-            dfp_interned(&c->texts, process->name).text);
+            dfp_interned(&c->emitter.texts, process->name).text);
     if (!process->awaits_exec)
-        dfp_thread_ends(c, thread, time_ns);
+        dfp_thread_ends(&c->lifecycle, thread, time_ns);
 }
 
 static void take_gap(struct dfp_collector *c, const struct dfp_event *event, uint64_t time_ns)
 {
-    uint64_t since_ns = dfp_capture_ns(c, event->gap.since_ns);
+    uint64_t since_ns = dfp_capture_ns(&c->capture, event->gap.since_ns);
 
     if (event->channel == DFP_CHANNEL_TASKS) {
-        c->missed_tasks = true;
-        c->next_sweep_ns = 0;
-        dfp_each (process, &c->processes) {
+        c->sweeper.missed_tasks = true;
+        c->sweeper.next_sweep_ns = 0;
+        dfp_each (process, &c->tasks.processes) {
             (*process)->awaits_code = false;
             if (!(*process)->awaits_exec)
-                dfp_read_maps(c, *process);
+                dfp_read_maps(&c->tasks, *process);
         }
-        dfp_emit_notice(c, since_ns, time_ns,
+        dfp_emit_notice(&c->emitter, c->capture.open, since_ns, time_ns,
                         "the collector fell behind and missed news of threads and libraries; "
                         "those that were gone by then have no names");
     } else if (event->channel == DFP_CHANNEL_SAMPLES) {
-        dfp_emit_notice(c, since_ns, time_ns, "samples were lost here, because the collector fell behind");
+        dfp_emit_notice(&c->emitter, c->capture.open, since_ns, time_ns,
+                        "samples were lost here, because the collector fell behind");
     } else if (event->channel == DFP_CHANNEL_SWITCHES) {
-        dfp_emit_notice(c, since_ns, time_ns,
+        dfp_emit_notice(&c->emitter, c->capture.open, since_ns, time_ns,
                         "context switches were lost here, because the collector fell behind, so the waits "
                         "and the counts of switches are unreliable in this stretch");
     } else if (event->channel == DFP_CHANNEL_BLOCK_IO) {
-        dfp_emit_notice(c, since_ns, time_ns,
+        dfp_emit_notice(&c->emitter, c->capture.open, since_ns, time_ns,
                         "disk requests were lost here, because the collector fell behind");
     }
 }
@@ -79,59 +78,62 @@ static void take_gap(struct dfp_collector *c, const struct dfp_event *event, uin
 /* A thread can still be switched after its exit was told, so none is added here. */
 static void take_extra(struct dfp_collector *c, const struct dfp_event *event)
 {
-    struct dfp_live_thread *thread = dfp_find_thread(c, event->tid);
+    struct dfp_live_thread *thread = dfp_find_thread(&c->tasks, event->tid);
 
     if (event->type == DFP_EVENT_THROTTLE)
         return;
-    if (c->waiting && event->channel < DFP_CHANNEL_COUNTERS)
-        dfp_waits_take(c, thread, event);
-    if (thread && c->settings.counters &&
+    if (c->waits && event->channel < DFP_CHANNEL_COUNTERS)
+        dfp_waits_take(c->waits, thread, event);
+    if (thread && c->capture.settings.counters &&
         (event->channel == DFP_CHANNEL_SWITCHES || event->channel >= DFP_CHANNEL_COUNTERS))
-        dfp_counters_take(c, thread, event);
+        dfp_counters_take(&c->counters, thread, event);
 }
 
 static void take_from_kernel(struct dfp_collector *c, const struct dfp_event *event)
 {
-    uint64_t time_ns = dfp_capture_ns(c, event->time_ns);
+    uint64_t time_ns = dfp_capture_ns(&c->capture, event->time_ns);
 
     if (event->type == DFP_EVENT_GAP)
         take_gap(c, event, time_ns);
     else if (event->channel >= DFP_CHANNEL_SWITCHES)
         take_extra(c, event);
     else if (event->type == DFP_EVENT_THROTTLE)
-        c->figures.stats[DFP_STAT_THROTTLES]++;
+        c->capture.figures.stats[DFP_STAT_THROTTLES]++;
     else if (event->pid <= 0 || event->tid <= 0) /* it is in a pid namespace that we cannot see into */
         return;
     else if (event->type == DFP_EVENT_SAMPLE)
-        dfp_take_sample(c, dfp_need_thread(c, event->pid, event->tid, time_ns), event);
+        dfp_take_sample(&c->samples, dfp_need_thread(&c->lifecycle, event->pid, event->tid, time_ns), event);
     else if (event->type == DFP_EVENT_MAP)
         take_mapping(c, event, time_ns);
     else if (event->type == DFP_EVENT_FORK)
-        dfp_thread_born(c, dfp_find_thread(c, event->parent.tid), event->pid, event->tid, time_ns);
+        dfp_thread_born(&c->lifecycle, dfp_find_thread(&c->tasks, event->parent.tid), event->pid, event->tid,
+                        time_ns);
     else if (event->type == DFP_EVENT_EXEC)
         take_exec(c, event, time_ns);
     else if (event->type == DFP_EVENT_RENAME)
-        dfp_thread_renamed(c, dfp_need_thread(c, event->pid, event->tid, time_ns), event->name, time_ns);
+        dfp_thread_renamed(&c->tasks, dfp_need_thread(&c->lifecycle, event->pid, event->tid, time_ns),
+                           event->name, time_ns);
     else if (event->type == DFP_EVENT_EXIT)
         take_exit(c, event, time_ns);
 }
 
-static void take_last_word(struct dfp_collector *c, struct dfp_live_thread *thread,
-                           const struct dfp_event *event)
+static void take_ring_end(struct dfp_collector *c, struct dfp_live_thread *thread,
+                          const struct dfp_event *event)
 {
-    uint64_t time_ns = dfp_capture_ns(c, event->time_ns);
+    uint64_t time_ns = dfp_capture_ns(&c->capture, event->time_ns);
 
-    dfp_close_thread_scopes(c, thread, time_ns);
+    dfp_close_thread_scopes(&c->markers, thread, time_ns);
     if (event->type == DFP_EVENT_DAMAGE) {
-        c->figures.stats[DFP_STAT_LOST_MARKERS]++;
-        dfp_warn(c, "the program wrote over the shared memory of a thread, whose later markers are lost; "
-                    "look for a stray write in it");
+        c->capture.figures.stats[DFP_STAT_LOST_MARKERS]++;
+        dfp_warn(&c->emitter,
+                 "the program wrote over the shared memory of a thread, whose later markers are lost; "
+                 "look for a stray write in it");
         return;
     }
     thread->consumers[DFP_RING_MARKERS] = NULL;
     dfp_consumer_close(event->consumer);
-    if (c->sampler == DFP_SAMPLER_NONE && thread->process->threads.len > 1)
-        dfp_thread_ends(c, thread, time_ns);
+    if (c->capture.sampler == DFP_SAMPLER_NONE && thread->process->threads.len > 1)
+        dfp_thread_ends(&c->lifecycle, thread, time_ns);
 }
 
 void dfp_take_event(void *collector, const struct dfp_event *event)
@@ -140,44 +142,47 @@ void dfp_take_event(void *collector, const struct dfp_event *event)
     struct dfp_live_thread *thread = event->consumer ? event->consumer->owner : NULL;
 
     if (thread && event->type >= DFP_EVENT_NAME && event->type <= DFP_EVENT_LOST_MARKER)
-        dfp_take_marker(c, thread, event);
+        dfp_take_marker(&c->markers, thread, event);
     else if (!event->consumer)
         take_from_kernel(c, event);
     else if (event->type == DFP_EVENT_HELLO)
-        dfp_greet(c, event->consumer, dfp_capture_ns(c, event->time_ns));
+        dfp_take_introduction(&c->introductions, event->consumer,
+                              dfp_capture_ns(&c->capture, event->time_ns));
     else if (thread && event->type == DFP_EVENT_SAMPLE)
-        dfp_take_sample(c, thread, event);
+        dfp_take_sample(&c->samples, thread, event);
     else if (thread)
-        take_last_word(c, thread, event);
+        take_ring_end(c, thread, event);
 
-    if (c->jobs.filling.len > DFP_BATCH_BYTES) {
-        dfp_send_jobs(c);
+    if (c->emitter.jobs.filling.len > DFP_BATCH_BYTES) {
+        dfp_send_jobs(&c->emitter);
         /* A flush looks at every scope that is kept, so it waits for rows in proportion. */
-        if (c->unflushed_bytes > UNFLUSHED_BYTES + (size_t)c->scopes.len * 16)
-            dfp_outputs_relieve(c);
+        if (c->emitter.unflushed_bytes > UNFLUSHED_BYTES + (size_t)c->scopes.all.len * 16)
+            dfp_outputs_relieve(&c->outputs);
     }
-}
-
-/* Which figures such a loss touched is not known, so all that it could have are flagged. */
-static void flag_untold_losses(struct dfp_collector *c)
-{
-    uint64_t untold = c->consumers.tallies[DFP_LOSS_UNTOLD] + dfp_control(c)->lost_markers;
-
-    for (uint32_t i = 0; untold != c->untold_losses && i < c->scopes.len; i++)
-        if (c->scopes.items[i]->open)
-            c->scopes.items[i]->flags |= DFP_SCOPE_LOST_EVENTS;
-    c->untold_losses = untold;
 }
 
 void dfp_round(struct dfp_collector *c)
 {
-    uint64_t horizon_ns = dfp_ticks_read(&c->consumers.ticks);
+    uint64_t horizon_ns = dfp_ticks_read(&c->hosts.consumers.ticks);
 
-    c->now_ns = dfp_capture_ns(c, horizon_ns);
-    dfp_consumers_gather(&c->consumers, &c->order);
-    if (c->perf)
-        dfp_perf_gather(c->perf, &c->order);
-    flag_untold_losses(c);
+    c->capture.now_ns = dfp_capture_ns(&c->capture, horizon_ns);
+    dfp_consumers_gather(&c->hosts.consumers, &c->order);
+    if (c->capture.perf)
+        dfp_perf_gather(c->capture.perf, &c->order);
+    /* Which figures such a loss touched is not known, so all that it could have are flagged. */
+    if (dfp_hosts_lost_markers(&c->hosts))
+        dfp_scopes_doubt(&c->scopes);
     dfp_order_run(&c->order, horizon_ns);
-    dfp_control(c)->heartbeat++;
+    ++*dfp_hosts_heartbeat(&c->hosts);
+}
+
+void dfp_sweep(struct dfp_collector *c)
+{
+    dfp_hosts_admit_refused(&c->hosts);
+    dfp_round(c);
+    if (c->capture.perf)
+        dfp_perf_tell_gaps(c->capture.perf);
+    dfp_sweep_mark(&c->sweeper);
+    dfp_round(c);
+    dfp_sweep_end_marked(&c->sweeper);
 }

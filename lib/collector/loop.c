@@ -1,5 +1,9 @@
-#include "collector/collector.h"
+#include "collector/loop.h"
 
+#include "collector/events.h"
+#include "collector/hosts/socket.h"
+#include "collector/requests.h"
+#include "collector/start.h"
 #include "sampler/proc.h"
 
 #include <fcntl.h>
@@ -44,7 +48,7 @@ static void watch_everything(struct dfp_collector *c)
     pthread_t relay;
     sigset_t endings;
 
-    doorbell = (struct doorbell){&dfp_control(c)->doorbell, eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
+    doorbell = (struct doorbell){dfp_hosts_doorbell(&c->hosts), eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
     if (pthread_create(&relay, NULL, relay_doorbell, NULL) == 0)
         pthread_detach(relay);
     watch(c, doorbell.eventfd, THE_DOORBELL, EPOLLIN | EPOLLET);
@@ -54,16 +58,20 @@ static void watch_everything(struct dfp_collector *c)
     sigaddset(&endings, SIGTERM);
     sigaddset(&endings, SIGINT);
     watch(c, signalfd(-1, &endings, SFD_CLOEXEC), A_SIGNAL, EPOLLIN);
-    if (c->root_pid != c->launcher)
-        watch(c, (int)syscall(SYS_pidfd_open, c->root_pid, 0), THE_ROOT, EPOLLIN | EPOLLONESHOT);
-    if (c->launcher)
-        watch(c, (int)syscall(SYS_pidfd_open, c->launcher, 0), THE_LAUNCHER, EPOLLIN | EPOLLONESHOT);
+    if (c->capture.root_pid != c->capture.launcher)
+        watch(c, (int)syscall(SYS_pidfd_open, c->capture.root_pid, 0), THE_ROOT, EPOLLIN | EPOLLONESHOT);
+    if (c->capture.launcher)
+        watch(c, (int)syscall(SYS_pidfd_open, c->capture.launcher, 0), THE_LAUNCHER, EPOLLIN | EPOLLONESHOT);
 }
 
 static void serve_or_watch(struct dfp_collector *c, int fd)
 {
-    if (fd >= 0 && !dfp_serve(c, fd))
+    struct dfp_exchange *exchange = NULL;
+
+    if (fd >= 0 && !dfp_socket_receive(fd, &exchange))
         watch(c, fd, A_CONNECTION, EPOLLIN | EPOLLONESHOT);
+    if (exchange)
+        dfp_serve(c, exchange);
 }
 
 static void handle(struct dfp_collector *c, uint64_t about)
@@ -80,11 +88,11 @@ static void handle(struct dfp_collector *c, uint64_t about)
         break;
     case A_SIGNAL:
         dfp_sweep(c);
-        dfp_outputs_flush(c, c->open, DFP_FLUSH_LAST);
+        dfp_outputs_flush(&c->outputs, c->capture.open, DFP_FLUSH_LAST);
         break;
     case THE_ROOT:
     case THE_LAUNCHER:
-        c->next_sweep_ns = 0;
+        c->sweeper.next_sweep_ns = 0;
         break;
     case A_RING:
     case THE_DOORBELL:
@@ -92,59 +100,42 @@ static void handle(struct dfp_collector *c, uint64_t about)
     }
 }
 
-/* Ends the outputs that nothing is left to feed or to end. */
-static void end_deserted_outputs(struct dfp_collector *c, bool swept)
+/* Gives the outputs that end with it: an attached capture has no other end. */
+static dfp_outputs notice_launcher_gone(struct dfp_collector *c)
 {
-    dfp_outputs ending = 0;
-
-    if (swept && c->launcher && !dfp_proc_is_running(c->launcher)) {
-        c->launcher = 0;
-        ending = c->attached ? c->first : 0;
-    }
-    dfp_each_output (slot, c->open & ~(c->launcher ? c->first : 0)) {
-        dfp_outputs bit = (dfp_outputs)1 << slot;
-        if (bit & c->of_operations ? !dfp_find_process(c, c->outputs[slot].owner)
-                                   : !dfp_outputs_users(c, bit))
-            ending |= bit;
-    }
-    dfp_outputs_flush(c, ending, c->begun ? DFP_FLUSH_LAST : DFP_FLUSH_ABANDON);
+    if (!c->capture.launcher || dfp_proc_is_running(c->capture.launcher))
+        return 0;
+    c->capture.launcher = 0;
+    return c->capture.attached ? c->capture.first : 0;
 }
 
 static void do_what_is_due(struct dfp_collector *c)
 {
-    bool sweeps = dfp_capture_ns(c, dfp_now_ns()) >= c->next_sweep_ns;
+    bool sweeps = dfp_capture_ns(&c->capture, dfp_now_ns()) >= c->sweeper.next_sweep_ns;
 
     /* Set again while the rings are being read, it brings the next round at once. */
-    dfp_control(c)->doorbell = 0;
+    *doorbell.word = 0;
     if (sweeps)
         dfp_sweep(c);
     else
         dfp_round(c);
-    if (c->sampler == DFP_SAMPLER_TIMER && c->now_ns >= c->next_glance_ns)
-        dfp_glance(c);
-    if (c->waiting)
-        dfp_waits_poll(c);
-    end_deserted_outputs(c, sweeps);
-    if (c->begun && c->now_ns >= c->next_piece_ns) {
-        dfp_outputs_flush(c, c->first, DFP_FLUSH_PIECE);
-        c->next_piece_ns += (c->now_ns - c->next_piece_ns) / c->settings.rotate_ns * c->settings.rotate_ns +
-                            c->settings.rotate_ns;
-    }
-    if (c->begun && c->now_ns >= c->next_flush_ns)
-        dfp_outputs_flush(c, c->open, DFP_FLUSH_CHUNK);
+    if (c->capture.sampler == DFP_SAMPLER_TIMER && c->capture.now_ns >= c->sweeper.next_scan_ns)
+        dfp_scan_for_threads(&c->sweeper);
+    if (c->waits)
+        dfp_waits_poll(c->waits);
+    dfp_outputs_do_what_is_due(&c->outputs, sweeps ? notice_launcher_gone(c) : 0);
     if (sweeps) /* so that naming keeps up, and little is left for the end */
-        dfp_send_jobs(c);
+        dfp_send_jobs(&c->emitter);
 }
 
 static int time_to_wait_ms(const struct dfp_collector *c)
 {
-    uint64_t due_ns = c->next_sweep_ns, now_ns = dfp_capture_ns(c, dfp_now_ns());
+    uint64_t due_ns = c->sweeper.next_sweep_ns, now_ns = dfp_capture_ns(&c->capture, dfp_now_ns());
 
-    if (c->sampler == DFP_SAMPLER_TIMER)
-        due_ns = DFP_MIN(due_ns, c->next_glance_ns);
-    if (c->begun)
-        due_ns = DFP_MIN(due_ns, DFP_MIN(c->next_flush_ns, c->next_piece_ns));
-    return due_ns <= now_ns || dfp_control(c)->doorbell ? 0 : (int)((due_ns - now_ns + DFP_MS - 1) / DFP_MS);
+    if (c->capture.sampler == DFP_SAMPLER_TIMER)
+        due_ns = DFP_MIN(due_ns, c->sweeper.next_scan_ns);
+    due_ns = DFP_MIN(due_ns, dfp_outputs_due_ns(&c->outputs));
+    return due_ns <= now_ns || *doorbell.word ? 0 : (int)((due_ns - now_ns + DFP_MS - 1) / DFP_MS);
 }
 
 void dfp_collect(int first_request_fd)
@@ -153,15 +144,15 @@ void dfp_collect(int first_request_fd)
 
     fcntl(first_request_fd, F_SETFD, FD_CLOEXEC);
     dfp_collector_init(c);
-    dfp_serve(c, first_request_fd);
-    if (c->open)
+    serve_or_watch(c, first_request_fd);
+    if (c->capture.open)
         watch_everything(c);
-    while (c->open) {
+    while (c->capture.open) {
         struct epoll_event events[EVENTS_AT_ONCE];
         int count = epoll_wait(c->epoll, events, EVENTS_AT_ONCE, time_to_wait_ms(c));
-        for (int i = 0; i < count && c->open; i++)
+        for (int i = 0; i < count && c->capture.open; i++)
             handle(c, events[i].data.u64);
-        if (c->open)
+        if (c->capture.open)
             do_what_is_due(c);
     }
     dfp_collector_deinit(c);

@@ -37,7 +37,7 @@ void dfp_ask_for_prompt_turns(void)
                               .sched_runtime = SLICE_NS};
 
     syscall(SYS_sched_setattr, 0, &attr, 0);
-    /* The scribe inherits this too: left waiting with the address space locked, it holds up the rings. */
+    /* The encoder inherits this too: left waiting with the address space locked, it holds up the rings. */
     setpriority(PRIO_PROCESS, 0, inherited - NICE_STEPS);
     raise_own_group(getpriority(PRIO_PROCESS, 0));
 }

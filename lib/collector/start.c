@@ -1,6 +1,9 @@
-#include "collector/collector.h"
+#include "collector/start.h"
 
-#include "collector/scribe.h"
+#include "collector/events.h"
+#include "collector/hosts/invite.h"
+#include "collector/hosts/socket.h"
+#include "collector/write/encoder.h"
 #include "dfprof.h"
 #include "sampler/proc.h"
 
@@ -17,30 +20,31 @@ static uint64_t period_for(uint32_t hz)
 
 static int open_perf(struct dfp_collector *c, const struct dfp_request *request, struct dfp_error *err)
 {
-    struct dfp_perf_plan plan = {.pid = request->pid ? request->pid : c->root_pid,
+    struct dfp_perf_plan plan = {.pid = request->pid ? request->pid : c->capture.root_pid,
                                  .from_exec = request->origin == DFP_FROM_LAUNCHER,
                                  .only_children = request->origin == DFP_FROM_LAUNCHER && !request->pid,
-                                 .thread_rings = c->settings.thread_rings,
-                                 .stack_bytes = c->settings.stack_bytes,
-                                 .sink = c->consumers.sink,
+                                 .thread_rings = c->capture.settings.thread_rings,
+                                 .stack_bytes = c->capture.settings.stack_bytes,
+                                 .sink = c->hosts.consumers.sink,
                                  .epoll = c->epoll};
     long highest_hz = dfp_proc_number(DFP_MAX_RATE_PATH, DFP_MAX_HZ);
-    uint32_t hz = highest_hz > 0 && highest_hz < c->hz ? (uint32_t)highest_hz : c->hz;
+    uint32_t hz = highest_hz > 0 && highest_hz < c->capture.hz ? (uint32_t)highest_hz : c->capture.hz;
 
     plan.period_ns = period_for(hz);
     if (dfp_perf_probe(&plan.access, err) < 0)
         return err->code;
-    if (c->waiting)
-        dfp_waits_plan(c, &plan);
-    dfp_counters_plan(c, &plan);
-    if (dfp_perf_open(&plan, &c->perf, err) < 0)
+    if (c->waits)
+        dfp_waits_plan(c->waits, &plan);
+    dfp_counters_plan(&c->counters, &plan);
+    if (dfp_perf_open(&plan, &c->capture.perf, err) < 0)
         return err->code;
-    if (hz < c->hz)
-        dfp_warn(c, "sampling at %u Hz and not %u, which is above kernel.perf_event_max_sample_rate", hz,
-                 c->hz);
-    c->sampler = DFP_SAMPLER_PERF;
-    c->period_ns = plan.period_ns;
-    c->kernel_samples = plan.access.kernel;
+    if (hz < c->capture.hz)
+        dfp_warn(&c->emitter,
+                 "sampling at %u Hz and not %u, which is above kernel.perf_event_max_sample_rate", hz,
+                 c->capture.hz);
+    c->capture.sampler = DFP_SAMPLER_PERF;
+    c->capture.period_ns = plan.period_ns;
+    c->capture.kernel_samples = plan.access.kernel;
     return 0;
 }
 
@@ -50,43 +54,43 @@ static void use_timer(struct dfp_collector *c, const struct dfp_error *refusal)
     struct timespec tick = {0};
 
     clock_getres(CLOCK_MONOTONIC_COARSE, &tick);
-    c->sampler = DFP_SAMPLER_TIMER;
-    c->period_ns = DFP_MAX(period_for(c->hz), (uint64_t)tick.tv_nsec);
-    dfp_control(c)->timer_period_ns = c->period_ns;
-    dfp_control(c)->stack_bytes = c->settings.stack_bytes;
+    c->capture.sampler = DFP_SAMPLER_TIMER;
+    c->capture.period_ns = DFP_MAX(period_for(c->capture.hz), (uint64_t)tick.tv_nsec);
     if (refusal)
-        dfp_warn(c, "%s, so CPU timers sample instead, at %.0f Hz; %s", refusal->cause,
-                 (double)DFP_SECOND / (double)c->period_ns, refusal->remedy);
+        dfp_warn(&c->emitter, "%s, so CPU timers sample instead, at %.0f Hz; %s", refusal->cause,
+                 (double)DFP_SECOND / (double)c->capture.period_ns, refusal->remedy);
 }
 
 static int choose_sampler(struct dfp_collector *c, const struct dfp_request *request, struct dfp_error *err)
 {
-    enum dfp_sampler_choice choice = request->flags & DF_MARKERS_ONLY ? DFP_CHOOSE_NONE : c->settings.sampler;
+    enum dfp_sampler_choice choice =
+        request->flags & DF_MARKERS_ONLY ? DFP_CHOOSE_NONE : c->capture.settings.sampler;
 
-    if (choice == DFP_CHOOSE_TIMER && c->attached)
+    if (choice == DFP_CHOOSE_TIMER && c->capture.attached)
         return dfp_fail(err, -EINVAL, "use perf events, or start the program under 'dfprof record'",
                         "the timer cannot attach to a running process");
     if (choice == DFP_CHOOSE_TIMER)
         use_timer(c, NULL);
     if (choice == DFP_CHOOSE_TIMER || choice == DFP_CHOOSE_NONE || open_perf(c, request, err) == 0)
         return 0;
-    if (choice == DFP_CHOOSE_PERF || c->attached)
+    if (choice == DFP_CHOOSE_PERF || c->capture.attached)
         return err->code;
     use_timer(c, err);
     return 0;
 }
 
-static void meet_root(struct dfp_collector *c, const struct dfp_request *request)
+static void add_root(struct dfp_collector *c, const struct dfp_request *request)
 {
-    struct dfp_live_process *process = dfp_need_thread(c, c->root_pid, c->root_pid, 0)->process;
+    struct dfp_live_process *process =
+        dfp_need_thread(&c->lifecycle, c->capture.root_pid, c->capture.root_pid, 0)->process;
     struct dfp_proc_stat stat = {0};
 
-    c->kept_program = request->has_keeper && !c->attached ? process->id : 0;
-    dfp_proc_stat(c->root_pid, &stat);
-    c->usage_before = c->attached ? stat.usage : request->usage;
-    dfp_note_usage(process, c->usage_before);
-    if (c->perf)
-        dfp_sweep_threads(c, process, 0);
+    c->tasks.kept_program = request->has_keeper && !c->capture.attached ? process->id : 0;
+    dfp_proc_stat(c->capture.root_pid, &stat);
+    c->tasks.usage_before = c->capture.attached ? stat.usage : request->usage;
+    dfp_note_usage(process, c->tasks.usage_before);
+    if (c->capture.perf)
+        dfp_sweep_threads(&c->sweeper, process, 0);
 }
 
 static int check_root(const struct dfp_collector *c, struct dfp_error *err)
@@ -96,84 +100,134 @@ static int check_root(const struct dfp_collector *c, struct dfp_error *err)
     if (readlink("/proc/self", own, sizeof own - 1) < 0 || strtol(own, NULL, 10) != getpid())
         return dfp_fail(err, -ENOENT, "mount one, as with 'unshare --mount-proc'",
                         "/proc is missing, or belongs to another pid namespace");
-    if (!c->attached)
+    if (!c->capture.attached)
         return 0;
-    if (!dfp_proc_is_running(c->root_pid))
-        return dfp_perf_refused_for(c->root_pid, -ESRCH, err);
-    dfp_proc_read(status, sizeof status, "/proc/%d/status", c->root_pid);
+    if (!dfp_proc_is_running(c->capture.root_pid))
+        return dfp_perf_refused_for(c->capture.root_pid, -ESRCH, err);
+    dfp_proc_read(status, sizeof status, "/proc/%d/status", c->capture.root_pid);
     const char *group = strstr(status, "\nTgid:");
-    long pid = group ? strtol(group + 6, NULL, 10) : c->root_pid;
-    return pid == c->root_pid ? 0
-                              : dfp_fail(err, -EINVAL, "give the number of the process",
-                                         "%d is a thread of process %ld", c->root_pid, pid);
+    long pid = group ? strtol(group + 6, NULL, 10) : c->capture.root_pid;
+    return pid == c->capture.root_pid ? 0
+                                      : dfp_fail(err, -EINVAL, "give the number of the process",
+                                                 "%d is a thread of process %ld", c->capture.root_pid, pid);
+}
+
+static void join_parts(struct dfp_collector *c)
+{
+    c->tasks = (struct dfp_tasks){.capture = &c->capture, .emitter = &c->emitter};
+    c->scopes = (struct dfp_scopes){.capture = &c->capture, .emitter = &c->emitter};
+    c->stacks = (struct dfp_stacks){.capture = &c->capture, .emitter = &c->emitter, .tasks = &c->tasks};
+    c->samples = (struct dfp_samples){
+        .capture = &c->capture, .emitter = &c->emitter, .scopes = &c->scopes, .stacks = &c->stacks};
+    c->counters =
+        (struct dfp_counters){.capture = &c->capture, .emitter = &c->emitter, .samples = &c->samples};
+    c->hosts = (struct dfp_hosts){.capture = &c->capture, .emitter = &c->emitter};
+    c->markers = (struct dfp_markers){.capture = &c->capture,
+                                      .emitter = &c->emitter,
+                                      .tasks = &c->tasks,
+                                      .scopes = &c->scopes,
+                                      .stacks = &c->stacks,
+                                      .consumers = &c->hosts.consumers};
+    c->lifecycle = (struct dfp_lifecycle){.capture = &c->capture,
+                                          .emitter = &c->emitter,
+                                          .tasks = &c->tasks,
+                                          .scopes = &c->scopes,
+                                          .stacks = &c->stacks,
+                                          .markers = &c->markers};
+    c->sweeper = (struct dfp_sweeper){
+        .capture = &c->capture, .emitter = &c->emitter, .tasks = &c->tasks, .lifecycle = &c->lifecycle};
+    c->introductions = (struct dfp_introductions){.capture = &c->capture,
+                                                  .tasks = &c->tasks,
+                                                  .scopes = &c->scopes,
+                                                  .hosts = &c->hosts,
+                                                  .markers = &c->markers,
+                                                  .lifecycle = &c->lifecycle,
+                                                  .sweeper = &c->sweeper};
+    c->meter = (struct dfp_meter){.capture = &c->capture,
+                                  .tasks = &c->tasks,
+                                  .samples = &c->samples,
+                                  .counters = &c->counters,
+                                  .hosts = &c->hosts};
+    c->outputs = (struct dfp_output_table){.capture = &c->capture,
+                                           .emitter = &c->emitter,
+                                           .tasks = &c->tasks,
+                                           .scopes = &c->scopes,
+                                           .samples = &c->samples,
+                                           .hosts = &c->hosts,
+                                           .markers = &c->markers,
+                                           .meter = &c->meter};
+}
+
+/* The parts that only some captures have. */
+static void open_optional_parts(struct dfp_collector *c)
+{
+    if (c->capture.with_waits)
+        c->markers.waits = c->lifecycle.waits = c->outputs.waits = c->waits =
+            dfp_waits_open(&c->tasks, &c->samples);
+    if (c->capture.settings.keep_slower_than_ns)
+        c->scopes.summaries = dfp_summaries_open(&c->capture, &c->emitter, &c->scopes.last_serial);
 }
 
 void dfp_collector_init(struct dfp_collector *c)
 {
     *c = (struct dfp_collector){.listener = -1, .epoll = epoll_create1(EPOLL_CLOEXEC)};
-    c->consumers.pool = &c->pool;
-    c->consumers.sink = (struct dfp_sink){dfp_take_event, c};
-    dfp_ticks_init(&c->consumers.ticks);
-    dfp_jobs_init(&c->jobs);
-    c->binaries = dfp_binaries_open(&c->settings.symbols);
-    c->unwinder = dfp_unwinder_open(c->binaries);
+    join_parts(c);
+    dfp_emitter_init(&c->emitter);
+    dfp_stacks_init(&c->stacks);
+    dfp_hosts_init(&c->hosts, (struct dfp_sink){dfp_take_event, c});
 }
 
 int dfp_collector_start(struct dfp_collector *c, const struct dfp_request *request, pid_t peer,
                         struct dfp_error *err)
 {
-    c->attached = request->origin == DFP_FROM_ATTACH;
-    c->launcher = request->origin >= DFP_FROM_LAUNCHER ? peer : 0;
-    c->root_pid = c->attached ? request->pid : peer;
-    if (dfp_settings_read(&c->settings, request->origin < DFP_FROM_VARIABLES, err) < 0 ||
-        check_root(c, err) < 0 || dfp_pool_create(&c->pool, err) < 0 || dfp_listen(c, err) < 0)
+    c->capture.attached = request->origin == DFP_FROM_ATTACH;
+    c->capture.launcher = request->origin >= DFP_FROM_LAUNCHER ? peer : 0;
+    c->capture.root_pid = c->capture.attached ? request->pid : peer;
+    if (dfp_settings_read(&c->capture.settings, request->origin < DFP_FROM_VARIABLES, err) < 0 ||
+        check_root(c, err) < 0 || dfp_hosts_open(&c->hosts, err) < 0 ||
+        (c->listener = dfp_socket_listen(dfp_hosts_address(&c->hosts).token, err)) < 0)
         return err->code;
-    c->hz = request->sample_hz ? DFP_MIN(request->sample_hz, DFP_MAX_HZ) : c->settings.hz;
-    c->waits = c->settings.waits || request->flags & DF_WAITS;
-    c->waiting = c->waits ? dfp_waits_open() : NULL;
-    c->summaries = c->settings.keep_slower_than_ns ? dfp_summaries_open() : NULL;
+    c->emitter.heartbeat = dfp_hosts_heartbeat(&c->hosts);
+    c->capture.rank = dfp_hosts_address(&c->hosts).rank;
+    c->capture.hz = request->sample_hz ? DFP_MIN(request->sample_hz, DFP_MAX_HZ) : c->capture.settings.hz;
+    c->capture.with_waits = c->capture.settings.waits || request->flags & DF_WAITS;
+    open_optional_parts(c);
     if (choose_sampler(c, request, err) < 0)
         return err->code;
-    if (!(c->scribe = dfp_scribe_start(&c->jobs, c->binaries)))
+    if (!(c->encoder = dfp_encoder_start(&c->emitter.jobs, c->stacks.binaries)))
         return dfp_fail(err, -EAGAIN, "check 'ulimit -u' and 'ulimit -v'",
                         "the collector cannot start a thread");
 
-    struct dfp_control *control = dfp_control(c);
-    control->root_pid = c->root_pid;
-    control->ticks_are_tsc = c->consumers.ticks.are_tsc;
-    control->sees_tasks = c->perf != NULL;
-    control->reads_stacks = c->waits;
-    if (c->sampler != DFP_SAMPLER_NONE)
-        dfp_emit_series(c, DFP_SERIES_CPU, "samples", c->period_ns, DFP_SERIES_TIMED);
-    if (c->waiting)
-        dfp_waits_start(c);
-    dfp_counters_start(c);
-    dfp_cgroup_init(&c->cgroup, c->root_pid);
+    dfp_hosts_announce(&c->hosts);
+    if (c->capture.sampler != DFP_SAMPLER_NONE)
+        dfp_emit_series(&c->emitter, DFP_SERIES_CPU, "samples", c->capture.period_ns, DFP_SERIES_TIMED);
+    if (c->waits)
+        dfp_waits_start(c->waits, c->epoll);
+    dfp_counters_start(&c->counters);
+    dfp_cgroup_init(&c->meter.cgroup, c->capture.root_pid);
     if (request->origin != DFP_FROM_LAUNCHER)
-        meet_root(c, request);
+        add_root(c, request);
     return 0;
 }
 
 void dfp_collector_go(struct dfp_collector *c)
 {
-    c->origin_ns = dfp_now_ns();
-    c->start_unix_ns = (int64_t)dfp_clock_ns(CLOCK_REALTIME);
-    c->machine_before = dfp_proc_machine_time();
-    c->next_piece_ns = c->settings.rotate_ns ? c->settings.rotate_ns : DFP_NEVER;
-    if (c->perf) {
-        dfp_perf_enable(c->perf);
-        c->cpu_before_ns = dfp_perf_totals(c->perf, DFP_CHANNEL_TASKS).count;
+    c->capture.origin_ns = dfp_now_ns();
+    c->capture.start_unix_ns = (int64_t)dfp_clock_ns(CLOCK_REALTIME);
+    c->meter.machine_before = dfp_proc_machine_time();
+    c->outputs.next_piece_ns = c->capture.settings.rotate_ns ? c->capture.settings.rotate_ns : DFP_NEVER;
+    if (c->capture.perf) {
+        dfp_perf_enable(c->capture.perf);
+        c->capture.cpu_before_ns = dfp_perf_totals(c->capture.perf, DFP_CHANNEL_TASKS).count;
     }
-    if (c->attached)
-        dfp_invite(c, c->root_pid);
+    if (c->capture.attached)
+        dfp_invite(&c->hosts, c->capture.root_pid);
 }
 
 void dfp_collector_stop(struct dfp_collector *c)
 {
-    if (!dfp_control(c))
-        return;
-    dfp_control(c)->ended = true;
-    dfp_each (process, &c->processes)
+    dfp_hosts_dismiss(&c->hosts);
+    dfp_each (process, &c->tasks.processes)
         if ((*process)->orders)
             dfp_consumer_order((*process)->orders, DFP_ORDER_QUIT);
     if (c->listener >= 0)
@@ -184,31 +238,24 @@ void dfp_collector_stop(struct dfp_collector *c)
 void dfp_collector_deinit(struct dfp_collector *c)
 {
     dfp_collector_stop(c);
-    dfp_perf_close(c->perf);
-    c->perf = NULL;
-    if (c->scribe) {
-        dfp_emit(c, DFP_JOB_QUIT, 0, 0);
-        dfp_send_jobs(c);
-        dfp_scribe_join(c->scribe, &dfp_control(c)->heartbeat);
+    dfp_perf_close(c->capture.perf);
+    c->capture.perf = NULL;
+    if (c->encoder) {
+        dfp_emit(&c->emitter, DFP_JOB_QUIT, 0, 0);
+        dfp_send_jobs(&c->emitter);
+        dfp_encoder_join(c->encoder, c->emitter.heartbeat);
     }
-    while (c->processes.len)
-        dfp_process_ends(c, *dfp_last(&c->processes), c->now_ns);
-    dfp_array_free(&c->processes);
-    dfp_array_free(&c->threads);
-    dfp_map_free(&c->processes_by_pid);
-    dfp_map_free(&c->threads_by_tid);
-    dfp_scopes_deinit(c);
-    dfp_summaries_close(c->summaries);
-    dfp_waits_close(c->waiting);
-    dfp_cgroup_deinit(&c->cgroup);
-    dfp_consumers_deinit(&c->consumers);
+    while (c->tasks.processes.len)
+        dfp_process_ends(&c->lifecycle, *dfp_last(&c->tasks.processes), c->capture.now_ns);
     dfp_array_free(&c->order.heap);
-    dfp_array_free(&c->locations);
-    dfp_unwinder_close(c->unwinder);
-    dfp_binaries_close(c->binaries);
-    dfp_interner_free(&c->texts);
-    dfp_buffer_free(&c->warnings);
-    dfp_jobs_deinit(&c->jobs);
-    dfp_settings_deinit(&c->settings);
+    dfp_cgroup_deinit(&c->meter.cgroup);
+    dfp_markers_deinit(&c->markers);
+    dfp_hosts_deinit(&c->hosts);
+    dfp_waits_close(c->waits);
+    dfp_stacks_deinit(&c->stacks);
+    dfp_scopes_deinit(&c->scopes);
+    dfp_tasks_deinit(&c->tasks);
+    dfp_emitter_deinit(&c->emitter);
+    dfp_settings_deinit(&c->capture.settings);
     close(c->epoll);
 }

@@ -6,7 +6,8 @@
 #include "artifact/reader.h"
 #include "base/cursor.h"
 #include "base/file.h"
-#include "collector/collector.h"
+#include "collector/events.h"
+#include "collector/start.h"
 
 #include <glob.h>
 #include <stdio.h>
@@ -70,7 +71,7 @@ static uint64_t *put_next_text(struct play *p, uint64_t *words)
 
 static uint64_t ticks_now(const struct play *p)
 {
-    struct dfp_ticks ticks = p->c->consumers.ticks;
+    struct dfp_ticks ticks = p->c->hosts.consumers.ticks;
 
     dfp_ticks_read(&ticks);
     return ticks.now.ticks;
@@ -106,7 +107,7 @@ static void write_record(struct play *p, struct dfp_producer *producer, enum dfp
 
 static void introduce(struct play *p, uint32_t index)
 {
-    struct dfp_control *control = dfp_control(p->c);
+    struct dfp_control *control = p->c->hosts.pool.shared.control;
     struct dfp_producer *producer = &p->producers[index];
     uint8_t who = next_byte(p), how = next_byte(p);
     int32_t pid = who & 3 ? MADE_UP_PID + (who & 3) : getpid();
@@ -150,7 +151,8 @@ static void write_raw_record(struct play *p, struct dfp_producer *producer)
 /* As if a lap's worth had been written and read, which would take most of the fuzzer's time. */
 static void skip_to_lap_end(struct play *p, uint32_t index)
 {
-    struct dfp_consumer *consumer = dfp_consumer_of(&p->c->consumers, (uint64_t)index << DFP_SERIAL_BITS);
+    struct dfp_consumer *consumer =
+        dfp_consumer_of(&p->c->hosts.consumers, (uint64_t)index << DFP_SERIAL_BITS);
     struct dfp_producer *producer = &p->producers[index];
     uint32_t at = DFP_RING_WORDS - 1 - next_byte(p) % 8;
 
@@ -190,8 +192,8 @@ static struct dfp_request *next_request(struct play *p, enum dfp_origin origin)
 
 static void open_output(struct play *p, const struct dfp_request *request)
 {
-    require(dfp_output_start(p->c, request, &(struct ucred){MADE_UP_PID + 1, geteuid(), getegid()}, &err) >=
-            0);
+    require(dfp_output_start(&p->c->outputs, request, &(struct ucred){MADE_UP_PID + 1, geteuid(), getegid()},
+                             &err) >= 0);
 }
 
 static void take_collector_step(struct play *p, enum step step, unsigned variant)
@@ -199,14 +201,14 @@ static void take_collector_step(struct play *p, enum step step, unsigned variant
     struct dfp_collector *c = p->c;
 
     look(p, step == SWEEP ? dfp_sweep : dfp_round);
-    if (step == FLUSH && variant % 2 && c->settings.rotate_ns && p->files++ < MOST_FILES)
-        dfp_outputs_flush(c, c->first, DFP_FLUSH_PIECE);
+    if (step == FLUSH && variant % 2 && c->capture.settings.rotate_ns && p->files++ < MOST_FILES)
+        dfp_outputs_flush(&c->outputs, c->capture.first, DFP_FLUSH_PIECE);
     else if (step == FLUSH)
-        dfp_outputs_flush(c, c->open, DFP_FLUSH_CHUNK);
+        dfp_outputs_flush(&c->outputs, c->capture.open, DFP_FLUSH_CHUNK);
     else if (step == OPEN_OUTPUT && p->files < MOST_FILES)
         open_output(p, next_request(p, variant % 2 ? DFP_FROM_PROFILE : DFP_FROM_START));
     else if (step == CLOSE_OUTPUT)
-        dfp_outputs_flush(c, c->open & (dfp_outputs)1 << variant, DFP_FLUSH_LAST);
+        dfp_outputs_flush(&c->outputs, c->capture.open & (dfp_outputs)1 << variant, DFP_FLUSH_LAST);
 }
 
 static void take_step(struct play *p)
@@ -219,7 +221,7 @@ static void take_step(struct play *p)
     if (step == INTRODUCE)
         introduce(p, index);
     else if (step == SCRIBBLE_ON_CONTROL)
-        scribble(p, dfp_control(p->c), offsetof(struct dfp_control, rings));
+        scribble(p, p->c->hosts.pool.shared.control, offsetof(struct dfp_control, rings));
     else if (step == SCRIBBLE_ON_HEADER)
         scribble(p, producer->ring, sizeof *producer->ring);
     else if (step == SCRIBBLE_ON_WORDS)
@@ -249,8 +251,8 @@ static void start(struct play *p)
     open_output(p, request);
     dfp_collector_go(p->c);
     for (uint32_t i = 0; i < RINGS; i++)
-        p->producers[i] = (struct dfp_producer){.ring = &dfp_control(p->c)->rings[i],
-                                                .words = dfp_shared_words(&p->c->pool.shared, i)};
+        p->producers[i] = (struct dfp_producer){.ring = &p->c->hosts.pool.shared.control->rings[i],
+                                                .words = dfp_shared_words(&p->c->hosts.pool.shared, i)};
 }
 
 static void add_file(struct dfp_merge *merge, const char *path)
@@ -309,12 +311,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 
     require(mkdtemp(p.folder));
     start(&p);
-    while (p.in.pos < p.in.len && !p.in.bad && p.c->open)
+    while (p.in.pos < p.in.len && !p.in.bad && p.c->capture.open)
         take_step(&p);
     look(&p, dfp_round);
-    dfp_outputs_flush(p.c, p.c->open, DFP_FLUSH_LAST);
+    dfp_outputs_flush(&p.c->outputs, p.c->capture.open, DFP_FLUSH_LAST);
     dfp_collector_deinit(p.c);
-    dfp_shared_detach(&p.c->pool.shared);
+    dfp_shared_detach(&p.c->hosts.pool.shared);
     free(p.c);
     check_and_remove_files(&p);
     return 0;

@@ -1,5 +1,5 @@
 #include "base/clock.h"
-#include "collector/collector.h"
+#include "collector/samples/counters.h"
 #include "sampler/perf.h"
 #include "sampler/proc.h"
 

@@ -1,10 +1,12 @@
 /* dfprof-collector: started by libdfprof or `dfprof record`, with settings as its arguments. */
-#include "collector/collector.h"
+#include "collector/loop.h"
 #include "collector/priority.h"
+#include "wire/request.h"
 
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/mount.h>
 #include <sys/resource.h>
 #include <sys/stat.h>

@@ -1,0 +1,124 @@
+#include "collector/capture/settings.h"
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "sampler/counter_kinds.h"
+#include "wire/request.h"
+
+#include <errno.h>
+
+struct reading {
+    struct dfp_error *err;
+    int rc;
+};
+
+static const char *text(const char *variable)
+{
+    const char *value = getenv(variable);
+    return value && *value ? value : NULL;
+}
+
+static void refuse(struct reading *r, const char *variable, const char *option, const char *remedy)
+{
+    if (r->rc == 0)
+        r->rc =
+            dfp_fail(r->err, -EINVAL, remedy, "%s (%s) cannot be '%.100s'", variable, option, text(variable));
+}
+
+static uint64_t count(struct reading *r, const char *variable, const char *option, uint64_t otherwise,
+                      uint64_t least, uint64_t most, const char *remedy)
+{
+    uint64_t value = otherwise;
+
+    if (text(variable) && (!dfp_parse_count(text(variable), &value) || value < least || value > most))
+        refuse(r, variable, option, remedy);
+    return value;
+}
+
+static uint64_t duration(struct reading *r, const char *variable, const char *option, uint64_t least_ns,
+                         const char *remedy)
+{
+    uint64_t ns = 0;
+
+    if (text(variable) && (!dfp_parse_duration(text(variable), &ns) || ns < least_ns || ns > INT64_MAX))
+        refuse(r, variable, option, remedy);
+    return ns;
+}
+
+/* The first word is the default. */
+static unsigned choice(struct reading *r, const char *variable, const char *option, const char *const *words,
+                       const char *remedy)
+{
+    for (unsigned i = 0; words[i]; i++)
+        if (!text(variable) || !strcmp(text(variable), words[i]))
+            return i;
+    refuse(r, variable, option, remedy);
+    return 0;
+}
+
+static bool flag(struct reading *r, const char *variable, const char *option)
+{
+    return choice(r, variable, option, (const char *[]){"0", "1", NULL}, "use 1 or 0");
+}
+
+static void read_meta(struct reading *r, struct dfp_settings *s)
+{
+    s->meta = text("DFPROF_META");
+    for (const char *line = s->meta; line && *line; line += strcspn(line, "\n"), line += *line == '\n')
+        if (*line == '=' || line[strcspn(line, "=\n")] != '=')
+            refuse(r, "DFPROF_META", "--meta", "give KEY=VALUE");
+}
+
+static void read_files(struct reading *r, struct dfp_settings *s)
+{
+    s->output = text("DFPROF_OUTPUT");
+    s->report = text("DFPROF_REPORT");
+    s->name = text("DFPROF_NAME");
+    s->hz = (uint32_t)count(r, "DFPROF_HZ", "--rate", DFP_DEFAULT_HZ, 1, DFP_MAX_HZ,
+                            "use 1 to 10000 samples a second, such as 100 or 1000");
+    s->waits = flag(r, "DFPROF_WAITS", "--waits");
+    s->rotate_ns = duration(r, "DFPROF_ROTATE", "--rotate", 100 * DFP_MS, "give 100ms or more, such as 60s");
+    s->keep_pieces = count(r, "DFPROF_KEEP", "--keep", 0, 1, UINT32_MAX, "give a number of pieces, from 1");
+    if (s->keep_pieces && !s->rotate_ns)
+        refuse(r, "DFPROF_KEEP", "--keep", "it needs DFPROF_ROTATE (--rotate)");
+}
+
+int dfp_settings_read(struct dfp_settings *s, bool by_api, struct dfp_error *err)
+{
+    struct reading r = {.err = err};
+
+    *s = (struct dfp_settings){.hz = DFP_DEFAULT_HZ};
+    if (!by_api)
+        read_files(&r, s);
+    read_meta(&r, s);
+    s->sampler =
+        choice(&r, "DFPROF_SAMPLER", "--sampler", (const char *[]){"auto", "perf", "timer", "none", NULL},
+               "use auto, perf, timer or none");
+    s->thread_rings =
+        choice(&r, "DFPROF_RINGS", "--rings", (const char *[]){"cpu", "thread", NULL}, "use cpu or thread");
+    s->stack_bytes = ~7u & (uint32_t)count(&r, "DFPROF_STACK_SIZE", "--stack-size", DFP_DEFAULT_STACK_BYTES,
+                                           512, DFP_MAX_STACK_BYTES, "use 512 to 65528 bytes");
+    s->keep_slower_than_ns =
+        duration(&r, "DFPROF_KEEP_SLOWER_THAN", "--keep-slower-than", 1, "give a duration, such as 200ms");
+    if (text("DFPROF_COUNTERS") && !dfp_parse_counters(text("DFPROF_COUNTERS"), &s->counters))
+        refuse(
+            &r, "DFPROF_COUNTERS", "--counters",
+            "list some of page-faults, minor-faults, major-faults, context-switches, cpu-migrations, "
+            "task-clock, cycles, instructions, cache-references, cache-misses, branches and branch-misses");
+    s->symbols.debuginfod = flag(&r, "DFPROF_DEBUGINFOD", "--debuginfod");
+    for (const char *list = text("DFPROF_SYMBOL_DIR"); list && *list; list += *list == ':') {
+        size_t len = strcspn(list, ":");
+        if (len)
+            dfp_push(&s->symbols.symbol_dirs, dfp_format("%.*s", (int)len, list));
+        list += len;
+    }
+    return r.rc;
+}
+
+void dfp_settings_deinit(struct dfp_settings *settings)
+{
+    dfp_each (folder, &settings->symbols.symbol_dirs)
+        free((char *)*folder);
+    dfp_array_free(&settings->symbols.symbol_dirs);
+}

@@ -1,0 +1,40 @@
+/* Follows each thread's stack of scopes as its client does, in client/markers.c. Another source of scopes can
+ * feed it the same events.
+ *
+ * An open scope is found in exactly one way: among the entries of its home thread, or in the index. */
+#pragma once
+
+#include "collector/waits/waits.h"
+#include "sampler/consumers.h"
+
+struct dfp_markers {
+    struct dfp_live_capture *capture;
+    struct dfp_emitter *emitter;
+    struct dfp_tasks *tasks;
+    struct dfp_scopes *scopes;
+    struct dfp_stacks *stacks;
+    struct dfp_waits *waits;
+    const struct dfp_consumers *consumers;
+
+    DFP_ARRAY(struct dfp_live_scope *) indexed; /* the open scopes that have no home */
+    struct dfp_map by_handle;                   /* their places, plus one */
+    struct dfp_live_scope *run;
+};
+
+void dfp_markers_deinit(struct dfp_markers *markers);
+
+void dfp_take_marker(struct dfp_markers *markers, struct dfp_live_thread *thread,
+                     const struct dfp_event *event);
+/* NULL unless it is open. */
+struct dfp_live_scope *dfp_find_scope(const struct dfp_markers *markers, uint64_t handle);
+/* Closes what is open on a thread, or in a process, that has ended. */
+void dfp_close_thread_scopes(struct dfp_markers *markers, struct dfp_live_thread *thread, uint64_t time_ns);
+void dfp_close_process_scopes(struct dfp_markers *markers, struct dfp_live_process *process,
+                              uint64_t time_ns);
+/* Writes the visits that go on in these files up to each thread's clock, so that each file has its part. */
+void dfp_cut_visits(struct dfp_markers *markers, dfp_outputs outputs);
+
+/* An operation for one run of the launcher's command. */
+void dfp_run_begin(struct dfp_markers *markers, struct dfp_live_thread *thread, const char *name);
+void dfp_run_enter(struct dfp_markers *markers, struct dfp_live_thread *thread, uint64_t time_ns);
+void dfp_run_end(struct dfp_markers *markers, int exit_status);

@@ -1,0 +1,45 @@
+/* The memory that the collector shares with its hosts. Outside this folder, nothing knows how it is laid out.
+ */
+#pragma once
+
+#include "collector/capture/capture.h"
+#include "sampler/consumers.h"
+
+struct dfp_hosts {
+    struct dfp_live_capture *capture;
+    struct dfp_emitter *emitter;
+
+    struct dfp_pool pool;
+    struct dfp_consumers consumers;
+    uint64_t untold_losses;
+};
+
+/* Call it once the parts that it uses are set. The rings' events will go to `sink`. */
+void dfp_hosts_init(struct dfp_hosts *hosts, struct dfp_sink sink);
+/* The shared memory entries, until the process ends. */
+void dfp_hosts_deinit(struct dfp_hosts *hosts);
+int dfp_hosts_open(struct dfp_hosts *hosts, struct dfp_error *err);
+/* Tells the hosts how the capture samples, once that is settled; and that it is over. */
+void dfp_hosts_announce(struct dfp_hosts *hosts);
+void dfp_hosts_dismiss(struct dfp_hosts *hosts);
+
+struct dfp_address dfp_hosts_address(const struct dfp_hosts *hosts);
+/* A futex, which is 1 when a host wants its rings read. */
+_Atomic uint32_t *dfp_hosts_doorbell(const struct dfp_hosts *hosts);
+/* A host that waits for a reply gives up when this stands still. */
+_Atomic uint32_t *dfp_hosts_heartbeat(const struct dfp_hosts *hosts);
+
+/* Lets in a host that has changed its user; the second, one that could not ask. */
+int dfp_hosts_admit(struct dfp_hosts *hosts, uid_t user);
+void dfp_hosts_admit_refused(struct dfp_hosts *hosts);
+/* How many processes have the memory mapped, beside the collector. */
+uint32_t dfp_hosts_attached(const struct dfp_hosts *hosts);
+/* Whether this process surely does not have it mapped. */
+bool dfp_hosts_exclude(const struct dfp_hosts *hosts, pid_t pid);
+/* Whether a host's pid namespace is known not to be ours. */
+bool dfp_hosts_is_foreign(const struct dfp_hosts *hosts, uint64_t pid_namespace);
+
+/* Whether markers of unknown scopes were lost, since this was last asked. */
+bool dfp_hosts_lost_markers(struct dfp_hosts *hosts);
+/* Brings what the hosts have counted up to date in the capture's figures. */
+void dfp_hosts_read_losses(struct dfp_hosts *hosts);

@@ -1,0 +1,240 @@
+#include "collector/outputs/outputs.h"
+
+#include "collector/outputs/machine.h"
+#include "collector/write/output_file.h"
+#include "dfprof.h"
+
+#include <errno.h>
+#include <inttypes.h>
+
+#define DEFAULT_OUTPUT "dfprof-%e-%p.dfprofile"
+#define FLUSH_EVERY_NS DFP_SECOND
+
+/* ---- Starting ---- */
+
+static const char *either(const char *given, const char *otherwise)
+{
+    return given && *given ? given : otherwise;
+}
+
+static int open_file(const struct dfp_output_table *t, const struct dfp_request *request,
+                     const struct ucred *peer, struct dfp_output_file **file, struct dfp_error *err)
+{
+    bool by_settings = request->origin >= DFP_FROM_VARIABLES;
+    const char *report = either(request->report_path, by_settings ? t->capture->settings.report : NULL);
+    struct dfp_output_plan plan = {
+        .artifact =
+            either(request->artifact_path,
+                   by_settings ? either(t->capture->settings.output, report ? NULL : DEFAULT_OUTPUT) : NULL),
+        .report = report,
+        .directory = request->directory,
+        .program = request->program,
+        .pid = request->pid ? request->pid : peer->pid,
+        .rank = by_settings ? t->capture->rank : request->rank,
+        .displaces_launcher = request->new_rank && t->capture->rank == 0,
+        .rotates = by_settings && t->capture->settings.rotate_ns,
+        .keep_pieces = t->capture->settings.keep_pieces,
+        .user = peer->uid,
+        .group = peer->gid};
+
+    if (!plan.artifact && !plan.report)
+        return dfp_fail(err, -EINVAL, NULL, "the request names no file");
+    return dfp_output_file_open(&plan, file, err);
+}
+
+static void describe(struct dfp_output_table *t, dfp_outputs bit, const struct dfp_request *request,
+                     pid_t pid)
+{
+    char *command = *request->command ? NULL : dfp_proc_command(pid);
+
+    dfp_emit_meta(t->emitter, bit, "name", "%s",
+                  either(bit == t->capture->first ? t->capture->settings.name : NULL, request->program));
+    dfp_emit_meta(t->emitter, bit, "command", "%s", either(command, request->command));
+    dfp_emit_meta(t->emitter, bit, "cwd", "%s", request->directory);
+    if (bit == t->capture->first && t->capture->settings.rotate_ns)
+        dfp_emit_meta(t->emitter, bit, "capture_id", "%016" PRIx64,
+                      dfp_hash_pair(dfp_hosts_address(t->hosts).token, 0));
+    if (bit == t->capture->first && t->scopes->summaries)
+        dfp_emit_meta(t->emitter, bit, "keep_slower_than_ns", "%" PRIu64,
+                      t->capture->settings.keep_slower_than_ns);
+    dfp_describe_capture(t->capture, t->emitter, bit);
+    if (t->waits)
+        dfp_waits_describe(t->waits, bit);
+    free(command);
+}
+
+static void tell_what_is_missing(struct dfp_output_table *t, dfp_outputs bit, uint32_t flags)
+{
+    const char *missing = t->capture->sampler == DFP_SAMPLER_NONE && !(flags & DF_MARKERS_ONLY) ? "samples"
+                          : flags & DF_WAITS && !t->capture->with_waits                         ? "waits"
+                                                                                                : NULL;
+    char *text =
+        missing
+            ? dfp_format("this profile has no %s, as it was begun inside a capture that has none", missing)
+            : NULL;
+
+    if (text)
+        dfp_emit_value(t->emitter, DFP_JOB_NOTICE, bit,
+                       (struct dfp_notice){.text = dfp_emit_text(t->emitter, text)});
+    free(text);
+}
+
+/* Time up to now belongs to the files that were open then. */
+static void settle_threads(struct dfp_output_table *t, bool cuts_waits)
+{
+    dfp_each (thread, &t->tasks->threads)
+        if (cuts_waits || !(*thread)->waiter || !dfp_waiter_holds_clock(*thread))
+            dfp_thread_settle(t->waits, *thread, t->capture->now_ns);
+}
+
+static void take_process(struct dfp_output_table *t, struct dfp_live_process *process, dfp_outputs bit)
+{
+    process->outputs |= bit;
+    dfp_each (scope, &t->scopes->all)
+        if ((*scope)->open && (*scope)->process == process)
+            dfp_scope_include(t->scopes, *scope, bit);
+    dfp_each (thread, &process->threads)
+        dfp_each (entry, &(*thread)->entries)
+            dfp_scope_include(t->scopes, entry->scope, bit);
+}
+
+int dfp_output_start(struct dfp_output_table *t, const struct dfp_request *request, const struct ucred *peer,
+                     struct dfp_error *err)
+{
+    struct dfp_output_file *file = NULL;
+    bool first = !t->last_id;
+
+    if (!~t->capture->open)
+        return dfp_fail(err, -EMFILE, "end one first", "%d profiles are open already", DFP_OUTPUT_LIMIT);
+    if (open_file(t, request, peer, &file, err) < 0)
+        return err->code;
+
+    int slot = __builtin_ctzll(~t->capture->open);
+    dfp_outputs bit = (dfp_outputs)1 << slot;
+    struct dfp_live_output *output = &t->slots[slot];
+    *output = (struct dfp_live_output){.owner = peer->pid};
+    t->capture->output_ids[slot] = ++t->last_id;
+    t->samples->by_output[slot] = 0;
+    if (!first) {
+        settle_threads(t, true);
+        dfp_figures_read(t->meter);
+        output->at_open = output->at_piece = t->capture->figures;
+        output->from_ns = t->capture->now_ns;
+    }
+    t->capture->open |= bit;
+    t->capture->first |= first ? bit : 0;
+    t->capture->of_operations |= request->origin == DFP_FROM_PROFILE ? bit : 0;
+    t->next_flush_ns = 0;
+    dfp_emit_value(t->emitter, DFP_JOB_OPEN, bit, file);
+
+    pid_t pid = request->pid ? request->pid : peer->pid;
+    describe(t, bit, request, pid);
+    if (!first)
+        tell_what_is_missing(t, bit, request->flags);
+    if (request->origin != DFP_FROM_PROFILE && dfp_find_process(t->tasks, pid))
+        take_process(t, dfp_find_process(t->tasks, pid), bit);
+    return slot;
+}
+
+/* ---- Flushing and ending ---- */
+
+static void emit_flushes(struct dfp_output_table *t, dfp_outputs outputs, enum dfp_flush kind)
+{
+    dfp_scopes_flush(t->scopes, outputs, kind);
+    dfp_each_output (slot, outputs) {
+        struct dfp_flush_job flush = {.kind = kind};
+        dfp_figures_of(t->meter, slot, &t->slots[slot].at_piece, &flush);
+        flush.capture.from_ns = t->slots[slot].from_ns;
+        dfp_emit_value(t->emitter, DFP_JOB_FLUSH, (dfp_outputs)1 << slot, flush);
+    }
+    dfp_send_jobs(t->emitter);
+    t->emitter->unflushed_bytes = outputs == t->capture->open ? 0 : t->emitter->unflushed_bytes;
+}
+
+void dfp_outputs_relieve(struct dfp_output_table *t)
+{
+    emit_flushes(t, t->capture->open, DFP_FLUSH_CHUNK);
+}
+
+static void start_pieces(struct dfp_output_table *t, dfp_outputs outputs)
+{
+    dfp_each_output (slot, outputs) {
+        t->slots[slot].at_piece = t->capture->figures;
+        t->slots[slot].from_ns = t->capture->now_ns;
+        t->samples->by_output[slot] = 0;
+    }
+    dfp_scopes_start_piece(t->scopes, outputs);
+    t->emitter->notice_count = 0;
+    t->next_flush_ns = 0;
+}
+
+static void forget(struct dfp_output_table *t, dfp_outputs outputs)
+{
+    dfp_scopes_forget(t->scopes, outputs);
+    dfp_each (thread, &t->tasks->threads)
+        (*thread)->outputs &= ~outputs;
+    dfp_each (process, &t->tasks->processes)
+        (*process)->outputs &= ~outputs;
+    t->capture->open &= ~outputs;
+    t->capture->first &= ~outputs;
+    t->capture->of_operations &= ~outputs;
+}
+
+void dfp_outputs_flush(struct dfp_output_table *t, dfp_outputs outputs, enum dfp_flush kind)
+{
+    if (!outputs)
+        return;
+    settle_threads(t, kind != DFP_FLUSH_CHUNK);
+    if (kind != DFP_FLUSH_CHUNK)
+        dfp_cut_visits(t->markers, outputs);
+    dfp_figures_read(t->meter);
+    dfp_tasks_flush(t->tasks);
+    emit_flushes(t, outputs, kind);
+    if (kind == DFP_FLUSH_PIECE)
+        start_pieces(t, outputs);
+    else if (kind != DFP_FLUSH_CHUNK)
+        forget(t, outputs);
+    else if (outputs == t->capture->open)
+        t->next_flush_ns = t->capture->now_ns + FLUSH_EVERY_NS;
+}
+
+/* Without perf events, a child that has not yet introduced itself shows only in the count of the memory's
+ * users. */
+uint32_t dfp_outputs_users(const struct dfp_output_table *t, dfp_outputs outputs)
+{
+    uint32_t users = 0, joined = t->tasks->kept_program != 0;
+
+    dfp_each (process, &t->tasks->processes) {
+        users += (*process)->outputs & outputs && !(*process)->leaving;
+        joined += (*process)->image && (*process)->id != t->tasks->kept_program;
+    }
+    if (!t->capture->perf && outputs & t->capture->first & ~t->capture->of_operations) {
+        uint32_t attached = dfp_hosts_attached(t->hosts);
+        users += attached > joined ? attached - joined : 0;
+    }
+    return users;
+}
+
+void dfp_outputs_do_what_is_due(struct dfp_output_table *t, dfp_outputs ending)
+{
+    dfp_each_output (slot, t->capture->open & ~(t->capture->launcher ? t->capture->first : 0)) {
+        dfp_outputs bit = (dfp_outputs)1 << slot;
+        if (bit & t->capture->of_operations ? !dfp_find_process(t->tasks, t->slots[slot].owner)
+                                            : !dfp_outputs_users(t, bit))
+            ending |= bit;
+    }
+    dfp_outputs_flush(t, ending, t->capture->begun ? DFP_FLUSH_LAST : DFP_FLUSH_ABANDON);
+    if (t->capture->begun && t->capture->now_ns >= t->next_piece_ns) {
+        dfp_outputs_flush(t, t->capture->first, DFP_FLUSH_PIECE);
+        t->next_piece_ns += (t->capture->now_ns - t->next_piece_ns) / t->capture->settings.rotate_ns *
+                                t->capture->settings.rotate_ns +
+                            t->capture->settings.rotate_ns;
+    }
+    if (t->capture->begun && t->capture->now_ns >= t->next_flush_ns)
+        dfp_outputs_flush(t, t->capture->open, DFP_FLUSH_CHUNK);
+}
+
+uint64_t dfp_outputs_due_ns(const struct dfp_output_table *t)
+{
+    return t->capture->begun ? DFP_MIN(t->next_flush_ns, t->next_piece_ns) : DFP_NEVER;
+}

@@ -1,0 +1,72 @@
+#include "collector/samples/stacks.h"
+
+void dfp_stacks_init(struct dfp_stacks *s)
+{
+    s->binaries = dfp_binaries_open(&s->capture->settings.symbols);
+    s->unwinder = dfp_unwinder_open(s->binaries);
+}
+
+void dfp_stacks_deinit(struct dfp_stacks *s)
+{
+    dfp_array_free(&s->locations);
+    dfp_unwinder_close(s->unwinder);
+    dfp_binaries_close(s->binaries);
+}
+
+static void emit_new_locations(struct dfp_stacks *s)
+{
+    for (; s->locations_sent < dfp_unwinder_locations(s->unwinder); s->locations_sent++)
+        dfp_emit_value(s->emitter, DFP_JOB_LOCATION, 0,
+                       dfp_unwinder_location(s->unwinder, s->locations_sent + 1));
+}
+
+uint32_t dfp_locate(struct dfp_stacks *s, const struct dfp_live_process *process, uint64_t runtime_addr)
+{
+    struct dfp_location site = dfp_space_locate(process->space, runtime_addr);
+    uint32_t location = site.binary ? dfp_unwinder_intern(s->unwinder, site) : 0;
+
+    emit_new_locations(s);
+    return location;
+}
+
+static void add_kernel_frames(struct dfp_stacks *s, const struct dfp_event *event)
+{
+    uint32_t user = s->locations.len, count = (uint32_t)event->sample.kernel_chain_len;
+    struct dfp_binary *kernel = dfp_binaries_kernel(s->binaries);
+
+    dfp_resize(&s->locations, user + count);
+    memmove(s->locations.items + count, s->locations.items, user * sizeof *s->locations.items);
+    for (uint32_t i = 0; i < count; i++)
+        s->locations.items[i] = dfp_unwinder_intern(
+            s->unwinder, (struct dfp_location){kernel, event->sample.kernel_chain[i] - (i > 0)});
+}
+
+enum dfp_unwind_end dfp_unwind_sample(struct dfp_stacks *s, struct dfp_live_process *process,
+                                      const struct dfp_event *event, struct dfp_sample_job *row)
+{
+    const struct dfp_snapshot *user = event->sample.user;
+    enum dfp_unwind_end end = DFP_UNWIND_ROOT;
+
+    s->locations.len = 0;
+    /* During an exec the registers are still those of a program that is gone: all there is, is the kernel. */
+    if (user && event->sample.in_kernel && !dfp_space_locate(process->space, user->registers[DFP_RIP]).binary)
+        user = NULL;
+    if (user)
+        end = dfp_unwind(s->unwinder, process->space, user, &s->locations);
+    if (end != DFP_UNWIND_ROOT && end != DFP_UNWIND_COPY_ENDED && !s->capture->perf &&
+        process->maps_read_ns < s->capture->now_ns) {
+        dfp_read_maps(s->tasks, process); /* the code may be newly loaded */
+        end = dfp_unwind(s->unwinder, process->space, user, &s->locations);
+    }
+    if (event->sample.kernel_chain_len)
+        add_kernel_frames(s, event);
+    emit_new_locations(s);
+
+    row->depth = s->locations.len;
+    row->root = end == DFP_UNWIND_ROOT ? 0 : dfp_emit_text(s->emitter, DFP_TRUNCATED_NAME);
+    row->leaf = (event->sample.in_kernel || !user) && !event->sample.kernel_chain_len
+                    ? dfp_emit_text(s->emitter, DFP_KERNEL_NAME)
+                    : 0;
+    row->flags = event->sample.in_kernel ? DFP_SAMPLE_KERNEL : 0;
+    return end;
+}

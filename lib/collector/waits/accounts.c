@@ -1,0 +1,138 @@
+#include "collector/waits/accounts.h"
+
+#include "collector/waits/catch.h"
+
+#define SHORTEST_PAUSE_NS (1730 * DFP_US) /* off-round, like the sampling period */
+#define LONGEST_PAUSE_NS (500 * DFP_MS)
+#define SHORTEST_ROW_NS ((int64_t)(50 * DFP_US))
+/* Readings are spaced so that they take at most this share of one CPU. */
+enum { COST_DIVISOR = 70 };
+
+struct reading {
+    bool scheduled; /* the kernel keeps these figures */
+    uint64_t running_ns, runnable_ns, turns;
+};
+
+static struct reading read_schedstat(struct dfp_waits *w, struct dfp_waiter *waiter)
+{
+    char text[80], *next = text;
+    struct reading reading;
+
+    dfp_read_thread_file(w, waiter, DFP_SCHEDSTAT_FILE, text, sizeof text);
+    reading.running_ns = strtoull(next, &next, 10);
+    reading.runnable_ns = strtoull(next, &next, 10);
+    reading.turns = strtoull(next, &next, 10);
+    reading.scheduled = reading.turns > 0;
+    return reading;
+}
+
+static void write_growing_row(struct dfp_waits *w, struct dfp_waiter *waiter)
+{
+    struct dfp_wait_account *a = &waiter->account;
+
+    if (a->growing_ns)
+        dfp_emit_wait(w, waiter->thread, DFP_BLOCKED, a->paid_to_ns - a->growing_ns, a->paid_to_ns,
+                      &a->previous);
+    a->growing_ns = 0;
+}
+
+static void keep_place(struct dfp_wait_place *kept, const struct dfp_wait_place *place)
+{
+    dfp_u32_array locations = kept->locations;
+
+    *kept = *place;
+    kept->locations = locations;
+    dfp_place_set_stack(kept, &(struct dfp_sample_job){.root = place->root, .depth = place->locations.len},
+                        place->locations.items);
+}
+
+/* Rows never overlap, so what does not fit before the reading entries owed. */
+static uint64_t take_owed(int64_t *owed_ns, uint64_t room_ns)
+{
+    uint64_t taken_ns = *owed_ns < SHORTEST_ROW_NS ? 0 : DFP_MIN((uint64_t)*owed_ns, room_ns);
+
+    *owed_ns -= (int64_t)taken_ns;
+    return taken_ns;
+}
+
+/* Call it while the scope of the latest reading is still the thread's. */
+static void pay(struct dfp_waits *w, struct dfp_waiter *waiter)
+{
+    struct dfp_wait_account *a = &waiter->account;
+    uint64_t room_ns = a->read_ns - a->paid_to_ns;
+    uint64_t blocked_ns = a->blocked ? take_owed(&a->owed_blocked_ns, room_ns) : 0;
+    uint64_t runnable_ns = take_owed(&a->owed_runnable_ns, room_ns - blocked_ns);
+    bool goes_on = blocked_ns == room_ns && a->previous.from_ns == waiter->caught.from_ns;
+
+    a->unpaid = false;
+    if (!goes_on)
+        write_growing_row(w, waiter);
+    if (runnable_ns)
+        dfp_emit_wait(w, waiter->thread, DFP_RUNNABLE, a->read_ns - blocked_ns - runnable_ns,
+                      a->read_ns - blocked_ns, NULL);
+    if (blocked_ns && !goes_on)
+        keep_place(&a->previous, &waiter->caught);
+    a->growing_ns += blocked_ns;
+    a->paid_to_ns = blocked_ns + runnable_ns ? a->read_ns : a->paid_to_ns;
+}
+
+void dfp_account_settle(struct dfp_waits *w, struct dfp_waiter *waiter, uint64_t time_ns)
+{
+    if (waiter->account.unpaid && waiter->account.read_ns <= time_ns)
+        pay(w, waiter);
+    write_growing_row(w, waiter);
+}
+
+/* The figures are exact only while the thread is off its CPU, and a stack only if it stayed off. */
+static bool look(struct dfp_waits *w, struct dfp_waiter *waiter, struct reading *reading)
+{
+    uint64_t turns = reading->turns;
+
+    if (!dfp_catch(w, waiter))
+        return false;
+    *reading = read_schedstat(w, waiter);
+    return reading->turns == turns;
+}
+
+static void read_account(struct dfp_waits *w, struct dfp_waiter *waiter)
+{
+    struct dfp_wait_account *a = &waiter->account;
+
+    if (a->unpaid)
+        pay(w, waiter);
+    uint64_t now_ns = dfp_capture_ns(w->capture, dfp_now_ns());
+    struct reading reading = read_schedstat(w, waiter);
+    if (!a->blocked || !reading.scheduled || reading.turns != a->turns) {
+        a->blocked = look(w, waiter, &reading);
+        now_ns = a->blocked ? waiter->caught.to_ns : now_ns;
+    }
+    if (!a->read_ns) {
+        a->paid_to_ns = waiter->thread->start_ns;
+        a->owed_blocked_ns = a->blocked ? (int64_t)(now_ns - DFP_MIN(a->paid_to_ns, now_ns)) : 0;
+    } else if (reading.scheduled && a->turns) {
+        int64_t runnable_ns = (int64_t)(reading.runnable_ns - a->runnable_ns);
+        a->owed_runnable_ns += runnable_ns;
+        a->owed_blocked_ns +=
+            (int64_t)(now_ns - a->read_ns - (reading.running_ns - a->running_ns)) - runnable_ns;
+    } else {
+        a->owed_blocked_ns = (int64_t)(now_ns - a->read_ns);
+    }
+    a->read_ns = DFP_MAX(now_ns, a->paid_to_ns);
+    a->running_ns = reading.running_ns;
+    a->runnable_ns = reading.runnable_ns;
+    a->turns = reading.turns;
+    a->unpaid = true;
+}
+
+uint64_t dfp_accounts_read(struct dfp_waits *w)
+{
+    uint64_t cost_ns = dfp_clock_ns(CLOCK_THREAD_CPUTIME_ID);
+
+    dfp_each (thread, &w->tasks->threads)
+        if (!(*thread)->process->awaits_exec)
+            read_account(w, (*thread)->waiter);
+    cost_ns = dfp_clock_ns(CLOCK_THREAD_CPUTIME_ID) - cost_ns;
+    /* One dear reading, as when unwind data is first read, must not leave a long stretch unseen. */
+    return DFP_MIN(DFP_MAX(cost_ns * COST_DIVISOR, SHORTEST_PAUSE_NS),
+                   DFP_MIN(2 * w->pause_ns, LONGEST_PAUSE_NS));
+}

@@ -1,0 +1,47 @@
+/* The main thread's end of the queue of jobs. Every part writes its rows through here, and nothing comes
+ * back. */
+#pragma once
+
+#include "collector/write/jobs.h"
+
+struct dfp_emitter {
+    struct dfp_jobs jobs;
+    struct dfp_interner texts;
+    struct dfp_buffer warnings; /* for the next reply, one a line */
+    size_t name_bytes, unflushed_bytes;
+    uint32_t series_count, notice_count;
+    _Atomic uint32_t *heartbeat;
+};
+
+void dfp_emitter_init(struct dfp_emitter *emitter);
+void dfp_emitter_deinit(struct dfp_emitter *emitter);
+
+/* The job must be filled before the next is emitted. */
+static inline struct dfp_job *dfp_emit(struct dfp_emitter *emitter, enum dfp_job_type type,
+                                       dfp_outputs outputs, size_t payload_bytes)
+{
+    return dfp_job_add(&emitter->jobs.filling, type, outputs, payload_bytes);
+}
+
+/* Emits a job whose payload is this value, and gives the job. */
+#define dfp_emit_value(emitter, type, outputs, ...)                                                          \
+    __extension__({                                                                                          \
+        __typeof__(__VA_ARGS__) value_ = (__VA_ARGS__);                                                      \
+        struct dfp_job *job_ = dfp_emit(emitter, type, outputs, sizeof value_);                              \
+        memcpy(job_->payload, &value_, sizeof value_);                                                       \
+        job_;                                                                                                \
+    })
+
+uint32_t dfp_emit_text(struct dfp_emitter *emitter, const char *text);
+/* For text that hosts can make without end. */
+uint32_t dfp_emit_name(struct dfp_emitter *emitter, const char *text);
+uint32_t dfp_emit_series(struct dfp_emitter *emitter, const char *name, const char *unit, uint64_t period_ns,
+                         uint32_t flags);
+void dfp_emit_meta(struct dfp_emitter *emitter, dfp_outputs outputs, const char *key, const char *format, ...)
+    __attribute__((format(printf, 4, 5)));
+/* Something that happened in that stretch of time. */
+void dfp_emit_notice(struct dfp_emitter *emitter, dfp_outputs outputs, uint64_t start_ns, uint64_t end_ns,
+                     const char *format, ...) __attribute__((format(printf, 5, 6)));
+/* Something that holds for the whole capture. It is told once: in every file, and to the user. */
+void dfp_warn(struct dfp_emitter *emitter, const char *format, ...) __attribute__((format(printf, 2, 3)));
+void dfp_send_jobs(struct dfp_emitter *emitter);

@@ -1,0 +1,421 @@
+#include "collector/write/encoder.h"
+
+#include "artifact/writer.h"
+#include "base/clock.h"
+#include "base/memory.h"
+#include "base/text.h"
+#include "collector/write/output_file.h"
+#include "collector/write/stack_names.h"
+
+#include <inttypes.h>
+#include <sched.h>
+#include <unistd.h>
+
+/* Past these, stacks are started afresh and new tag values are not remembered, so that memory entries flat.
+ */
+enum { STACK_NODE_LIMIT = 80000, REMEMBERED_VALUE_BYTES = 256 * 1024, REMEMBERED_VALUE_COST = 64 };
+
+struct output {
+    struct dfp_output_file *file;
+    struct dfp_writer *writer;
+    __typeof__(((struct dfp_profile *)0)->meta) meta;
+    struct dfp_error failure;          /* the first */
+    char *artifact_path, *report_path; /* for replies, also once it is closed */
+};
+
+struct dfp_encoder {
+    pthread_t thread;
+    struct dfp_jobs *jobs;
+    struct dfp_profile tables;
+    struct dfp_stack_names names;
+    dfp_u32_array texts; /* the tables' ids, by the main thread's */
+    DFP_ARRAY(struct dfp_notice) standing_notices;
+    size_t remembered_value_bytes;
+    struct dfp_buffer repaired;
+    dfp_outputs open;
+    struct output outputs[DFP_OUTPUT_LIMIT];
+};
+
+#define each_writer(writer, s, job)                                                                          \
+    dfp_each_output (slot, (job)->outputs & (s)->open)                                                       \
+        for (struct dfp_writer *writer = (s)->outputs[slot].writer; writer; writer = NULL)
+
+static uint32_t text(const struct dfp_encoder *s, uint32_t id)
+{
+    return s->texts.items[id];
+}
+
+/* ---- Rows ---- */
+
+static void do_series(struct dfp_encoder *s, const struct dfp_series *series)
+{
+    dfp_profile_add_series(&s->tables, dfp_text(&s->tables, text(s, series->name)),
+                           dfp_text(&s->tables, text(s, series->unit)), series->period_ns, series->flags);
+}
+
+static void do_process(struct dfp_encoder *s, const struct dfp_process_job *job)
+{
+    if (job->id >= s->tables.processes.len)
+        dfp_resize(&s->tables.processes, job->id + 1);
+
+    struct dfp_process *row = &s->tables.processes.items[job->id];
+    uint32_t command = *job->command ? dfp_profile_text(&s->tables, job->command) : row->command;
+    *row = job->row;
+    row->name = text(s, row->name);
+    row->command = command || !(row->flags & DFP_PROCESS_FORKED)
+                       ? command
+                       : s->tables.processes.items[row->parent].command;
+}
+
+static void do_thread(struct dfp_encoder *s, const struct dfp_job *job)
+{
+    const struct dfp_thread_job *thread = (const void *)job->payload;
+
+    if (thread->id >= s->tables.threads.len)
+        dfp_resize(&s->tables.threads, thread->id + 1);
+    s->tables.threads.items[thread->id] = thread->row;
+    s->tables.threads.items[thread->id].name = text(s, thread->row.name);
+    each_writer (writer, s, job)
+        dfp_writer_thread(writer, thread->id);
+}
+
+static void write_scope(struct dfp_encoder *s, const struct dfp_job *job, struct dfp_scope *row)
+{
+    row->name = text(s, row->name);
+    row->result = text(s, row->result);
+    row->site = dfp_location_frame(&s->names, row->site);
+    each_writer (writer, s, job)
+        dfp_writer_scope(writer, job->payload[0], job->payload[1], row);
+}
+
+static void do_scope(struct dfp_encoder *s, const struct dfp_job *job)
+{
+    const struct dfp_scope_job *scope = (const void *)job->payload;
+    struct dfp_scope row = {.start_ns = scope->start_ns,
+                            .end_ns = scope->end_ns,
+                            .self_active_ns = scope->self_active_ns,
+                            .thread = scope->thread,
+                            .name = scope->name,
+                            .result = scope->result,
+                            .site = scope->site,
+                            .flags = scope->flags};
+
+    write_scope(s, job, &row);
+}
+
+static void do_tag(struct dfp_encoder *s, const struct dfp_job *job)
+{
+    const struct dfp_tag_job *tag = (const void *)job->payload;
+    size_t len = strlen(tag->value);
+    struct dfp_tag row = {.key = text(s, tag->key),
+                          .value = dfp_intern_find(&s->tables.strings, tag->value, len)};
+
+    if (!row.value && s->remembered_value_bytes < REMEMBERED_VALUE_BYTES) {
+        row.value = dfp_profile_text_n(&s->tables, tag->value, len);
+        s->remembered_value_bytes += len + REMEMBERED_VALUE_COST;
+    }
+    s->repaired.len = 0;
+    if (!row.value)
+        dfp_text_repair(&s->repaired, tag->value, len);
+    each_writer (writer, s, job) {
+        if (s->repaired.len)
+            dfp_writer_tag_text(writer, tag->scope, row.key, dfp_buffer_text(&s->repaired));
+        else
+            dfp_writer_tag(writer, tag->scope, &row);
+    }
+}
+
+static uint32_t synthetic(struct dfp_encoder *s, uint32_t stack, uint32_t name)
+{
+    if (!name)
+        return stack;
+    return dfp_profile_stack(&s->tables, stack,
+                             dfp_profile_synthetic_frame(&s->tables, dfp_text(&s->tables, text(s, name))));
+}
+
+static void do_sample(struct dfp_encoder *s, const struct dfp_job *job)
+{
+    const struct dfp_sample_job *sample = (const void *)job->payload;
+    struct dfp_sample row = {sample->time_ns, sample->weight, sample->thread, .flags = sample->flags};
+
+    row.stack =
+        dfp_locations_stack(&s->names, synthetic(s, 0, sample->root), sample->locations, sample->depth);
+    row.stack = synthetic(s, row.stack, sample->leaf);
+    for (size_t i = 0; i < DFP_SAMPLE_LABELS && sample->labels[i].key; i++)
+        row.labels =
+            dfp_profile_label(&s->tables, (struct dfp_label){.parent = row.labels,
+                                                             .key = text(s, sample->labels[i].key),
+                                                             .text = text(s, sample->labels[i].value)});
+    each_writer (writer, s, job)
+        dfp_writer_sample(writer, sample->series, sample->scope, &row);
+}
+
+static void do_notice(struct dfp_encoder *s, struct dfp_job *job)
+{
+    struct dfp_notice *notice = (void *)job->payload;
+
+    notice->text = text(s, notice->text);
+    if (!job->outputs) {
+        dfp_push(&s->standing_notices, *notice);
+        job->outputs = s->open;
+    }
+    each_writer (writer, s, job)
+        dfp_writer_notice(writer, notice);
+}
+
+/* ---- Outputs ---- */
+
+/* The tables are shared, so an output's own metadata is put there while it is needed. */
+static void swap_meta(struct dfp_encoder *s, struct output *output)
+{
+    __typeof__(output->meta) other = s->tables.meta;
+
+    s->tables.meta = output->meta;
+    output->meta = other;
+}
+
+static void set_meta(struct dfp_encoder *s, struct output *output, const char *key, const char *value,
+                     bool custom)
+{
+    swap_meta(s, output);
+    dfp_profile_set_meta(&s->tables, key, value, custom);
+    swap_meta(s, output);
+}
+
+static void do_meta(struct dfp_encoder *s, const struct dfp_job *job)
+{
+    const struct dfp_meta *meta = (const void *)job->payload;
+
+    dfp_each_output (slot, job->outputs & s->open)
+        set_meta(s, &s->outputs[slot], dfp_text(&s->tables, text(s, meta->key)),
+                 dfp_text(&s->tables, text(s, meta->value)), meta->custom);
+}
+
+static void open_writer(struct dfp_encoder *s, struct output *output)
+{
+    char piece[24];
+
+    free(output->artifact_path);
+    output->artifact_path = dfp_format("%s", output->file->temporary ? "" : output->file->path);
+    output->writer = dfp_writer_open(output->file->fd, output->file->path, &s->tables);
+    dfp_each (notice, &s->standing_notices)
+        dfp_writer_notice(output->writer, notice);
+    snprintf(piece, sizeof piece, "%" PRIu64, output->file->piece);
+    if (output->file->piece)
+        set_meta(s, output, "piece", piece, false);
+}
+
+static void do_open(struct dfp_encoder *s, const struct dfp_job *job)
+{
+    struct output *output = &s->outputs[__builtin_ctzll(job->outputs)];
+
+    memcpy(&output->file, job->payload, sizeof output->file);
+    output->failure.code = 0;
+    output->meta.len = 0;
+    free(output->report_path);
+    output->report_path = dfp_format("%s", output->file->report_path ? output->file->report_path : "");
+    open_writer(s, output);
+    s->open |= job->outputs;
+}
+
+static void note_result(struct output *output, int rc, const struct dfp_error *err)
+{
+    if (rc < 0 && !output->failure.code)
+        output->failure = *err;
+}
+
+static void write_chunk(struct dfp_encoder *s, struct output *output, const struct dfp_flush_job *flush)
+{
+    struct dfp_error err;
+
+    s->tables.capture = flush->capture;
+    for (uint32_t i = 0; i < s->tables.series.len; i++)
+        s->tables.series.items[i].total = flush->series_totals[i];
+    if (!output->file->begun)
+        note_result(output, dfp_output_file_begin(output->file, &err), &err);
+    swap_meta(s, output);
+    note_result(output,
+                (flush->kind == DFP_FLUSH_CHUNK ? dfp_writer_flush : dfp_writer_finish)(output->writer, &err),
+                &err);
+    swap_meta(s, output);
+}
+
+/* Only when no writer still holds a row that names a stack. */
+static void forget_stacks(struct dfp_encoder *s)
+{
+    dfp_each_output (slot, s->open)
+        if (dfp_writer_pending(s->outputs[slot].writer))
+            return;
+    dfp_each_output (slot, s->open)
+        dfp_writer_forget_stacks(s->outputs[slot].writer);
+    dfp_stack_names_forget(&s->names);
+}
+
+static void do_flush(struct dfp_encoder *s, const struct dfp_job *job)
+{
+    const struct dfp_flush_job *flush = (const void *)job->payload;
+    struct output *output = &s->outputs[__builtin_ctzll(job->outputs)];
+    struct dfp_error err;
+
+    if (flush->kind != DFP_FLUSH_ABANDON)
+        write_chunk(s, output, flush);
+    if (flush->kind != DFP_FLUSH_CHUNK)
+        dfp_writer_close(output->writer);
+    if (flush->kind == DFP_FLUSH_PIECE) {
+        note_result(output, dfp_output_file_rotate(output->file, &err), &err);
+        open_writer(s, output);
+    } else if (flush->kind != DFP_FLUSH_CHUNK) {
+        if (flush->kind == DFP_FLUSH_LAST && !output->failure.code)
+            note_result(output, dfp_output_file_finish(output->file, &err), &err);
+        dfp_output_file_free(output->file);
+        s->open &= ~job->outputs;
+    }
+    if (s->tables.stacks.len > STACK_NODE_LIMIT)
+        forget_stacks(s);
+}
+
+static void do_reply(struct dfp_encoder *s, const struct dfp_job *job)
+{
+    const struct dfp_reply_job *answer = (const void *)job->payload;
+    struct dfp_reply *reply = answer->reply;
+
+    dfp_each_output (slot, job->outputs) {
+        const struct output *output = &s->outputs[slot];
+        const char *remedy = output->failure.remedy;
+        snprintf(reply->artifact_path, sizeof reply->artifact_path, "%s", output->artifact_path);
+        snprintf(reply->report_path, sizeof reply->report_path, "%s", output->report_path);
+        if (output->failure.code && !reply->code)
+            dfp_reply_fail(reply, output->failure.code, "%s%s%s", output->failure.cause, remedy ? "; " : "",
+                           remedy ? remedy : "");
+    }
+    answer->send(answer->context);
+}
+
+/* ---- The thread ---- */
+
+static void do_job(struct dfp_encoder *s, struct dfp_job *job)
+{
+    void *payload = job->payload;
+
+    switch ((enum dfp_job_type)job->type) {
+    case DFP_JOB_TEXT:
+        dfp_push(&s->texts, dfp_profile_text(&s->tables, payload));
+        break;
+    case DFP_JOB_LOCATION:
+        dfp_push(&s->names.locations,
+                 (struct dfp_named_location){.location = *(struct dfp_location *)payload});
+        break;
+    case DFP_JOB_SERIES:
+        do_series(s, payload);
+        break;
+    case DFP_JOB_PROCESS:
+        do_process(s, payload);
+        break;
+    case DFP_JOB_THREAD:
+        do_thread(s, job);
+        break;
+    case DFP_JOB_SCOPE:
+        do_scope(s, job);
+        break;
+    case DFP_JOB_SUMMARY:
+        write_scope(s, job, &((struct dfp_summary_job *)payload)->row);
+        break;
+    case DFP_JOB_TAG:
+        do_tag(s, job);
+        break;
+    case DFP_JOB_COUNTER: {
+        struct dfp_counter_job *counter = payload;
+        counter->row.name = text(s, counter->row.name);
+        each_writer (writer, s, job)
+            dfp_writer_counter(writer, counter->scope, &counter->row);
+        break;
+    }
+    case DFP_JOB_VISIT:
+        each_writer (writer, s, job)
+            dfp_writer_visit(writer, job->payload[0], &((struct dfp_visit_job *)payload)->row);
+        break;
+    case DFP_JOB_BUCKET:
+        each_writer (writer, s, job)
+            dfp_writer_bucket(writer, job->payload[0], &((struct dfp_bucket_job *)payload)->row);
+        break;
+    case DFP_JOB_SAMPLE:
+        do_sample(s, job);
+        break;
+    case DFP_JOB_NOTICE:
+        do_notice(s, job);
+        break;
+    case DFP_JOB_META:
+        do_meta(s, job);
+        break;
+    case DFP_JOB_OPEN:
+        do_open(s, job);
+        break;
+    case DFP_JOB_FLUSH:
+        do_flush(s, job);
+        break;
+    case DFP_JOB_REPLY:
+        do_reply(s, job);
+        break;
+    case DFP_JOB_QUIT:
+        break;
+    }
+}
+
+static void *run(void *encoder)
+{
+    struct dfp_encoder *s = encoder;
+    struct dfp_buffer batch = {0};
+
+    /* So that its waking never takes the CPU from the host, or from the thread that reads the rings. The
+     * report that it starts needs no raised priority. */
+    sched_setscheduler(0, SCHED_BATCH | SCHED_RESET_ON_FORK, &(struct sched_param){0});
+    for (bool quit = false; !quit;) {
+        dfp_jobs_receive(s->jobs, &batch);
+        dfp_each_job (job, &batch) {
+            do_job(s, job);
+            quit = job->type == DFP_JOB_QUIT;
+        }
+    }
+    dfp_buffer_free(&batch);
+    return NULL;
+}
+
+static void free_encoder(struct dfp_encoder *s)
+{
+    for (struct output *output = s->outputs; output < s->outputs + DFP_OUTPUT_LIMIT; output++) {
+        dfp_array_free(&output->meta);
+        free(output->artifact_path);
+        free(output->report_path);
+    }
+    dfp_stack_names_deinit(&s->names);
+    dfp_profile_deinit(&s->tables);
+    dfp_array_free(&s->texts);
+    dfp_array_free(&s->standing_notices);
+    dfp_buffer_free(&s->repaired);
+    free(s);
+}
+
+struct dfp_encoder *dfp_encoder_start(struct dfp_jobs *jobs, struct dfp_binaries *binaries)
+{
+    struct dfp_encoder *s = dfp_alloc(1, sizeof *s);
+
+    s->jobs = jobs;
+    dfp_profile_init(&s->tables);
+    s->names = (struct dfp_stack_names){.tables = &s->tables, .namer = dfp_namer_open(binaries, &s->tables)};
+    dfp_push(&s->texts, 0);
+    if (pthread_create(&s->thread, NULL, run, s) == 0)
+        return s;
+    free_encoder(s);
+    return NULL;
+}
+
+void dfp_encoder_join(struct dfp_encoder *s, _Atomic uint32_t *heartbeat)
+{
+    struct timespec until;
+
+    do {
+        ++*heartbeat;
+        until = dfp_timespec(dfp_clock_ns(CLOCK_REALTIME) + DFP_SECOND);
+    } while (pthread_timedjoin_np(s->thread, NULL, &until) != 0);
+    free_encoder(s);
+}

@@ -3,18 +3,105 @@
 #include "base/memory.h"
 #include "base/text.h"
 
+#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <pthread.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#define OTHER_PATH "choose another output path"
+
+/* ---- What must not be replaced ---- */
+
+static struct dfp_map own_inputs;
+static pthread_mutex_t own_inputs_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static bool has_contents(const struct stat *info)
+{
+    return S_ISREG(info->st_mode) && info->st_size > 0;
+}
+
+void dfp_add_input(struct dfp_map *inputs, const char *path)
+{
+    struct stat info;
+
+    if (stat(path, &info) == 0 && has_contents(&info))
+        *dfp_map_slot(inputs, info.st_dev, info.st_ino) = 1;
+}
+
+static void add_own_input(const struct stat *info)
+{
+    pthread_mutex_lock(&own_inputs_lock);
+    *dfp_map_slot(&own_inputs, info->st_dev, info->st_ino) = 1;
+    pthread_mutex_unlock(&own_inputs_lock);
+}
+
+static bool is_own_input(const struct stat *info)
+{
+    pthread_mutex_lock(&own_inputs_lock);
+    bool found = dfp_map_get(&own_inputs, info->st_dev, info->st_ino);
+    pthread_mutex_unlock(&own_inputs_lock);
+    return found;
+}
+
+void dfp_protect_input(const char *path)
+{
+    struct stat info;
+
+    if (stat(path, &info) == 0 && has_contents(&info))
+        add_own_input(&info);
+}
+
+/* The mode alone does not tell: on some file systems every file is executable. */
+static bool is_program(const char *path, const struct stat *info)
+{
+    char start[SELFMAG] = "";
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+    bool readable = fd >= 0 && read(fd, start, sizeof start) >= 0;
+
+    if (fd >= 0)
+        close(fd);
+    return !memcmp(start, ELFMAG, SELFMAG) ||
+           (info->st_mode & 0111 && (!readable || !memcmp(start, "#!", 2)));
+}
+
+int dfp_check_replaceable(const char *path, const struct dfp_map *inputs, struct dfp_error *err)
+{
+    struct stat info;
+
+    if (stat(path, &info) < 0 || !has_contents(&info))
+        return 0;
+    if (is_program(path, &info))
+        return dfp_fail(err, -EINVAL, OTHER_PATH, "%s is a program, and the output would overwrite it", path);
+    if (is_own_input(&info) || (inputs && dfp_map_get(inputs, info.st_dev, info.st_ino)))
+        return dfp_fail(err, -EINVAL, OTHER_PATH, "%s is an input, and the output would overwrite it", path);
+    return 0;
+}
+
+/* A collector holds a lock on its file. */
+static bool is_being_recorded(const char *path)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY | O_NONBLOCK);
+    bool locked = fd >= 0 && flock(fd, LOCK_SH | LOCK_NB) < 0 && errno == EWOULDBLOCK;
+
+    if (fd >= 0)
+        close(fd);
+    return locked;
+}
+
+/* ---- Reading ---- */
 
 int dfp_read_fd(int fd, const char *name, size_t limit, struct dfp_buffer *out, struct dfp_error *err)
 {
     struct stat info;
     size_t expected = fstat(fd, &info) == 0 && S_ISREG(info.st_mode) ? (size_t)info.st_size : 0;
 
+    if (expected)
+        add_own_input(&info);
     for (size_t total = 0; expected <= limit && total <= limit;) {
         size_t room = DFP_MAX(expected - DFP_MIN(total, expected), 4096);
         dfp_buffer_room(out, total ? room : room + 4096);
@@ -40,6 +127,8 @@ int dfp_read_file(const char *path, size_t limit, struct dfp_buffer *out, struct
     return rc;
 }
 
+/* ---- Writing ---- */
+
 void dfp_make_parents(const char *path)
 {
     char *folder = dfp_format("%s", path);
@@ -55,10 +144,9 @@ void dfp_make_parents(const char *path)
 static int cannot_write(const char *path, int code, struct dfp_error *err)
 {
     if (code == EEXIST)
-        return dfp_fail(err, -code, "choose another output path", "%s already exists", path);
+        return dfp_fail(err, -code, OTHER_PATH, "%s already exists", path);
     return dfp_fail(err, -code,
-                    code == ENOSPC ? "free some space, or choose another output path"
-                                   : "choose another output path",
+                    code == ENOSPC ? "free some space, or choose another output path" : OTHER_PATH,
                     "cannot write %s: %s", path, strerror(code));
 }
 
@@ -67,6 +155,13 @@ int dfp_output_open(struct dfp_output *out, const char *path, bool no_clobber, s
     struct stat info;
     bool exists = stat(path, &info) == 0;
 
+    *out = (struct dfp_output){0};
+    if (exists && S_ISREG(info.st_mode) && strcmp(path, "-") != 0) {
+        if (dfp_check_replaceable(path, NULL, err) < 0)
+            return err->code;
+        if (is_being_recorded(path))
+            return dfp_fail(err, -EBUSY, OTHER_PATH, "a capture is writing %s", path);
+    }
     *out = (struct dfp_output){.path = dfp_format("%s", path), .no_clobber = no_clobber};
     if (!strcmp(path, "-")) {
         out->stream = stdout;

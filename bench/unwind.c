@@ -6,11 +6,12 @@
  * SIGUSR1 to its second, and takes each address once. "blocked" stops it at every system call, and holds the
  * stack from RSP and RIP alone against the one from all registers. Prints one JSON object; stacks that are
  * cut or that differ go to stderr, with names. */
+#include "unwind/unwind.h"
 #include "base/clock.h"
 #include "base/map.h"
 #include "base/memory.h"
 #include "symbols/namer.h"
-#include "unwind/reference.h"
+#include "unwind/x86_libunwind.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -31,7 +32,7 @@ struct trial {
     pid_t pid;
     struct dfp_space *space;
     struct dfp_unwinder *unwinder;
-    struct dfp_reference *reference;
+    struct dfp_libunwind *libunwind;
     struct dfp_namer *namer;
     struct dfp_profile names;
     dfp_u32_array locations, informed;
@@ -97,9 +98,9 @@ static void count(struct trial *trial, bool whole, bool compared, bool same)
         show(trial, same ? "cut:" : "differs:");
 }
 
-static void compare_blind(struct trial *trial, struct dfp_snapshot snapshot)
+static void compare_blocked(struct trial *trial, struct dfp_snapshot snapshot)
 {
-    const dfp_u32_array *blind = &trial->locations, *informed = &trial->informed;
+    const dfp_u32_array *blocked = &trial->locations, *informed = &trial->informed;
     bool compared = dfp_unwind(trial->unwinder, trial->space, &snapshot, &trial->informed) == DFP_UNWIND_ROOT;
 
     snapshot.known = DFP_BIT(DFP_RSP) | DFP_BIT(DFP_RIP);
@@ -107,15 +108,15 @@ static void compare_blind(struct trial *trial, struct dfp_snapshot snapshot)
         snapshot.registers[reg] *= snapshot.known >> reg & 1;
     bool whole = dfp_unwind(trial->unwinder, trial->space, &snapshot, &trial->locations) == DFP_UNWIND_ROOT;
     count(trial, whole, compared,
-          (whole ? blind->len == informed->len : blind->len <= informed->len) &&
-              !memcmp(blind->items, informed->items, blind->len * sizeof *blind->items));
+          (whole ? blocked->len == informed->len : blocked->len <= informed->len) &&
+              !memcmp(blocked->items, informed->items, blocked->len * sizeof *blocked->items));
 }
 
 static void compare(struct trial *trial, struct dfp_snapshot snapshot)
 {
     bool whole = dfp_unwind(trial->unwinder, trial->space, &snapshot, &trial->locations) == DFP_UNWIND_ROOT;
     bool compared =
-        dfp_reference_walk(trial->reference, trial->space, &snapshot, &trial->addresses) == DFP_UNWIND_ROOT;
+        dfp_libunwind_walk(trial->libunwind, trial->space, &snapshot, &trial->addresses) == DFP_UNWIND_ROOT;
 
     count(trial, whole, compared,
           agree(trial) && (!compared || trial->addresses.len == trial->locations.len));
@@ -147,7 +148,7 @@ static void inspect(struct trial *trial)
         (trial->mode == STEPPED && (*dfp_map_slot(&trial->seen, registers.rip, 0))++))
         return;
     dfp_space_load(trial->space, trial->pid);
-    (trial->mode == BLOCKED ? compare_blind : compare)(trial, take_snapshot(trial->pid, &registers));
+    (trial->mode == BLOCKED ? compare_blocked : compare)(trial, take_snapshot(trial->pid, &registers));
 }
 
 /* Gives the command's wait status. */
@@ -180,7 +181,7 @@ static uint64_t unwind_all(struct trial *trial, const struct dfp_snapshot *snaps
 
     for (uint32_t i = 0; i < count; i++) {
         if (by_libunwind)
-            dfp_reference_walk(trial->reference, trial->space, &snapshots[i], &trial->addresses);
+            dfp_libunwind_walk(trial->libunwind, trial->space, &snapshots[i], &trial->addresses);
         else
             dfp_unwind(trial->unwinder, trial->space, &snapshots[i], &trial->locations);
         frames += by_libunwind ? trial->addresses.len : trial->locations.len;
@@ -235,7 +236,7 @@ int main(int argc, char **argv)
     dfp_profile_init(&trial.names);
     trial.space = dfp_space_open(binaries);
     trial.unwinder = dfp_unwinder_open(binaries);
-    trial.reference = dfp_reference_open(dfp_cfi_open(binaries));
+    trial.libunwind = dfp_libunwind_open(dfp_cfi_open(binaries));
     trial.namer = dfp_namer_open(binaries, &trial.names);
     trial.pid = start(argv + 2);
     int status = follow(&trial);

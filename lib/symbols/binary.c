@@ -3,8 +3,8 @@
 #include "base/intern.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "symbols/from_memory.h"
 #include "symbols/guard.h"
-#include "symbols/salvage.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -18,6 +18,7 @@ struct dfp_binaries {
     DFP_ARRAY(struct dfp_binary *) all;
     struct dfp_interner keys;
     DFP_ARRAY(struct dfp_binary *) by_key;
+    struct dfp_interner interpreted_lines;
 };
 
 struct dfp_binaries *dfp_binaries_open(const struct dfp_symbol_options *options)
@@ -49,6 +50,7 @@ void dfp_binaries_close(struct dfp_binaries *binaries)
     dfp_array_free(&binaries->all);
     dfp_array_free(&binaries->by_key);
     dfp_interner_free(&binaries->keys);
+    dfp_interner_free(&binaries->interpreted_lines);
     free(binaries);
 }
 
@@ -76,7 +78,6 @@ static struct dfp_binary *new_binary(enum dfp_binary_kind kind, const char *path
     if (len > suffix && !strcmp(path + len - suffix, DELETED_SUFFIX))
         len -= suffix;
     *binary = (struct dfp_binary){.kind = kind, .path = dfp_format("%.*s", (int)len, path), .pid = pid};
-    binary->is_c_library = !strcmp(dfp_basename(binary->path), "libc.so.6");
     return binary;
 }
 
@@ -99,6 +100,13 @@ static struct dfp_binary *find_fileless(struct dfp_binaries *binaries, enum dfp_
 struct dfp_binary *dfp_binaries_kernel(struct dfp_binaries *binaries)
 {
     return find_fileless(binaries, DFP_BINARY_KERNEL, "[kernel]", 0);
+}
+
+struct dfp_location dfp_binaries_interpreted(struct dfp_binaries *binaries, const char *language,
+                                             const struct dfp_interpreted_line *line)
+{
+    return (struct dfp_location){.binary = find_fileless(binaries, DFP_BINARY_INTERPRETED, language, 0),
+                                 .address = dfp_interpreted_address(&binaries->interpreted_lines, line)};
 }
 
 static int open_bytes(struct dfp_binary *binary, const void *bytes, size_t len)
@@ -161,7 +169,7 @@ static bool open_from_memory(struct dfp_binary *binary, const struct dfp_mapping
 {
     struct dfp_build_id expected = binary->build_id;
     struct dfp_buffer elf = {0};
-    bool opened = dfp_salvage(mapping, &elf) && !open_bytes(binary, elf.data, elf.len);
+    bool opened = dfp_elf_from_memory(mapping, &elf) && !open_bytes(binary, elf.data, elf.len);
 
     dfp_buffer_free(&elf);
     if (!opened || !mapping->build_id_len || dfp_build_id_matches(expected.hex, binary->build_id.hex))
@@ -234,6 +242,6 @@ struct dfp_binary *dfp_binaries_find(struct dfp_binaries *binaries, const struct
 
     /* Some JITs write their code through a second mapping of a memfd. */
     if (!binary || (binary->error && !mapping->build_id_len && starts_with(mapping->path, "/memfd:")))
-        return find_fileless(binaries, DFP_BINARY_ANONYMOUS, "[anonymous code]", mapping->pid);
+        return find_fileless(binaries, DFP_BINARY_JIT, "[anonymous code]", mapping->pid);
     return binary;
 }

@@ -1,27 +1,60 @@
-/* The inside of a binary, for lib/symbols and lib/unwind. */
+/* The code that a capture meets: files, the vDSO, the kernel, and what runtimes generate or interpret. Each
+ * is opened once. One thread finds binaries and unwinds, while another may name their locations (namer.h). */
 #pragma once
 
 #include "symbols/image.h"
-#include "symbols/space.h"
+#include "symbols/interpreted.h"
+#include "symbols/maps.h"
+#include "symbols/options.h"
 
 enum dfp_binary_kind {
     DFP_BINARY_FILE,
     DFP_BINARY_VDSO,
-    DFP_BINARY_ANONYMOUS, /* all of one process's generated code, in run-time addresses */
+    DFP_BINARY_JIT, /* all of one process's generated code, in run-time addresses */
     DFP_BINARY_KERNEL,
+    DFP_BINARY_INTERPRETED, /* all of one language's code; see interpreted.h for its addresses */
 };
 
-/* Fixed once it is found, except that each image belongs to the thread that does that job. With no image, a
- * file's addresses are its file offsets. */
+/* It never changes once it is found, which is why two threads need no lock for it. libelf is not thread-safe,
+ * so each of them has its own image. With no image, a file's addresses are its file offsets. */
 struct dfp_binary {
     uint32_t id; /* dense, from 0 */
     enum dfp_binary_kind kind;
     char *path;
-    bool is_c_library; /* glibc, as a shared library */
     struct dfp_build_id build_id;
     pid_t pid; /* the first process seen to map it */
     int error; /* why there is no image: -errno, or -ESTALE when another file is at the path */
     struct dfp_image for_unwinding, for_naming;
 };
 
+/* An instruction, in its binary's own addresses. */
+struct dfp_location {
+    struct dfp_binary *binary; /* NULL when nothing was mapped there */
+    uint64_t address;
+};
+
+/* How a frame came to be in its stack. */
+enum dfp_frame_kind {
+    DFP_KIND_NATIVE,      /* code from a file, or the kernel's */
+    DFP_KIND_SIGNAL,      /* where a signal handler returns to; the next frame was interrupted, not calling */
+    DFP_KIND_JIT,         /* code that was generated while the program ran */
+    DFP_KIND_INTERPRETED, /* a run of these replaces the frame of the evaluator that runs them */
+    DFP_KIND_RESTORED,    /* not in the sample, but the code proves that it was there */
+};
+
+struct dfp_binaries;
+
+/* `options` must outlive the set, and the set its spaces, unwinders and namers. */
+struct dfp_binaries *dfp_binaries_open(const struct dfp_symbol_options *options);
+void dfp_binaries_close(struct dfp_binaries *binaries);
 const struct dfp_symbol_options *dfp_binaries_options(const struct dfp_binaries *binaries);
+
+/* Gets hold of the code of an executable mapping while its file is still there. It is quick and reads no
+ * debug data. Never NULL: a file that cannot be had is a binary that says why. */
+struct dfp_binary *dfp_binaries_find(struct dfp_binaries *binaries, const struct dfp_mapping *mapping);
+/* The binary for kernel addresses. */
+struct dfp_binary *dfp_binaries_kernel(struct dfp_binaries *binaries);
+/* The location of a line of interpreted code. `language`, such as "[python]", becomes its module. The strings
+ * are copied, and equal lines give equal locations. */
+struct dfp_location dfp_binaries_interpreted(struct dfp_binaries *binaries, const char *language,
+                                             const struct dfp_interpreted_line *line);

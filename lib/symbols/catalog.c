@@ -5,8 +5,8 @@
 #include "symbols/debug_info.h"
 #include "symbols/demangle.h"
 #include "symbols/guard.h"
-#include "symbols/plt.h"
 #include "symbols/symtab.h"
+#include "symbols/x86_calls.h"
 
 #include <inttypes.h>
 

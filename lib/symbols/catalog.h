@@ -3,7 +3,7 @@
 
 #include "profile/profile.h"
 #include "symbols/image.h"
-#include "symbols/space.h"
+#include "symbols/options.h"
 
 struct dfp_catalog;
 

@@ -13,7 +13,8 @@
 
 enum { MAX_UNPACKED_BYTES = 256 << 20, UNPACK_STEP_BYTES = 64 << 10 };
 
-struct hunt {
+/* The best of the files considered so far. */
+struct choice {
     const struct dfp_debug_search *search;
     const char *build_id;
     const GElf_Word *crc; /* from .gnu_debuglink, or NULL */
@@ -32,50 +33,50 @@ static int worth(const struct dfp_image *image)
     return dfp_image_section(image, ".symtab", NULL) ? WORTH_SYMBOLS : WORTH_NOTHING;
 }
 
-static bool belongs(const struct hunt *hunt, const struct dfp_image *image)
+static bool belongs(const struct choice *choice, const struct dfp_image *image)
 {
-    if (*hunt->build_id)
-        return dfp_build_id_matches(hunt->build_id, image->build_id.hex);
-    return hunt->crc && crc32_z(0, image->data, image->size) == *hunt->crc;
+    if (*choice->build_id)
+        return dfp_build_id_matches(choice->build_id, image->build_id.hex);
+    return choice->crc && crc32_z(0, image->data, image->size) == *choice->crc;
 }
 
-static void remark(const struct hunt *hunt, const char *path, const char *what)
+static void remark(const struct choice *choice, const char *path, const char *what)
 {
-    struct dfp_buffer *remarks = hunt->search->remarks;
+    struct dfp_buffer *remarks = choice->search->remarks;
 
     if (remarks && !strstr(dfp_buffer_text(remarks), path))
         dfp_buffer_printf(remarks, "; %s %s", path, what);
 }
 
 /* Takes the path. */
-static void consider(struct hunt *hunt, char *path)
+static void consider(struct choice *choice, char *path)
 {
     struct dfp_image image;
 
-    if (hunt->best_worth < WORTH_DWARF && !dfp_image_open(&image, path)) {
+    if (choice->best_worth < WORTH_DWARF && !dfp_image_open(&image, path)) {
         int offered = worth(&image);
-        if (offered > hunt->best_worth && belongs(hunt, &image)) {
-            struct dfp_image beaten = *hunt->best;
-            *hunt->best = image;
-            hunt->best_worth = offered;
+        if (offered > choice->best_worth && belongs(choice, &image)) {
+            struct dfp_image beaten = *choice->best;
+            *choice->best = image;
+            choice->best_worth = offered;
             image = beaten;
-        } else if (offered > hunt->best_worth) {
-            remark(hunt, path, "is from another build");
+        } else if (offered > choice->best_worth) {
+            remark(choice, path, "is from another build");
         }
         dfp_image_close(&image);
     }
     free(path);
 }
 
-static void consider_by_id(struct hunt *hunt, const char *folder)
+static void consider_by_id(struct choice *choice, const char *folder)
 {
-    const char *id = hunt->build_id;
+    const char *id = choice->build_id;
 
     if (strlen(id) <= 2 || id[strspn(id, "0123456789abcdef")])
         return;
-    consider(hunt, dfp_format("%s/.build-id/%.2s/%s.debug", folder, id, id + 2));
-    consider(hunt, dfp_format("%s/.build-id/%.2s/%s", folder, id, id + 2));
-    consider(hunt, dfp_format("%s/%s/debuginfo", folder, id)); /* as in debuginfod's cache */
+    consider(choice, dfp_format("%s/.build-id/%.2s/%s.debug", folder, id, id + 2));
+    consider(choice, dfp_format("%s/.build-id/%.2s/%s", folder, id, id + 2));
+    consider(choice, dfp_format("%s/%s/debuginfo", folder, id)); /* as in debuginfod's cache */
 }
 
 static int folder_len(const char *path)
@@ -84,59 +85,59 @@ static int folder_len(const char *path)
 }
 
 /* The places where gdb looks. */
-static void consider_system(struct hunt *hunt, const char *root, const char *link)
+static void consider_system(struct choice *choice, const char *root, const char *link)
 {
-    const char *path = hunt->search->path;
+    const char *path = choice->search->path;
     char *folder = dfp_format("%s" SYSTEM_DEBUG_DIR, root);
 
-    consider_by_id(hunt, folder);
+    consider_by_id(choice, folder);
     if (link) {
-        consider(hunt, dfp_format("%s%.*s%s", root, folder_len(path), path, link));
-        consider(hunt, dfp_format("%s%.*s.debug/%s", root, folder_len(path), path, link));
-        consider(hunt, dfp_format("%s%.*s%s", folder, folder_len(path), path, link));
+        consider(choice, dfp_format("%s%.*s%s", root, folder_len(path), path, link));
+        consider(choice, dfp_format("%s%.*s.debug/%s", root, folder_len(path), path, link));
+        consider(choice, dfp_format("%s%.*s%s", folder, folder_len(path), path, link));
     }
     free(folder);
 }
 
-static void consider_symbol_dir(struct hunt *hunt, const char *folder, const char *link)
+static void consider_symbol_dir(struct choice *choice, const char *folder, const char *link)
 {
-    const char *path = hunt->search->path;
+    const char *path = choice->search->path;
 
-    consider_by_id(hunt, folder);
+    consider_by_id(choice, folder);
     if (link) {
-        consider(hunt, dfp_format("%s/%s", folder, link));
-        consider(hunt, dfp_format("%s/%.*s%s", folder, folder_len(path), path, link));
+        consider(choice, dfp_format("%s/%s", folder, link));
+        consider(choice, dfp_format("%s/%.*s%s", folder, folder_len(path), path, link));
     }
-    consider(hunt, dfp_format("%s/%s.debug", folder, dfp_basename(path)));
-    consider(hunt, dfp_format("%s/%s", folder, dfp_basename(path)));
-    consider(hunt, dfp_format("%s/%s.debug", folder, path));
-    consider(hunt, dfp_format("%s/%s", folder, path));
+    consider(choice, dfp_format("%s/%s.debug", folder, dfp_basename(path)));
+    consider(choice, dfp_format("%s/%s", folder, dfp_basename(path)));
+    consider(choice, dfp_format("%s/%s.debug", folder, path));
+    consider(choice, dfp_format("%s/%s", folder, path));
 }
 
 /* libdebuginfod brings in curl and TLS, which take longer to load than a short capture lasts. */
-static void consider_download(struct hunt *hunt)
+static void consider_download(struct choice *choice)
 {
-    const struct dfp_debug_search *search = hunt->search;
+    const struct dfp_debug_search *search = choice->search;
     char *path = NULL;
 
-    if (hunt->best_worth == WORTH_DWARF || !search->may_download || !search->options->debuginfod ||
-        !*hunt->build_id)
+    if (choice->best_worth == WORTH_DWARF || !search->may_download || !search->options->debuginfod ||
+        !*choice->build_id)
         return;
     void *library = dlopen("libdebuginfod.so.1", RTLD_NOW | RTLD_NODELETE);
     if (!library) {
-        remark(hunt, "libdebuginfod.so.1", "is not installed");
+        remark(choice, "libdebuginfod.so.1", "is not installed");
         return;
     }
     void *(*begin)(void) = dlsym(library, "debuginfod_begin");
     int (*find)(void *, const char *, int, char **) = dlsym(library, "debuginfod_find_debuginfo");
     void (*end)(void *) = dlsym(library, "debuginfod_end");
     void *client = begin && find && end ? begin() : NULL;
-    int fd = client ? find(client, hunt->build_id, 0, &path) : -1;
+    int fd = client ? find(client, choice->build_id, 0, &path) : -1;
     if (fd >= 0) {
         close(fd);
-        consider(hunt, path);
+        consider(choice, path);
     } else {
-        remark(hunt, "debuginfod", "did not supply it");
+        remark(choice, "debuginfod", "did not supply it");
     }
     if (client)
         end(client);
@@ -147,47 +148,47 @@ bool dfp_debug_file_find(const struct dfp_debug_search *search, struct dfp_image
 {
     GElf_Word crc;
     const char *link = search->image->elf ? dwelf_elf_gnu_debuglink(search->image->elf, &crc) : NULL;
-    struct hunt hunt = {search, search->build_id, link ? &crc : NULL, found, WORTH_NOTHING};
+    struct choice choice = {search, search->build_id, link ? &crc : NULL, found, WORTH_NOTHING};
 
     *found = (struct dfp_image){0};
     if (search->debug_path)
-        consider(&hunt, dfp_format("%s", search->debug_path));
+        consider(&choice, dfp_format("%s", search->debug_path));
     dfp_each (folder, &search->options->symbol_dirs)
-        consider_symbol_dir(&hunt, *folder, link);
-    consider_system(&hunt, "", link);
+        consider_symbol_dir(&choice, *folder, link);
+    consider_system(&choice, "", link);
     if (search->pid && !found->elf) {
         char *root = dfp_format("/proc/%d/root", search->pid);
-        consider_system(&hunt, root, link);
+        consider_system(&choice, root, link);
         free(root);
     }
-    consider_download(&hunt);
+    consider_download(&choice);
     if (link && !found->elf)
-        remark(&hunt, link, "was not found");
+        remark(&choice, link, "was not found");
     return found->elf;
 }
 
 bool dfp_debug_file_find_shared(const struct dfp_debug_search *search, const struct dfp_image *debug,
                                 const char *name, const char *build_id, struct dfp_image *found)
 {
-    struct hunt hunt = {search, build_id, NULL, found, WORTH_NOTHING};
+    struct choice choice = {search, build_id, NULL, found, WORTH_NOTHING};
     char *real_path = realpath(debug->path, NULL);
     const char *beside = real_path ? real_path : debug->path;
 
     *found = (struct dfp_image){0};
-    consider(&hunt, dfp_format("%.*s%s", name[0] == '/' ? 0 : folder_len(beside), beside, name));
-    consider(&hunt, dfp_format("%.*s%s", folder_len(beside), beside, dfp_basename(name)));
+    consider(&choice, dfp_format("%.*s%s", name[0] == '/' ? 0 : folder_len(beside), beside, name));
+    consider(&choice, dfp_format("%.*s%s", folder_len(beside), beside, dfp_basename(name)));
     free(real_path);
     dfp_each (folder, &search->options->symbol_dirs) {
         const char *in_package = strstr(name, "/.dwz/");
-        consider_by_id(&hunt, *folder);
-        consider(&hunt, dfp_format("%s/%s", *folder, in_package ? in_package : dfp_basename(name)));
+        consider_by_id(&choice, *folder);
+        consider(&choice, dfp_format("%s/%s", *folder, in_package ? in_package : dfp_basename(name)));
     }
-    consider_by_id(&hunt, SYSTEM_DEBUG_DIR);
+    consider_by_id(&choice, SYSTEM_DEBUG_DIR);
     if (search->pid)
-        consider(&hunt, dfp_format("/proc/%d/root/%s", search->pid, name));
-    consider_download(&hunt);
+        consider(&choice, dfp_format("/proc/%d/root/%s", search->pid, name));
+    consider_download(&choice);
     if (!found->elf)
-        remark(&hunt, name, "was not found");
+        remark(&choice, name, "was not found");
     return found->elf;
 }
 

@@ -3,7 +3,7 @@
 
 #include "base/buffer.h"
 #include "symbols/image.h"
-#include "symbols/space.h"
+#include "symbols/options.h"
 
 struct dfp_debug_search {
     const struct dfp_symbol_options *options;

@@ -1,7 +1,6 @@
 #include "symbols/namer.h"
 
 #include "base/memory.h"
-#include "symbols/binary.h"
 #include "symbols/catalog.h"
 #include "symbols/demangle.h"
 #include "symbols/guard.h"
@@ -179,6 +178,22 @@ static void note_source(struct dfp_namer *namer, uint32_t file)
     close(fd);
 }
 
+static uint32_t interpreted_frame(struct dfp_namer *namer, struct dfp_location location)
+{
+    struct dfp_profile *tables = namer->tables;
+    struct dfp_interpreted_line line = dfp_interpreted_line_at(location.address);
+    struct dfp_function function = {.line = line.first_line, .flags = DFP_FUNCTION_INTERPRETED};
+
+    function.module = add_module(tables, location.binary->path, "", DFP_SYMBOLS_DEBUG,
+                                 "names and lines from the interpreter");
+    function.name = dfp_profile_text(tables, line.function);
+    function.file = dfp_profile_text(tables, line.file);
+    note_source(namer, function.file);
+    return dfp_profile_frame(tables, (struct dfp_frame){.function = dfp_profile_function(tables, function),
+                                                        .file = function.file,
+                                                        .line = line.line});
+}
+
 static void file_frames(struct dfp_namer *namer, struct reading *reading, struct dfp_location location,
                         dfp_u32_array *frames)
 {
@@ -218,8 +233,10 @@ void dfp_namer_frames(struct dfp_namer *namer, struct dfp_location location, dfp
     struct reading *reading = &namer->readings.items[binary->id];
     if (binary->kind == DFP_BINARY_KERNEL)
         dfp_push(frames, kernel_frame(namer, location.address));
-    else if (binary->kind == DFP_BINARY_ANONYMOUS)
+    else if (binary->kind == DFP_BINARY_JIT)
         dfp_push(frames, generated_frame(namer->tables, reading, location));
+    else if (binary->kind == DFP_BINARY_INTERPRETED)
+        dfp_push(frames, interpreted_frame(namer, location));
     else
         file_frames(namer, reading, location, frames);
 }

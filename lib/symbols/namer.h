@@ -3,7 +3,7 @@
 #pragma once
 
 #include "profile/profile.h"
-#include "symbols/space.h"
+#include "symbols/binary.h"
 
 struct dfp_namer;
 

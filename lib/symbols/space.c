@@ -1,8 +1,6 @@
 #include "symbols/space.h"
 
 #include "base/memory.h"
-#include "symbols/binary.h"
-#include "symbols/maps.h"
 #include "symbols/sorted.h"
 
 #include <stdatomic.h>
@@ -16,7 +14,7 @@ struct range {
 struct dfp_space {
     struct dfp_binaries *binaries;
     DFP_ARRAY(struct range) ranges; /* sorted and disjoint */
-    uint64_t layout, program;
+    uint64_t layout;
 };
 
 static uint64_t new_layout(void)
@@ -30,7 +28,6 @@ struct dfp_space *dfp_space_open(struct dfp_binaries *binaries)
     struct dfp_space *space = dfp_alloc(1, sizeof *space);
 
     *space = (struct dfp_space){.binaries = binaries, .layout = new_layout()};
-    space->program = space->layout;
     return space;
 }
 
@@ -41,7 +38,6 @@ struct dfp_space *dfp_space_fork(const struct dfp_space *parent)
     dfp_each (range, &parent->ranges)
         dfp_push(&space->ranges, *range);
     space->layout = parent->layout;
-    space->program = parent->program;
     return space;
 }
 
@@ -57,11 +53,6 @@ uint64_t dfp_space_layout(const struct dfp_space *space)
     return space->layout;
 }
 
-uint64_t dfp_space_program(const struct dfp_space *space)
-{
-    return space->program;
-}
-
 static uint32_t first_ending_after(const struct dfp_space *space, uint64_t runtime_addr)
 {
     return dfp_count_up_to(&space->ranges, end, runtime_addr);
@@ -71,7 +62,7 @@ static uint64_t bias_of(const struct dfp_binary *binary, uint64_t start, uint64_
 {
     uint64_t shift = 0;
 
-    if (binary->kind == DFP_BINARY_ANONYMOUS || binary->kind == DFP_BINARY_KERNEL)
+    if (binary->kind == DFP_BINARY_JIT || binary->kind == DFP_BINARY_KERNEL)
         return 0;
     if (binary->kind == DFP_BINARY_VDSO)
         file_offset = 0;

@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 #include "profile/profile.h"
-#include "symbols/space.h"
+#include "symbols/options.h"
 
 struct dfp_symbolize_counts {
     uint32_t modules;           /* that gained names or lines */

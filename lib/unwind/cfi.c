@@ -1,15 +1,15 @@
 #include "unwind/cfi.h"
 
 #include "base/memory.h"
-#include "symbols/binary.h"
 #include "symbols/debug_file.h"
 #include "symbols/guard.h"
 #include "symbols/symtab.h"
-#include "unwind/code.h"
 #include "unwind/expression.h"
+#include "unwind/x86_code.h"
 
 #include <dwarf.h>
 
+/* What has been read of one binary. */
 struct source {
     struct dfp_fde_table functions;
     struct dfp_symtab exports;
@@ -67,7 +67,7 @@ static struct source *source_of(struct dfp_cfi *cfi, struct dfp_binary *binary)
 {
     const struct dfp_image *image = &binary->for_unwinding;
 
-    if (!dfp_image_intact(image) || image->header.e_machine != EM_X86_64 ||
+    if (!dfp_image_intact(image) || image->header.e_machine != DFP_ELF_MACHINE ||
         image->header.e_ident[EI_CLASS] != ELFCLASS64)
         return NULL;
     if (binary->id >= cfi->sources.len)
@@ -117,7 +117,7 @@ static bool read_row(Dwarf_Frame *frame, struct row *row)
 {
     struct dfp_expression *cfa = &row->rule.cfa;
 
-    if (dwarf_frame_info(frame, NULL, NULL, &row->signal) != DFP_RIP ||
+    if (dwarf_frame_info(frame, NULL, NULL, &row->signal) != DFP_PC ||
         dwarf_frame_cfa(frame, &cfa->ops, &cfa->len) || !cfa->len || !dfp_expression_supported(*cfa))
         return false;
     for (int reg = 0; reg < DFP_REGISTER_COUNT; reg++) {
@@ -150,9 +150,9 @@ static bool compact(const struct row *row, struct dfp_rule *rule)
     const struct dfp_expression *places = row->rule.registers;
     const Dwarf_Op *cfa = row->rule.cfa.ops;
 
-    if (row->signal || row->rule.cfa.len != 1 || cfa->atom != DW_OP_bregx || cfa->number >= DFP_RIP ||
-        (int64_t)cfa->number2 != (int32_t)cfa->number2 || slot_of(places[DFP_RIP]) != 1 ||
-        !is_the_cfa(places[DFP_RSP]))
+    if (row->signal || row->rule.cfa.len != 1 || cfa->atom != DW_OP_bregx || cfa->number >= DFP_PC ||
+        (int64_t)cfa->number2 != (int32_t)cfa->number2 || slot_of(places[DFP_PC]) != 1 ||
+        !is_the_cfa(places[DFP_SP]))
         return false;
     *rule = (struct dfp_rule){
         .kind = DFP_RULE_OFFSETS, .cfa_register = (uint8_t)cfa->number, .cfa_offset = (int32_t)cfa->number2};
@@ -163,6 +163,9 @@ static bool compact(const struct row *row, struct dfp_rule *rule)
         else if (places[saved[i]].len)
             return false;
     }
+    if (rule->cfa_register == DFP_FP && rule->cfa_offset == DFP_FRAME_RECORD_BYTES &&
+        rule->slots[0] == DFP_FRAME_RECORD_WORDS)
+        rule->flags = DFP_RULE_HAS_RECORD;
     return true;
 }
 
@@ -180,8 +183,8 @@ static struct dfp_rule rule_of_frame(struct dfp_cfi *cfi, Dwarf_Frame *frame)
 
     if (!read_row(frame, &row))
         return (struct dfp_rule){.kind = DFP_RULE_LIBUNWIND};
-    if (!row.rule.registers[DFP_RIP].len) /* an undefined return address marks the outermost frame */
-        return (struct dfp_rule){.kind = row.rule.registers[DFP_RIP].ops ? DFP_RULE_ROOT : DFP_RULE_NO_CFI};
+    if (!row.rule.registers[DFP_PC].len) /* an undefined return address marks the outermost frame */
+        return (struct dfp_rule){.kind = row.rule.registers[DFP_PC].ops ? DFP_RULE_ROOT : DFP_RULE_NO_CFI};
     if (compact(&row, &rule))
         return rule;
 
@@ -189,6 +192,7 @@ static struct dfp_rule rule_of_frame(struct dfp_cfi *cfi, Dwarf_Frame *frame)
     for (int reg = 0; reg < DFP_REGISTER_COUNT; reg++)
         general.registers[reg] = copy_of(row.rule.registers[reg]);
     return (struct dfp_rule){.kind = row.signal ? DFP_RULE_SIGNAL : DFP_RULE_GENERAL,
+                             .flags = row.signal ? DFP_RULE_INTERRUPTS | DFP_RULE_NOT_CALLED : 0,
                              .general = dfp_push(&cfi->general, general)};
 }
 
@@ -197,9 +201,10 @@ static struct dfp_rule rule_without_cfi(const struct source *source, uint64_t ne
     const struct dfp_image *image = source->functions.image;
     struct dfp_fde fde;
 
+    /* When V8 deoptimises a function, it has the callee return to the start of a builtin. */
     if (in_call && dfp_code_follows_padding(image, next_instruction) &&
         !dfp_fde_find(&source->functions, next_instruction, &fde))
-        return (struct dfp_rule){.kind = DFP_RULE_CONTINUATION};
+        return (struct dfp_rule){.kind = DFP_RULE_NO_CFI, .flags = DFP_RULE_NOT_CALLED};
     return dfp_code_rule(image, next_instruction);
 }
 
@@ -219,7 +224,7 @@ static struct dfp_rule read_rule(struct dfp_cfi *cfi, struct dfp_location locati
     bool in_eh_frame = dfp_fde_find(&source->functions, location.address, &fde);
     if (in_call && (!in_eh_frame || fde.end == next_instruction) &&
         dfp_code_starts_fiber(image, next_instruction))
-        return (struct dfp_rule){.kind = DFP_RULE_FIBER_ROOT};
+        return (struct dfp_rule){.kind = DFP_RULE_ROOT, .flags = DFP_RULE_NOT_CALLED};
 
     Dwarf_CFI *table = in_eh_frame ? source->eh_frame : debug_frame_of(cfi, location.binary, source);
     if (dwarf_cfi_addrframe(table, location.address, &frame))
@@ -234,7 +239,7 @@ struct dfp_rule dfp_cfi_rule(struct dfp_cfi *cfi, struct dfp_location location, 
 {
     if (!location.binary)
         return (struct dfp_rule){.kind = DFP_RULE_UNREADABLE};
-    if (location.binary->kind == DFP_BINARY_ANONYMOUS)
+    if (location.binary->kind == DFP_BINARY_JIT)
         return (struct dfp_rule){.kind = DFP_RULE_NO_CFI};
 
     dfp_guard_begin();

@@ -1,6 +1,7 @@
 /* Makes rules from the binaries' call frame information. This is the slow path, taken once an address. */
 #pragma once
 
+#include "symbols/binary.h"
 #include "symbols/fde.h"
 #include "unwind/rule.h"
 

@@ -142,15 +142,15 @@ int dfp_general_step(const struct dfp_general_rule *rule, const struct dfp_snaps
 
     if (outcome != DFP_STEPPED)
         return outcome;
-    caller.values[DFP_RSP] = m.cfa;
-    caller.known = (caller.known & DFP_SAVED_MASK) | DFP_BIT(DFP_RSP);
+    caller.values[DFP_SP] = m.cfa;
+    caller.known = (caller.known & DFP_SAVED_MASK) | DFP_BIT(DFP_SP);
     for (unsigned reg = 0; reg < DFP_REGISTER_COUNT; reg++) {
         if (!rule->registers[reg].len)
             continue;
         outcome = evaluate(&m, rule->registers[reg], false, &caller.values[reg]);
         if (outcome == DFP_STEPPED)
             caller.known |= DFP_BIT(reg);
-        else if (reg == DFP_RIP || reg == DFP_RSP)
+        else if (reg == DFP_PC || reg == DFP_SP)
             return outcome;
         else
             caller.known &= ~DFP_BIT(reg);

@@ -54,7 +54,8 @@ def test_a_larger_copy_makes_the_stack_whole():
 def test_frame_pointers_lead_on_past_the_copy():
     need_perf()  # only they give the kernel's chain
     shape("shallow_then_big", 1 << 20, flags=(FRAME_POINTERS,))
-    assert paths_to("hot") == {"main;shallow_then_big;big_frame;hot"}
+    (path,) = paths_to("hot")  # as far as the C library, which keeps no frame pointers
+    assert re.fullmatch(r"\[truncated\];[^;]*libc[^;]*;main;shallow_then_big;big_frame;hot", path)
 
 
 # ---- Unusual frames ----

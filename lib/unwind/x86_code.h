@@ -4,13 +4,6 @@
 #include "symbols/image.h"
 #include "unwind/rule.h"
 
-enum dfp_call_kind { DFP_CALL_NONE, DFP_CALL_DIRECT, DFP_CALL_INDIRECT };
-
-/* The call instruction that ends at an address; *target is set for a direct one. */
-enum dfp_call_kind dfp_code_call_before(const struct dfp_image *image, uint64_t return_address,
-                                        uint64_t *target);
-/* Whether the code only jumps through a pointer, as a PLT stub does. */
-bool dfp_code_is_thunk(const struct dfp_image *image, uint64_t address);
 /* Whether this is where glibc's makecontext has a fiber's function return to. */
 bool dfp_code_starts_fiber(const struct dfp_image *image, uint64_t address);
 /* Whether a function starts here as V8 lays them out: aligned, after int3 instructions. */

@@ -1,6 +1,7 @@
-#include "unwind/code.h"
+#include "unwind/x86_code.h"
 
 #include "base/memory.h"
+#include "symbols/x86_calls.h"
 
 enum {
     MAX_STUB_INSTRUCTIONS = 24,
@@ -10,85 +11,34 @@ enum {
     PROBE_BYTES = 4096
 };
 
-#define ENDBR64 "\xf3\x0f\x1e\xfa"
 #define MOV_RSP_TO_RBP "\x48\x89\xe5"
 #define MOV_RBP_TO_RSP "\x48\x89\xec"
 #define PUSH_GOT_SLOT "\xff\x35"
-#define JUMP_GOT_SLOT "\xff\x25"
-
-/* Moves past the bytes if they come next. None of our patterns holds a NUL. */
-static bool skip(struct dfp_cursor *code, const char *bytes)
-{
-    size_t len = strlen(bytes);
-    return dfp_cursor_left(code) >= len && !memcmp(code->data + code->pos, bytes, len) &&
-           dfp_cursor_bytes(code, len);
-}
 
 static bool is_at(const struct dfp_image *image, uint64_t address, const char *bytes)
 {
     struct dfp_cursor code = dfp_image_at(image, address);
-    return skip(&code, bytes);
-}
-
-/* The length of `call *operand`, from its ModRM and SIB bytes. */
-static unsigned indirect_call_length(uint8_t modrm, uint8_t sib)
-{
-    unsigned mod = modrm >> 6, rm = modrm & 7u, has_sib = mod != 3 && rm == 4;
-    bool long_offset = mod == 2 || (mod == 0 && (has_sib ? sib & 7u : rm) == 5);
-
-    return 2 + has_sib + (long_offset ? 4 : mod == 1);
-}
-
-enum dfp_call_kind dfp_code_call_before(const struct dfp_image *image, uint64_t return_address,
-                                        uint64_t *target)
-{
-    struct dfp_cursor code = dfp_image_at(image, return_address - 5);
-    uint64_t shift;
-
-    if (skip(&code, "\xe8")) {
-        *target = return_address + (uint64_t)(int32_t)dfp_cursor_u32(&code);
-        struct dfp_cursor callee = dfp_image_at(image, *target);
-        if (!callee.bad && dfp_image_code_shift(image, (uint64_t)(callee.data - image->data), 1, &shift))
-            return DFP_CALL_DIRECT;
-    }
-    for (unsigned len = 2; len <= 7; len++) {
-        code = dfp_image_at(image, return_address - len);
-        uint8_t opcode = dfp_cursor_u8(&code), modrm = dfp_cursor_u8(&code), sib = dfp_cursor_u8(&code);
-        if (opcode == 0xff && (modrm >> 3 & 7) == 2 && indirect_call_length(modrm, sib) == len)
-            return DFP_CALL_INDIRECT;
-    }
-    return DFP_CALL_NONE;
-}
-
-bool dfp_code_is_thunk(const struct dfp_image *image, uint64_t address)
-{
-    struct dfp_cursor code = dfp_image_at(image, address);
-
-    skip(&code, ENDBR64);
-    if (skip(&code, "\x41\xbb")) /* mold: mov $index,%r11d */
-        dfp_cursor_bytes(&code, 4);
-    skip(&code, "\xf2"); /* bnd */
-    return skip(&code, JUMP_GOT_SLOT);
+    return dfp_code_skip(&code, bytes);
 }
 
 bool dfp_code_starts_fiber(const struct dfp_image *image, uint64_t address)
 {
     struct dfp_cursor code = dfp_image_at(image, address);
 
-    skip(&code, ENDBR64);
-    return skip(&code, "\x48\x89\xdc\x48\x8b\x3c\x24\x48\x85\xff"); /* mov %rbx,%rsp; mov (%rsp),%rdi; test */
+    dfp_code_skip(&code, DFP_ENDBR64);
+    return dfp_code_skip(
+        &code, "\x48\x89\xdc\x48\x8b\x3c\x24\x48\x85\xff"); /* mov %rbx,%rsp; mov (%rsp),%rdi; test */
 }
 
 bool dfp_code_follows_padding(const struct dfp_image *image, uint64_t address)
 {
-    uint64_t target;
     return address % 32 == 0 && is_at(image, address - 1, "\xcc") &&
-           dfp_code_call_before(image, address, &target) == DFP_CALL_NONE;
+           dfp_call_before(image, address).kind == DFP_CALL_NONE;
 }
 
 bool dfp_code_clears_rbp(const struct dfp_image *image, uint64_t address)
 {
-    return is_at(image, address, ENDBR64 "\x31\xed");
+    return is_at(image, address, DFP_ENDBR64 "\x31\xed");
 }
 
 enum effect { PLAIN, BRANCH, JUMP, CALL, PUSH, PUSH_RBP, POP_RBP, SET_RBP, GROW, SHRINK, LEAVE };
@@ -99,7 +49,7 @@ static const struct instruction {
     uint8_t operand_bytes;
     enum effect effect;
 } stub_instructions[] = {
-    {ENDBR64, 0, PLAIN},
+    {DFP_ENDBR64, 0, PLAIN},
     {"\x48\x8d\x3d", 4, PLAIN}, /* lea x(%rip),%rdi */
     {"\x48\x8d\x35", 4, PLAIN}, /* lea x(%rip),%rsi */
     {"\x48\x8d\x05", 4, PLAIN}, /* lea x(%rip),%rax */
@@ -143,7 +93,7 @@ static const struct instruction {
     {"\xc3", 0, LEAVE},
     {"\xc2", 2, LEAVE},
     {"\xff\xe0", 0, LEAVE}, /* a tail call */
-    {JUMP_GOT_SLOT, 4, LEAVE},
+    {DFP_JUMP_GOT_SLOT, 4, LEAVE},
 };
 
 /* Moves *address past the instruction. */
@@ -153,7 +103,7 @@ static const struct instruction *decode(const struct dfp_image *image, uint64_t 
 
     for (size_t i = 0; i < DFP_COUNT(stub_instructions); i++) {
         const struct instruction *instruction = &stub_instructions[i];
-        if (!skip(&code, instruction->opcode))
+        if (!dfp_code_skip(&code, instruction->opcode))
             continue;
         uint64_t bits = dfp_cursor_uint(&code, instruction->operand_bytes);
         *operand = instruction->operand_bytes == 1 ? (int8_t)bits : (int32_t)bits;
@@ -187,7 +137,7 @@ static struct dfp_rule stub_rule(const struct stub_run *run, int32_t return_addr
 /* The first PLT entry jumps to the dynamic linker with two words pushed. */
 static bool enters_resolver(const struct dfp_image *image, uint64_t jump)
 {
-    return is_at(image, jump, JUMP_GOT_SLOT) &&
+    return is_at(image, jump, DFP_JUMP_GOT_SLOT) &&
            (is_at(image, jump - 6, PUSH_GOT_SLOT) || is_at(image, jump - 7, PUSH_GOT_SLOT));
 }
 
@@ -256,7 +206,7 @@ struct dfp_rule dfp_code_rule(const struct dfp_image *image, uint64_t next_instr
     /* The dynamic linker's _start: mov %rsp,%rdi; call _dl_start; and on into _dl_start_user. */
     uint64_t entry = image->header.e_entry;
     if (next_instruction - entry < MAX_ENTRY_BYTES &&
-        (is_at(image, entry, "\x48\x89\xe7\xe8") || is_at(image, entry, ENDBR64 "\x48\x89\xe7\xe8") ||
+        (is_at(image, entry, "\x48\x89\xe7\xe8") || is_at(image, entry, DFP_ENDBR64 "\x48\x89\xe7\xe8") ||
          is_at(image, entry, "\x48\x31\xed\x48\x89\xe7"))) /* musl clears RBP first */
         rule = (struct dfp_rule){.kind = DFP_RULE_ROOT};
     return rule;
@@ -265,19 +215,20 @@ struct dfp_rule dfp_code_rule(const struct dfp_image *image, uint64_t next_instr
 /* Moves past `sub $x,%rsp` if it comes next, and gives x. */
 static uint64_t read_growth(struct dfp_cursor *code)
 {
-    if (skip(code, "\x48\x83\xec"))
+    if (dfp_code_skip(code, "\x48\x83\xec"))
         return dfp_cursor_u8(code);
-    if (skip(code, "\x48\x81\xec"))
+    if (dfp_code_skip(code, "\x48\x81\xec"))
         return dfp_cursor_u32(code);
-    return skip(code, "\x48\x83\xc4\x80") ? 128 : 0; /* add $-128,%rsp */
+    return dfp_code_skip(code, "\x48\x83\xc4\x80") ? 128 : 0; /* add $-128,%rsp */
 }
 
 /* The same for the start of a loop that takes x bytes a page at a time, with its end in R11. */
 static uint64_t read_probe_loop(struct dfp_cursor *code)
 {
-    if (skip(code, "\x4c\x8d\x9c\x24")) /* gcc: lea -x(%rsp),%r11 */
+    if (dfp_code_skip(code, "\x4c\x8d\x9c\x24")) /* gcc: lea -x(%rsp),%r11 */
         return 0 - dfp_cursor_u32(code);
-    return skip(code, "\x49\x89\xe3\x49\x81\xeb") ? dfp_cursor_u32(code) : 0; /* mov %rsp,%r11; sub $x,%r11 */
+    return dfp_code_skip(code, "\x49\x89\xe3\x49\x81\xeb") ? dfp_cursor_u32(code)
+                                                           : 0; /* mov %rsp,%r11; sub $x,%r11 */
 }
 
 bool dfp_code_locals_size(const struct dfp_image *image, uint64_t start, uint64_t address, uint64_t *bytes)
@@ -285,7 +236,7 @@ bool dfp_code_locals_size(const struct dfp_image *image, uint64_t start, uint64_
     struct dfp_cursor code = dfp_image_at(image, start);
 
     code.len = DFP_MIN(code.len, DFP_MIN(address - start, MAX_PROLOGUE_BYTES));
-    while (!skip(&code, MOV_RSP_TO_RBP))
+    while (!dfp_code_skip(&code, MOV_RSP_TO_RBP))
         if (!dfp_cursor_bytes(&code, 1))
             return false;
     for (*bytes = 0; dfp_cursor_left(&code);) {

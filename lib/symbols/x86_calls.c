@@ -1,8 +1,57 @@
-#include "symbols/plt.h"
+#include "symbols/x86_calls.h"
 
 #include "base/memory.h"
 
 enum { ENTRY_BYTES = 16, SHORT_ENTRY_BYTES = 8, JUMP_BYTES = 6 };
+
+bool dfp_code_skip(struct dfp_cursor *code, const char *bytes)
+{
+    size_t len = strlen(bytes);
+    return dfp_cursor_left(code) >= len && !memcmp(code->data + code->pos, bytes, len) &&
+           dfp_cursor_bytes(code, len);
+}
+
+/* The length of `call *operand`, from its ModRM and SIB bytes. */
+static unsigned indirect_call_length(uint8_t modrm, uint8_t sib)
+{
+    unsigned mod = modrm >> 6, rm = modrm & 7u, has_sib = mod != 3 && rm == 4;
+    bool long_offset = mod == 2 || (mod == 0 && (has_sib ? sib & 7u : rm) == 5);
+
+    return 2 + has_sib + (long_offset ? 4 : mod == 1);
+}
+
+struct dfp_call dfp_call_before(const struct dfp_image *image, uint64_t return_address)
+{
+    struct dfp_cursor code = dfp_image_at(image, return_address - 5);
+    uint64_t shift;
+
+    if (dfp_code_skip(&code, "\xe8")) {
+        uint64_t target = return_address + (uint64_t)(int32_t)dfp_cursor_u32(&code);
+        struct dfp_cursor callee = dfp_image_at(image, target);
+        if (!callee.bad && dfp_image_code_shift(image, (uint64_t)(callee.data - image->data), 1, &shift))
+            return (struct dfp_call){DFP_CALL_DIRECT, target};
+    }
+    for (unsigned len = 2; len <= 7; len++) {
+        code = dfp_image_at(image, return_address - len);
+        uint8_t opcode = dfp_cursor_u8(&code), modrm = dfp_cursor_u8(&code), sib = dfp_cursor_u8(&code);
+        if (opcode == 0xff && (modrm >> 3 & 7) == 2 && indirect_call_length(modrm, sib) == len)
+            return (struct dfp_call){.kind = DFP_CALL_INDIRECT};
+    }
+    return (struct dfp_call){.kind = DFP_CALL_NONE};
+}
+
+bool dfp_is_thunk(const struct dfp_image *image, uint64_t address)
+{
+    struct dfp_cursor code = dfp_image_at(image, address);
+
+    dfp_code_skip(&code, DFP_ENDBR64);
+    if (dfp_code_skip(&code, "\x41\xbb")) /* mold: mov $index,%r11d */
+        dfp_cursor_bytes(&code, 4);
+    dfp_code_skip(&code, "\xf2"); /* bnd */
+    return dfp_code_skip(&code, DFP_JUMP_GOT_SLOT);
+}
+
+/* ---- The PLT ---- */
 
 static bool find_plt(const struct dfp_image *image, uint64_t address, GElf_Shdr *header)
 {

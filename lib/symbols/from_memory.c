@@ -1,13 +1,12 @@
-#include "symbols/salvage.h"
+#include "symbols/from_memory.h"
 
 #include "base/memory.h"
 #include "symbols/image.h"
-#include "symbols/maps.h"
 
 #include <fcntl.h>
 #include <unistd.h>
 
-enum { MAX_SALVAGED_BYTES = 256 << 20 };
+enum { MAX_FILE_BYTES = 256 << 20 };
 
 /* The run of mappings that make up one loaded file. */
 struct loaded {
@@ -46,7 +45,7 @@ static bool copy_parts(const struct loaded *loaded, struct dfp_buffer *elf)
     free(path);
     dfp_each (part, &loaded->parts)
         size = DFP_MAX(size, part->file_offset + part->len);
-    bool copied = memory >= 0 && size <= MAX_SALVAGED_BYTES;
+    bool copied = memory >= 0 && size <= MAX_FILE_BYTES;
     if (copied) {
         memset(dfp_buffer_room(elf, size), 0, size);
         elf->len = size;
@@ -122,14 +121,14 @@ static bool replace_sections(struct dfp_buffer *elf, uint64_t load_addr)
     return true;
 }
 
-bool dfp_salvage(const struct dfp_mapping *code, struct dfp_buffer *elf)
+bool dfp_elf_from_memory(const struct dfp_mapping *code, struct dfp_buffer *elf)
 {
     struct loaded loaded = {.code = code};
 
     elf->len = 0;
     dfp_maps_visit(code->pid, gather, &loaded);
-    bool salvaged = loaded.holds_code && !loaded.parts.items[0].file_offset && copy_parts(&loaded, elf) &&
-                    replace_sections(elf, loaded.parts.items[0].start);
+    bool made = loaded.holds_code && !loaded.parts.items[0].file_offset && copy_parts(&loaded, elf) &&
+                replace_sections(elf, loaded.parts.items[0].start);
     dfp_array_free(&loaded.parts);
-    return salvaged;
+    return made;
 }

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "base/buffer.h"
-#include "symbols/space.h"
+#include "symbols/maps.h"
 
 /* Replaces *elf with an ELF file made from the process's memory. */
-bool dfp_salvage(const struct dfp_mapping *code, struct dfp_buffer *elf);
+bool dfp_elf_from_memory(const struct dfp_mapping *code, struct dfp_buffer *elf);

@@ -106,7 +106,8 @@ struct dfp_location dfp_binaries_interpreted(struct dfp_binaries *binaries, cons
                                              const struct dfp_interpreted_line *line)
 {
     return (struct dfp_location){.binary = find_fileless(binaries, DFP_BINARY_INTERPRETED, language, 0),
-                                 .address = dfp_interpreted_address(&binaries->interpreted_lines, line)};
+                                 .address = dfp_interpreted_address(&binaries->interpreted_lines, line),
+                                 .kind = DFP_KIND_INTERPRETED};
 }
 
 static int open_bytes(struct dfp_binary *binary, const void *bytes, size_t len)

@@ -27,12 +27,6 @@ struct dfp_binary {
     struct dfp_image for_unwinding, for_naming;
 };
 
-/* An instruction, in its binary's own addresses. */
-struct dfp_location {
-    struct dfp_binary *binary; /* NULL when nothing was mapped there */
-    uint64_t address;
-};
-
 /* How a frame came to be in its stack. */
 enum dfp_frame_kind {
     DFP_KIND_NATIVE,      /* code from a file, or the kernel's */
@@ -40,6 +34,13 @@ enum dfp_frame_kind {
     DFP_KIND_JIT,         /* code that was generated while the program ran */
     DFP_KIND_INTERPRETED, /* a run of these replaces the frame of the evaluator that runs them */
     DFP_KIND_RESTORED,    /* not in the sample, but the code proves that it was there */
+};
+
+/* A frame before it is named: an instruction, in its binary's own addresses. */
+struct dfp_location {
+    struct dfp_binary *binary; /* NULL when nothing was mapped there */
+    uint64_t address;
+    enum dfp_frame_kind kind;
 };
 
 struct dfp_binaries;

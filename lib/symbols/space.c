@@ -118,7 +118,8 @@ struct dfp_location dfp_space_locate(const struct dfp_space *space, uint64_t run
     uint32_t index = first_ending_after(space, runtime_addr);
 
     if (index == space->ranges.len || space->ranges.items[index].start > runtime_addr)
-        return (struct dfp_location){NULL, runtime_addr};
+        return (struct dfp_location){.address = runtime_addr};
     const struct range *range = &space->ranges.items[index];
-    return (struct dfp_location){range->binary, runtime_addr - range->bias};
+    return (struct dfp_location){range->binary, runtime_addr - range->bias,
+                                 range->binary->kind == DFP_BINARY_JIT ? DFP_KIND_JIT : DFP_KIND_NATIVE};
 }

@@ -15,20 +15,14 @@ void dfp_rule_cache_deinit(struct dfp_rule_cache *cache)
     dfp_array_free(&cache->locations);
 }
 
-static enum dfp_frame_kind kind_of_code(const struct dfp_binary *binary)
-{
-    if (binary && binary->kind == DFP_BINARY_JIT)
-        return DFP_KIND_JIT;
-    return binary && binary->kind == DFP_BINARY_INTERPRETED ? DFP_KIND_INTERPRETED : DFP_KIND_NATIVE;
-}
-
 uint32_t dfp_rule_cache_intern(struct dfp_rule_cache *cache, struct dfp_location location)
 {
-    uint32_t *id = dfp_map_slot(&cache->location_ids, (uintptr_t)location.binary, location.address);
+    /* A kind is smaller than a binary, so the sum tells both. */
+    uint32_t *id =
+        dfp_map_slot(&cache->location_ids, (uintptr_t)location.binary + location.kind, location.address);
 
     if (!*id)
-        *id = dfp_push(&cache->locations, (struct dfp_known_location){.location = location,
-                                                                      .kind = kind_of_code(location.binary)});
+        *id = dfp_push(&cache->locations, (struct dfp_known_location){.location = location});
     return *id;
 }
 
@@ -71,11 +65,10 @@ bool dfp_rule_cache_fill(struct dfp_rule_cache *cache, uint64_t pc, bool in_call
     if (rule->kind == DFP_RULE_UNREAD)
         *rule = dfp_cfi_rule(cache->cfi, location, in_call);
     *entry = (struct dfp_cached_rule){pc << 1 | in_call, (uint32_t)cache->layout, id, *rule};
-    if (in_call && entry->rule.flags & DFP_RULE_NOT_CALLED) {
-        location.address++;
+    if (entry->rule.flags & DFP_RULE_NOT_CALLED) {
+        location.address += in_call;
+        location.kind = entry->rule.kind == DFP_RULE_SIGNAL ? DFP_KIND_SIGNAL : location.kind;
         entry->location = dfp_rule_cache_intern(cache, location);
     }
-    if (entry->rule.kind == DFP_RULE_SIGNAL)
-        cache->locations.items[entry->location].kind = DFP_KIND_SIGNAL;
     return true;
 }

@@ -9,7 +9,6 @@
 struct dfp_known_location {
     struct dfp_location location;
     struct dfp_rule rules[2]; /* by in_call */
-    uint8_t kind;             /* enum dfp_frame_kind */
     bool call_read;
     struct dfp_call call; /* that ends just after the location */
 };

@@ -43,11 +43,6 @@ struct dfp_location dfp_unwinder_location(const struct dfp_unwinder *unwinder, u
     return unwinder->cache.locations.items[id].location;
 }
 
-enum dfp_frame_kind dfp_unwinder_kind(const struct dfp_unwinder *unwinder, uint32_t id)
-{
-    return unwinder->cache.locations.items[id].kind;
-}
-
 uint32_t dfp_unwinder_locations(const struct dfp_unwinder *unwinder)
 {
     return unwinder->cache.locations.len - 1;

@@ -24,6 +24,5 @@ const dfp_u64_array *dfp_unwinder_stack_pointers(const struct dfp_unwinder *unwi
  * such as the kernel's and an interpreter's (dfp_binaries_interpreted), get their ids here. */
 uint32_t dfp_unwinder_intern(struct dfp_unwinder *unwinder, struct dfp_location location);
 struct dfp_location dfp_unwinder_location(const struct dfp_unwinder *unwinder, uint32_t id);
-enum dfp_frame_kind dfp_unwinder_kind(const struct dfp_unwinder *unwinder, uint32_t id);
 /* The highest id so far. */
 uint32_t dfp_unwinder_locations(const struct dfp_unwinder *unwinder);

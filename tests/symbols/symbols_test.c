@@ -121,7 +121,7 @@ static void a_binary_emptied_in_place_loses_its_names_and_nothing_else(void **st
     write_file("copy", program.data, program.len);
     struct dfp_binary *copy =
         dfp_binaries_find(binaries, &(struct dfp_mapping){.path = realpath("copy", path)});
-    struct dfp_location entry = {copy, copy->for_naming.header.e_entry};
+    struct dfp_location entry = {copy, copy->for_naming.header.e_entry, DFP_KIND_NATIVE};
     dfp_space_map(space, 0, program.len, 0, copy);
     dfp_profile_init(&tables);
     struct dfp_namer *namer = dfp_namer_open(binaries, &tables);

@@ -59,28 +59,32 @@ static struct dfp_snapshot stopped(uint64_t pc, uint64_t fp, const uint64_t *sta
                                  .stack_bytes = words * DFP_WORD};
 }
 
-/* `callers` are the addresses of the frames after the leaf, up to a 0. */
+static void expect_frame(uint32_t depth, uint64_t runtime_addr)
+{
+    struct dfp_location found = dfp_unwinder_location(unwinder, locations.items[depth]);
+
+    assert_ptr_equal(found.binary, dfp_space_locate(space, runtime_addr).binary);
+    assert_int_equal(found.address, dfp_space_locate(space, runtime_addr).address);
+}
+
+/* `callers` are the addresses of the frames after the leaf. */
 static void expect(struct dfp_snapshot snapshot, enum dfp_unwind_end end, const uint64_t *callers,
                    size_t count)
 {
-    count -= !callers[count - 1];
     assert_int_equal(dfp_unwind(unwinder, space, &snapshot, &locations), end);
     assert_int_equal(locations.len, count + 1);
-    for (size_t i = 0; i <= count; i++) {
-        struct dfp_location found = dfp_unwinder_location(unwinder, locations.items[i]),
-                            wanted = dfp_space_locate(space, i ? callers[i - 1] : snapshot.registers[DFP_PC]);
-        assert_ptr_equal(found.binary, wanted.binary);
-        assert_int_equal(found.address, wanted.address);
-    }
+    expect_frame(0, snapshot.registers[DFP_PC]);
+    for (uint32_t i = 0; i < count; i++)
+        expect_frame(i + 1, callers[i]);
 }
 
-#define NO_CALLERS WORDS(0)
+#define NO_CALLERS NULL, 0
 #define CALL(label) (AT(label) - 1)
 #define TEST(name) static void name(__attribute__((unused)) void **state)
 
 static enum dfp_frame_kind kind_at(uint32_t depth)
 {
-    return dfp_unwinder_kind(unwinder, locations.items[depth]);
+    return dfp_unwinder_location(unwinder, locations.items[depth]).kind;
 }
 
 /* ---- Kinds of rule ---- */
@@ -216,7 +220,7 @@ TEST(equal_interpreted_lines_are_one_location)
     struct dfp_location location = dfp_binaries_interpreted(binaries, "[python]", &line);
     uint32_t id = dfp_unwinder_intern(unwinder, location);
 
-    assert_int_equal(dfp_unwinder_kind(unwinder, id), DFP_KIND_INTERPRETED);
+    assert_int_equal(dfp_unwinder_location(unwinder, id).kind, DFP_KIND_INTERPRETED);
     assert_string_equal(dfp_interpreted_line_at(location.address).file, "app.py");
     assert_int_equal(dfp_unwinder_intern(unwinder, dfp_binaries_interpreted(binaries, "[python]", &line)),
                      id);

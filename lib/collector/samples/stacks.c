@@ -38,7 +38,8 @@ static void add_kernel_frames(struct dfp_stacks *s, const struct dfp_event *even
     memmove(s->locations.items + count, s->locations.items, user * sizeof *s->locations.items);
     for (uint32_t i = 0; i < count; i++)
         s->locations.items[i] = dfp_unwinder_intern(
-            s->unwinder, (struct dfp_location){kernel, event->sample.kernel_chain[i] - (i > 0)});
+            s->unwinder,
+            (struct dfp_location){kernel, event->sample.kernel_chain[i] - (i > 0), DFP_KIND_NATIVE});
 }
 
 enum dfp_unwind_end dfp_unwind_sample(struct dfp_stacks *s, struct dfp_live_process *process,

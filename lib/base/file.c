@@ -78,7 +78,8 @@ int dfp_check_replaceable(const char *path, const struct dfp_map *inputs, struct
     if (is_program(path, &info))
         return dfp_fail(err, -EINVAL, OTHER_PATH, "%s is a program, and the output would overwrite it", path);
     if (is_own_input(&info) || (inputs && dfp_map_get(inputs, info.st_dev, info.st_ino)))
-        return dfp_fail(err, -EINVAL, OTHER_PATH, "%s is an input, and the output would overwrite it", path);
+        return dfp_fail(err, -EINVAL, OTHER_PATH,
+                        "%s is one of the inputs, and the output would overwrite it", path);
     return 0;
 }
 

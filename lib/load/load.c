@@ -1,6 +1,7 @@
 #include "load/load.h"
 
 #include "artifact/reader.h"
+#include "base/file.h"
 #include "base/memory.h"
 #include "formats/read/formats.h"
 #include "load/files.h"
@@ -114,6 +115,8 @@ int dfp_load_run(const struct dfp_load_options *options, const struct dfp_run_fi
         dfp_push(&profile->notices, (struct dfp_notice){.text = dfp_profile_text(profile, text)});
         free(text);
     }
+    dfp_each (binary, &options->binaries)
+        dfp_protect_input(*binary);
     if (rc == 0 && (options->binaries.len || options->symbol_dirs.len))
         rc = dfp_symbolize(profile, &options->binaries,
                            &(struct dfp_symbol_options){.symbol_dirs = options->symbol_dirs}, NULL, err);

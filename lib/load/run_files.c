@@ -1,6 +1,7 @@
 #include "load/run_files.h"
 
 #include "artifact/reader.h"
+#include "base/file.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "load/files.h"
@@ -101,6 +102,7 @@ static void add_file(struct roster *roster, char *path)
     struct stat status;
     uint64_t rank;
 
+    dfp_protect_input(path); /* even if a filter leaves it unread */
     dfp_profile_init(&head);
     member.readable =
         stat(path, &status) == 0 && S_ISREG(status.st_mode) && dfp_artifact_peek(path, &head, &ignored) >= 0;

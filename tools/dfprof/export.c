@@ -160,7 +160,7 @@ static int export(struct request *request, struct dfp_error *err)
     const dfp_text_array *paths = &request->paths;
     struct dfp_profile profile;
 
-    if (!format || cli_refuse_overwrite(request->output, paths->items, paths->len, err) < 0)
+    if (!format)
         return err->code;
     if (!format->write)
         return cli_export_parquet(

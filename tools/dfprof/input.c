@@ -1,10 +1,6 @@
 #include "input.h"
 
-#include "load/files.h"
-
-#include <errno.h>
 #include <string.h>
-#include <sys/stat.h>
 
 const struct cli_option *cli_input_init(struct cli_input *input)
 {
@@ -38,6 +34,12 @@ void cli_input_deinit(struct cli_input *input)
     dfp_load_options_deinit(&input->load);
 }
 
+int cli_input_find_runs(const struct cli_input *input, const char *const *paths, size_t count,
+                        dfp_run_files_array *runs, struct dfp_error *err)
+{
+    return dfp_run_files_split(paths, count, input->load.ranks, runs, err);
+}
+
 static int print_warnings(dfp_warning_array *warnings, int rc)
 {
     dfp_each (warning, warnings)
@@ -65,24 +67,4 @@ void cli_warn_lines(struct dfp_buffer *lines)
     for (char *rest = (char *)dfp_buffer_text(lines), *line; (line = strsep(&rest, "\n"));)
         if (*line)
             cli_warn("%s", line);
-}
-
-int cli_refuse_overwrite(const char *output, const char *const *paths, size_t count, struct dfp_error *err)
-{
-    struct stat target, source;
-    dfp_text_array files = {0};
-    struct dfp_error ignored;
-    int rc = 0;
-
-    if (stat(output, &target) < 0 || !S_ISREG(target.st_mode))
-        return 0;
-    for (size_t i = 0; i < count; i++)
-        dfp_list_profiles(paths[i], &files, &ignored);
-    dfp_each (path, &files) {
-        if (stat(*path, &source) == 0 && source.st_dev == target.st_dev && source.st_ino == target.st_ino)
-            rc = dfp_fail(err, -EINVAL, "choose another output path", "%s is one of the inputs", output);
-        free((char *)*path);
-    }
-    dfp_array_free(&files);
-    return rc;
 }

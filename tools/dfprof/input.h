@@ -20,8 +20,9 @@ int cli_input_load(const struct cli_input *input, const char *const *paths, size
 int cli_input_load_run(const struct cli_input *input, const struct dfp_run_files *run,
                        struct dfp_profile *profile, struct dfp_error *err);
 
-/* Fails when `output` is one of these files, or a profile in one of these folders. */
-int cli_refuse_overwrite(const char *output, const char *const *paths, size_t count, struct dfp_error *err);
+/* As dfp_run_files_split. */
+int cli_input_find_runs(const struct cli_input *input, const char *const *paths, size_t count,
+                        dfp_run_files_array *runs, struct dfp_error *err);
 
 /* Warns of each line, and spoils the text. */
 void cli_warn_lines(struct dfp_buffer *lines);

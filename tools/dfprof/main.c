@@ -1,5 +1,6 @@
 #include "cli.h"
 
+#include "base/file.h"
 #include "base/memory.h"
 
 #include <errno.h>
@@ -49,6 +50,7 @@ static int run(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
+    dfp_protect_input("/dev/stdin"); /* it may be a profile, or a script of queries */
     int status = run(argc, argv);
 
     if ((fflush(stdout) != 0 || ferror(stdout)) && status == CLI_DONE) {

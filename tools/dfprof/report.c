@@ -88,9 +88,8 @@ static int report(const struct report_options *options, const struct cli_input *
                   const dfp_text_array *paths, struct dfp_error *err)
 {
     dfp_run_files_array runs = {0};
-    int rc = cli_refuse_overwrite(options->output, paths->items, paths->len, err);
+    int rc = cli_input_find_runs(input, paths->items, paths->len, &runs, err);
 
-    rc = rc < 0 ? rc : dfp_run_files_split(paths->items, paths->len, input->load.ranks, &runs, err);
     if (rc >= 0 && runs.len == 1)
         rc = report_run(options, input, &runs.items[0], err);
     else if (rc >= 0)

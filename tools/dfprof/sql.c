@@ -1,5 +1,7 @@
 #include "sql.h"
 
+#include "base/arena.h"
+#include "base/file.h"
 #include "profile/redact.h"
 #include "sql_session.h"
 
@@ -32,23 +34,28 @@ static void drop_metadata_files(const char *const *paths, size_t count, dfp_text
     dfp_interner_free(&given);
 }
 
-static int find_runs(const struct cli_input *input, const char *const *paths, size_t count,
-                     dfp_run_files_array *runs, struct dfp_error *err)
-{
-    dfp_text_array profiles = {0};
-
-    if (!count)
-        return dfp_fail(err, -EINVAL, "name at least one file", "no profile was given");
-    drop_metadata_files(paths, count, &profiles);
-    int rc = dfp_run_files_split(profiles.items, profiles.len, input->load.ranks, runs, err);
-    dfp_array_free(&profiles);
-    return rc;
-}
-
 /* A run of one file may go by its folder's name. */
 static const char *run_path(const struct dfp_run_files *run)
 {
     return run->paths.len == 1 ? run->paths.items[0] : run->name;
+}
+
+/* It also keeps any output from replacing the metadata beside them. */
+static int find_runs(const struct cli_input *input, const char *const *paths, size_t count,
+                     dfp_run_files_array *runs, struct dfp_error *err)
+{
+    dfp_text_array profiles = {0};
+    struct dfp_arena arena = {0};
+
+    if (!count)
+        return dfp_fail(err, -EINVAL, "name at least one file", "no profile was given");
+    drop_metadata_files(paths, count, &profiles);
+    int rc = cli_input_find_runs(input, profiles.items, profiles.len, runs, err);
+    dfp_each (run, runs)
+        dfp_protect_input(dfp_arena_format(&arena, "%s.json", run_path(run)));
+    dfp_arena_free(&arena);
+    dfp_array_free(&profiles);
+    return rc;
 }
 
 static bool removes_waits(const struct dfp_filter *filter)
@@ -108,21 +115,6 @@ int cli_export_parquet(const struct cli_input *input, const dfp_text_array *path
 
 /* ---- The command ---- */
 
-static int check_output(const char *output, const dfp_run_files_array *runs, struct dfp_error *err)
-{
-    int rc = 0;
-
-    for (uint32_t i = 0; i < runs->len && rc >= 0; i++) {
-        const struct dfp_run_files *run = &runs->items[i];
-        char *metadata = dfp_format("%s.json", run_path(run));
-        rc = cli_refuse_overwrite(output, run->paths.items, run->paths.len, err);
-        if (rc >= 0)
-            rc = cli_refuse_overwrite(output, (const char *[]){metadata}, 1, err);
-        free(metadata);
-    }
-    return rc;
-}
-
 static int answer(const struct request *request, const dfp_run_files_array *runs,
                   struct cli_sql_session *session, struct dfp_error *err)
 {
@@ -166,8 +158,8 @@ static int run(struct request *request, struct dfp_error *err)
         return dfp_fail(err, -EINVAL, "name a file with -o",
                         "the result and the database cannot share stdout");
     int rc = find_runs(&request->input, request->files.items, request->files.len, &runs, err);
-    if (rc >= 0 && request->output)
-        rc = check_output(request->output, &runs, err);
+    if (rc >= 0 && request->output && strcmp(request->output, "-") != 0) /* before a query prints anything */
+        rc = dfp_check_replaceable(request->output, NULL, err);
     if (rc >= 0)
         rc = answer(request, &runs, &session, err);
     cli_sql_session_deinit(&session);

@@ -28,9 +28,9 @@ static int check(const struct request *request, struct dfp_error *err)
     if (request->symbols.debuginfod && (!servers || !*servers))
         return dfp_fail(err, -EINVAL, "set DEBUGINFOD_URLS to your distribution's server, or your own",
                         "--debuginfod has no server to ask");
-    int rc = cli_refuse_overwrite(request->output, request->files.items, request->files.len, err);
-    return rc ? rc
-              : cli_refuse_overwrite(request->output, request->binaries.items, request->binaries.len, err);
+    dfp_each (binary, &request->binaries)
+        dfp_protect_input(*binary);
+    return 0;
 }
 
 static int save(const struct dfp_profile *profile, const char *path, struct dfp_error *err)

@@ -2,6 +2,8 @@
 #include "profile/profile.h"
 
 #include "base/memory.h"
+#include "profile/code.h"
+#include "profile/series.h"
 
 #include <string.h>
 
@@ -75,7 +77,7 @@ static int by_scope_start(const void *a, const void *b, void *scopes)
 /* A scope's active time counts from its start, but a file has only the waits of its own stretch. */
 static void flag_partial_waits(struct dfp_profile *p)
 {
-    if (p->narrowed || !dfp_profile_series(p, DFP_SERIES_BLOCKED))
+    if (p->narrowed || !dfp_series_of(p, DFP_WEIGHT_BLOCKED))
         return;
     dfp_each_row (scope, &p->scopes)
         if (scope->start_ns < p->capture.from_ns)
@@ -283,4 +285,6 @@ void dfp_profile_finish(struct dfp_profile *profile)
     if (profile->counters.len)
         merge_counters(profile);
     dfp_sort(&profile->buckets, by_scope_and_duration);
+    dfp_profile_shorten_names(profile);
+    dfp_profile_guess_own_code(profile);
 }

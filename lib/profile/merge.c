@@ -152,9 +152,9 @@ static void weigh_by_time(struct pile *pile, uint32_t index)
 {
     struct dfp_profile *p = &pile->profile;
 
-    if (index == p->default_series && !dfp_profile_series(p, DFP_SERIES_SAMPLES)) {
+    if (index == p->default_series && !dfp_series_of(p, DFP_WEIGHT_SAMPLES)) {
         struct dfp_series counts = p->series.items[index];
-        counts.name = dfp_profile_text(p, DFP_SERIES_SAMPLES);
+        counts.name = dfp_profile_text(p, dfp_weights[DFP_WEIGHT_SAMPLES].name);
         counts.period_ns = 0;
         counts.samples = (__typeof__(counts.samples)){0};
         dfp_each (sample, &p->series.items[index].samples)

@@ -60,6 +60,8 @@ void dfp_profile_deinit(struct dfp_profile *p)
     dfp_map_free(&p->stack_index.map);
     dfp_map_free(&p->label_index.map);
     dfp_map_free(&p->path_index.map);
+    dfp_arena_free(&p->code.arena);
+    dfp_array_free(&p->code.own);
     dfp_interner_free(&p->strings);
     *p = (struct dfp_profile){0};
 }

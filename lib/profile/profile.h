@@ -5,6 +5,7 @@
  * valid UTF-8, but may hold control characters. Times are nanoseconds since the capture began. */
 #pragma once
 
+#include "base/arena.h"
 #include "base/array.h"
 #include "base/buffer.h"
 #include "base/intern.h"
@@ -147,7 +148,7 @@ struct dfp_counter {
     uint32_t name; /* text */
 };
 
-/* A thread's stay in a scope, from df_scope_enter to df_scope_leave. */
+/* A thread's time in a scope, from df_scope_enter to df_scope_leave. */
 struct dfp_visit {
     uint64_t start_ns, end_ns;
     uint32_t scope, thread;
@@ -192,9 +193,9 @@ enum {
     DFP_SERIES_MISSING = 16, /* asked for, but this machine cannot count it */
 };
 
-/* One kind of measurement. A native capture has "cpu" (unit "samples") unless it is markers-only. With waits
- * it has the intervals "blocked" and "runnable" (unit "nanoseconds"); running time is active time less those
- * two. Counters go by their perf names ("page-faults"; unit "count"). A foreign file has its own. */
+/* The samples of one weight; profile/series.h describes the weights. Running time is active time less
+ * "blocked" and "runnable". Counters go by their perf names, such as "page-faults". A foreign file has its
+ * own. */
 struct dfp_series {
     uint32_t name, unit; /* text */
     uint32_t flags;
@@ -321,6 +322,14 @@ struct dfp_profile {
     DFP_ARRAY(struct dfp_go_transition) goroutine_transitions, processor_transitions;
     DFP_ARRAY(struct dfp_go_metric) go_metrics;
 
+    /* Derived, by function; profile/code.h reads it. A function that was added since has no entry. */
+    struct {
+        struct dfp_arena arena;
+        const char **labels;
+        uint32_t label_count;
+        DFP_ARRAY(bool) own;
+    } code;
+
     /* For the functions below that find or add a row. Rows appended directly are indexed on the next call. */
     struct dfp_row_index {
         struct dfp_map map;
@@ -386,5 +395,6 @@ void dfp_path_names(const struct dfp_profile *profile, uint32_t path, dfp_u32_ar
 
 /* Derives what needs hindsight, once the tables are filled and their references are sound: implicit
  * operations (for a native capture with no markers), paths, durations, own and active time, ambiguity in
- * crossed operations, and sample flags and order. Running it again changes nothing. */
+ * crossed operations, sample flags and order, short names, and which code is the user's own. Running it again
+ * changes nothing. */
 void dfp_profile_finish(struct dfp_profile *profile);

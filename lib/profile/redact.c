@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "profile/code.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -341,6 +342,7 @@ void dfp_profile_redact(struct dfp_profile *profile)
     dfp_each (transition, &profile->processor_transitions)
         redact_transition(&r, transition);
     forget_indexes(profile);
+    dfp_profile_shorten_names(profile);
 
     dfp_interner_free(&r.old_strings);
     dfp_interner_free(&r.directories);

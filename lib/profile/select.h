@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "profile/profile.h"
+#include "profile/series.h"
 
 /* A zeroed filter keeps everything. */
 struct dfp_filter {
@@ -20,9 +20,6 @@ struct dfp_filter {
  * functions and threads keep their ids. Scopes that stay keep their exact durations, and one whose parent
  * went has parent 0 under its old path, so a path may have no calls. */
 int dfp_profile_select(struct dfp_profile *profile, const struct dfp_filter *filter, struct dfp_error *err);
-
-/* Makes the series of this name the default one; NULL changes nothing. Call it after dfp_profile_select. */
-int dfp_profile_select_weight(struct dfp_profile *profile, const char *name, struct dfp_error *err);
 
 /* Makes *view show one scope with its descendants. It borrows from the profile, and is only to be read. */
 void dfp_profile_view_open(struct dfp_profile *view, const struct dfp_profile *profile, uint32_t scope);

@@ -8,9 +8,9 @@
 const struct dfp_series *dfp_counted_series(const struct dfp_profile *profile)
 {
     if (profile->capture.sampler == DFP_SAMPLER_IMPORTED)
-        return profile->series.len ? &profile->series.items[profile->default_series] : NULL;
-    const struct dfp_series *counts = dfp_profile_series(profile, DFP_SERIES_SAMPLES);
-    return counts ? counts : dfp_profile_series(profile, DFP_SERIES_CPU);
+        return dfp_weight_series(profile);
+    const struct dfp_series *counts = dfp_series_of(profile, DFP_WEIGHT_SAMPLES);
+    return counts ? counts : dfp_series_of(profile, DFP_WEIGHT_CPU);
 }
 
 struct dfp_sample_totals dfp_series_totals(const struct dfp_series *series)

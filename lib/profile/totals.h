@@ -2,12 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "profile/profile.h"
-
-/* Where weights are CPU time and not counts, as in merged captures of different rates, this series has the
- * counts. */
-#define DFP_SERIES_SAMPLES "samples"
-#define DFP_UNIT_NANOSECONDS "nanoseconds"
+#include "profile/series.h"
 
 /* Sums of weights. attributed + ambiguous + unattributed = total. */
 struct dfp_sample_totals {

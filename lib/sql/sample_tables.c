@@ -1,4 +1,5 @@
 /* Samples and their labels. */
+#include "profile/series.h"
 #include "sql/table.h"
 
 #include <string.h>
@@ -70,8 +71,8 @@ static void fill_stack_samples(struct dfp_sql_rows *out, const struct dfp_profil
 {
     dfp_each (series, &p->series) {
         const char *name = dfp_text(p, series->name), *unit = dfp_text(p, series->unit);
-        bool counted =
-            !strcmp(unit, "samples") && (!strcmp(name, DFP_SERIES_CPU) || !strcmp(name, "samples"));
+        bool counted = !strcmp(unit, DFP_UNIT_SAMPLES) && (series == dfp_series_of(p, DFP_WEIGHT_CPU) ||
+                                                           series == dfp_series_of(p, DFP_WEIGHT_SAMPLES));
         add_stack_samples(out, series, counted ? "samples" : name, counted ? "count" : unit, 1);
         if (counted && series->period_ns && p->capture.sampler != DFP_SAMPLER_IMPORTED)
             add_stack_samples(out, series, "cpu", "nanoseconds", sql_amount(series->period_ns).number);

@@ -1,22 +1,17 @@
 /* What threads, goroutines and processors were doing, and when that changed. */
+#include "profile/series.h"
 #include "sql/table.h"
 
-static const char *const wait_states[] = {DFP_SERIES_BLOCKED, DFP_SERIES_RUNNABLE};
-
-static const struct dfp_series *wait_series(const struct dfp_profile *p, const char *state)
-{
-    const struct dfp_series *series = dfp_profile_series(p, state);
-    return series && series->flags & DFP_SERIES_INTERVAL ? series : NULL;
-}
+static const enum dfp_weight_id wait_states[] = {DFP_WEIGHT_BLOCKED, DFP_WEIGHT_RUNNABLE};
 
 static void fill_waits(struct dfp_sql_rows *out, const struct dfp_profile *p)
 {
     for (size_t i = 0; i < DFP_COUNT(wait_states); i++) {
-        const struct dfp_series *series = wait_series(p, wait_states[i]);
+        const struct dfp_series *series = dfp_series_of(p, wait_states[i]);
         if (!series)
             continue;
         dfp_each (wait, &series->samples)
-            DFP_SQL_ROW(out, sql_id(out, wait->thread), sql_string(wait_states[i]),
+            DFP_SQL_ROW(out, sql_id(out, wait->thread), sql_string(dfp_weights[wait_states[i]].name),
                         sql_label(p, wait->labels, "kind"), sql_label(p, wait->labels, "syscall"),
                         sql_if(series->flags & DFP_SERIES_TIMED, sql_amount(wait->time_ns)),
                         sql_integer(wait->weight), sql_stack_id(out, wait->stack), sql_id(out, wait->scope),
@@ -32,42 +27,43 @@ const struct dfp_sql_table dfp_sql_waits = {
 
 /* ---- Thread transitions: the waits in order, with running time between them ---- */
 
-struct stay {
+struct state_span {
     const char *state;
     const struct dfp_sample *wait; /* NULL for other states */
     uint64_t start_ns;
 };
 
-typedef DFP_ARRAY(struct stay) stay_array;
+typedef DFP_ARRAY(struct state_span) state_span_array;
 
 static int by_thread_and_start(const void *a, const void *b)
 {
-    const struct stay *x = a, *y = b;
+    const struct state_span *x = a, *y = b;
     return x->wait->thread != y->wait->thread ? DFP_ORDER(x->wait->thread, y->wait->thread)
            : x->start_ns != y->start_ns       ? DFP_ORDER(x->start_ns, y->start_ns)
                                               : DFP_ORDER(x->wait->weight, y->wait->weight);
 }
 
 /* False when the capture did not follow waits. */
-static bool list_waits(const struct dfp_profile *p, stay_array *waits)
+static bool list_waits(const struct dfp_profile *p, state_span_array *waits)
 {
     bool followed = false;
 
     for (size_t i = 0; i < DFP_COUNT(wait_states); i++) {
-        const struct dfp_series *series = wait_series(p, wait_states[i]);
+        const struct dfp_series *series = dfp_series_of(p, wait_states[i]);
         if (!series || !(series->flags & DFP_SERIES_TIMED))
             continue;
         followed = true;
         dfp_each (wait, &series->samples)
             if (wait->thread)
-                dfp_push(waits, (struct stay){wait_states[i], wait, wait->time_ns});
+                dfp_push(waits, (struct state_span){dfp_weights[wait_states[i]].name, wait, wait->time_ns});
     }
     dfp_sort(waits, by_thread_and_start);
     return followed;
 }
 
 /* Writes the row that ends *current, and makes `next` current. */
-static void change_state(struct dfp_sql_rows *out, uint32_t thread, struct stay *current, struct stay next)
+static void change_state(struct dfp_sql_rows *out, uint32_t thread, struct state_span *current,
+                         struct state_span next)
 {
     static const struct dfp_sample no_wait;
     const struct dfp_sample *wait = current->wait ? current->wait : &no_wait;
@@ -80,28 +76,28 @@ static void change_state(struct dfp_sql_rows *out, uint32_t thread, struct stay 
     *current = next;
 }
 
-static uint64_t measured_end_ns(const struct stay *stay)
+static uint64_t measured_end_ns(const struct state_span *stay)
 {
     return stay->wait ? stay->wait->time_ns + (uint64_t)stay->wait->weight : stay->start_ns;
 }
 
-static void run_until(struct dfp_sql_rows *out, uint32_t thread, struct stay *current, uint64_t time_ns)
+static void run_until(struct dfp_sql_rows *out, uint32_t thread, struct state_span *current, uint64_t time_ns)
 {
     const char *state = out->source->waits_removed ? "undetermined" : "running";
 
     if (measured_end_ns(current) < time_ns)
-        change_state(out, thread, current, (struct stay){state, NULL, measured_end_ns(current)});
+        change_state(out, thread, current, (struct state_span){state, NULL, measured_end_ns(current)});
 }
 
 static void fill_thread_transitions(struct dfp_sql_rows *out, const struct dfp_profile *p)
 {
-    stay_array waits = {0};
+    state_span_array waits = {0};
     bool followed = list_waits(p, &waits);
 
     for (uint32_t i = 1, next = 0; followed && i < p->threads.len; i++) {
         const struct dfp_thread *thread = &p->threads.items[i];
-        struct stay current = {thread->start_ns > p->capture.from_ns ? "notexist" : "undetermined", NULL,
-                               DFP_MAX(thread->start_ns, p->capture.from_ns)};
+        struct state_span current = {thread->start_ns > p->capture.from_ns ? "notexist" : "undetermined",
+                                     NULL, DFP_MAX(thread->start_ns, p->capture.from_ns)};
         for (; next < waits.len && waits.items[next].wait->thread == i; next++) {
             if (!current.wait)
                 current.start_ns = DFP_MIN(current.start_ns, waits.items[next].start_ns);
@@ -110,8 +106,9 @@ static void fill_thread_transitions(struct dfp_sql_rows *out, const struct dfp_p
         }
         uint64_t end_ns = DFP_MAX(DFP_MIN(thread->end_ns, p->capture.to_ns), measured_end_ns(&current));
         run_until(out, i, &current, end_ns);
-        change_state(out, i, &current,
-                     (struct stay){end_ns < p->capture.to_ns ? "notexist" : "undetermined", NULL, end_ns});
+        change_state(
+            out, i, &current,
+            (struct state_span){end_ns < p->capture.to_ns ? "notexist" : "undetermined", NULL, end_ns});
     }
     dfp_array_free(&waits);
 }

@@ -1,45 +1,23 @@
 /* The call tree. */
-#include "analysis/calls/top.h"
-#include "analysis/findings/findings.h"
-#include "answer.h"
-#include "draw.h"
+#include "render/json/calls.h"
+#include "render/text/calls.h"
+#include "view.h"
 
-enum { DEEPEST_INDENT = 18 };
-
-static int ask(json_t *answer, const struct dfp_profile *profile, const void *settings, struct dfp_error *err)
+static const void *analyse(struct dfp_arena *arena, const struct dfp_header *header, const void *options,
+                           struct dfp_error *err)
 {
     (void)err;
-    dfp_set_tree(answer, profile, settings);
-    return 0;
+    return dfp_branches_of(arena, header->profile, options);
 }
 
-static void draw(const json_t *answer, const void *settings)
+static void print(FILE *out, const struct dfp_header *header, const void *result)
 {
-    const struct dfp_tree_options *options = settings;
-    int64_t hidden = dfp_get_integer(answer, "hidden_branches");
-    struct cli_table table = {0};
-    struct dfp_buffer name = {0};
+    dfp_print_branches(out, header, result);
+}
 
-    cli_draw_title(answer, options->inverted ? "Functions, each above its callers" : "Call tree");
-    cli_columns_of_weights(&table, "Total", "Self");
-    cli_table_column(&table, "Function", options->full_names ? 0 : CLI_SHRINK);
-    dfp_json_each (row, json_object_get(answer, "rows")) {
-        cli_cell_weight(&table, answer, row, "total");
-        cli_cell_weight(&table, answer, row, "self");
-        cli_append_indent(&name, dfp_get_integer(row, "depth"), DEEPEST_INDENT);
-        cli_append_function(&name, row);
-        cli_cell_take(&table, &name);
-    }
-    cli_table_print(&table, stdout);
-    putchar('\n');
-    cli_print_styled(stdout, CLI_DIM, "Showing %s",
-                     dfp_counted(dfp_get_integer(answer, "shown"), "row").text);
-    if (hidden)
-        cli_print_styled(stdout, CLI_DIM, "; --min-pct %g%s %s %s %s", options->least_percent,
-                         options->depth == UINT64_MAX ? "" : " and --depth",
-                         options->depth == UINT64_MAX ? "hides" : "hide", dfp_count_text(hidden).text,
-                         hidden == 1 ? "branch" : "branches");
-    puts(".");
+static void set_json(json_t *answer, const struct dfp_header *header, const void *result)
+{
+    dfp_json_set_branches(answer, header->profile, result);
 }
 
 int cli_tree(int argc, char **argv)
@@ -54,12 +32,13 @@ int cli_tree(int argc, char **argv)
         {"full-symbols", 0, CLI_FLAG, &settings.full_names, NULL, "do not shorten names"},
         {0}};
 
-    return cli_answer(&(struct cli_question){.usage = "tree FILE... [options]",
-                                             .about = "Shows who calls whom, the heaviest branch first.\n",
-                                             .options = options,
-                                             .needs_samples = true,
-                                             .ask = ask,
-                                             .draw = draw,
-                                             .settings = &settings},
-                      argc, argv);
+    return cli_show(&(struct cli_view){.usage = "tree FILE... [options]",
+                                       .about = "Shows who calls whom, the heaviest branch first.\n",
+                                       .options = options,
+                                       .needs_samples = true,
+                                       .analyse = analyse,
+                                       .print = print,
+                                       .set_json = set_json,
+                                       .settings = &settings},
+                    argc, argv);
 }

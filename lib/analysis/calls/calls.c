@@ -97,21 +97,9 @@ dfp_tree dfp_series_tree(struct dfp_calls *calls, const struct dfp_series *serie
     return tree;
 }
 
-const struct dfp_series *dfp_weight_series(const struct dfp_profile *p)
-{
-    return p->series.len ? &p->series.items[p->default_series] : NULL;
-}
-
 int64_t dfp_whole_weight(const struct dfp_profile *p)
 {
     return p->series.len ? dfp_series_totals(dfp_weight_series(p)).total : 0;
-}
-
-bool dfp_counts_waits(const struct dfp_profile *p, const struct dfp_series *series)
-{
-    return series &&
-           (series->flags & DFP_SERIES_INTERVAL ||
-            (series->flags & DFP_SERIES_ESTIMATE && !strcmp(dfp_text(p, series->name), DFP_SERIES_WALL)));
 }
 
 static bool is_kernel_callee(const struct dfp_profile *p, uint32_t stack)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/calls/call_tree.h"
+#include "profile/series.h"
 
 /* The call tree of all of a profile's stacks, with functions for keys. Call 1 holds samples with no stack.
  * Ids depend on the stacks alone, so filters keep them. */
@@ -35,11 +36,8 @@ void dfp_tree_end(dfp_tree *tree, struct dfp_calls *calls);
 /* The part that a whole series reaches, which may be NULL. */
 dfp_tree dfp_series_tree(struct dfp_calls *calls, const struct dfp_series *series);
 
-/* The default series, or NULL, and its sum. */
-const struct dfp_series *dfp_weight_series(const struct dfp_profile *profile);
+/* The sum of the default series. */
 int64_t dfp_whole_weight(const struct dfp_profile *profile);
-/* Whether a series, which may be NULL, holds time off the CPU. */
-bool dfp_counts_waits(const struct dfp_profile *profile, const struct dfp_series *series);
 
 /* Each stack's own weight in a series, which may be NULL. Every wait ends in the kernel's scheduler, so a
  * series of waits gives its weight to the deepest user frames. */

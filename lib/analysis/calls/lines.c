@@ -1,8 +1,5 @@
 #include "analysis/calls/lines.h"
 
-#include "analysis/calls/calls.h"
-#include "analysis/calls/top.h"
-#include "analysis/values.h"
 #include "base/memory.h"
 
 #include <errno.h>
@@ -54,8 +51,7 @@ static line_list rank_lines(const struct dfp_profile *p, const int64_t *weights)
 struct source {
     struct dfp_buffer contents;
     dfp_u32_array starts; /* of each line, from 0, and then one past the end */
-    const char *status;
-    bool shown;
+    enum dfp_source_status status;
 };
 
 static void index_lines(struct source *source)
@@ -74,25 +70,30 @@ static void index_lines(struct source *source)
 static struct source load_source(const struct dfp_profile *p, uint32_t file, uint32_t last_line,
                                  dfp_source_reader *read_source)
 {
-    struct source source = {.status = read_source ? "missing" : "not_requested"};
+    struct source source = {.status = read_source ? DFP_SOURCE_MISSING : DFP_SOURCE_NOT_REQUESTED};
 
     if (!read_source || !file || !read_source(dfp_text(p, file), &source.contents))
         return source;
     index_lines(&source);
-    source.status = "unverified";
-    source.shown = last_line < source.starts.len;
+    source.status = DFP_SOURCE_UNVERIFIED;
+    bool fits = last_line < source.starts.len;
     dfp_each (recorded, &p->sources) {
         if (recorded->file != file)
             continue;
-        source.status = "shown";
-        source.shown &= recorded->size == source.contents.len &&
-                        recorded->crc32 == crc32_z(0, source.contents.data, source.contents.len);
+        source.status = DFP_SOURCE_SHOWN;
+        fits &= recorded->size == source.contents.len &&
+                recorded->crc32 == crc32_z(0, source.contents.data, source.contents.len);
     }
-    source.status = source.shown ? source.status : "changed";
+    source.status = fits ? source.status : DFP_SOURCE_CHANGED;
     return source;
 }
 
-static json_t *line_text_json(const struct source *source, uint32_t number)
+static bool has_text(const struct source *source)
+{
+    return source->status >= DFP_SOURCE_UNVERIFIED;
+}
+
+static const char *line_text(struct dfp_arena *arena, const struct source *source, uint32_t number)
 {
     const char *text = (const char *)source->contents.data + source->starts.items[number - 1];
     size_t len = source->starts.items[number] - source->starts.items[number - 1] - 1;
@@ -100,16 +101,17 @@ static json_t *line_text_json(const struct source *source, uint32_t number)
 
     len -= len && text[len - 1] == '\r';
     dfp_text_repair(&valid, text, DFP_MIN(len, LONGEST_LINE));
-    json_t *value = json_sprintf("%s%s", dfp_buffer_text(&valid), len > LONGEST_LINE ? "…" : "");
-    dfp_buffer_free(&valid);
-    return value;
+    dfp_buffer_printf(&valid, "%s", len > LONGEST_LINE ? "…" : "");
+    return dfp_arena_adopt(arena, (char *)dfp_buffer_text(&valid));
 }
 
-static void add_line(json_t *list, const struct source *source, struct line line)
+static void add_line(struct dfp_arena *arena, struct dfp_listing *listing, const struct source *source,
+                     struct line line)
 {
-    json_array_append_new(list, json_pack("{sI sI sI so}", "line", (json_int_t)line.number, "self", line.self,
-                                          "total", line.total, "text",
-                                          source->shown ? line_text_json(source, line.number) : json_null()));
+    dfp_add(arena, &listing->lines,
+            (struct dfp_listed_line){line.self, line.total, line.number,
+                                     has_text(source) ? line_text(arena, source, line.number) : NULL});
+    listing->unlisted -= line.self;
 }
 
 /* A brace in the first column ends a function, as most people lay code out. */
@@ -119,24 +121,23 @@ static bool ends_function(const struct source *source, uint32_t number)
 }
 
 /* `lines` are in order. The first marks where the listing starts. */
-static json_t *listing_json(const line_list *lines, const struct source *source)
+static void add_lines(struct dfp_arena *arena, struct dfp_listing *listing, const line_list *lines,
+                      const struct source *source)
 {
-    json_t *list = json_array();
     uint32_t next = lines->len ? lines->items[0].number : 0;
 
     dfp_each (line, lines) {
         uint32_t following = line == dfp_last(lines) ? source->starts.len : line[1].number;
         for (next = DFP_MAX(next, line->number - DFP_MIN(line->number, CONTEXT_LINES));
-             source->shown && next < line->number; next++)
-            add_line(list, source, (struct line){.number = next});
-        add_line(list, source, *line);
+             has_text(source) && next < line->number; next++)
+            add_line(arena, listing, source, (struct line){.number = next});
+        add_line(arena, listing, source, *line);
         for (next = line->number + 1;
-             source->shown && next < following && next - line->number <= CONTEXT_LINES &&
+             has_text(source) && next < following && next - line->number <= CONTEXT_LINES &&
              !ends_function(source, next - 1);
              next++)
-            add_line(list, source, (struct line){.number = next});
+            add_line(arena, listing, source, (struct line){.number = next});
     }
-    return list;
 }
 
 static int by_number(const void *a, const void *b)
@@ -156,55 +157,55 @@ static line_list lines_of(const line_list *ranked, uint32_t function)
     return lines;
 }
 
-static json_t *listed_function_json(const struct dfp_profile *p, const line_list *ranked, uint32_t id,
-                                    dfp_source_reader *read_source)
+static struct dfp_listing listing_of(struct dfp_arena *arena, const struct dfp_profile *p,
+                                     const line_list *ranked, struct dfp_function_row row,
+                                     dfp_source_reader *read_source)
 {
-    const struct dfp_function *function = &p->functions.items[id];
-    line_list lines = lines_of(ranked, id);
+    const struct dfp_function *function = &p->functions.items[row.function];
+    line_list lines = lines_of(ranked, row.function);
     struct line hottest = lines.len ? lines.items[0] : (struct line){0};
-    json_t *entry = dfp_function_json(p, id, true);
 
     dfp_sort(&lines, by_number);
     struct source source =
         load_source(p, hottest.file, lines.len ? dfp_last(&lines)->number : 0, read_source);
-    if (source.shown && lines.len && function->file == hottest.file && function->line &&
+    if (has_text(&source) && lines.len && function->file == hottest.file && function->line &&
         function->line < lines.items[0].number) {
         dfp_push(&lines, (struct line){.number = function->line});
         dfp_sort(&lines, by_number);
     }
-    dfp_json_set(entry, "file", dfp_json_text(p, hottest.file));
-    dfp_json_set(entry, "source", json_string(source.status));
-    dfp_json_set(entry, "hottest", dfp_json_id(hottest.number));
-    dfp_json_set(entry, "lines", listing_json(&lines, &source));
+    struct dfp_listing listing = {row, dfp_text_or_null(p, hottest.file), source.status, hottest.number,
+                                  .unlisted = row.weight.self};
+    add_lines(arena, &listing, &lines, &source);
     dfp_buffer_free(&source.contents);
     dfp_array_free(&source.starts);
     dfp_array_free(&lines);
-    return entry;
+    return listing;
 }
 
-json_t *dfp_lines_json(const struct dfp_profile *p, const dfp_u32_array *functions,
-                       dfp_source_reader *read_source)
+static dfp_listings list_rows(struct dfp_arena *arena, const struct dfp_profile *p,
+                              const dfp_function_rows *rows, dfp_source_reader *read_source)
 {
-    int64_t *weights = dfp_stack_weights(p, dfp_weight_series(p)), whole = dfp_whole_weight(p);
-    dfp_ranking ranking = dfp_rank_functions(p, weights);
+    int64_t *weights = dfp_stack_weights(p, dfp_weight_series(p));
     line_list ranked = rank_lines(p, weights);
-    json_t *list = json_array();
+    dfp_listings listings = {0};
 
-    dfp_each (function, functions) {
-        json_t *entry = listed_function_json(p, &ranked, *function, read_source);
-        dfp_each (rank, &ranking)
-            if (rank->key == *function)
-                dfp_set_weights(entry, rank->self, rank->total, whole);
-        int64_t unlisted = dfp_get_integer(entry, "self");
-        dfp_json_each (line, json_object_get(entry, "lines"))
-            unlisted -= dfp_get_integer(line, "self");
-        dfp_json_set(entry, "unlisted", json_integer(unlisted));
-        json_array_append_new(list, entry);
-    }
+    dfp_each (row, rows)
+        dfp_add(arena, &listings, listing_of(arena, p, &ranked, *row, read_source));
     dfp_array_free(&ranked);
-    dfp_array_free(&ranking);
     free(weights);
-    return list;
+    return listings;
+}
+
+dfp_listings dfp_listings_of(struct dfp_arena *arena, const struct dfp_profile *p,
+                             const dfp_u32_array *functions, dfp_source_reader *read_source)
+{
+    dfp_function_rows all = dfp_hot_functions(arena, p, 0), rows = {0};
+
+    dfp_each (function, functions)
+        dfp_each (row, &all)
+            if (row->function == *function)
+                dfp_add(arena, &rows, *row);
+    return list_rows(arena, p, &rows, read_source);
 }
 
 bool *dfp_functions_with_lines(const struct dfp_profile *p)
@@ -216,36 +217,45 @@ bool *dfp_functions_with_lines(const struct dfp_profile *p)
     return has_lines;
 }
 
-static int find_heaviest(const struct dfp_profile *p, dfp_u32_array *functions, struct dfp_error *err)
+static int find_heaviest(struct dfp_arena *arena, const struct dfp_profile *p, dfp_function_rows *found,
+                         struct dfp_error *err)
 {
-    int64_t *weights = dfp_stack_weights(p, dfp_weight_series(p));
-    dfp_ranking ranking = dfp_rank_functions(p, weights);
+    dfp_function_rows all = dfp_hot_functions(arena, p, 0);
     bool *has_lines = dfp_functions_with_lines(p);
 
-    dfp_each (rank, &ranking)
-        if (has_lines[rank->key] && !functions->len)
-            dfp_push(functions, rank->key);
-    dfp_array_free(&ranking);
+    dfp_each (row, &all)
+        if (has_lines[row->function] && !found->len)
+            dfp_add(arena, found, *row);
     free(has_lines);
-    free(weights);
-    if (!functions->len)
+    if (!found->len)
         return dfp_fail(err, -ENOENT, "build with -g, or see 'dfprof libs'",
                         "no sampled function has line numbers");
     return 0;
 }
 
-int dfp_set_annotation(json_t *answer, const struct dfp_profile *p, const char *name, uint64_t limit,
-                       dfp_source_reader *read_source, struct dfp_error *err)
+static void add_ranks(struct dfp_arena *arena, const struct dfp_profile *p, struct dfp_listing *listing)
 {
-    dfp_u32_array functions = {0};
-    int rc = name ? dfp_find_functions(p, name, &functions, err) : find_heaviest(p, &functions, err);
+    struct dfp_tally totals = {0};
 
-    if (rc >= 0) {
-        dfp_json_set(answer, "of", json_integer(functions.len));
-        functions.len = limit && limit < functions.len ? (uint32_t)limit : functions.len;
-        dfp_json_set(answer, "shown", json_integer(functions.len));
-        dfp_json_set(answer, "functions", dfp_lines_json(p, &functions, read_source));
-    }
-    dfp_array_free(&functions);
-    return rc;
+    dfp_each (line, &listing->lines)
+        dfp_tally_at(&totals, line->number, 0)->amount = line->total;
+    listing->by_rank =
+        dfp_lines_by_rank_of(arena, p, listing->row.function, listing->file ? listing->file : "", &totals);
+    dfp_tally_free(&totals);
+}
+
+const struct dfp_annotation *dfp_annotation_of(struct dfp_arena *arena, const struct dfp_profile *p,
+                                               const char *name, uint64_t limit,
+                                               dfp_source_reader *read_source, struct dfp_error *err)
+{
+    dfp_function_rows rows = {0};
+
+    if ((name ? dfp_find_functions(arena, p, name, &rows, err) : find_heaviest(arena, p, &rows, err)) < 0)
+        return NULL;
+    struct dfp_annotation *annotation = dfp_keep(arena, (struct dfp_annotation){.count = rows.len});
+    rows.len = limit && limit < rows.len ? (uint32_t)limit : rows.len;
+    annotation->listings = list_rows(arena, p, &rows, read_source);
+    dfp_each (listing, &annotation->listings)
+        add_ranks(arena, p, listing);
+    return annotation;
 }

@@ -1,22 +1,53 @@
 /* Line profiles: a function's source, with the weight on each line. */
 #pragma once
 
-#include "base/error.h"
-#include "profile/profile.h"
-
-#include <jansson.h>
+#include "analysis/calls/former.h"
+#include "analysis/calls/functions.h"
+#include "analysis/ranks/ranks.h"
 
 /* Appends a source file's contents; false when it cannot be read. */
 typedef bool dfp_source_reader(const char *path, struct dfp_buffer *contents);
 
-/* One entry for each of the functions: {function, name, module, file, source, self, total, hottest, lines}.
- * Unless "source" is "shown" or "unverified", only the sampled lines are listed, with no text. */
-json_t *dfp_lines_json(const struct dfp_profile *profile, const dfp_u32_array *functions,
-                       dfp_source_reader *read_source);
+/* Only the last two give a listing its text. Without it, only the sampled lines are listed. */
+enum dfp_source_status {
+    DFP_SOURCE_NOT_REQUESTED,
+    DFP_SOURCE_MISSING,
+    DFP_SOURCE_CHANGED,
+    DFP_SOURCE_UNVERIFIED, /* the profile has no checksum of it */
+    DFP_SOURCE_SHOWN,
+};
 
-/* Sets "functions" to those entries, with "shown" and "of", for up to `limit` functions that match the name.
- * NULL stands for the heaviest that has lines. */
-int dfp_set_annotation(json_t *answer, const struct dfp_profile *profile, const char *name, uint64_t limit,
-                       dfp_source_reader *read_source, struct dfp_error *err);
+struct dfp_listed_line {
+    int64_t self, total;
+    uint32_t number;
+    const char *text; /* or NULL */
+};
+
+struct dfp_listing {
+    struct dfp_function_row row;
+    const char *file; /* the one with its heaviest line; NULL when it has no lines */
+    enum dfp_source_status source;
+    uint32_t hottest; /* a line's number */
+    DFP_ARRAY(struct dfp_listed_line) lines;
+    int64_t unlisted;                        /* self weight on lines that are unknown or left out */
+    const struct dfp_lines_by_rank *by_rank; /* only in an annotation of a job with ranks */
+};
+
+typedef DFP_ARRAY(struct dfp_listing) dfp_listings;
+
+/* One for each of the functions, which must have been sampled. `read_source` may be NULL. */
+dfp_listings dfp_listings_of(struct dfp_arena *arena, const struct dfp_profile *profile,
+                             const dfp_u32_array *functions, dfp_source_reader *read_source);
+
+struct dfp_annotation {
+    dfp_listings listings;
+    int64_t count; /* of the functions that match */
+};
+
+/* For up to `limit` functions that match the name; a NULL name stands for the heaviest that has lines. Gives
+ * NULL, with *err set, when there is none. */
+const struct dfp_annotation *dfp_annotation_of(struct dfp_arena *arena, const struct dfp_profile *profile,
+                                               const char *name, uint64_t limit,
+                                               dfp_source_reader *read_source, struct dfp_error *err);
 /* For each function, whether any of its frames has a line. */
 bool *dfp_functions_with_lines(const struct dfp_profile *profile);

@@ -1,21 +1,12 @@
-/* What functions and scopes are called, and what a name says about the code. */
+/* What scopes are called, and what a name says about the code. */
 #pragma once
 
-#include "profile/profile.h"
+#include "analysis/calls/former.h"
+#include "base/arena.h"
+#include "profile/code.h"
 
-#include <jansson.h>
-
-/* Function 0 stands for samples that have no stack. */
-const char *dfp_function_name(const struct dfp_profile *profile, uint32_t function);
-/* Without parameters, template arguments, return type or a Go package's path: "db::Table<…>::find". */
-json_t *dfp_shortened(const char *name);
-json_t *dfp_short_name(const struct dfp_profile *profile, uint32_t function);
-/* One or the other. */
-json_t *dfp_name_json(const struct dfp_profile *profile, uint32_t function, bool full);
-/* The file's name without its folder; null when the function is in none. */
-json_t *dfp_module_name(const struct dfp_profile *profile, uint32_t module);
 /* "query/parse". The middle of a very deep path is left out. */
-json_t *dfp_path_name(const struct dfp_profile *profile, uint32_t path);
+const char *dfp_path_text(struct dfp_arena *arena, const struct dfp_profile *profile, uint32_t path);
 /* The same from its names, root first; for the caller to free. */
 char *dfp_join_path(const struct dfp_interner *strings, const dfp_u32_array *names);
 

@@ -1,9 +1,7 @@
-/* The call tree, from the callers down or from the leaves up. Only branches that will be shown are opened, so
- * an inverted tree costs no more than its rows. */
-#include "analysis/calls/calls.h"
-#include "analysis/calls/top.h"
+/* Only branches that will be shown are opened, so an inverted tree costs no more than its rows. */
+#include "analysis/calls/tree.h"
+
 #include "analysis/tally.h"
-#include "analysis/values.h"
 #include "base/memory.h"
 
 #include <math.h>
@@ -33,7 +31,7 @@ struct walk {
 
 static struct walker walker_at(const struct walk *w, uint32_t node, int64_t weight)
 {
-    return (struct walker){weight, node, w->calls.rows.items[w->tree.items[node].call].function};
+    return (struct walker){weight, node, w->calls.tree.calls.items[w->tree.items[node].key].key};
 }
 
 static int by_function(const void *a, const void *b)
@@ -76,7 +74,7 @@ static void open_callees(struct walk *w, uint32_t node, uint32_t depth)
 
     dfp_each_member (child, &w->children, node)
         if (*child)
-            dfp_push(&w->walkers, walker_at(w, *child, w->tree.items[*child].inclusive));
+            dfp_push(&w->walkers, walker_at(w, *child, w->tree.items[*child].total));
     split(w, first, w->walkers.len, depth);
 }
 
@@ -105,38 +103,36 @@ static void open_root(struct walk *w)
     split(w, 0, w->walkers.len, 0);
 }
 
-static json_t *next_row(struct walk *w, const struct dfp_profile *p)
+static struct dfp_tree_row next_row(struct walk *w)
 {
     struct branch branch = w->pending.items[--w->pending.len];
     uint32_t node = w->walkers.items[branch.first].node;
     int64_t self = !w->options->inverted ? w->tree.items[node].self : branch.depth == 0 ? branch.total : 0;
-    json_t *row = dfp_function_json(p, branch.function, w->options->full_names);
 
-    dfp_json_set(row, "depth", json_integer(branch.depth));
-    dfp_set_weights(row, self, branch.total, w->whole);
     if (w->options->inverted)
         open_callers(w, &branch);
     else
         open_callees(w, node, branch.depth + 1);
-    return row;
+    return (struct dfp_tree_row){branch.function, branch.depth,
+                                 dfp_self_and_total(self, branch.total, w->whole)};
 }
 
-void dfp_set_tree(json_t *answer, const struct dfp_profile *p, const struct dfp_tree_options *options)
+const struct dfp_branches *dfp_branches_of(struct dfp_arena *arena, const struct dfp_profile *p,
+                                           const struct dfp_tree_options *options)
 {
     struct walk w = {.options = options, .whole = dfp_whole_weight(p)};
-    json_t *rows = json_array();
+    struct dfp_branches *branches = dfp_keep(arena, (struct dfp_branches){.options = *options});
 
     dfp_calls_init(&w.calls, p, options->merge_recursion);
     w.tree = dfp_series_tree(&w.calls, dfp_weight_series(p));
     w.children = dfp_group_by(&w.tree, parent, w.tree.len);
     for (open_root(&w); w.pending.len;)
-        json_array_append_new(rows, next_row(&w, p));
-    json_object_update_new(answer,
-                           json_pack("{sb sI sI so}", "inverted", options->inverted, "shown",
-                                     json_array_size(rows), "hidden_branches", w.hidden, "rows", rows));
+        dfp_add(arena, &branches->rows, next_row(&w));
+    branches->hidden = w.hidden;
     dfp_groups_free(&w.children);
     dfp_array_free(&w.pending);
     dfp_array_free(&w.walkers);
     dfp_array_free(&w.tree);
     dfp_calls_deinit(&w.calls);
+    return branches;
 }

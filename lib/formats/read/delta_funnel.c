@@ -235,7 +235,7 @@ static void read_payload(struct funnel *f)
     p->capture.complete = uint_at(f, root + ROOT_COMPLETE, 1);
     p->capture.sample_hz = (uint32_t)uint_at(f, root + ROOT_HZ, 4);
     p->capture.stats[DFP_STAT_LOST_SAMPLES] = count_at(f, root + ROOT_DROPPED);
-    dfp_reader_series(f->in, DFP_SERIES_CPU, "samples", 0);
+    dfp_reader_series(f->in, dfp_weights[DFP_WEIGHT_CPU].name, DFP_UNIT_SAMPLES, 0);
     p->series.items[0].period_ns = p->capture.sample_hz ? DFP_SECOND / p->capture.sample_hz : 0;
 
     open_tree(f, &f->spans, root + ROOT_SPANS, SPAN_ID);

@@ -1,6 +1,5 @@
 #include "formats/read/reader.h"
 
-#include "base/clock.h"
 #include "base/text.h"
 
 #include <stdarg.h>
@@ -173,7 +172,7 @@ static void refine_unit(struct dfp_reader *in, struct dfp_series *series, uint32
 
     if (unit_ns == 1)
         return;
-    char *finer = unit_ns ? dfp_format("nanoseconds") : dfp_format("%s/1000", unit);
+    char *finer = unit_ns ? dfp_format(DFP_UNIT_NANOSECONDS) : dfp_format("%s/1000", unit);
     *scale = unit_ns ? (uint32_t)unit_ns : 1000;
     series->unit = dfp_profile_text(in->profile, finer);
     series->period_ns /= *scale;
@@ -198,22 +197,6 @@ void dfp_reader_sample(struct dfp_reader *in, uint32_t index, struct dfp_sample 
 }
 
 /* ---- Time ---- */
-
-uint64_t dfp_unit_ns(const char *unit)
-{
-    static const struct {
-        const char *name, *symbol;
-        uint64_t ns;
-    } units[] = {{"nanoseconds", "ns", 1},
-                 {"microseconds", "us", DFP_US},
-                 {"milliseconds", "ms", DFP_MS},
-                 {"seconds", "s", DFP_SECOND}};
-
-    for (size_t i = 0; i < DFP_COUNT(units); i++)
-        if (!strcmp(unit, units[i].name) || !strcmp(unit, units[i].symbol))
-            return units[i].ns;
-    return 0;
-}
 
 uint64_t dfp_reader_time(struct dfp_reader *in, long double ns)
 {

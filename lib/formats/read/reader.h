@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "formats/read/slice.h"
-#include "profile/profile.h"
+#include "profile/series.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -72,8 +72,6 @@ void dfp_reader_sample(struct dfp_reader *in, uint32_t series, struct dfp_sample
  * rows hold its nanoseconds plus this. */
 #define DFP_IMPORT_TIME_BIAS (UINT64_C(1) << 62)
 
-/* 0 when it is not a unit of time. */
-uint64_t dfp_unit_ns(const char *unit);
 uint64_t dfp_reader_time(struct dfp_reader *in, long double ns);
 /* Widens the capture, and the thread unless it is 0. Timed samples and scopes do so by themselves. */
 void dfp_reader_cover(struct dfp_reader *in, uint32_t thread, uint64_t time_ns);

@@ -1,8 +1,8 @@
 /* A call graph for Graphviz, of the heaviest functions and calls only, since layout is slow. */
-#include "analysis/calls/names.h"
-#include "analysis/values.h"
+#include "analysis/figures.h"
 #include "base/memory.h"
 #include "formats/write/stacks.h"
+#include "profile/code.h"
 
 #include <math.h>
 #include <string.h>
@@ -58,18 +58,18 @@ static void put_weight(const struct dot *d, const char *what, int64_t weight)
 static void put_node(const struct dot *d, uint32_t id, const struct dfp_vertex *sums)
 {
     const struct dfp_callee *callee = &d->stacks.callees.items[id];
-    json_t *short_name = callee->function ? dfp_short_name(d->stacks.profile, callee->function) : NULL;
 
     put_id(d, "  ", id);
     fputs(" [label=\"", d->out);
-    put_text(d->out, short_name ? json_string_value(short_name) : callee->name, LABEL_BYTES);
+    put_text(d->out,
+             callee->function ? dfp_function_label(d->stacks.profile, callee->function) : callee->name,
+             LABEL_BYTES);
     put_weight(d, "self", sums->self);
     put_weight(d, "total", sums->total);
     fputs("\", tooltip=\"", d->out);
     put_text(d->out, callee->name, TOOLTIP_BYTES);
     fprintf(d->out, "\", fontsize=%.0f, fillcolor=\"%s %.2f 1\"];\n", 10 + 20 * sqrt(share_of(d, sums->self)),
             callee->function ? "0.06" : "0.58", 0.04 + 0.5 * share_of(d, sums->total));
-    json_decref(short_name);
 }
 
 /* Gives the number left out. Each function keeps at least its heaviest caller. */

@@ -350,9 +350,9 @@ static const char *choose_weight_type(const struct firefox *f, const struct dfp_
 
     if (f->unit_ns)
         return "tracing-ms";
-    if (!strcmp(unit, "bytes"))
+    if (!strcmp(unit, DFP_UNIT_BYTES))
         return unit;
-    if (*unit && strcmp(unit, "samples") != 0)
+    if (*unit && strcmp(unit, DFP_UNIT_SAMPLES) != 0)
         dfp_export_note(options, "the viewer has no unit '%s', and will call the weights samples", unit);
     return "samples";
 }
@@ -364,7 +364,7 @@ int dfp_firefox_write(FILE *out, const struct dfp_profile *profile, const struct
 
     (void)err;
     dfp_timeline_init(&f.timeline, profile, options, false);
-    f.unit_ns = dfp_export_unit_ns(profile, f.timeline.series);
+    f.unit_ns = dfp_series_unit_ns(profile, f.timeline.series);
     f.weight_type = choose_weight_type(&f, options);
     if (!f.timeline.timed)
         dfp_export_note(options, "the samples have no times, so all are placed at the start");

@@ -27,7 +27,7 @@ int dfp_folded_write(FILE *out, const struct dfp_profile *profile, const struct 
         return err->code;
 
     bool in_microseconds = profile->capture.sampler != DFP_SAMPLER_IMPORTED &&
-                           !strcmp(dfp_text(profile, series->unit), DFP_UNIT_NANOSECONDS);
+                           dfp_has_unit(profile, series, DFP_UNIT_NANOSECONDS);
     int64_t step = in_microseconds ? (int64_t)DFP_US : 1;
     int64_t carried = step / 2; /* passed from line to line, so that rounding keeps the total */
     struct dfp_export_stacks stacks;

@@ -189,7 +189,7 @@ static void add_sample_events(struct pftrace *t, const struct dfp_export_options
         total += sample->weight;
     }
     t->repeats_samples =
-        !strcmp(dfp_text(t->stacks.profile, series->unit), "samples") && total <= MOST_REPEATED_SAMPLES;
+        dfp_has_unit(t->stacks.profile, series, DFP_UNIT_SAMPLES) && total <= MOST_REPEATED_SAMPLES;
     if (!all_ones && !t->repeats_samples)
         dfp_export_note(options, "Perfetto counts all samples alike, so their weights are lost; pprof, "
                                  "firefox and speedscope keep them");

@@ -56,9 +56,9 @@ static int64_t string_of(struct pprof *w, uint32_t text)
 
 static void add_column(struct pprof *w, struct column column, const char *name, const char *unit)
 {
-    put_entry(
-        w, sample_type,
-        MESSAGE(ValueType, value_type, string(w, name), string(w, strcmp(unit, "samples") ? unit : "count")));
+    put_entry(w, sample_type,
+              MESSAGE(ValueType, value_type, string(w, name),
+                      string(w, strcmp(unit, DFP_UNIT_SAMPLES) ? unit : "count")));
     dfp_push(&w->columns, column);
 }
 
@@ -70,23 +70,22 @@ static void put_sample_types(struct pprof *w)
 
     dfp_each (series, &p->series) {
         const char *name = dfp_text(p, series->name), *unit = dfp_text(p, series->unit);
-        bool counts_time = series->period_ns && !dfp_export_unit_ns(p, series);
-        bool is_cpu =
-            counts_time && !strcmp(name, DFP_SERIES_CPU) && !dfp_profile_series(p, DFP_SERIES_SAMPLES);
+        bool counts_time = series->period_ns && !dfp_series_unit_ns(p, series);
+        bool is_cpu = counts_time && series == dfp_series_of(p, DFP_WEIGHT_CPU) &&
+                      !dfp_series_of(p, DFP_WEIGHT_SAMPLES);
         bool is_default = series == &p->series.items[p->default_series];
         if (series->flags & DFP_SERIES_MISSING && !is_default)
             continue;
-        name = is_cpu ? DFP_SERIES_SAMPLES : name;
+        name = is_cpu ? "samples" : name;
         add_column(w, (struct column){series, 1}, name, unit);
         if (is_cpu)
-            add_column(w, (struct column){series, (int64_t)series->period_ns}, DFP_SERIES_CPU,
-                       DFP_UNIT_NANOSECONDS);
+            add_column(w, (struct column){series, (int64_t)series->period_ns}, "cpu", DFP_UNIT_NANOSECONDS);
         if (is_default)
             put_fields(w, .default_sample_type = string(w, name));
         if (counts_time && !has_period)
             put_fields(w, .period = (int64_t)series->period_ns,
-                       .period_type = MESSAGE(ValueType, value_type, string(w, DFP_SERIES_CPU),
-                                              string(w, DFP_UNIT_NANOSECONDS)));
+                       .period_type =
+                           MESSAGE(ValueType, value_type, string(w, "cpu"), string(w, DFP_UNIT_NANOSECONDS)));
         has_period = has_period || counts_time;
     }
 }

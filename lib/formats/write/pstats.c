@@ -106,7 +106,7 @@ int dfp_pstats_write(FILE *out, const struct dfp_profile *profile, const struct 
     if (!series)
         return err->code;
     const char *unit = dfp_text(profile, series->unit);
-    uint64_t unit_ns = dfp_export_unit_ns(profile, series);
+    uint64_t unit_ns = dfp_series_unit_ns(profile, series);
     uint64_t weight_ns = unit_ns ? unit_ns : series->period_ns;
     struct pstats s = {.out = out,
                        .unit_seconds = weight_ns ? (double)weight_ns / (double)DFP_SECOND : 1,

@@ -135,17 +135,12 @@ static json_t *path_entry(const struct semantic *s, uint32_t path, dfp_u32_array
     return entry;
 }
 
-static const struct dfp_series *waits(const struct dfp_profile *profile, const char *name)
-{
-    const struct dfp_series *series = dfp_profile_series(profile, name);
-    return series && series->flags & DFP_SERIES_INTERVAL ? series : NULL;
-}
-
 int dfp_semantic_write(FILE *out, const struct dfp_profile *profile, const struct dfp_export_options *options,
                        struct dfp_error *err)
 {
-    struct semantic s = {profile, dfp_counted_series(profile), waits(profile, DFP_SERIES_BLOCKED),
-                         waits(profile, DFP_SERIES_RUNNABLE), dfp_alloc(profile->paths.len, sizeof *s.sums)};
+    struct semantic s = {profile, dfp_counted_series(profile), dfp_series_of(profile, DFP_WEIGHT_BLOCKED),
+                         dfp_series_of(profile, DFP_WEIGHT_RUNNABLE),
+                         dfp_alloc(profile->paths.len, sizeof *s.sums)};
     dfp_u32_array names = {0};
     const char *separator = "";
 

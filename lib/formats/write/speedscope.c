@@ -14,7 +14,7 @@ struct run {
 
 static const char *unit_of(const struct dfp_profile *profile, const struct dfp_series *series)
 {
-    switch (dfp_export_unit_ns(profile, series)) {
+    switch (dfp_series_unit_ns(profile, series)) {
     case 1:
         return "nanoseconds";
     case 1000:
@@ -24,7 +24,7 @@ static const char *unit_of(const struct dfp_profile *profile, const struct dfp_s
     case 1000000000:
         return "seconds";
     default:
-        return strcmp(dfp_text(profile, series->unit), "bytes") ? "none" : "bytes";
+        return dfp_has_unit(profile, series, DFP_UNIT_BYTES) ? "bytes" : "none";
     }
 }
 

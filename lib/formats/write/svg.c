@@ -1,6 +1,6 @@
 /* A flame graph as one SVG file. Each frame is an <svg> of its own, which clips its text, and is placed in
  * percent, so the picture fills any width with no script. The script only zooms. */
-#include "analysis/values.h"
+#include "analysis/figures.h"
 #include "base/memory.h"
 #include "formats/write/stacks.h"
 

@@ -30,14 +30,14 @@ static void add_scopes(struct dfp_timeline *t, const struct dfp_export_options *
 
 static const struct dfp_series *waits_of(const struct dfp_profile *p, enum dfp_bar_kind kind)
 {
-    return dfp_profile_series(p, kind == DFP_BAR_BLOCKED ? DFP_SERIES_BLOCKED : DFP_SERIES_RUNNABLE);
+    return dfp_series_of(p, kind == DFP_BAR_BLOCKED ? DFP_WEIGHT_BLOCKED : DFP_WEIGHT_RUNNABLE);
 }
 
 static void add_waits(struct dfp_timeline *t, enum dfp_bar_kind kind)
 {
     const struct dfp_series *series = waits_of(t->profile, kind);
 
-    for (uint32_t i = 0; series && series->flags & DFP_SERIES_INTERVAL && i < series->samples.len; i++) {
+    for (uint32_t i = 0; series && i < series->samples.len; i++) {
         const struct dfp_sample *wait = &series->samples.items[i];
         dfp_push(&t->bars, (struct dfp_bar){wait->time_ns, wait->time_ns + (uint64_t)wait->weight,
                                             wait->thread, wait->scope, i, .kind = kind});

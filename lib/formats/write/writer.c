@@ -1,15 +1,17 @@
 #include "formats/write/writer.h"
 
-#include "analysis/values.h"
+#include "analysis/figures.h"
 #include "base/text.h"
-#include "formats/read/reader.h"
 #include "profile/totals.h"
 
+#include <errno.h>
+#include <inttypes.h>
 #include <jansson.h>
 #include <protobuf-c/protobuf-c.h>
 #include <stdarg.h>
+#include <string.h>
 
-const struct dfp_series *dfp_export_series(const struct dfp_profile *profile, enum dfp_weights weights,
+const struct dfp_series *dfp_export_series(const struct dfp_profile *profile, enum dfp_weight_signs weights,
                                            struct dfp_error *err)
 {
     if (!profile->series.len) {
@@ -17,7 +19,7 @@ const struct dfp_series *dfp_export_series(const struct dfp_profile *profile, en
                  "this format holds samples, and the profile has only markers");
         return NULL;
     }
-    const struct dfp_series *series = &profile->series.items[profile->default_series];
+    const struct dfp_series *series = dfp_weight_series(profile);
     dfp_each (sample, &series->samples) {
         if (sample->weight < 0 && weights == DFP_NO_NEGATIVE_WEIGHTS) {
             dfp_fail(err, -EDOM, "export it as pprof or folded",
@@ -27,11 +29,6 @@ const struct dfp_series *dfp_export_series(const struct dfp_profile *profile, en
         }
     }
     return series;
-}
-
-uint64_t dfp_export_unit_ns(const struct dfp_profile *profile, const struct dfp_series *series)
-{
-    return dfp_unit_ns(dfp_text(profile, series->unit));
 }
 
 const char *dfp_export_title(const struct dfp_profile *profile, const struct dfp_export_options *options)
@@ -49,7 +46,8 @@ char *dfp_export_subtitle(const struct dfp_profile *profile, const struct dfp_se
 {
     const char *name = dfp_text(profile, series->name), *unit = dfp_text(profile, series->unit);
     struct dfp_short_text total = dfp_amount_text((double)dfp_series_totals(series).total, unit);
-    bool needs_unit = !strchr(total.text, ' ') && strcmp(unit, name) != 0 && strcmp(unit, "count") != 0;
+    bool needs_unit =
+        !strchr(total.text, ' ') && strcmp(unit, name) != 0 && strcmp(unit, DFP_UNIT_COUNT) != 0;
 
     return dfp_format("%s: %s%s%s in all%s", name, total.text, needs_unit ? " " : "", needs_unit ? unit : "",
                       series->flags & DFP_SERIES_ESTIMATE ? ", estimated" : "");

@@ -3,14 +3,13 @@
 
 #include "base/memory.h"
 #include "formats/write/export.h"
+#include "profile/series.h"
 
-enum dfp_weights { DFP_ANY_WEIGHTS, DFP_NO_NEGATIVE_WEIGHTS };
+enum dfp_weight_signs { DFP_ANY_WEIGHTS, DFP_NO_NEGATIVE_WEIGHTS };
 
 /* The default series; NULL, with *err set, when the profile has none or the format cannot hold it. */
-const struct dfp_series *dfp_export_series(const struct dfp_profile *profile, enum dfp_weights weights,
+const struct dfp_series *dfp_export_series(const struct dfp_profile *profile, enum dfp_weight_signs weights,
                                            struct dfp_error *err);
-/* The nanoseconds in a series' unit; 0 when that is not a unit of time. */
-uint64_t dfp_export_unit_ns(const struct dfp_profile *profile, const struct dfp_series *series);
 const char *dfp_export_title(const struct dfp_profile *profile, const struct dfp_export_options *options);
 /* A new string such as "cpu: 1,204 samples in all". */
 char *dfp_export_subtitle(const struct dfp_profile *profile, const struct dfp_series *series);

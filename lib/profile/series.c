@@ -1,0 +1,142 @@
+#include "profile/series.h"
+
+#include "base/clock.h"
+#include "base/memory.h"
+
+#include <errno.h>
+#include <string.h>
+
+static const char RECORD_WAITS[] = "record with --waits";
+
+enum { TIMED_INTERVAL = DFP_SERIES_TIMED | DFP_SERIES_INTERVAL };
+
+const struct dfp_weight dfp_weights[DFP_WEIGHT_COUNT] = {
+    [DFP_WEIGHT_CPU] = {"cpu", DFP_UNIT_SAMPLES, "CPU", DFP_SCALING_PERIODIC, DFP_SERIES_TIMED},
+    [DFP_WEIGHT_SAMPLES] = {"samples", DFP_UNIT_SAMPLES, "Samples", DFP_SCALING_AMOUNT},
+    [DFP_WEIGHT_RUNNABLE] = {"runnable", DFP_UNIT_NANOSECONDS, "Runnable", DFP_SCALING_INTERVAL,
+                             TIMED_INTERVAL, .off_cpu = true, .remedy = RECORD_WAITS},
+    [DFP_WEIGHT_BLOCKED] = {"blocked", DFP_UNIT_NANOSECONDS, "Blocked", DFP_SCALING_INTERVAL, TIMED_INTERVAL,
+                            .off_cpu = true, .remedy = RECORD_WAITS},
+    /* Running time is samples times the period, so the whole is an estimate. */
+    [DFP_WEIGHT_WALL] = {"wall", DFP_UNIT_NANOSECONDS, "Wall time", DFP_SCALING_SUM, DFP_SERIES_ESTIMATE,
+                         .parts = 1 << DFP_WEIGHT_CPU | 1 << DFP_WEIGHT_RUNNABLE | 1 << DFP_WEIGHT_BLOCKED,
+                         .off_cpu = true, .remedy = RECORD_WAITS},
+    [DFP_WEIGHT_ALLOCATED] = {"allocated", DFP_UNIT_BYTES, "Allocated memory", DFP_SCALING_AMOUNT},
+    [DFP_WEIGHT_LIVE] = {"live", DFP_UNIT_BYTES, "Live memory", DFP_SCALING_AMOUNT},
+};
+
+static const struct dfp_weight *weight_named(const char *name)
+{
+    for (size_t i = 0; i < DFP_WEIGHT_COUNT; i++)
+        if (!strcmp(name, dfp_weights[i].name))
+            return &dfp_weights[i];
+    return NULL;
+}
+
+struct dfp_series *dfp_series_of(const struct dfp_profile *profile, enum dfp_weight_id weight)
+{
+    struct dfp_series *series = dfp_profile_series(profile, dfp_weights[weight].name);
+    bool needs_intervals = dfp_weights[weight].scaling == DFP_SCALING_INTERVAL;
+
+    return series && (!needs_intervals || series->flags & DFP_SERIES_INTERVAL) ? series : NULL;
+}
+
+uint32_t dfp_add_series_of(struct dfp_profile *profile, enum dfp_weight_id id, uint64_t period_ns)
+{
+    const struct dfp_weight *weight = &dfp_weights[id];
+    return dfp_profile_add_series(profile, weight->name, weight->unit, period_ns, weight->flags);
+}
+
+const char *dfp_series_label(const struct dfp_profile *profile, const struct dfp_series *series)
+{
+    const struct dfp_weight *weight = weight_named(dfp_text(profile, series->name));
+    return weight ? weight->label : dfp_text(profile, series->name);
+}
+
+/* The flags tell our "wall" from a foreign one. */
+bool dfp_counts_waits(const struct dfp_profile *profile, const struct dfp_series *series)
+{
+    const struct dfp_weight *weight = series ? weight_named(dfp_text(profile, series->name)) : NULL;
+
+    return series && (series->flags & DFP_SERIES_INTERVAL ||
+                      (weight && weight->off_cpu && (series->flags & weight->flags) == weight->flags));
+}
+
+bool dfp_has_unit(const struct dfp_profile *profile, const struct dfp_series *series, const char *unit)
+{
+    return !strcmp(dfp_text(profile, series->unit), unit);
+}
+
+uint64_t dfp_unit_ns(const char *unit)
+{
+    static const struct {
+        const char *name, *symbol;
+        uint64_t ns;
+    } units[] = {{DFP_UNIT_NANOSECONDS, "ns", 1},
+                 {"microseconds", "us", DFP_US},
+                 {"milliseconds", "ms", DFP_MS},
+                 {"seconds", "s", DFP_SECOND}};
+
+    for (size_t i = 0; i < DFP_COUNT(units); i++)
+        if (!strcmp(unit, units[i].name) || !strcmp(unit, units[i].symbol))
+            return units[i].ns;
+    return 0;
+}
+
+/* ---- Choosing one ---- */
+
+static bool has_parts(const struct dfp_profile *p, const struct dfp_weight *sum)
+{
+    for (enum dfp_weight_id part = 0; part < DFP_WEIGHT_COUNT; part++)
+        if (sum->parts >> part & 1 && dfp_weights[part].scaling == DFP_SCALING_INTERVAL &&
+            dfp_series_of(p, part))
+            return true;
+    return false;
+}
+
+/* dfp_profile_check_sums has made sure that the times fit. */
+static void add_sum(struct dfp_profile *p, const struct dfp_weight *sum)
+{
+    uint32_t index = dfp_add_series_of(p, (enum dfp_weight_id)(sum - dfp_weights), 1);
+
+    for (enum dfp_weight_id id = 0; id < DFP_WEIGHT_COUNT; id++) {
+        const struct dfp_series *part = sum->parts >> id & 1 ? dfp_series_of(p, id) : NULL;
+        for (uint32_t i = 0; part && i < part->samples.len; i++) {
+            struct dfp_sample sample = part->samples.items[i];
+            if (dfp_weights[id].scaling == DFP_SCALING_PERIODIC)
+                sample.weight = (int64_t)((uint64_t)sample.weight * part->period_ns);
+            dfp_push(&p->series.items[index].samples, sample);
+        }
+    }
+}
+
+static int fail_unknown_weight(const struct dfp_profile *p, const char *name, struct dfp_error *err)
+{
+    const struct dfp_weight *weight = p->capture.sampler == DFP_SAMPLER_IMPORTED ? NULL : weight_named(name);
+    struct dfp_buffer names = {0};
+
+    dfp_each (series, &p->series)
+        dfp_buffer_printf(&names, "%s%s", names.len ? ", " : "", dfp_text(p, series->name));
+    dfp_fail(err, -ENOENT, weight ? weight->remedy : NULL, "this profile has no '%s' weight (it has %s)",
+             name, names.len ? dfp_buffer_text(&names) : "none");
+    dfp_buffer_free(&names);
+    return -ENOENT;
+}
+
+int dfp_profile_select_weight(struct dfp_profile *p, const char *name, struct dfp_error *err)
+{
+    if (!name)
+        return 0;
+    const struct dfp_weight *weight = weight_named(name);
+    if (weight && weight->scaling == DFP_SCALING_SUM && !dfp_profile_series(p, name) && has_parts(p, weight))
+        add_sum(p, weight);
+
+    const struct dfp_series *series = dfp_profile_series(p, name);
+    if (!series)
+        return fail_unknown_weight(p, name, err);
+    if (series->flags & DFP_SERIES_MISSING)
+        return dfp_fail(err, -ENOENT, "choose another weight",
+                        "'%s' is missing: the machine that was profiled could not count it", name);
+    p->default_series = (uint32_t)(series - p->series.items);
+    return 0;
+}

@@ -1,0 +1,110 @@
+/* Threads, in a table each for their weights, their waits and their counters. */
+#include "render/text/calls.h"
+#include "render/text/lines.h"
+#include "render/text/waits.h"
+
+#include <inttypes.h>
+
+/* Ids have no thousands separators, so that they can be pasted. */
+static void id_cell(struct dfp_table *table, bool known, int64_t id)
+{
+    if (known)
+        dfp_cell(table, "%" PRId64, id);
+    else
+        dfp_cell_text(table, NULL);
+}
+
+static struct dfp_table begin_table(void)
+{
+    struct dfp_table table = {0};
+
+    dfp_table_column(&table, "Rank", DFP_RIGHT | DFP_OPTIONAL);
+    dfp_table_column(&table, "TID", DFP_RIGHT | DFP_OPTIONAL);
+    dfp_table_column(&table, "Thread", DFP_SHRINK);
+    return table;
+}
+
+static void begin_row(struct dfp_table *table, const struct dfp_profile *p, const struct dfp_thread_row *row)
+{
+    const struct dfp_thread *thread = &p->threads.items[row->thread];
+    int32_t rank = p->processes.items[thread->process].rank;
+
+    id_cell(table, rank >= 0, rank);
+    id_cell(table, thread->tid, (int64_t)thread->tid);
+    dfp_cell_text(table, dfp_text_or_null(p, thread->name));
+}
+
+static void print_weights(FILE *out, const struct dfp_header *header, const struct dfp_threads *threads)
+{
+    const struct dfp_profile *p = header->profile;
+    struct dfp_table table = begin_table();
+    struct dfp_buffer text = {0};
+
+    dfp_table_column(&table, "PID", DFP_RIGHT | DFP_OPTIONAL);
+    dfp_table_column(&table, "Process", DFP_SHRINK | DFP_OPTIONAL);
+    dfp_table_column(&table, "Lifetime", DFP_RIGHT | DFP_OPTIONAL);
+    dfp_table_column(&table, dfp_weight_heading(header, "Total"), DFP_RIGHT | DFP_OPTIONAL);
+    dfp_table_column(&table, "%", DFP_RIGHT | DFP_OPTIONAL);
+    dfp_table_column(&table, "Heaviest functions", DFP_SHRINK | DFP_SHARE_LIST | DFP_OPTIONAL);
+    dfp_each (row, &threads->rows) {
+        const struct dfp_process *process = &p->processes.items[p->threads.items[row->thread].process];
+        begin_row(&table, p, row);
+        id_cell(&table, process->pid, process->pid);
+        dfp_cell_text(&table, dfp_text_or_null(p, process->name));
+        dfp_cell_time(&table, row->lifetime_ns);
+        dfp_cells_of_weight(&table, header, row->weight, row->share);
+        dfp_append_leaves(&text, p, &row->hottest);
+        dfp_cell_take(&table, &text);
+    }
+    dfp_table_print(&table, out);
+}
+
+static void print_waits(FILE *out, const struct dfp_profile *p, const struct dfp_threads *threads)
+{
+    struct dfp_table table = begin_table();
+    struct dfp_buffer text = {0};
+
+    dfp_print_heading(out, "Running and waiting", NULL);
+    dfp_table_column(&table, "Running", DFP_RIGHT);
+    dfp_table_column(&table, "Runnable", DFP_RIGHT);
+    dfp_table_column(&table, "Blocked", DFP_RIGHT);
+    dfp_table_column(&table, "Longest wait", DFP_SHRINK | DFP_OPTIONAL);
+    dfp_each (row, &threads->rows) {
+        begin_row(&table, p, row);
+        dfp_cell_time(&table, row->split->running_ns);
+        dfp_cell_time(&table, row->split->runnable_ns);
+        dfp_cell_time(&table, row->split->blocked_ns);
+        dfp_append_wait_place(&text, p, row->waits.len ? row->waits.items : NULL);
+        dfp_cell_take(&table, &text);
+    }
+    dfp_table_print(&table, out);
+    dfp_print_waits_note(out, p);
+}
+
+static void print_events(FILE *out, const struct dfp_profile *p, const struct dfp_threads *threads)
+{
+    struct dfp_table table = begin_table();
+
+    dfp_print_heading(out, "Counters", NULL);
+    dfp_columns_of_events(&table, p);
+    dfp_each (row, &threads->rows) {
+        begin_row(&table, p, row);
+        dfp_cells_of_events(&table, &row->events);
+    }
+    dfp_table_print(&table, out);
+}
+
+void dfp_print_threads(FILE *out, const struct dfp_header *header, const struct dfp_threads *threads)
+{
+    dfp_print_title(out, header, "Threads");
+    if (!threads->rows.len) {
+        fputs("This profile names no threads.\n", out);
+        return;
+    }
+    print_weights(out, header, threads);
+    if (threads->rows.items[0].split)
+        print_waits(out, header->profile, threads);
+    if (dfp_has_events(header->profile))
+        print_events(out, header->profile, threads);
+    dfp_print_shown(out, threads->rows.len, threads->count, "thread");
+}

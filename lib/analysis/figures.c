@@ -38,3 +38,11 @@ struct dfp_counted dfp_counted(int64_t count, const char *noun)
     snprintf(out.text, sizeof out.text, "%s %s%s", dfp_count_text(count).text, noun, count == 1 ? "" : "s");
     return out;
 }
+
+int64_t dfp_amount_named(const dfp_named_amounts *amounts, const char *name)
+{
+    dfp_each (named, amounts)
+        if (!strcmp(named->name, name))
+            return named->amount;
+    return DFP_NO_AMOUNT;
+}

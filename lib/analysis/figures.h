@@ -48,6 +48,11 @@ static inline int64_t dfp_whole(double figure)
     return (int64_t)fmax(fmin(round(figure), 0x1p62), -0x1p62);
 }
 
+static inline struct dfp_short_text dfp_time_text(int64_t ns)
+{
+    return dfp_duration_text((double)ns);
+}
+
 /* "82 %", "0.4 %". It never rounds to all or nothing. NAN reads as 0. */
 struct dfp_short_text dfp_percent_text(double share);
 /* An amount in a series' unit: "1,204", "3.20 ms", "12.3 KB". */
@@ -64,3 +69,6 @@ struct dfp_named_amount {
 };
 
 typedef DFP_ARRAY(struct dfp_named_amount) dfp_named_amounts;
+
+/* DFP_NO_AMOUNT when the list has none of that name. */
+int64_t dfp_amount_named(const dfp_named_amounts *amounts, const char *name);

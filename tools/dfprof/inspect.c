@@ -1,10 +1,8 @@
 /* The ranked tree of operations, phases and functions. */
-#include "inspect.h"
+#include "inspect_session.h"
 
-#include "analysis/scopes/overview.h"
 #include "base/memory.h"
 #include "input.h"
-#include "table.h"
 
 #include <ctype.h>
 #include <errno.h>
@@ -15,22 +13,6 @@ enum { DEFAULT_ROWS = 30 };
 struct arguments {
     const char *semantic, *function, *slowest, *sort, *columns;
 };
-
-int inspect_show(struct inspect_session *session, const struct dfp_view *view, bool overview,
-                 struct dfp_error *err)
-{
-    json_t *answer = dfp_answer_json(session->inspector.whole.profile);
-
-    if (overview)
-        dfp_set_first_view(answer, &session->inspector);
-    int rc = dfp_set_view(answer, &session->inspector, view, err);
-    if (rc >= 0 && session->as_json)
-        cli_print_json(stdout, answer);
-    else if (rc >= 0)
-        inspect_draw(session, answer);
-    json_decref(answer);
-    return rc;
-}
 
 /* An option's id may leave out its kind, which the option gives. */
 static int open_option(struct inspect_session *session, const char *kind, const char *id,
@@ -47,15 +29,16 @@ static int open_option(struct inspect_session *session, const char *kind, const 
 
 static int choose_columns(struct inspect_session *session, const char *list, struct dfp_error *err)
 {
-    session->default_columns = !list || *list == '+';
-    char *names = dfp_format("%s", list ? list + session->default_columns : ""), *rest = list ? names : NULL;
+    session->columns.after_defaults = !list || *list == '+';
+    char *names = dfp_format("%s", list ? list + session->columns.after_defaults : ""),
+         *rest = list ? names : NULL;
     int rc = 0;
 
     for (struct dfp_column column; rest && rc >= 0;) {
         const char *name = strsep(&rest, ",");
         rc = dfp_find_column(session->inspector.whole.profile, name + strspn(name, " +"), &column, err);
         if (rc >= 0)
-            dfp_push(&session->columns, column);
+            dfp_push(&session->columns.chosen, column);
     }
     free(names);
     return rc;
@@ -87,7 +70,9 @@ static int run(struct inspect_session *session, const struct dfp_profile *profil
                const struct arguments *arguments, struct dfp_error *err)
 {
     const struct dfp_outline_options *outline = &session->view.outline;
+    struct dfp_arena arena = {0};
 
+    session->header = dfp_header_of(&arena, profile);
     dfp_inspector_init(&session->inspector, profile, outline->all_frames);
     int rc = choose_view(session, arguments, err);
     rc = rc < 0
@@ -96,7 +81,8 @@ static int run(struct inspect_session *session, const struct dfp_profile *profil
     if (rc >= 0 && session->interactive)
         inspect_interact(session);
     dfp_inspector_deinit(&session->inspector);
-    dfp_array_free(&session->columns);
+    dfp_arena_free(&arena);
+    dfp_array_free(&session->columns.chosen);
     return rc;
 }
 

@@ -1,14 +1,59 @@
-/* `dfprof inspect --interactive`. A command works on a copy of the view, which is kept only once it has
- * shown. */
-#include "inspect.h"
+#include "inspect_session.h"
 
-#include "analysis/values.h"
 #include "base/memory.h"
 #include "prompt.h"
-#include "table.h"
+#include "render/json/header.h"
+#include "render/json/overview.h"
+#include "render/json/scopes.h"
+#include "render/text/table.h"
 
 #include <errno.h>
 #include <string.h>
+
+static void print_json(const struct dfp_header *header, const struct dfp_inspection *inspection,
+                       const struct dfp_first_view *first)
+{
+    json_t *answer = dfp_json_header(header);
+
+    if (first)
+        dfp_json_set_first_view(answer, header->profile, first);
+    dfp_json_set_inspection(answer, header->profile, inspection);
+    dfp_json_print(stdout, answer);
+    json_decref(answer);
+}
+
+static void print_text(const struct inspect_session *session, const struct dfp_inspection *inspection,
+                       const struct dfp_first_view *first)
+{
+    dfp_print_inspection(stdout, session->header, inspection, first, &session->columns);
+    if (!first)
+        return;
+    putchar('\n');
+    dfp_print_styled(stdout, DFP_DIM, "%s",
+                     session->interactive
+                         ? "'open ID' opens a row, and 'help' lists the commands."
+                         : "Open a row with --semantic ID or --function ID, or explore with --interactive.");
+    putchar('\n');
+}
+
+int inspect_show(struct inspect_session *session, const struct dfp_view *view, bool overview,
+                 struct dfp_error *err)
+{
+    struct dfp_arena arena = {0};
+    struct dfp_inspection inspection;
+    int rc = dfp_inspect(&inspection, &arena, &session->inspector, view, err);
+    const struct dfp_first_view *first =
+        rc >= 0 && overview ? dfp_first_view_of(&arena, session->header, &session->inspector.whole) : NULL;
+
+    if (rc >= 0 && session->as_json)
+        print_json(session->header, &inspection, first);
+    else if (rc >= 0)
+        print_text(session, &inspection, first);
+    dfp_arena_free(&arena);
+    return rc;
+}
+
+/* ---- Commands. Each works on a copy of the view, which is kept only once it has shown. ---- */
 
 struct request {
     struct inspect_session *session;
@@ -92,44 +137,46 @@ static const struct command {
     {"quit", "", "leave", NULL},
 };
 
-static void print_help(const struct inspect_session *session)
+static json_t *usage_of(const struct command *command)
 {
-    struct cli_table table = {0};
-    json_t *answer = json_pack("{s[]}", "commands");
+    return json_sprintf("%s%s%s", command->name, *command->argument ? " " : "", command->argument);
+}
+
+static void print_help(void)
+{
+    struct dfp_table table = {0};
+
+    dfp_table_column(&table, "", 0);
+    dfp_table_column(&table, "", 0);
+    for (const struct command *command = commands; command < commands + DFP_COUNT(commands); command++) {
+        dfp_cell(&table, "%s%s%s", command->name, *command->argument ? " " : "", command->argument);
+        dfp_cell(&table, "%s", command->help);
+    }
+    dfp_table_print(&table, stdout);
+}
+
+static void print_help_as_json(void)
+{
+    json_t *list = json_array(), *answer = json_pack("{so}", "commands", list);
 
     for (const struct command *command = commands; command < commands + DFP_COUNT(commands); command++)
-        json_array_append_new(
-            json_object_get(answer, "commands"),
-            json_pack("{so ss}", "usage",
-                      json_sprintf("%s%s%s", command->name, *command->argument ? " " : "", command->argument),
-                      "help", command->help));
-    if (session->as_json) {
-        cli_print_json(stdout, answer);
-    } else {
-        cli_table_column(&table, "", 0);
-        cli_table_column(&table, "", 0);
-        dfp_json_each (command, json_object_get(answer, "commands")) {
-            cli_table_cell(&table, "%s", dfp_get_text(command, "usage"));
-            cli_table_cell(&table, "%s", dfp_get_text(command, "help"));
-        }
-        cli_table_print(&table, stdout);
-    }
+        json_array_append_new(list, json_pack("{so ss}", "usage", usage_of(command), "help", command->help));
+    dfp_json_print(stdout, answer);
     json_decref(answer);
 }
 
 /* An error is a response like any other, so it goes to stdout. */
 static void print_error(const struct inspect_session *session, const struct dfp_error *err)
 {
-    json_t *answer = json_pack("{so ss?}", "error", dfp_json_repaired(err->cause), "remedy", err->remedy);
-
     if (session->as_json) {
-        cli_print_json(stdout, answer);
+        json_t *answer = json_pack("{so ss?}", "error", dfp_json_repaired(err->cause), "remedy", err->remedy);
+        dfp_json_print(stdout, answer);
+        json_decref(answer);
     } else {
-        cli_print_styled(stdout, CLI_RED, "error: %s%s%s", err->cause, err->remedy ? "; " : "",
-                         dfp_get_text(answer, "remedy"));
+        dfp_print_styled(stdout, DFP_RED, "error: %s%s%s", err->cause, err->remedy ? "; " : "",
+                         err->remedy ? err->remedy : "");
         putchar('\n');
     }
-    json_decref(answer);
 }
 
 /* Cuts the line into a command and its argument. NULL when it is not a sound one. */
@@ -164,7 +211,7 @@ static bool respond(struct inspect_session *session, char *line, char **filter)
     if (command && !command->change) {
         if (!strcmp(command->name, "quit"))
             return false;
-        print_help(session);
+        (session->as_json ? print_help_as_json : print_help)();
     } else if (!command || command->change(&request, &err) < 0 ||
                inspect_show(session, &request.view, request.overview, &err) < 0) {
         print_error(session, &err);

@@ -3,21 +3,10 @@
 #include "base/text.h"
 #include "input.h"
 #include "load/files.h"
+#include "render/text/info.h"
 
 #include <errno.h>
 #include <inttypes.h>
-
-static void print_sound(const char *path, const struct dfp_profile *profile, uint64_t chunks)
-{
-    int64_t samples = 0;
-
-    dfp_each (series, &profile->series)
-        samples += series->samples.len;
-    dfp_text_print(stdout, path);
-    printf(": valid and complete (chunks: %s, sample rows: %s, scope rows: %s)\n",
-           dfp_count_text((int64_t)chunks).text, dfp_count_text(samples).text,
-           dfp_count_text(profile->scopes.len - 1).text);
-}
 
 static int check_bytes(const char *path, const struct dfp_file *file)
 {
@@ -46,7 +35,7 @@ static int check_bytes(const char *path, const struct dfp_file *file)
             file->being_written ? "it is still being recorded" : "it was cut, or its capture never ended",
             extent.whole_bytes, dfp_duration_text((double)part.profile.capture.to_ns).text);
     } else {
-        print_sound(path, &part.profile, extent.chunks);
+        dfp_print_valid(stdout, path, &part.profile, extent.chunks);
         status = CLI_DONE;
     }
     dfp_part_deinit(&part);

@@ -2,9 +2,8 @@
 
 #include "analysis/calls/calls.h"
 #include "analysis/calls/names.h"
+#include "analysis/findings/phrases.h"
 #include "analysis/scopes/scopes.h"
-#include "analysis/scopes/waits.h"
-#include "analysis/values.h"
 #include "base/clock.h"
 #include "base/memory.h"
 #include "profile/totals.h"
@@ -31,7 +30,7 @@ static bool is_notable(const struct dfp_rollup *s, int64_t time_ns)
 
 /* ---- About one scope. Each gives whether it found anything. ---- */
 
-static bool find_failures(json_t *list, const struct dfp_rollup *s, uint32_t id)
+static bool find_failures(struct dfp_findings *list, const struct dfp_rollup *s, uint32_t id)
 {
     struct dfp_tally results = dfp_row_results(s, id);
     const char *commonest = NULL;
@@ -47,7 +46,7 @@ static bool find_failures(json_t *list, const struct dfp_rollup *s, uint32_t id)
     dfp_tally_free(&results);
     if (!failed)
         return false;
-    json_t *finding =
+    struct dfp_finding *finding =
         dfp_add_warning(list, "failed", "Their time is in the totals; --result picks calls by their result.");
     dfp_say_scope(finding, s, id);
     dfp_say(finding, " failed in %s of %s (\"%s\").", dfp_count_text(failed).text,
@@ -55,14 +54,14 @@ static bool find_failures(json_t *list, const struct dfp_rollup *s, uint32_t id)
     return true;
 }
 
-static bool find_no_phase(json_t *list, const struct dfp_rollup *s, uint32_t id)
+static bool find_no_phase(struct dfp_findings *list, const struct dfp_rollup *s, uint32_t id)
 {
     const struct dfp_row *row = &s->rows.items[id];
     double share = dfp_share(row->own_ns, row->total_ns);
 
     if (!row->has_phases || share < NO_PHASE || !is_notable(s, row->own_ns))
         return false;
-    json_t *finding =
+    struct dfp_finding *finding =
         dfp_add_note(list, "no_phase", "Its (own) row shows what ran there; mark that as a phase.");
     dfp_say_scope(finding, s, id);
     dfp_say(finding, " spends %s of its time (%s) in no phase.", dfp_percent_text(share).text,
@@ -70,13 +69,13 @@ static bool find_no_phase(json_t *list, const struct dfp_rollup *s, uint32_t id)
     return true;
 }
 
-static bool find_tiny_calls(json_t *list, const struct dfp_rollup *s, uint32_t id)
+static bool find_tiny_calls(struct dfp_findings *list, const struct dfp_rollup *s, uint32_t id)
 {
     const struct dfp_row *row = &s->rows.items[id];
 
     if (!dfp_row_timed(row) || row->calls < MANY_CALLS || row->total_ns / row->calls >= TINY_CALL_NS)
         return false;
-    json_t *finding =
+    struct dfp_finding *finding =
         dfp_add_note(list, "tiny_calls",
                      "At that size the markers' own cost shows; batch the work, or mark the loop around it.");
     dfp_say_scope(finding, s, id);
@@ -86,12 +85,14 @@ static bool find_tiny_calls(json_t *list, const struct dfp_rollup *s, uint32_t i
 }
 
 /* The place of this state with the most time. */
-static json_t *first_place(json_t *places, const char *state)
+static const struct dfp_wait_place *first_place(const dfp_wait_places *places, bool runnable)
 {
-    dfp_json_each (place, places)
-        if (!strcmp(dfp_get_text(place, "state"), state))
+    static const struct dfp_wait_place none;
+
+    dfp_each (place, places)
+        if (place->runnable == runnable)
             return place;
-    return NULL;
+    return &none;
 }
 
 /* As a shell does, while the programs that it started work. */
@@ -109,72 +110,65 @@ static bool waits_much(const struct dfp_rollup *s, const struct dfp_row *row, in
     return is_notable(s, own_wait_ns) && dfp_share(own_wait_ns, row->waits.active_ns) >= WAITING;
 }
 
-static bool is_caught(const json_t *place)
+static void say_longest_caught(struct dfp_finding *finding, const struct dfp_profile *p,
+                               const dfp_wait_places *places, int64_t active_ns)
 {
-    return dfp_has(place, "name") && strcmp(dfp_get_text(place, "name"), DFP_NO_STACK_NAME) != 0;
-}
-
-static void say_longest_caught(json_t *finding, json_t *places, int64_t active_ns)
-{
-    dfp_json_each (place, places) {
-        if (is_caught(place)) {
-            dfp_say(finding, ", and %s",
-                    dfp_percent_text(dfp_share(dfp_get_integer(place, "time_ns"), active_ns)).text);
-            dfp_say_wait_place(finding, place);
+    dfp_each (place, places) {
+        if (place->caught) {
+            dfp_say(finding, ", and %s", dfp_percent_text(dfp_share(place->time_ns, active_ns)).text);
+            dfp_say_wait_place(finding, p, place);
             return;
         }
     }
 }
 
-static bool find_blocked(json_t *list, const struct dfp_rollup *s, uint32_t id)
+static bool find_blocked(struct dfp_findings *list, const struct dfp_rollup *s, uint32_t id)
 {
     const struct dfp_row *row = &s->rows.items[id];
 
     if (!waits_much(s, row, row->own_waits.blocked_ns) || waits_for_others(s, row))
         return false;
-    json_t *places = dfp_row_wait_places_json(s, id, true, UINT32_MAX),
-           *place = first_place(places, "blocked");
+    dfp_wait_places places = dfp_row_wait_places(list->arena, s, id, true, UINT32_MAX);
+    const struct dfp_wait_place *place = first_place(&places, false);
     double all = dfp_share(row->own_waits.blocked_ns, row->waits.active_ns);
-    double there = dfp_share(dfp_get_integer(place, "time_ns"), row->waits.active_ns);
+    double there = dfp_share(place->time_ns, row->waits.active_ns);
     bool one_place = there >= all * 0.9;
-    json_t *finding = dfp_add_warning(list, "blocked", NULL);
+    struct dfp_finding *finding = dfp_add_warning(list, "blocked", NULL);
 
     dfp_say_scope(finding, s, id);
     dfp_say(finding, " spends %s ", dfp_percent_text(one_place ? there : all).text);
-    dfp_say_link(finding, "section", json_string("blocked"), json_string("blocked"));
+    dfp_say_section(finding, "blocked", "blocked");
     if (!one_place)
         dfp_say(finding, "; %s is", dfp_percent_text(there).text);
-    dfp_say_wait_place(finding, place);
-    if (!one_place && !is_caught(place))
-        say_longest_caught(finding, places, row->waits.active_ns);
+    dfp_say_wait_place(finding, s->profile, place);
+    if (!one_place && !place->caught)
+        say_longest_caught(finding, s->profile, &places, row->waits.active_ns);
     dfp_say(finding, ".");
-    json_decref(places);
     return true;
 }
 
-static bool find_runnable(json_t *list, const struct dfp_rollup *s, uint32_t id)
+static bool find_runnable(struct dfp_findings *list, const struct dfp_rollup *s, uint32_t id)
 {
     const struct dfp_row *row = &s->rows.items[id];
 
     if (!waits_much(s, row, row->own_waits.runnable_ns))
         return false;
-    json_t *places = dfp_row_wait_places_json(s, id, true, UINT32_MAX),
-           *place = first_place(places, "runnable");
-    json_t *finding =
+    dfp_wait_places places = dfp_row_wait_places(list->arena, s, id, true, UINT32_MAX);
+    const struct dfp_wait_place *place = first_place(&places, true);
+    struct dfp_finding *finding =
         dfp_add_warning(list, "runnable", "Run fewer threads, or give it more CPUs or a quieter machine.");
 
     dfp_say_scope(finding, s, id);
     dfp_say(finding, " spends %s waiting for a CPU",
             dfp_percent_text(dfp_share(row->own_waits.runnable_ns, row->waits.active_ns)).text);
-    if (dfp_has(place, "other"))
-        dfp_say(finding, ", most often taken by %s", dfp_get_text(place, "other"));
+    if (place->other)
+        dfp_say(finding, ", most often taken by %s", place->other);
     dfp_say(finding, ".");
-    json_decref(places);
     return true;
 }
 
 /* Without waits, a long scope with few samples is the only sign of them. */
-static bool find_unexplained(json_t *list, const struct dfp_rollup *s, uint32_t id)
+static bool find_unexplained(struct dfp_findings *list, const struct dfp_rollup *s, uint32_t id)
 {
     const struct dfp_row *row = &s->rows.items[id];
     int64_t time_ns = DFP_MIN(row->own_ns, row->own_waits.active_ns);
@@ -189,7 +183,8 @@ static bool find_unexplained(json_t *list, const struct dfp_rollup *s, uint32_t 
     if ((uint64_t)time_ns / LONG_PERIODS < DFP_MAX(s->cpu->period_ns, DFP_MS) || sampled_ns > time_ns / 2 ||
         waits_for_others(s, row))
         return false;
-    json_t *finding = dfp_add_note(list, "unexplained", "Record with --waits to see where the rest went.");
+    struct dfp_finding *finding =
+        dfp_add_note(list, "unexplained", "Record with --waits to see where the rest went.");
     dfp_say_scope(finding, s, id);
     dfp_say(finding, " takes %s%s, but its samples account for %s of that.",
             dfp_duration_text((double)time_ns).text, row->has_phases ? " outside its phases" : "",
@@ -197,62 +192,53 @@ static bool find_unexplained(json_t *list, const struct dfp_rollup *s, uint32_t 
     return true;
 }
 
-static void say_slow_causes(json_t *finding, uint32_t id, const json_t *slow)
+static void say_slow_causes(struct dfp_finding *finding, const struct dfp_profile *p, uint32_t id,
+                            const struct dfp_slow_calls *slow)
 {
-    json_t *phase = json_array_get(json_object_get(slow, "phases"), 0);
-    json_t *function = json_array_get(json_object_get(slow, "functions"), 0);
-    json_t *tag = json_array_get(json_object_get(slow, "tags"), 0);
+    const struct dfp_slow_cause *phase = slow->phases.items, *cause = slow->functions.items;
+    const struct dfp_slow_tag *tag = slow->tags.items;
 
-    if (phase && dfp_get_integer(phase, "scope") != id) {
+    if (phase && phase->scope != id) {
         dfp_say(finding, " ");
-        dfp_say_link(finding, "scope", json_incref(json_object_get(phase, "scope")),
-                     json_incref(json_object_get(phase, "name")));
-        dfp_say(finding, " makes %s of the difference.",
-                dfp_percent_text(DFP_MIN(dfp_get_number(phase, "share"), 1)).text);
+        dfp_say_link(finding, DFP_LINK_SCOPE, phase->scope, phase->name);
+        dfp_say(finding, " makes %s of the difference.", dfp_percent_text(DFP_MIN(phase->share, 1)).text);
     }
-    if (dfp_has(function, "function") || dfp_get_flag(function, "runnable")) {
-        dfp_say(finding, " About %s of it is%s",
-                dfp_percent_text(DFP_MIN(dfp_get_number(function, "share"), 1)).text,
-                dfp_get_flag(function, "runnable") ? " waiting for a CPU" : "");
-        dfp_say_function(finding, dfp_get_flag(function, "blocked") ? " blocked in " : " in ", function,
-                         "function", "name");
-        dfp_say_function(finding, ", from ", function, "from_function", "from");
+    if (cause && (cause->function || cause->runnable)) {
+        dfp_say(finding, " About %s of it is%s", dfp_percent_text(DFP_MIN(cause->share, 1)).text,
+                cause->runnable ? " waiting for a CPU" : "");
+        dfp_say_function(finding, cause->blocked ? " blocked in " : " in ", p, cause->function);
+        dfp_say_function(finding, ", from ", p, cause->from);
         dfp_say(finding, ".");
     }
     if (tag)
         dfp_say(finding, " %s of them have %s=%s, against %s of typical ones.",
-                dfp_percent_text(dfp_get_number(tag, "slow_share")).text, dfp_get_text(tag, "key"),
-                dfp_get_text(tag, "value"), dfp_percent_text(dfp_get_number(tag, "typical_share")).text);
+                dfp_percent_text(tag->slow_share).text, tag->key, tag->value,
+                dfp_percent_text(tag->typical_share).text);
 }
 
-static bool find_slow_calls(json_t *list, const struct dfp_rollup *s, uint32_t id)
+static bool find_slow_calls(struct dfp_findings *list, const struct dfp_rollup *s, uint32_t id)
 {
     const struct dfp_row *row = &s->rows.items[id];
 
     /* A phase whose parent runs as often is covered by what is said of the parent. */
     if (!is_notable(s, row->total_ns) || s->rows.items[row->parent].calls > 1)
         return false;
-    struct dfp_durations durations = dfp_row_durations(s, id);
-    json_t *slow = dfp_slow_calls_json(s, &durations);
-    double slow_ns = dfp_get_number(slow, "slow_ns"), typical_ns = dfp_get_number(slow, "typical_ns");
-    bool found = slow_ns >= typical_ns * SLOW_RATIO && slow_ns >= TINY_CALL_NS;
-
-    if (found) {
-        json_t *finding = dfp_add_note(list, "slow_calls", NULL);
-        dfp_say(finding, "The slowest 5 %% of ");
-        dfp_say_scope(finding, s, id);
-        dfp_say(finding, " take %s, against a typical %s.", dfp_duration_text(slow_ns).text,
-                dfp_duration_text(typical_ns).text);
-        say_slow_causes(finding, id, slow);
-    }
-    json_decref(slow);
-    dfp_array_free(&durations.buckets);
-    return found;
+    const struct dfp_slow_calls *slow = dfp_slow_calls_of(list->arena, s, id);
+    if (!slow || (double)slow->slow_ns < (double)slow->typical_ns * SLOW_RATIO ||
+        slow->slow_ns < TINY_CALL_NS)
+        return false;
+    struct dfp_finding *finding = dfp_add_note(list, "slow_calls", NULL);
+    dfp_say(finding, "The slowest 5 %% of ");
+    dfp_say_scope(finding, s, id);
+    dfp_say(finding, " take %s, against a typical %s.", dfp_duration_text((double)slow->slow_ns).text,
+            dfp_duration_text((double)slow->typical_ns).text);
+    say_slow_causes(finding, s->profile, id, slow);
+    return true;
 }
 
-static void find_in_scopes(json_t *list, const struct dfp_rollup *s)
+static void find_in_scopes(struct dfp_findings *list, const struct dfp_rollup *s)
 {
-    static bool (*const finders[])(json_t *, const struct dfp_rollup *, uint32_t) = {
+    static bool (*const finders[])(struct dfp_findings *, const struct dfp_rollup *, uint32_t) = {
         find_failures,   find_blocked,  find_runnable,  find_unexplained,
         find_slow_calls, find_no_phase, find_tiny_calls};
     dfp_u32_array rows = dfp_rows_by_time(s);
@@ -295,7 +281,8 @@ static struct dfp_tally tally_overheads(const struct dfp_rollup *s, const int64_
     return tally;
 }
 
-static void find_overheads(json_t *list, const struct dfp_rollup *s, const int64_t *weights, int64_t total)
+static void find_overheads(struct dfp_findings *list, const struct dfp_rollup *s, const int64_t *weights,
+                           int64_t total)
 {
     static const struct {
         const char *kind, *place, *remedy;
@@ -318,20 +305,21 @@ static void find_overheads(json_t *list, const struct dfp_rollup *s, const int64
         }
         if (!first || weight < OVERHEAD_SAMPLES || dfp_share(weight, total) < OVERHEAD)
             continue;
-        json_t *finding = dfp_add_warning(list, overheads[kind].kind, overheads[kind].remedy);
+        struct dfp_finding *finding = dfp_add_warning(list, overheads[kind].kind, overheads[kind].remedy);
         dfp_say(finding, "%s of the samples are in %s", dfp_percent_text(dfp_share(weight, total)).text,
                 overheads[kind].place);
-        if (first->b) {
-            dfp_say(finding, ", %s of those from ", dfp_percent_text(dfp_share(first->amount, weight)).text);
-            dfp_say_link(finding, "function", json_integer((json_int_t)first->b),
-                         dfp_short_name(s->profile, (uint32_t)first->b));
-        }
+        if (first->b)
+            dfp_say_function(finding,
+                             dfp_arena_format(list->arena, ", %s of those from ",
+                                              dfp_percent_text(dfp_share(first->amount, weight)).text),
+                             s->profile, (uint32_t)first->b);
         dfp_say(finding, ".");
     }
     dfp_tally_free(&tally);
 }
 
-static void find_unoptimised(json_t *list, const struct dfp_profile *p, const int64_t *weights, int64_t total)
+static void find_unoptimised(struct dfp_findings *list, const struct dfp_profile *p, const int64_t *weights,
+                             int64_t total)
 {
     struct dfp_tally modules = {0};
     int64_t weight = 0;
@@ -345,17 +333,17 @@ static void find_unoptimised(json_t *list, const struct dfp_profile *p, const in
     dfp_tally_rank(&modules);
     if (modules.sums.len && dfp_share(weight, total) >= UNOPTIMISED) {
         const char *path = dfp_text(p, p->modules.items[modules.sums.items[0].a].path);
-        json_t *finding =
+        struct dfp_finding *finding =
             dfp_add_warning(list, "unoptimised", "Profile a build with -O2 -g: its hot spots will differ.");
         dfp_say(finding, "%s of the samples are in code built without optimisation, %sin ",
                 dfp_percent_text(dfp_share(weight, total)).text, modules.sums.len > 1 ? "most of them " : "");
-        dfp_say_link(finding, "section", json_string("libs"), json_string(dfp_basename(path)));
+        dfp_say_section(finding, "libs", dfp_basename(path));
         dfp_say(finding, ".");
     }
     dfp_tally_free(&modules);
 }
 
-static void find_few_samples(json_t *list, const struct dfp_profile *p)
+static void find_few_samples(struct dfp_findings *list, const struct dfp_profile *p)
 {
     const struct dfp_series *series = dfp_counted_series(p);
 
@@ -364,7 +352,8 @@ static void find_few_samples(json_t *list, const struct dfp_profile *p)
     int64_t count = dfp_series_totals(series).total;
     if (count < 0 || count >= ENOUGH_SAMPLES)
         return;
-    json_t *finding = dfp_add_warning(list, "few_samples", "Record more work, or at a higher --rate.");
+    struct dfp_finding *finding =
+        dfp_add_warning(list, "few_samples", "Record more work, or at a higher --rate.");
     if (count)
         dfp_say(finding, "Too few samples to trust a share: with %s, one can be off by %.0f points.",
                 dfp_count_text(count).text, 98 / sqrt((double)count));
@@ -372,7 +361,7 @@ static void find_few_samples(json_t *list, const struct dfp_profile *p)
         dfp_say(finding, "No native samples were taken. That does not mean that the program was idle.");
 }
 
-static void find_throttling(json_t *list, const struct dfp_profile *p)
+static void find_throttling(struct dfp_findings *list, const struct dfp_profile *p)
 {
     double throttled_ns = (double)p->capture.stats[DFP_STAT_CGROUP_THROTTLED_NS];
 
@@ -383,9 +372,8 @@ static void find_throttling(json_t *list, const struct dfp_profile *p)
             dfp_duration_text(throttled_ns).text);
 }
 
-json_t *dfp_findings_json(const struct dfp_rollup *s)
+void dfp_find_in_program(struct dfp_findings *list, const struct dfp_rollup *s)
 {
-    json_t *list = json_array();
     int64_t *weights = dfp_stack_weights(s->profile, s->cpu);
     int64_t total = s->cpu ? dfp_series_totals(s->cpu).total : 0;
 
@@ -395,5 +383,4 @@ json_t *dfp_findings_json(const struct dfp_rollup *s)
     find_overheads(list, s, weights, total);
     find_few_samples(list, s->profile);
     free(weights);
-    return list;
 }

@@ -41,8 +41,3 @@ const struct dfp_balance *dfp_balance_of(struct dfp_findings *findings, const st
 /* The same for one scope path, broken down. */
 const struct dfp_balance *dfp_scope_balance_of(struct dfp_arena *arena, const struct dfp_rollup *rollup,
                                                uint32_t path);
-
-/* To be removed with their last users. */
-#include <jansson.h>
-void dfp_set_balance(json_t *answer, const struct dfp_rollup *rollup, bool whole);
-json_t *dfp_scope_balance_json(const struct dfp_rollup *rollup, uint32_t path);

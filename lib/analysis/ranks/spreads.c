@@ -379,8 +379,5 @@ char *dfp_member_name(const struct dfp_spreads *b, uint32_t member)
 const char *dfp_spread_row_name(struct dfp_arena *arena, const struct dfp_spreads *b,
                                 const struct dfp_spread_row *row)
 {
-    json_t *name = dfp_row_path(b->rollup, row->path);
-    const char *text = dfp_arena_format(arena, "%s", json_string_value(name));
-    json_decref(name);
-    return text;
+    return dfp_row_path(arena, b->rollup, row->path);
 }

@@ -27,12 +27,11 @@ static dfp_u32_array list_slowest(const struct dfp_model *model)
     dfp_each (listed, &model->scopes) {
         if (!listed->detailed || rollup->rows.items[listed->row].calls < 2)
             continue;
-        struct dfp_durations durations = dfp_row_durations(rollup, listed->row);
-        dfp_u32_array scopes = dfp_slowest_calls(rollup, &durations, SLOWEST_CALLS);
+        dfp_u32_array scopes =
+            dfp_slowest_calls(rollup, dfp_row_durations(rollup, listed->row), SLOWEST_CALLS);
         dfp_each (scope, &scopes)
             dfp_push(&all, *scope);
         dfp_array_free(&scopes);
-        dfp_array_free(&durations.buckets);
     }
     return all;
 }

@@ -7,55 +7,56 @@
 
 enum { COUNTERS_NAMED = 12 };
 
+#define FIGURE(member) DFP_FROM_FIGURES, offsetof(struct dfp_row_figures, member)
+#define SPLIT(member) DFP_FROM_WAITS, offsetof(struct dfp_time_split, member)
+
 static const struct dfp_column fixed[] = {
-    {"duration", "Time", NULL, "total_ns", DFP_COLUMN_TIME},
-    {"share", "%", NULL, "share", DFP_COLUMN_SHARE},
-    {"own", "Own", NULL, "own_ns", DFP_COLUMN_TIME},
-    {"active", "Active", NULL, "active_ns", DFP_COLUMN_TIME},
-    {"start", "Start", NULL, "start_ns", DFP_COLUMN_TIME},
-    {"calls", "Calls", NULL, "calls", DFP_COLUMN_COUNT},
-    {"min", "Min", NULL, "min_ns", DFP_COLUMN_TIME},
-    {"p50", "p50", NULL, "p50_ns", DFP_COLUMN_TIME},
-    {"p95", "p95", NULL, "p95_ns", DFP_COLUMN_TIME},
-    {"p99", "p99", NULL, "p99_ns", DFP_COLUMN_TIME},
-    {"max", "Max", NULL, "max_ns", DFP_COLUMN_TIME},
-    {"inclusive-cpu", "Total", NULL, "inclusive", DFP_COLUMN_WEIGHT},
-    {"cpu-share", "%", NULL, "inclusive_share", DFP_COLUMN_SHARE},
-    {"self-cpu", "Self", NULL, "self", DFP_COLUMN_WEIGHT},
-    {"running", "Running", "waits", "running_ns", DFP_COLUMN_TIME},
-    {"runnable", "Runnable", "waits", "runnable_ns", DFP_COLUMN_TIME},
-    {"blocked", "Blocked", "waits", "blocked_ns", DFP_COLUMN_TIME},
-    {"unsampled", "Unsampled", "waits", "unsampled_ns", DFP_COLUMN_TIME},
-    {"ipc", "IPC", NULL, "ipc", DFP_COLUMN_RATIO},
-    {"library", "Library", NULL, "module", DFP_COLUMN_TEXT},
-    {"name", "Name", NULL, "name", DFP_COLUMN_TEXT},
+    {"duration", "Time", FIGURE(total_ns), DFP_COLUMN_TIME, DFP_ORDER_BY_SIZE},
+    {"share", "%", FIGURE(share), DFP_COLUMN_SHARE, DFP_ORDER_DESCENDING},
+    {"own", "Own", FIGURE(own_ns), DFP_COLUMN_TIME, DFP_ORDER_DESCENDING},
+    {"active", "Active", FIGURE(active_ns), DFP_COLUMN_TIME, DFP_ORDER_DESCENDING},
+    {"start", "Start", FIGURE(start_ns), DFP_COLUMN_TIME, DFP_ORDER_ASCENDING},
+    {"calls", "Calls", FIGURE(calls), DFP_COLUMN_COUNT, DFP_ORDER_DESCENDING},
+    {"min", "Min", FIGURE(min_ns), DFP_COLUMN_TIME, DFP_ORDER_DESCENDING},
+    {"p50", "p50", FIGURE(p50_ns), DFP_COLUMN_TIME, DFP_ORDER_DESCENDING},
+    {"p95", "p95", FIGURE(p95_ns), DFP_COLUMN_TIME, DFP_ORDER_DESCENDING},
+    {"p99", "p99", FIGURE(p99_ns), DFP_COLUMN_TIME, DFP_ORDER_DESCENDING},
+    {"max", "Max", FIGURE(max_ns), DFP_COLUMN_TIME, DFP_ORDER_DESCENDING},
+    {"inclusive-cpu", "Total", FIGURE(inclusive), DFP_COLUMN_WEIGHT, DFP_ORDER_BY_SIZE},
+    {"cpu-share", "%", FIGURE(inclusive_share), DFP_COLUMN_SHARE, DFP_ORDER_DESCENDING},
+    {"self-cpu", "Self", FIGURE(self), DFP_COLUMN_WEIGHT, DFP_ORDER_DESCENDING},
+    {"running", "Running", SPLIT(running_ns), DFP_COLUMN_TIME, DFP_ORDER_DESCENDING},
+    {"runnable", "Runnable", SPLIT(runnable_ns), DFP_COLUMN_TIME, DFP_ORDER_DESCENDING},
+    {"blocked", "Blocked", SPLIT(blocked_ns), DFP_COLUMN_TIME, DFP_ORDER_DESCENDING},
+    {"unsampled", "Unsampled", SPLIT(unsampled_ns), DFP_COLUMN_TIME, DFP_ORDER_DESCENDING},
+    {"ipc", "IPC", FIGURE(events.ipc), DFP_COLUMN_RATIO, DFP_ORDER_DESCENDING},
+    {"library", "Library", FIGURE(module), DFP_COLUMN_TEXT, DFP_ORDER_ASCENDING},
+    {"name", "Name", FIGURE(name), DFP_COLUMN_TEXT, DFP_ORDER_ASCENDING},
 };
 
-typedef DFP_ARRAY(struct dfp_column) column_list;
-
-static void add_counter(column_list *columns, const char *name, const char *group)
+static void add_counter(dfp_columns *columns, const char *name, enum dfp_column_source source)
 {
-    dfp_push(columns, (struct dfp_column){name, name, group, name, DFP_COLUMN_COUNT});
+    dfp_push(columns, (struct dfp_column){name, name, source, 0, DFP_COLUMN_COUNT, DFP_ORDER_DESCENDING});
 }
 
-static column_list list_columns(const struct dfp_profile *p)
+static dfp_columns list_columns(const struct dfp_profile *p)
 {
-    column_list columns = {0};
+    dfp_columns columns = {0};
     struct dfp_map seen = {0};
 
     for (size_t i = 0; i < DFP_COUNT(fixed); i++)
         dfp_push(&columns, fixed[i]);
     dfp_each (series, &p->series)
         if (series->flags & DFP_SERIES_COUNTER)
-            add_counter(&columns, dfp_text(p, series->name), "events");
+            add_counter(&columns, dfp_text(p, series->name), DFP_FROM_EVENTS);
     dfp_each (counter, &p->counters)
         if (!(*dfp_map_slot(&seen, counter->name, 0))++)
-            add_counter(&columns, dfp_text(p, counter->name), "counters");
+            add_counter(&columns, dfp_text(p, counter->name), DFP_FROM_COUNTERS);
     dfp_map_free(&seen);
     return columns;
 }
 
-static int fail_unknown(const column_list *columns, const char *name, struct dfp_error *err)
+static int fail_unknown(const dfp_columns *columns, const char *name, struct dfp_error *err)
 {
     struct dfp_buffer names = {0};
 
@@ -72,7 +73,7 @@ int dfp_find_column(const struct dfp_profile *p, const char *name, struct dfp_co
 {
     /* The prefix reaches a counter that has a fixed column's name. */
     size_t prefix = strncmp(name, "counter:", strlen("counter:")) ? 0 : strlen("counter:");
-    column_list columns = list_columns(p);
+    dfp_columns columns = list_columns(p);
     uint32_t i = prefix ? DFP_COUNT(fixed) : 0;
 
     while (i < columns.len && strcmp(columns.items[i].name, name + prefix) != 0)
@@ -84,8 +85,36 @@ int dfp_find_column(const struct dfp_profile *p, const char *name, struct dfp_co
     return rc;
 }
 
-json_t *dfp_column_value(const struct dfp_column *column, const json_t *row)
+static struct dfp_value amount_value(int64_t amount)
 {
-    json_t *value = json_object_get(column->group ? json_object_get(row, column->group) : row, column->key);
-    return json_is_null(value) ? NULL : value;
+    return (struct dfp_value){.known = amount != DFP_NO_AMOUNT, .integer = amount, .number = (double)amount};
+}
+
+/* A column's unit says which type its member has. */
+static struct dfp_value member_value(const struct dfp_column *column, const void *object)
+{
+    const void *member = (const char *)object + column->offset;
+
+    if (column->unit == DFP_COLUMN_TEXT)
+        return (struct dfp_value){.known = *(const char *const *)member,
+                                  .text = *(const char *const *)member};
+    if (column->unit == DFP_COLUMN_SHARE || column->unit == DFP_COLUMN_RATIO)
+        return (struct dfp_value){.known = !isnan(*(const double *)member),
+                                  .number = *(const double *)member};
+    int64_t figure = *(const int64_t *)member;
+    return amount_value(dfp_amount_if(figure >= 0 || column->unit == DFP_COLUMN_WEIGHT, figure));
+}
+
+struct dfp_value dfp_column_value(const struct dfp_column *column, const struct dfp_row_figures *row)
+{
+    switch (column->source) {
+    case DFP_FROM_EVENTS:
+        return amount_value(dfp_amount_named(&row->events.counts, column->name));
+    case DFP_FROM_COUNTERS:
+        return amount_value(dfp_amount_named(&row->counters, column->name));
+    case DFP_FROM_WAITS:
+        return row->waits ? member_value(column, row->waits) : (struct dfp_value){0};
+    default:
+        return member_value(column, row);
+    }
 }

@@ -1,10 +1,8 @@
 /* The figures of a ranked row that can be shown and sorted by, under the names that users type. */
 #pragma once
 
+#include "analysis/scopes/scopes.h"
 #include "base/error.h"
-#include "profile/profile.h"
-
-#include <jansson.h>
 
 enum dfp_column_unit {
     DFP_COLUMN_TIME,
@@ -15,15 +13,29 @@ enum dfp_column_unit {
     DFP_COLUMN_TEXT,
 };
 
-/* The value is the row's member `key`, or that of its member `group`. */
+enum dfp_column_source { DFP_FROM_FIGURES, DFP_FROM_WAITS, DFP_FROM_EVENTS, DFP_FROM_COUNTERS };
+/* By size is descending, and puts functions in order of weight. */
+enum dfp_column_order { DFP_ORDER_BY_SIZE, DFP_ORDER_DESCENDING, DFP_ORDER_ASCENDING };
+
 struct dfp_column {
     const char *name, *heading;
-    const char *group, *key;
+    enum dfp_column_source source;
+    size_t offset; /* in the row's figures or waits; a counter goes by the column's name */
     enum dfp_column_unit unit;
+    enum dfp_column_order order;
+};
+
+typedef DFP_ARRAY(struct dfp_column) dfp_columns;
+
+/* One cell of a column. A whole number is in both `integer` and `number`. */
+struct dfp_value {
+    bool known;
+    int64_t integer;
+    double number;
+    const char *text;
 };
 
 /* A fixed column, or one of the profile's counters. An unknown name is -EINVAL, and lists the known ones. */
 int dfp_find_column(const struct dfp_profile *profile, const char *name, struct dfp_column *column,
                     struct dfp_error *err);
-/* NULL when the row has no such figure. */
-json_t *dfp_column_value(const struct dfp_column *column, const json_t *row);
+struct dfp_value dfp_column_value(const struct dfp_column *column, const struct dfp_row_figures *row);

@@ -1,6 +1,5 @@
 #include "analysis/scopes/durations.h"
 
-#include "analysis/values.h"
 #include "base/memory.h"
 
 #include <math.h>
@@ -14,23 +13,27 @@ static int by_duration(const void *a, const void *b)
     return x->max_ns != y->max_ns ? DFP_ORDER(x->max_ns, y->max_ns) : DFP_ORDER(y->scope, x->scope);
 }
 
-struct dfp_durations dfp_row_durations(const struct dfp_rollup *s, uint32_t row)
+const struct dfp_durations *dfp_row_durations(const struct dfp_rollup *s, uint32_t row)
 {
-    struct dfp_durations durations = {0};
+    struct dfp_durations *durations = &s->durations[row];
 
+    if (durations->ready)
+        return durations;
     dfp_each_member (id, &s->instances, row) {
         const struct dfp_scope *scope = &s->profile->scopes.items[*id];
         if (!*id || scope->flags & (DFP_SCOPE_UNCLOSED | DFP_SCOPE_UNTIMED))
             continue;
         if (!(scope->flags & DFP_SCOPE_SUMMARY))
-            dfp_push(&durations.buckets, (struct dfp_bucket){scope->duration_ns, scope->duration_ns, 1, *id});
+            dfp_push(&durations->buckets,
+                     (struct dfp_bucket){scope->duration_ns, scope->duration_ns, 1, *id});
         else
             dfp_each_member (bucket, &s->buckets, *id)
-                dfp_push(&durations.buckets, s->profile->buckets.items[*bucket]);
+                dfp_push(&durations->buckets, s->profile->buckets.items[*bucket]);
     }
-    dfp_sort(&durations.buckets, by_duration);
-    dfp_each (bucket, &durations.buckets)
-        durations.calls += bucket->count;
+    dfp_sort(&durations->buckets, by_duration);
+    dfp_each (bucket, &durations->buckets)
+        durations->calls += bucket->count;
+    durations->ready = true;
     return durations;
 }
 
@@ -71,9 +74,9 @@ dfp_u32_array dfp_slowest_calls(const struct dfp_rollup *s, const struct dfp_dur
     return scopes;
 }
 
-json_t *dfp_histogram_json(const struct dfp_durations *durations)
+dfp_histogram dfp_histogram_of(struct dfp_arena *arena, const struct dfp_durations *durations)
 {
-    json_t *bars = json_array();
+    dfp_histogram bars = {0};
     int64_t low_ns = dfp_percentile_ns(durations, 0), longest_ns = dfp_percentile_ns(durations, 100);
     uint64_t count = DFP_MIN(durations->calls, HISTOGRAM_BARS);
     double first_ns = (double)DFP_MAX(low_ns, 1);
@@ -88,20 +91,20 @@ json_t *dfp_histogram_json(const struct dfp_durations *durations)
         for (; next < durations->buckets.len && (int64_t)durations->buckets.items[next].max_ns <= high_ns;
              next++)
             calls += (int64_t)durations->buckets.items[next].count;
-        json_array_append_new(bars,
-                              json_pack("{sI sI sI}", "min_ns", low_ns, "max_ns", high_ns, "count", calls));
+        dfp_add(arena, &bars, (struct dfp_bar){low_ns, high_ns, calls});
         low_ns = high_ns;
     }
     return bars;
 }
 
-json_t *dfp_trend_json(const struct dfp_rollup *s, const struct dfp_durations *durations)
+dfp_trend dfp_trend_of(struct dfp_arena *arena, const struct dfp_rollup *s,
+                       const struct dfp_durations *durations)
 {
     struct {
         uint64_t calls, total_ns, max_ns;
     } steps[TREND_STEPS] = {{0}};
     uint64_t first_ns = UINT64_MAX, last_ns = 0, count = 0;
-    json_t *trend = json_array();
+    dfp_trend trend = {0};
 
     dfp_each (bucket, &durations->buckets) {
         const struct dfp_scope *call = call_of(s, bucket);
@@ -123,10 +126,12 @@ json_t *dfp_trend_json(const struct dfp_rollup *s, const struct dfp_durations *d
     }
     for (uint64_t i = 0; i < count; i++) {
         int64_t calls = (int64_t)steps[i].calls;
-        json_array_append_new(
-            trend, json_pack("{sI sI so so}", "start_ns", first_ns + i * step_ns, "calls", calls, "mean_ns",
-                             dfp_json_if(calls, (int64_t)steps[i].total_ns / DFP_MAX(calls, 1)), "max_ns",
-                             dfp_json_if(calls, (int64_t)steps[i].max_ns)));
+        dfp_add(arena, &trend,
+                (struct dfp_trend_step){
+                    .start_ns = (int64_t)(first_ns + i * step_ns),
+                    .calls = calls,
+                    .mean_ns = dfp_measured_if(calls, (int64_t)steps[i].total_ns / DFP_MAX(calls, 1)),
+                    .max_ns = dfp_measured_if(calls, (int64_t)steps[i].max_ns)});
     }
     return trend;
 }

@@ -1,12 +1,6 @@
 #include "analysis/scopes/inspector.h"
 
 #include "analysis/calls/names.h"
-#include "analysis/calls/top.h"
-#include "analysis/ranks/balance.h"
-#include "analysis/scopes/overview.h"
-#include "analysis/scopes/scopes.h"
-#include "analysis/scopes/waits.h"
-#include "analysis/values.h"
 #include "base/memory.h"
 #include "profile/select.h"
 
@@ -14,7 +8,7 @@
 #include <errno.h>
 #include <string.h>
 
-enum { CALLERS_LISTED = 64, HEAVIEST_FUNCTIONS = 8, LONGEST_WAITS = 5, MATCHES_NAMED = 4 };
+enum { CALLERS_LISTED = 64, MATCHES_NAMED = 4 };
 
 void dfp_inspector_init(struct dfp_inspector *inspector, const struct dfp_profile *profile, bool all_frames)
 {
@@ -69,9 +63,7 @@ static bool parse_id(const char *id, const char *kind, uint32_t *numbers, size_t
 static int open_slowest(struct dfp_view *view, const struct dfp_rollup *s, uint32_t row, uint32_t place,
                         struct dfp_error *err)
 {
-    struct dfp_durations durations =
-        row < s->rows.len ? dfp_row_durations(s, row) : (struct dfp_durations){0};
-    dfp_u32_array slowest = dfp_slowest_calls(s, &durations, place);
+    dfp_u32_array slowest = dfp_slowest_calls(s, dfp_row_durations(s, row < s->rows.len ? row : 0), place);
     int rc = 0;
 
     if (place && slowest.len == place) {
@@ -84,7 +76,6 @@ static int open_slowest(struct dfp_view *view, const struct dfp_rollup *s, uint3
                       "there is no call slowest:%u:%u", row, place);
     }
     dfp_array_free(&slowest);
-    dfp_array_free(&durations.buckets);
     return rc;
 }
 
@@ -98,6 +89,7 @@ static bool is_within(const struct dfp_rollup *s, uint32_t row, uint32_t ancesto
 /* A whole path wins over the ends of longer ones, and then a row under the opened one over the rest. */
 static dfp_u32_array rows_named(const struct dfp_rollup *s, const char *names, uint32_t opened)
 {
+    struct dfp_arena paths = {0};
     dfp_u32_array rows = {0};
     int best = 0;
 
@@ -105,31 +97,29 @@ static dfp_u32_array rows_named(const struct dfp_rollup *s, const char *names, u
         if (!s->rows.items[row].present || !(row < s->ambiguous ? dfp_path_matches(s->profile, row, names)
                                                                 : !strcmp(dfp_row_name(s, row), names)))
             continue;
-        json_t *path = dfp_row_path(s, row);
-        int fit = !strcmp(json_string_value(path), names) ? 2 : is_within(s, row, opened);
-        json_decref(path);
+        int fit = !strcmp(dfp_row_path(&paths, s, row), names) ? 2 : is_within(s, row, opened);
         rows.len = fit > best ? 0 : rows.len;
         best = DFP_MAX(best, fit);
         if (fit == best)
             dfp_push(&rows, row);
     }
+    dfp_arena_free(&paths);
     return rows;
 }
 
 static int fail_ambiguous(const struct dfp_rollup *s, const char *names, const dfp_u32_array *rows,
                           struct dfp_error *err)
 {
+    struct dfp_arena paths = {0};
     struct dfp_buffer ids = {0};
 
-    for (uint32_t i = 0; i < DFP_MIN(rows->len, MATCHES_NAMED); i++) {
-        json_t *path = dfp_row_path(s, rows->items[i]);
+    for (uint32_t i = 0; i < DFP_MIN(rows->len, MATCHES_NAMED); i++)
         dfp_buffer_printf(&ids, "%ssemantic:%u (%.80s)", i ? ", " : "", rows->items[i],
-                          json_string_value(path));
-        json_decref(path);
-    }
+                          dfp_row_path(&paths, s, rows->items[i]));
     dfp_fail(err, -EINVAL, "give one id", "%u scopes are called '%.80s': %s%s", rows->len, names,
              dfp_buffer_text(&ids), rows->len > MATCHES_NAMED ? ", …" : "");
     dfp_buffer_free(&ids);
+    dfp_arena_free(&paths);
     return -EINVAL;
 }
 
@@ -163,7 +153,7 @@ int dfp_view_open(struct dfp_view *view, const struct dfp_inspector *inspector, 
         find_named_row(s, id, view->outline.opened.row, numbers, err) < 0)
         return err->code;
     uint32_t row = numbers[0], call = function ? numbers[1] : 0;
-    call = call < inspector->calls.rows.len ? inspector->calls.merged_into[call] : call;
+    call = call < inspector->calls.tree.calls.len ? inspector->calls.merged_into[call] : call;
     /* A scope with no phases is its own "(own)" row. */
     bool own = function && row && row < s->rows.len && s->rows.items[row].has_phases;
     view->outline.opened = (struct dfp_place){row, call, call || own};
@@ -185,52 +175,41 @@ int dfp_view_up(struct dfp_view *view, struct dfp_inspector *inspector, struct d
     return 0;
 }
 
-/* ---- The answer ---- */
+/* ---- The result ---- */
 
-/* The nearest first. */
-static json_t *callers_json(const struct dfp_inspector *inspector, const struct dfp_outline_options *options)
+static void list_callers(struct dfp_inspection *result, struct dfp_arena *arena,
+                         const struct dfp_inspector *inspector)
 {
-    const struct dfp_call *calls = inspector->calls.rows.items;
-    json_t *callers = json_array();
+    const struct dfp_outline_options *options = &result->outline.options;
+    const struct dfp_call *calls = inspector->calls.tree.calls.items;
+    const struct dfp_profile *p = inspector->whole.profile;
 
-    for (uint32_t call = calls[options->opened.call].parent;
-         call && json_array_size(callers) < CALLERS_LISTED; call = calls[call].parent)
-        json_array_append_new(
-            callers,
-            json_pack("{so so}", "id", dfp_place_id((struct dfp_place){options->opened.row, call, true}),
-                      "name",
-                      dfp_name_json(inspector->whole.profile, calls[call].function, options->full_names)));
-    return callers;
+    for (uint32_t call = calls[options->opened.call].parent; call && result->callers.len < CALLERS_LISTED;
+         call = calls[call].parent)
+        dfp_add(arena, &result->callers,
+                (struct dfp_caller){{options->opened.row, call, true},
+                                    options->full_names ? dfp_function_name(p, calls[call].key)
+                                                        : dfp_function_label(p, calls[call].key)});
 }
 
-void dfp_set_first_view(json_t *answer, const struct dfp_inspector *inspector)
-{
-    const struct dfp_rollup *s = &inspector->whole;
-
-    dfp_set_overview(answer, s);
-    dfp_set_balance(answer, s, false);
-    if (!dfp_has_markers(s) || json_array_size(json_object_get(answer, "hotspots")) < 3)
-        dfp_json_set(answer, "functions", dfp_hot_functions_json(s->profile, HEAVIEST_FUNCTIONS));
-    int64_t heaviest = dfp_get_integer(json_array_get(json_object_get(answer, "hotspots"), 0), "scope");
-    if (!dfp_has_markers(s) && s->blocked && heaviest)
-        dfp_json_set(answer, "blocking",
-                     dfp_row_wait_places_json(s, (uint32_t)heaviest, false, LONGEST_WAITS));
-}
-
-int dfp_set_view(json_t *answer, struct dfp_inspector *inspector, const struct dfp_view *view,
-                 struct dfp_error *err)
+int dfp_inspect(struct dfp_inspection *result, struct dfp_arena *arena, struct dfp_inspector *inspector,
+                const struct dfp_view *view, struct dfp_error *err)
 {
     const struct dfp_rollup *s = rollup_of(inspector, view->call.scope);
     uint32_t row = view->outline.opened.row;
 
-    if (dfp_set_outline(answer, s, &inspector->calls, &view->outline, err) < 0)
+    *result = (struct dfp_inspection){.of_all_calls = row && row < s->ambiguous &&
+                                                      !view->outline.opened.in_functions && !view->call.scope,
+                                      .has_waits = s->blocked,
+                                      .other_weight = s->weight && s->weight != s->cpu};
+    if (dfp_make_outline(&result->outline, arena, s, &inspector->calls, &view->outline, err) < 0)
         return err->code;
-    if (row && row < s->ambiguous && !view->outline.opened.in_functions && !view->call.scope)
-        dfp_json_set(answer, "balance", dfp_scope_balance_json(s, row));
-    dfp_json_set(answer, "path", row ? dfp_row_path(s, row) : json_null());
-    dfp_json_set(answer, "callers", callers_json(inspector, &view->outline));
-    dfp_json_set(answer, "call",
-                 view->call.scope ? dfp_call_json(&inspector->whole, view->call.scope, view->call.place)
-                                  : json_null());
+    if (result->of_all_calls)
+        result->balance = dfp_scope_balance_of(arena, s, row);
+    result->path = row ? dfp_row_path(arena, s, row) : NULL;
+    list_callers(result, arena, inspector);
+    if (view->call.scope)
+        result->call =
+            dfp_keep(arena, dfp_call_figures(arena, &inspector->whole, view->call.scope, view->call.place));
     return 0;
 }

@@ -1,6 +1,7 @@
 /* Answers `dfprof inspect`: takes users' ids, and keeps the sums between one view and the next. */
 #pragma once
 
+#include "analysis/ranks/balance.h"
 #include "analysis/scopes/outline.h"
 
 /* What to show. It is a plain value, so a command can change a copy and drop that if it fails. */
@@ -27,13 +28,25 @@ void dfp_inspector_deinit(struct dfp_inspector *inspector);
  * call stays on it while the row is inside that call. */
 int dfp_view_open(struct dfp_view *view, const struct dfp_inspector *inspector, const char *id,
                   struct dfp_error *err);
-/* The view must be one that dfp_set_view accepts. At the root it is -ERANGE. */
+/* The view must be one that dfp_inspect accepts. At the root it is -ERANGE. */
 int dfp_view_up(struct dfp_view *view, struct dfp_inspector *inspector, struct dfp_error *err);
 
-/* Sets the overview, with the heaviest "functions" where there are no hotspots of marked scopes to name them,
- * and with no markers the heaviest program's waits as "blocking".
- */
-void dfp_set_first_view(json_t *answer, const struct dfp_inspector *inspector);
-/* Sets what dfp_set_outline does, with "call", "path" and "callers", and for a scope "balance". */
-int dfp_set_view(json_t *answer, struct dfp_inspector *inspector, const struct dfp_view *view,
-                 struct dfp_error *err);
+struct dfp_caller {
+    struct dfp_place place;
+    const char *name;
+};
+
+struct dfp_inspection {
+    struct dfp_outline outline;
+    const char *path;                     /* of the opened row's scope */
+    DFP_ARRAY(struct dfp_caller) callers; /* of an opened function, the nearest first */
+    const struct dfp_call_figures *call;  /* when the view is of one call */
+    const struct dfp_balance *balance;
+    bool of_all_calls; /* the opened row is a scope, with all its calls */
+    bool has_waits;
+    bool other_weight; /* the weight is not samples of running code */
+};
+
+/* The result lasts until the inspector is next used. */
+int dfp_inspect(struct dfp_inspection *result, struct dfp_arena *arena, struct dfp_inspector *inspector,
+                const struct dfp_view *view, struct dfp_error *err);

@@ -3,9 +3,6 @@
 #include "analysis/scopes/outline.h"
 
 #include "analysis/calls/names.h"
-#include "analysis/calls/top.h"
-#include "analysis/scopes/scopes.h"
-#include "analysis/values.h"
 #include "base/memory.h"
 #include "profile/select.h"
 
@@ -19,13 +16,13 @@ static const double MINOR_SHARE = 0.02;
 struct entry {
     int64_t self, inclusive; /* of a function */
     double priority;         /* its share, or a descendant's when that is larger */
-    json_t *sort_key;
+    struct dfp_value sort_key;
     struct dfp_place place;
     uint32_t parent, level;
     uint32_t node;   /* in the tree being added */
     uint32_t folded; /* callers that it stands for */
     uint32_t hidden; /* children that do not show */
-    bool shown;
+    bool shown, has_sort_key;
 };
 
 /* The functions of one scope's own samples. */
@@ -36,6 +33,7 @@ struct functions {
 };
 
 struct outline {
+    struct dfp_arena *arena;
     const struct dfp_rollup *rollup;
     struct dfp_calls *calls;
     const struct dfp_outline_options *options;
@@ -44,10 +42,15 @@ struct outline {
     uint64_t deepest, room, count;
 };
 
-json_t *dfp_place_id(struct dfp_place place)
+struct dfp_short_text dfp_place_id(struct dfp_place place)
 {
-    return place.in_functions ? json_sprintf("function:%u:%u", place.row, place.call)
-                              : json_sprintf("semantic:%u", place.row);
+    struct dfp_short_text id;
+
+    if (place.in_functions)
+        snprintf(id.text, sizeof id.text, "function:%u:%u", place.row, place.call);
+    else
+        snprintf(id.text, sizeof id.text, "semantic:%u", place.row);
+    return id;
 }
 
 /* ---- The filter ---- */
@@ -135,7 +138,7 @@ static void add_scopes(struct outline *o)
 
 static uint32_t function_at(const struct outline *o, const struct functions *f, uint32_t node)
 {
-    return o->calls->rows.items[f->tree.items[node].call].function;
+    return o->calls->tree.calls.items[f->tree.items[node].key].key;
 }
 
 static struct functions load_functions(const struct outline *o, uint32_t row)
@@ -170,7 +173,7 @@ static uint32_t find_node(const struct functions *f, uint32_t call)
 {
     uint32_t node = 0;
 
-    while (node < f->tree.len && f->tree.items[node].call != call)
+    while (node < f->tree.len && f->tree.items[node].key != call)
         node++;
     return node;
 }
@@ -211,15 +214,15 @@ static void add_callees(struct outline *o, const struct functions *f, uint32_t h
             continue;
         for (uint32_t callee; (callee = folds_into(o, f, node)); folded++)
             node = callee;
-        const struct dfp_node *sums = &f->tree.items[node];
+        const struct dfp_call *sums = &f->tree.items[node];
         add_child(o, parent,
                   (struct entry){.self = sums->self,
-                                 .inclusive = sums->inclusive,
+                                 .inclusive = sums->total,
                                  .priority =
                                      o->matching_functions && !o->matching_functions[function_at(o, f, node)]
                                          ? 0
-                                         : fabs((double)sums->inclusive) / levels,
-                                 .place = {row, sums->call, true},
+                                         : fabs((double)sums->total) / levels,
+                                 .place = {row, sums->key, true},
                                  .node = node,
                                  .folded = folded});
     }
@@ -237,7 +240,7 @@ static bool add_functions(struct outline *o, uint32_t holder)
 
     if (found) {
         entry->self = f.tree.items[entry->node].self;
-        entry->inclusive = f.tree.items[entry->node].inclusive;
+        entry->inclusive = f.tree.items[entry->node].total;
         add_callees(o, &f, holder, holder);
     }
     for (uint32_t i = first; i < o->entries.len; i++)
@@ -250,39 +253,33 @@ static bool add_functions(struct outline *o, uint32_t holder)
 
 /* ---- Rows ---- */
 
-static json_t *figures_json(const struct outline *o, const struct entry *entry, bool detailed)
+static struct dfp_outline_row make_row(struct dfp_arena *arena, const struct outline *o,
+                                       const struct entry *entry)
 {
     const struct dfp_rollup *s = o->rollup;
-
-    if (!entry->place.in_functions)
-        return dfp_scope_json(s, entry->place.row, detailed);
-    if (!entry->place.call)
-        return dfp_own_json(s, entry->place.row);
-    json_t *row = dfp_function_json(s->profile, o->calls->rows.items[entry->place.call].function,
-                                    o->options->full_names);
-    json_object_update_new(row,
-                           json_pack("{ss sI sI sI}", "kind", "function", "folded", (json_int_t)entry->folded,
-                                     "self", entry->self, "inclusive", entry->inclusive));
-    return row;
-}
-
-static json_t *row_json(const struct outline *o, const struct entry *entry)
-{
     bool opened = entry == o->entries.items, at_root = dfp_is_root(o->options->opened);
-    json_t *row = json_pack("{so}", "id", dfp_place_id(entry->place)),
-           *figures = figures_json(o, entry, opened);
+    struct dfp_outline_row row = {.place = entry->place,
+                                  .parent = o->entries.items[entry->parent].place,
+                                  .has_parent = !opened && !(at_root && !entry->parent),
+                                  .depth = entry->level - at_root,
+                                  .folded = entry->folded,
+                                  .hidden_children = entry->hidden};
 
-    json_object_del(figures, "parent");
-    json_object_update_missing_new(row, figures);
-    dfp_json_set(row, "scope", json_integer(entry->place.row));
-    dfp_json_set(row, "parent",
-                 opened || (at_root && !entry->parent) ? json_null()
-                                                       : dfp_place_id(o->entries.items[entry->parent].place));
-    dfp_json_set(row, "depth", json_integer(entry->level - at_root));
-    dfp_json_set(row, "hidden_children", json_integer(entry->hidden));
-    dfp_json_set(
-        row, "inclusive_share",
-        dfp_json_ratio(dfp_get_number(row, "inclusive"), (double)o->rollup->rows.items[0].inclusive));
+    if (!entry->place.in_functions) {
+        row.figures = dfp_scope_figures(arena, s, entry->place.row, opened);
+    } else if (!entry->place.call) {
+        row.figures = dfp_own_figures(arena, s, entry->place.row);
+    } else {
+        row.function = o->calls->tree.calls.items[entry->place.call].key;
+        row.figures = dfp_blank_figures(
+            DFP_ROW_FUNCTION,
+            (o->options->full_names ? dfp_function_name : dfp_function_label)(s->profile, row.function));
+        row.figures.module = dfp_module_label(s->profile, s->profile->functions.items[row.function].module);
+        row.figures.self = entry->self;
+        row.figures.inclusive = entry->inclusive;
+    }
+    row.figures.inclusive_share =
+        dfp_ratio((double)row.figures.inclusive, (double)s->rows.items[0].inclusive);
     return row;
 }
 
@@ -291,8 +288,7 @@ static json_t *row_json(const struct outline *o, const struct entry *entry)
 /* Whether the order is by duration or by inclusive weight. Either puts functions in order of weight. */
 static bool by_size(const struct outline *o)
 {
-    const struct dfp_column *sort = &o->options->sort;
-    return !sort->group && (!strcmp(sort->key, "total_ns") || !strcmp(sort->key, "inclusive"));
+    return o->options->sort.order == DFP_ORDER_BY_SIZE;
 }
 
 /* Building a row only to sort it is slow, so the default orders do without. */
@@ -300,17 +296,19 @@ static void set_sort_key(const struct outline *o, struct entry *entry)
 {
     const struct dfp_row *row = &o->rollup->rows.items[entry->place.row];
 
-    if (entry->sort_key)
+    if (entry->has_sort_key)
         return;
+    entry->has_sort_key = true;
     if (by_size(o)) {
-        entry->sort_key =
-            dfp_json_if(o->options->sort.unit == DFP_COLUMN_TIME && !entry->place.call && dfp_row_timed(row),
-                        entry->place.in_functions ? row->own_ns : row->total_ns);
+        entry->sort_key = (struct dfp_value){
+            .known = o->options->sort.unit == DFP_COLUMN_TIME && !entry->place.call && dfp_row_timed(row),
+            .number = (double)(entry->place.in_functions ? row->own_ns : row->total_ns)};
         return;
     }
-    json_t *json = row_json(o, entry), *value = dfp_column_value(&o->options->sort, json);
-    entry->sort_key = value ? json_incref(value) : json_null();
-    json_decref(json);
+    struct dfp_arena scratch = {0};
+    struct dfp_outline_row whole = make_row(&scratch, o, entry);
+    entry->sort_key = dfp_column_value(&o->options->sort, &whole.figures); /* its text is the profile's */
+    dfp_arena_free(&scratch);
 }
 
 static int64_t weight_of(const struct outline *o, const struct entry *entry)
@@ -322,14 +320,13 @@ static int64_t weight_of(const struct outline *o, const struct entry *entry)
 /* Rows that lack the figure come last, the heaviest first. */
 static int compare_keys(const struct outline *o, const struct entry *x, const struct entry *y)
 {
-    if (json_is_null(x->sort_key) != json_is_null(y->sort_key))
-        return json_is_null(x->sort_key) ? 1 : -1;
-    if (json_is_null(x->sort_key))
+    if (x->sort_key.known != y->sort_key.known)
+        return x->sort_key.known ? -1 : 1;
+    if (!x->sort_key.known)
         return DFP_ORDER(weight_of(o, y), weight_of(o, x));
-    if (json_is_string(x->sort_key))
-        return strcmp(json_string_value(x->sort_key), json_string_value(y->sort_key));
-    int order = DFP_ORDER(json_number_value(y->sort_key), json_number_value(x->sort_key));
-    return strcmp(o->options->sort.key, "start_ns") ? order : -order;
+    int order = x->sort_key.text ? strcmp(x->sort_key.text, y->sort_key.text)
+                                 : DFP_ORDER(x->sort_key.number, y->sort_key.number);
+    return o->options->sort.order == DFP_ORDER_ASCENDING ? order : -order;
 }
 
 static int in_order(const void *a, const void *b, void *outline)
@@ -398,11 +395,10 @@ struct shown_entry {
     uint32_t id, parent;
 };
 
-static json_t *rows_json(struct outline *o)
+static void list_rows(struct dfp_outline *result, struct outline *o)
 {
     DFP_ARRAY(struct shown_entry) shown = {0};
     dfp_u32_array pending = {0};
-    json_t *rows = json_array();
 
     for (uint32_t i = 1; i < o->entries.len; i++) {
         if (o->entries.items[i].shown) {
@@ -415,15 +411,14 @@ static json_t *rows_json(struct outline *o)
     struct dfp_groups children = dfp_group_by(&shown, parent, o->entries.len);
     for (dfp_push(&pending, 0); pending.len;) {
         uint32_t id = pending.items[--pending.len];
-        if (id)
-            json_array_append_new(rows, row_json(o, &o->entries.items[id]));
+        if (id || result->has_opened)
+            dfp_add(o->arena, &result->rows, make_row(o->arena, o, &o->entries.items[id]));
         for (uint32_t i = children.starts[id + 1]; i > children.starts[id]; i--)
             dfp_push(&pending, shown.items[children.members[i - 1]].id);
     }
     dfp_groups_free(&children);
     dfp_array_free(&pending);
     dfp_array_free(&shown);
-    return rows;
 }
 
 /* False when the opened place is not in the profile. */
@@ -451,11 +446,13 @@ static bool gather(struct outline *o)
     return found;
 }
 
-int dfp_set_outline(json_t *answer, const struct dfp_rollup *s, struct dfp_calls *calls,
-                    const struct dfp_outline_options *options, struct dfp_error *err)
+int dfp_make_outline(struct dfp_outline *outline, struct dfp_arena *arena, const struct dfp_rollup *s,
+                     struct dfp_calls *calls, const struct dfp_outline_options *options,
+                     struct dfp_error *err)
 {
     bool at_root = dfp_is_root(options->opened);
-    struct outline o = {.rollup = s,
+    struct outline o = {.arena = arena,
+                        .rollup = s,
                         .calls = calls,
                         .options = options,
                         .deepest = DFP_MIN(options->depth, UINT32_MAX) + at_root,
@@ -463,21 +460,13 @@ int dfp_set_outline(json_t *answer, const struct dfp_rollup *s, struct dfp_calls
     int rc = 0;
 
     if (gather(&o)) {
-        json_t *rows = rows_json(&o);
-        json_object_update_new(answer,
-                               json_pack("{so ss so sI sI so}", "opened",
-                                         at_root ? json_null() : row_json(&o, o.entries.items), "sort",
-                                         options->sort.name, "filter",
-                                         options->filter ? dfp_json_repaired(options->filter) : json_null(),
-                                         "shown", json_array_size(rows), "of", o.count, "rows", rows));
+        *outline = (struct dfp_outline){.options = *options, .has_opened = !at_root, .of = (int64_t)o.count};
+        list_rows(outline, &o);
+        outline->shown = outline->rows.len - outline->has_opened;
     } else {
-        json_t *id = dfp_place_id(options->opened);
         rc = dfp_fail(err, -ENOENT, "take an id from the first column of a view", "there is no row %s%s",
-                      json_string_value(id), s->profile->narrowed ? " in what is selected" : "");
-        json_decref(id);
+                      dfp_place_id(options->opened).text, s->profile->narrowed ? " in what is selected" : "");
     }
-    dfp_each (entry, &o.entries)
-        json_decref(entry->sort_key);
     dfp_array_free(&o.entries);
     free(o.matching_functions);
     free(o.wanted_rows);
@@ -497,7 +486,7 @@ struct dfp_place dfp_place_above(const struct dfp_rollup *s, struct dfp_calls *c
     uint32_t node = f.tree.items[find_node(&f, place.call)].parent;
     while (folds_into(&o, &f, node))
         node = f.tree.items[node].parent;
-    place.call = f.tree.items[node].call;
+    place.call = f.tree.items[node].key;
     place.in_functions = place.call || s->rows.items[place.row].has_phases;
     functions_free(&f);
     return place;

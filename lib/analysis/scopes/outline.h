@@ -3,7 +3,6 @@
 
 #include "analysis/calls/calls.h"
 #include "analysis/scopes/columns.h"
-#include "analysis/scopes/rollup.h"
 
 /* A row of the ranked tree. Zeroed, it is the root. Call 0 of a scope is its "(own)" row. */
 struct dfp_place {
@@ -21,18 +20,35 @@ struct dfp_outline_options {
     bool full_names, all_frames;
 };
 
+struct dfp_outline_row {
+    struct dfp_place place, parent;
+    bool has_parent;
+    uint32_t depth;
+    uint32_t folded;          /* callers that it stands for */
+    uint32_t hidden_children; /* that do not show */
+    struct dfp_row_figures figures;
+    uint32_t function; /* for a function's row */
+};
+
+struct dfp_outline {
+    struct dfp_outline_options options;
+    DFP_ARRAY(struct dfp_outline_row) rows; /* in reading order */
+    bool has_opened;                        /* the first row is the opened one; false at the root */
+    int64_t shown, of;                      /* neither counts the opened row */
+};
+
 static inline bool dfp_is_root(struct dfp_place place)
 {
     return !place.row && !place.call;
 }
 
 /* "semantic:3" or "function:3:17". */
-json_t *dfp_place_id(struct dfp_place place);
+struct dfp_short_text dfp_place_id(struct dfp_place place);
 /* The row that shows above a place: its caller after folding, its scope, or the scope's parent. */
 struct dfp_place dfp_place_above(const struct dfp_rollup *rollup, struct dfp_calls *calls,
                                  const struct dfp_outline_options *options);
 
-/* Sets "opened" (null at the root), "rows" in reading order, "shown" and "of". A place that is not in the
- * profile is -ENOENT. */
-int dfp_set_outline(json_t *answer, const struct dfp_rollup *rollup, struct dfp_calls *calls,
-                    const struct dfp_outline_options *options, struct dfp_error *err);
+/* A place that is not in the profile is -ENOENT. */
+int dfp_make_outline(struct dfp_outline *outline, struct dfp_arena *arena, const struct dfp_rollup *rollup,
+                     struct dfp_calls *calls, const struct dfp_outline_options *options,
+                     struct dfp_error *err);

@@ -112,6 +112,7 @@ void dfp_rollup_init(struct dfp_rollup *s, const struct dfp_profile *p)
                              .samples = dfp_alloc(p->series.len, sizeof *s->samples),
                              .events = dfp_alloc(p->series.len, sizeof *s->events),
                              .own_callers = dfp_own_callers(p),
+                             .durations = dfp_alloc((size_t)p->paths.len + 2, sizeof *s->durations),
                              .place_of_stack = dfp_alloc(p->stacks.len, sizeof *s->place_of_stack)};
     choose_series(s);
     dfp_resize(&s->rows, (size_t)p->paths.len + 2);
@@ -140,6 +141,9 @@ void dfp_rollup_deinit(struct dfp_rollup *s)
         dfp_groups_free(&s->samples[i]);
         free(s->events[i]);
     }
+    for (uint32_t i = 0; i < s->rows.len; i++)
+        dfp_array_free(&s->durations[i].buckets);
+    free(s->durations);
     free(s->samples);
     free(s->events);
     free(s->own_callers);
@@ -217,9 +221,9 @@ const char *dfp_row_name(const struct dfp_rollup *s, uint32_t row)
     return row ? dfp_text(s->profile, s->profile->paths.items[row].name) : "(all)";
 }
 
-json_t *dfp_row_path(const struct dfp_rollup *s, uint32_t row)
+const char *dfp_row_path(struct dfp_arena *arena, const struct dfp_rollup *s, uint32_t row)
 {
-    return row && row < s->ambiguous ? dfp_path_name(s->profile, row) : json_string(dfp_row_name(s, row));
+    return row && row < s->ambiguous ? dfp_path_text(arena, s->profile, row) : dfp_row_name(s, row);
 }
 
 static int by_time(const void *a, const void *b, void *rollup)

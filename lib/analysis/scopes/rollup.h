@@ -1,10 +1,8 @@
 /* The sums and indexes of one profile that the ranked tree, its details and the findings are made from. */
 #pragma once
 
+#include "analysis/figures.h"
 #include "analysis/tally.h"
-#include "profile/profile.h"
-
-#include <jansson.h>
 
 /* Where some active time went. Samples that a scope only inherited are outside it, and are left out. */
 struct dfp_waits {
@@ -26,6 +24,14 @@ struct dfp_row {
     bool has_phases;
 };
 
+/* How long the closed calls of a row took, in ascending order. A call is a bucket of one; a summary gives its
+ * histogram. */
+struct dfp_durations {
+    DFP_ARRAY(struct dfp_bucket) buckets;
+    uint64_t calls;
+    bool ready;
+};
+
 struct dfp_rollup {
     const struct dfp_profile *profile;
     const struct dfp_series *weight;             /* the default series; NULL for markers alone */
@@ -39,7 +45,8 @@ struct dfp_rollup {
     struct dfp_groups *samples;                /* for each series, by scope */
     int64_t **events;                          /* for each counter series, inclusive sums by row; else NULL */
     uint32_t *own_callers;                     /* dfp_own_callers() */
-    uint32_t *place_of_stack;                  /* scratch for dfp_merge_stacks; all 0 between calls */
+    struct dfp_durations *durations; /* by row; dfp_row_durations fills each when it is first asked for */
+    uint32_t *place_of_stack;        /* scratch for dfp_merge_stacks; all 0 between calls */
 };
 
 void dfp_rollup_init(struct dfp_rollup *rollup, const struct dfp_profile *profile);
@@ -81,6 +88,6 @@ static inline bool dfp_row_timed(const struct dfp_row *row)
 
 /* The last name of its path; and all of the path, as "query/parse". */
 const char *dfp_row_name(const struct dfp_rollup *rollup, uint32_t row);
-json_t *dfp_row_path(const struct dfp_rollup *rollup, uint32_t row);
+const char *dfp_row_path(struct dfp_arena *arena, const struct dfp_rollup *rollup, uint32_t row);
 /* The rows that are present, the longest first unless dfp_ranks_by_weight; not row 0. */
 dfp_u32_array dfp_rows_by_time(const struct dfp_rollup *rollup);

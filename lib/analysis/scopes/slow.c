@@ -1,8 +1,8 @@
 /* Why the slow calls are slow: the mean slow call less the mean typical one, by phase and by function. */
+#include "analysis/scopes/slow.h"
+
 #include "analysis/calls/calls.h"
 #include "analysis/calls/names.h"
-#include "analysis/scopes/scopes.h"
-#include "analysis/values.h"
 #include "base/memory.h"
 
 #include <math.h>
@@ -22,6 +22,7 @@ struct group {
 
 /* In each tally, `amount` is the slow calls' sum and `other` the typical ones'. */
 struct contrast {
+    struct dfp_arena *arena;
     const struct dfp_rollup *rollup;
     struct group slow, typical;
     struct dfp_tally phases;    /* own time by path */
@@ -129,51 +130,41 @@ static void keep_causes(struct contrast *c, struct dfp_tally *tally, double leas
     tally->sums.len = DFP_MIN(kept, CAUSES_LISTED);
 }
 
-static void add_cause(json_t *list, json_t *cause, const struct contrast *c, const struct dfp_sum *sum)
+static struct dfp_slow_cause cause_of(const struct contrast *c, const struct dfp_sum *sum)
 {
-    dfp_json_set(cause, "slow_ns", json_integer(sum->amount / c->slow.calls));
-    dfp_json_set(cause, "typical_ns", json_integer(sum->other / c->typical.calls));
-    dfp_json_set(
-        cause, "share",
-        dfp_json_ratio(excess(c, sum->amount, sum->other), excess(c, c->slow.total_ns, c->typical.total_ns)));
-    json_array_append_new(list, cause);
+    return (struct dfp_slow_cause){.slow_ns = sum->amount / c->slow.calls,
+                                   .typical_ns = sum->other / c->typical.calls,
+                                   .share = dfp_ratio(excess(c, sum->amount, sum->other),
+                                                      excess(c, c->slow.total_ns, c->typical.total_ns))};
 }
 
-static json_t *phases_json(const struct contrast *c)
+static void list_phases(struct dfp_slow_calls *slow, const struct contrast *c)
 {
-    json_t *list = json_array();
-
     dfp_each (sum, &c->phases.sums) {
-        uint32_t row = (uint32_t)sum->a;
-        add_cause(list,
-                  json_pack("{sI so sb}", "scope", sum->a, "name", dfp_row_path(c->rollup, row), "own",
-                            c->rollup->rows.items[row].has_phases),
-                  c, sum);
+        struct dfp_slow_cause *cause = dfp_add(c->arena, &slow->phases, cause_of(c, sum));
+        cause->scope = (uint32_t)sum->a;
+        cause->name = dfp_row_path(c->arena, c->rollup, cause->scope);
+        cause->own = c->rollup->rows.items[cause->scope].has_phases;
     }
-    return list;
 }
 
-static json_t *functions_json(const struct contrast *c)
+static void list_functions(struct dfp_slow_calls *slow, const struct contrast *c)
 {
     const struct dfp_profile *p = c->rollup->profile;
-    json_t *list = json_array();
 
     dfp_each (sum, &c->functions.sums) {
-        uint32_t function = (uint32_t)sum->a, caller = (uint32_t)(sum->a >> 32);
-        caller = caller == function ? 0 : caller;
         /* A sample or two in the slow calls may be chance. */
         if (sum->b == RUNNING && (uint64_t)sum->amount / FEWEST_SAMPLES < c->rollup->cpu->period_ns)
             continue;
-        add_cause(
-            list,
-            json_pack("{so so so so sb sb}", "function", dfp_json_id(function), "name",
-                      sum->b == RUNNABLE ? json_string("waiting for a CPU") : dfp_short_name(p, function),
-                      "from_function", dfp_json_id(caller), "from",
-                      caller ? dfp_short_name(p, caller) : json_null(), "blocked", sum->b == BLOCKED,
-                      "runnable", sum->b == RUNNABLE),
-            c, sum);
+        struct dfp_slow_cause *cause = dfp_add(c->arena, &slow->functions, cause_of(c, sum));
+        uint32_t caller = (uint32_t)(sum->a >> 32);
+        cause->function = (uint32_t)sum->a;
+        cause->from = caller == cause->function ? 0 : caller;
+        cause->blocked = sum->b == BLOCKED;
+        cause->runnable = sum->b == RUNNABLE;
+        cause->name = cause->runnable ? "waiting for a CPU" : dfp_function_label(p, cause->function);
+        cause->from_name = cause->from ? dfp_function_label(p, cause->from) : NULL;
     }
-    return list;
 }
 
 /* Whether so many slow calls would rarely have a tag, were they picked at random (Chernoff's bound). */
@@ -187,47 +178,53 @@ static bool is_pattern(const struct contrast *c, const struct dfp_sum *tag)
 }
 
 /* Summaries keep no tags, so with them nothing can be said. */
-static json_t *tags_json(const struct contrast *c)
+static void list_tags(struct dfp_slow_calls *slow, const struct contrast *c)
 {
     const struct dfp_profile *p = c->rollup->profile;
-    json_t *list = json_array();
 
     dfp_each (sum, &c->tags.sums)
         if (c->typical.calls == c->typical.roots && is_pattern(c, sum))
-            json_array_append_new(
-                list, json_pack("{ss ss so so}", "key", dfp_text(p, (uint32_t)sum->a), "value",
-                                dfp_text(p, (uint32_t)sum->b), "slow_share",
-                                dfp_json_ratio((double)sum->amount, (double)c->slow.calls), "typical_share",
-                                dfp_json_ratio((double)sum->other, (double)c->typical.calls)));
-    return list;
+            dfp_add(c->arena, &slow->tags,
+                    (struct dfp_slow_tag){dfp_text(p, (uint32_t)sum->a), dfp_text(p, (uint32_t)sum->b),
+                                          dfp_ratio((double)sum->amount, (double)c->slow.calls),
+                                          dfp_ratio((double)sum->other, (double)c->typical.calls)});
 }
 
-static json_t *contrast_json(struct contrast *c)
+static const struct dfp_slow_calls *compare_groups(struct contrast *c)
 {
     double gap_ns = excess(c, c->slow.total_ns, c->typical.total_ns);
 
     if (!c->slow.calls || !c->typical.calls || gap_ns <= 0)
-        return json_null();
+        return NULL;
     tally_group(c, &c->slow);
     tally_group(c, &c->typical);
     keep_causes(c, &c->phases, gap_ns * LEAST_SHARE);
     keep_causes(c, &c->functions, gap_ns * LEAST_SHARE);
     keep_causes(c, &c->tags, LEAST_TAG_GAP);
-    return json_pack("{sI sI sI sI so so so}", "slow_calls", c->slow.calls, "typical_calls", c->typical.calls,
-                     "slow_ns", c->slow.total_ns / c->slow.calls, "typical_ns",
-                     c->typical.total_ns / c->typical.calls, "phases", phases_json(c), "functions",
-                     functions_json(c), "tags", tags_json(c));
+    struct dfp_slow_calls *slow =
+        dfp_keep(c->arena, (struct dfp_slow_calls){.slow_calls = c->slow.calls,
+                                                   .typical_calls = c->typical.calls,
+                                                   .slow_ns = c->slow.total_ns / c->slow.calls,
+                                                   .typical_ns = c->typical.total_ns / c->typical.calls});
+    list_phases(slow, c);
+    list_functions(slow, c);
+    list_tags(slow, c);
+    return slow;
 }
 
-json_t *dfp_slow_calls_json(const struct dfp_rollup *s, const struct dfp_durations *durations)
+const struct dfp_slow_calls *dfp_slow_calls_of(struct dfp_arena *arena, const struct dfp_rollup *s,
+                                               uint32_t row)
 {
+    const struct dfp_durations *durations = dfp_row_durations(s, row);
+
     if (durations->calls < FEWEST_CALLS)
-        return json_null();
+        return NULL;
     struct contrast c = {
+        .arena = arena,
         .rollup = s,
         .slow = make_group(s, dfp_slowest_calls(s, durations, durations->calls / (100 / SLOW_PERCENT))),
         .typical = make_group(s, typical_calls(s, durations))};
-    json_t *slow = contrast_json(&c);
+    const struct dfp_slow_calls *slow = compare_groups(&c);
 
     dfp_array_free(&c.slow.scopes);
     dfp_array_free(&c.typical.scopes);

@@ -50,12 +50,3 @@ struct dfp_event_counts {
 /* From sums[series][index], where only counter series have sums. */
 struct dfp_event_counts dfp_count_events(struct dfp_arena *arena, const struct dfp_profile *profile,
                                          int64_t *const *sums, uint32_t index);
-
-/* To be removed with their last users. */
-json_t *dfp_waits_json(const struct dfp_rollup *rollup, const struct dfp_waits *waits);
-json_t *dfp_wait_places_json(const struct dfp_rollup *rollup, const dfp_sample_list *blocked,
-                             const dfp_sample_list *runnable, int64_t whole_ns, uint32_t limit);
-json_t *dfp_row_wait_places_json(const struct dfp_rollup *rollup, uint32_t row, bool own, uint32_t limit);
-json_t *dfp_weight_wait_places_json(const struct dfp_profile *profile, uint32_t limit);
-json_t *dfp_main_wait_json(const struct dfp_rollup *rollup, uint32_t row);
-void dfp_set_events(json_t *object, const struct dfp_profile *profile, int64_t *const *sums, uint32_t index);

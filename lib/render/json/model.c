@@ -1,11 +1,9 @@
 #include "render/json/model.h"
 
-#include "analysis/calls/inventory.h"
-#include "analysis/calls/top.h"
-#include "analysis/ranks/balance.h"
-#include "analysis/scopes/overview.h"
-#include "analysis/scopes/scopes.h"
-#include "analysis/values.h"
+#include "render/json/calls.h"
+#include "render/json/header.h"
+#include "render/json/overview.h"
+#include "render/json/scopes.h"
 
 static void say_thinned(json_t *thinned, int64_t kept, int64_t count, const char *what)
 {
@@ -34,19 +32,26 @@ json_t *dfp_model_json(const struct dfp_model *model, dfp_source_reader *read_so
 {
     const struct dfp_rollup *rollup = &model->rollup;
     const struct dfp_profile *profile = rollup->profile;
-    json_t *json = dfp_answer_json(profile), *scopes = json_array();
+    struct dfp_arena arena = {0};
+    const struct dfp_header *header = dfp_header_of(&arena, profile);
+    struct dfp_overview overview = dfp_overview_of(&arena, header, rollup, DFP_BALANCE_WHOLE);
+    const struct dfp_threads *threads = dfp_threads_of(&arena, rollup, DFP_MODEL_THREADS);
+    const struct dfp_modules *modules = dfp_modules_of(&arena, profile, DFP_MODEL_MODULES);
+    dfp_function_rows functions = dfp_hot_functions(&arena, profile, DFP_MODEL_FUNCTIONS);
+    dfp_listings listings = dfp_listings_of(&arena, profile, &model->annotated, read_source);
+    json_t *json = dfp_json_header(header), *scopes = json_array();
 
-    dfp_set_overview(json, rollup);
-    dfp_set_balance(json, rollup, true);
-    dfp_each (listed, &model->scopes)
-        json_array_append_new(scopes, dfp_scope_json(rollup, listed->row, listed->detailed));
+    dfp_json_set_overview(json, profile, &overview);
+    dfp_each (listed, &model->scopes) {
+        struct dfp_row_figures figures = dfp_scope_figures(&arena, rollup, listed->row, listed->detailed);
+        json_array_append_new(scopes, dfp_json_scope(profile, &figures));
+    }
     dfp_json_set(json, "scopes", scopes);
-    dfp_set_threads(json, rollup, DFP_MODEL_THREADS);
-    dfp_set_modules(json, profile, DFP_MODEL_MODULES);
-    dfp_json_set(json, "functions", dfp_hot_functions_json(profile, DFP_MODEL_FUNCTIONS));
-    dfp_json_set(json, "lines", dfp_lines_json(profile, &model->annotated, read_source));
-    dfp_json_set(
-        json, "thinned",
-        thinned_json(model, dfp_get_integer(json, "thread_count"), dfp_get_integer(json, "module_count")));
+    dfp_json_set_threads(json, profile, threads);
+    dfp_json_set_modules(json, profile, modules);
+    dfp_json_set(json, "functions", dfp_json_function_rows(profile, &functions));
+    dfp_json_set(json, "lines", dfp_json_listings(profile, &listings));
+    dfp_json_set(json, "thinned", thinned_json(model, threads->count, modules->count));
+    dfp_arena_free(&arena);
     return json;
 }

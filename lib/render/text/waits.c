@@ -5,26 +5,17 @@
 #include "base/memory.h"
 #include "render/text/lines.h"
 
-static void append_name(struct dfp_buffer *out, const char *lead, const struct dfp_profile *p,
-                        uint32_t function)
-{
-    json_t *name = dfp_short_name(p, function);
-
-    dfp_buffer_printf(out, "%s%s", lead, json_string_value(name));
-    json_decref(name);
-}
-
 void dfp_append_wait_place(struct dfp_buffer *out, const struct dfp_profile *p,
                            const struct dfp_wait_place *place)
 {
     if (!place)
         return;
     if (place->caught)
-        append_name(out, "", p, place->function);
+        dfp_buffer_printf(out, "%s", dfp_function_label(p, place->function));
     else
         dfp_buffer_printf(out, place->runnable ? "waiting for a CPU" : "waits too short to catch a stack");
     if (place->from)
-        append_name(out, ", from ", p, place->from);
+        dfp_buffer_printf(out, ", from %s", dfp_function_label(p, place->from));
     if (place->other)
         dfp_buffer_printf(out, ", %s by %s", place->runnable ? "taken" : "woken", place->other);
 }

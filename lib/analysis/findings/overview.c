@@ -1,0 +1,66 @@
+#include "analysis/findings/overview.h"
+
+#include "analysis/findings/findings.h"
+#include "base/memory.h"
+
+#include <string.h>
+
+enum { TELLING_HOTSPOTS = 3, HEAVIEST_FUNCTIONS = 8, LONGEST_WAITS = 5 };
+
+/* Only what there is some of. */
+static void add_figure(struct dfp_overview *overview, const char *label, int64_t value, const char *unit)
+{
+    if (value > 0)
+        dfp_add(overview->findings.arena, &overview->headline,
+                (struct dfp_headline_figure){label, unit, value});
+}
+
+static void list_headline(struct dfp_overview *overview, const struct dfp_header *header)
+{
+    const struct dfp_profile *p = header->profile;
+    const struct dfp_totals *totals = &header->totals;
+    const int64_t *stats = p->capture.stats;
+
+    add_figure(overview, "Duration", (int64_t)(p->capture.to_ns - p->capture.from_ns), DFP_UNIT_NANOSECONDS);
+    if (!p->narrowed && stats[DFP_STAT_USER_NS] >= 0)
+        add_figure(overview, "CPU time",
+                   dfp_add_saturating(stats[DFP_STAT_USER_NS], DFP_MAX(stats[DFP_STAT_SYSTEM_NS], 0)),
+                   DFP_UNIT_NANOSECONDS);
+    if (!(p->narrowed & DFP_NARROWED_SCOPES))
+        add_figure(overview, "Operations", totals->scopes.operations - totals->scopes.implicit, "count");
+    if (totals->series) {
+        const char *unit = dfp_text(p, totals->series->unit);
+        add_figure(overview, strcmp(unit, "samples") ? dfp_text(p, totals->series->name) : "Samples",
+                   totals->samples.total, unit);
+    }
+    if (!p->narrowed) {
+        add_figure(overview, "Threads", totals->threads, "count");
+        add_figure(overview, "Processes", totals->processes > 1 ? totals->processes : 0, "count");
+    }
+}
+
+struct dfp_overview dfp_overview_of(struct dfp_arena *arena, const struct dfp_header *header,
+                                    const struct dfp_rollup *s, enum dfp_balance_detail detail)
+{
+    struct dfp_overview overview = {
+        .marked = dfp_has_markers(s), .hotspots = dfp_hotspots_of(arena, s), .findings.arena = arena};
+
+    list_headline(&overview, header);
+    overview.balance = dfp_balance_of(&overview.findings, s, detail);
+    dfp_find_in_program(&overview.findings, s);
+    return overview;
+}
+
+const struct dfp_first_view *dfp_first_view_of(struct dfp_arena *arena, const struct dfp_header *header,
+                                               const struct dfp_rollup *s)
+{
+    struct dfp_first_view view = {.overview = dfp_overview_of(arena, header, s, DFP_BALANCE_BRIEF)};
+    const dfp_hotspots *hotspots = &view.overview.hotspots;
+    uint32_t heaviest = hotspots->len ? hotspots->items[0].scope : 0;
+
+    if (!view.overview.marked || hotspots->len < TELLING_HOTSPOTS)
+        view.functions = dfp_keep(arena, dfp_hot_functions(arena, s->profile, HEAVIEST_FUNCTIONS));
+    if (!view.overview.marked && s->blocked && heaviest)
+        view.blocking = dfp_keep(arena, dfp_row_wait_places(arena, s, heaviest, false, LONGEST_WAITS));
+    return dfp_keep(arena, view);
+}

@@ -1,0 +1,31 @@
+#include "analysis/findings/phrases.h"
+
+#include "analysis/calls/names.h"
+
+void dfp_say_scope(struct dfp_finding *finding, const struct dfp_rollup *s, uint32_t row)
+{
+    dfp_say_link(finding, DFP_LINK_SCOPE, row, dfp_row_path(finding->arena, s, row));
+}
+
+void dfp_say_function(struct dfp_finding *finding, const char *lead, const struct dfp_profile *p,
+                      uint32_t function)
+{
+    if (!function)
+        return;
+    dfp_say(finding, "%s", lead);
+    dfp_say_link(finding, DFP_LINK_FUNCTION, function, dfp_function_label(p, function));
+}
+
+void dfp_say_wait_place(struct dfp_finding *finding, const struct dfp_profile *p,
+                        const struct dfp_wait_place *place)
+{
+    if (place->syscall)
+        dfp_say(finding, " in %s", place->syscall);
+    else if (place->caught)
+        dfp_say_function(finding, " in ", p, place->function);
+    else
+        dfp_say(finding, " in waits too short to catch a stack");
+    dfp_say_function(finding, ", from ", p, place->from);
+    if (place->other)
+        dfp_say(finding, ", woken by %s", place->other);
+}

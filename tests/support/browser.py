@@ -4,11 +4,10 @@ import atexit
 import functools
 import json
 import subprocess
-
-from support import ROOT, lacking, need
 from contextlib import contextmanager
 from pathlib import Path
 
+from support import ROOT, lacking, need
 
 FOLDER = ROOT / "tests/browser"
 

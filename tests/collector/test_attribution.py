@@ -6,7 +6,7 @@ import pytest
 from pytest import approx
 
 from support import DFPROF, dfprof, host, info, scopes, stacks, weight
-from support.capture import PROFILE, Running, cpu_ms, need_perf, record, scene
+from support.capture import PROFILE, Running, cpu_ms, need_perf, owners, record, scene
 
 
 def play(name, *options):
@@ -17,15 +17,6 @@ def play(name, *options):
         samples[kind] for kind in ("attributed", "ambiguous", "unattributed")
     )
     return result
-
-
-def owners(function):
-    """The scope paths that a function's samples went to."""
-    return {
-        "/".join(frame[6:] for frame in stack if frame.startswith("scope:"))
-        for stack, _ in stacks(PROFILE, "--scopes")
-        if function in stack
-    }
 
 
 def counts():

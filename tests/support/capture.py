@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 
-from support import BUILD, DFPROF, PRELOAD, dfprof, host, info, run
+from support import BUILD, DFPROF, PRELOAD, dfprof, host, info, run, stacks
 from support.machine import NOBODY, need_namespaces, need_perf, need_root  # noqa: F401
 
 PROFILE = "x.dfprofile"
@@ -44,6 +44,15 @@ def preloaded(command, env=None, **settings):
 def cpu_ms(samples, profile=PROFILE):
     """The CPU time that this many samples stand for."""
     return samples * info(profile)["series"][0]["period_ns"] / 1e6
+
+
+def owners(function, profile=PROFILE):
+    """The scope paths that a function's samples went to."""
+    return {
+        "/".join(frame[6:] for frame in stack if frame.startswith("scope:"))
+        for stack, _ in stacks(profile, "--scopes")
+        if function in stack
+    }
 
 
 def notices(profile=PROFILE):

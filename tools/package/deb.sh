@@ -41,6 +41,7 @@ Priority: optional
 Description: sampling profiler that says why one operation was slow
  A program marks its operations and phases and gets their exact durations,
  with sampled native stacks under each. Unmarked programs can be profiled too.
- This package holds the command, the C library and the Python module.
+ This package holds the command, the C library, and bindings for Python, Rust
+ and Fortran.
 END
 dpkg-deb --root-owner-group --build "$root" "$output"

@@ -37,6 +37,11 @@ each_file() {
     "$1" template $here/dfprof-config-version.cmake.in lib/cmake/dfprof/dfprof-config-version.cmake
     "$1" data $here/completion.bash share/bash-completion/completions/dfprof
     "$1" data $here/SKILL.md share/dfprof/SKILL.md
+    "$1" data lib/bindings/fortran/dfprof.f90 include/dfprof.f90
+    "$1" data lib/bindings/fortran/example.f90 share/dfprof/fortran/example.f90
+    for file in lib/bindings/rust/Cargo.toml lib/bindings/rust/*.rs lib/bindings/rust/*/*.rs; do
+        "$1" data "$file" "share/dfprof/${file#lib/bindings/}"
+    done
     for page in man/*.[1-8]; do
         section=${page##*.}
         "$1" data "$page" "share/man/man$section/${page#man/}"
@@ -68,7 +73,7 @@ if [ "$action" = install ]; then
 else
     each_file remove
     for folder in "$root/lib/cmake/dfprof" "$root/share/dfprof"; do
-        [ ! -d "$folder" ] || rmdir --ignore-fail-on-non-empty "$folder"
+        [ ! -d "$folder" ] || find "$folder" -type d -empty -delete
     done
 fi
 

@@ -24,9 +24,10 @@ group() {
         command -v npm >/dev/null || echo nodejs npm
         echo graphviz valgrind linux-perf libdevel-nytprof-perl openmpi-bin libopenmpi-dev libdebuginfod1
         echo cmake abigail-tools bash-completion python3-pip python3-setuptools python3-wheel mandoc
+        echo gfortran cargo librust-tracing-dev librust-tracing-subscriber-dev
         ;;
     dev) # the linters, the benchmarks and `make deb`
-        echo clang-format clang-tidy flake8 mypy shellcheck dpkg-dev
+        echo clang-format clang-tidy flake8 mypy shellcheck rustfmt rust-clippy dpkg-dev
         echo redis-server redis-tools libgoogle-perftools-dev
         ;;
     esac

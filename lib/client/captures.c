@@ -1,5 +1,9 @@
-/* Starting and ending captures: by a call, by variables at start-up, and at exit. */
-#include "client/thread.h"
+#include "client/captures.h"
+
+#include "client/mailbox.h"
+#include "client/markers.h"
+#include "client/membership.h"
+#include "wire/discovery.h"
 #include "wire/launch.h"
 
 #include <errno.h>
@@ -12,25 +16,36 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { PATIENCE_MS = 10000 };
-
 /* Each collector counts its outputs from 1. */
 struct output {
     uint64_t token;
     uint32_t id;
 };
 
+/* What this very process has started. A child starts afresh. */
+static struct owned {
+    uint32_t forks; /* as dfp_member had it */
+    bool waits_at_exit;
+    struct dfp_keeper keeper;
+    struct output started; /* df_start's */
+    struct profile {
+        df_scope operation;
+        struct output output;
+    } profiles[DFP_OUTPUT_LIMIT];
+} own;
+
 /* All under the lock. The messages are too large for a small stack. */
 static struct dfp_request request;
 static struct dfp_reply reply;
-static struct dfp_keeper keeper;
-static struct output started; /* df_start's */
-static struct profile {
-    df_scope operation;
-    struct output output;
-} profiles[DFP_OUTPUT_LIMIT];
-static bool waits_at_exit;
 static struct stat first_stderr;
+
+static void lock(void)
+{
+    dfp_notice_fork();
+    dfp_lock();
+    if (own.forks != dfp_member.forks)
+        own = (struct owned){.forks = dfp_member.forks};
+}
 
 /* ---- Telling ---- */
 
@@ -96,11 +111,20 @@ static void add_usage(void)
     dfp_usage_add(&request.usage, RUSAGE_CHILDREN);
 }
 
-static int ask(void)
+/* The thread must have been cleared. */
+static int send_request(void)
 {
     add_usage();
     return dfp_request_send(dfp_rendezvous.capture.token, &request, &reply,
-                            &dfp_member.shared.control->heartbeat, PATIENCE_MS);
+                            dfp_deadline(DFP_PATIENCE_MS, &dfp_member.control->progress));
+}
+
+/* Words the code of a question. */
+static int explain(int rc, const char *otherwise)
+{
+    if (rc == -EPIPE || rc == -ETIMEDOUT)
+        return dfp_reply_fail(&reply, rc, rc == -EPIPE ? DFP_COLLECTOR_GONE : DFP_COLLECTOR_STALLED);
+    return rc < 0 ? dfp_reply_fail(&reply, rc, "%s: %s", otherwise, strerror(-rc)) : 0;
 }
 
 static int start_capture(void)
@@ -108,33 +132,84 @@ static int start_capture(void)
     static bool has_warned;
 
     add_usage();
-    if (dfp_launch(NULL, &request, &reply, &keeper) < 0)
+    if (dfp_launch(NULL, &request, &reply, &own.keeper) < 0)
         return reply.code;
     if (*reply.message && !has_warned)
         print("", reply.message);
     has_warned |= *reply.message != '\0';
 
-    int rc = dfp_join(reply.address);
+    int rc = dfp_join(reply.address, request.origin != DFP_FROM_VARIABLES || !&dfp_is_preload);
     if (rc == 0)
         return 0;
     prepare(DFP_REQUEST_ABANDON);
-    dfp_request_send(reply.address.token, &request, &reply, NULL, PATIENCE_MS);
+    dfp_request_send(reply.address.token, &request, &reply, dfp_deadline(DFP_PATIENCE_MS, NULL));
+    dfp_keeper_reap(&own.keeper);
     return dfp_reply_fail(&reply, rc, "cannot map the collector's shared memory: %s; check 'ulimit -v'",
                           strerror(-rc));
 }
 
-static int open_output(enum dfp_origin origin)
+static void describe_sender(enum dfp_origin origin)
 {
     request.origin = origin;
     request.rank = dfp_mpi_rank();
     snprintf(request.program, sizeof request.program, "%s", program_invocation_short_name);
     if (!getcwd(request.directory, sizeof request.directory))
         request.directory[0] = '\0';
+}
 
-    int rc = !request.new_rank && dfp_in_capture() ? ask() : -EPIPE;
-    rc = rc == -EPIPE ? start_capture() : rc;
-    waits_at_exit |= rc == 0;
+/* -EPIPE when the capture has ended meanwhile. */
+static int open_in_running_capture(enum dfp_origin origin)
+{
+    int rc = dfp_ask(DFP_ASK_CLEARANCE, 0, DFP_PATIENCE_MS);
+
+    if (rc == -EPERM)
+        return dfp_reply_fail(
+            &reply, rc,
+            "this thread has a seccomp filter that might kill it for starting a profile; start "
+            "it first, or see DFPROF_TRUST_SECCOMP in man 7 dfprof");
+    if (rc < 0)
+        return explain(rc, "dfprof-collector refused");
+    describe_sender(origin);
+    if ((rc = send_request()) == -EPIPE && dfp_in_capture())
+        return dfp_reply_fail(
+            &reply, -ENETUNREACH,
+            "dfprof-collector is out of reach; start the profile before changing the network "
+            "namespace");
     return rc;
+}
+
+static int open_output(enum dfp_origin origin)
+{
+    int rc = !request.new_rank && dfp_in_capture() ? open_in_running_capture(origin) : -EPIPE;
+
+    if (rc == -EPIPE) {
+        describe_sender(origin);
+        rc = start_capture();
+    }
+    own.waits_at_exit |= rc == 0;
+    return rc;
+}
+
+/* With no answer from the collector, its last look at the process that started the capture has to do. */
+static bool is_unconfined(int clearance)
+{
+    const struct dfp_control *control = dfp_member.control;
+
+    return clearance == 0 ||
+           (clearance != -EPERM && control->root_pid == dfp_member.pid && !control->root_is_confined);
+}
+
+/* Sends a request that ends outputs. The mailbox serves where the socket cannot: under a seccomp filter, with
+ * no descriptor left, or in another network namespace. It brings back only a code. */
+static int end_outputs(enum dfp_question_type question, int clearance)
+{
+    reply.collector_pid = 0; /* every reply has it */
+    int rc = clearance == 0 ? send_request() : 0;
+
+    if (reply.collector_pid || rc == -ETIMEDOUT)
+        return rc;
+    rc = dfp_ask(question, (int32_t)request.output, clearance == -ETIMEDOUT ? 0 : DFP_PATIENCE_MS);
+    return explain(rc, "the profile could not be finished");
 }
 
 static struct output opened_output(void)
@@ -144,14 +219,18 @@ static struct output opened_output(void)
 
 static int close_output(struct output output)
 {
-    if (!dfp_member.shared.control || output.token != dfp_rendezvous.capture.token)
+    if (!dfp_member.control || output.token != dfp_rendezvous.capture.token)
         return dfp_reply_fail(&reply, -EPIPE, DFP_COLLECTOR_GONE);
     prepare(DFP_REQUEST_CLOSE);
     request.output = output.id;
-    int rc = ask();
-    if (rc == -EPIPE || (rc != -ETIMEDOUT && reply.capture_ended)) {
+
+    int clearance = dfp_ask(DFP_ASK_CLEARANCE, 0, DFP_PATIENCE_MS),
+        rc = end_outputs(DFP_ASK_CLOSE, clearance);
+    bool cleared = is_unconfined(clearance);
+    if (dfp_capture_is_over(dfp_member.control)) {
         dfp_part();
-        dfp_keeper_reap(&keeper);
+        if (cleared)
+            dfp_keeper_reap(&own.keeper);
     }
     return rc;
 }
@@ -199,20 +278,20 @@ static int read_options(const struct df_options *given)
 
 int dfp_start(const struct df_options *options)
 {
-    dfp_lock();
+    lock();
     int rc = read_options(options);
-    if (rc == 0 && started.id)
+    if (rc == 0 && own.started.id)
         rc = dfp_reply_fail(&reply, -EBUSY, "df_start was called twice; call df_stop first");
     if (rc == 0 && (rc = open_output(DFP_FROM_START)) == 0)
-        started = opened_output();
+        own.started = opened_output();
     return conclude(rc);
 }
 
 int dfp_stop(void)
 {
-    dfp_lock();
-    struct output output = started;
-    started.id = 0;
+    lock();
+    struct output output = own.started;
+    own.started.id = 0;
     return conclude(output.id
                         ? close_output(output)
                         : dfp_reply_fail(&reply, -EINVAL, "this process has no df_start for df_stop to end"));
@@ -220,7 +299,7 @@ int dfp_stop(void)
 
 static struct profile *find_profile(df_scope operation)
 {
-    for (struct profile *profile = profiles; profile < profiles + DFP_OUTPUT_LIMIT; profile++)
+    for (struct profile *profile = own.profiles; profile < own.profiles + DFP_OUTPUT_LIMIT; profile++)
         if (profile->operation == operation)
             return profile;
     return NULL;
@@ -246,7 +325,7 @@ static int begin_profile(const char *name, df_scope *operation, void *site)
 
 int dfp_profile_begin(const char *name, const struct df_options *options, df_scope *operation, void *site)
 {
-    dfp_lock();
+    lock();
     if (!operation)
         return conclude(dfp_reply_fail(&reply, -EINVAL, "df_profile_begin needs a place for the operation"));
     *operation = 0;
@@ -259,7 +338,7 @@ int dfp_profile_end(df_scope operation)
     if (!operation)
         return 0;
     dfp_end(operation); /* before the lock, whose wait is not the operation's time */
-    dfp_lock();
+    lock();
     struct profile *profile = find_profile(operation);
     if (!profile)
         return conclude(dfp_reply_fail(&reply, -EINVAL,
@@ -269,19 +348,19 @@ int dfp_profile_end(df_scope operation)
     return conclude(close_output(profile->output));
 }
 
-/* ---- Start-up, fork and exit ---- */
+/* ---- Start-up and exit ---- */
 
 /* The old list stays as it is, for any thread that is reading it. setenv would not do: bash has its own. */
-static void export_address(struct dfp_address address)
+static void export_variable(const char *variable)
 {
-    static char entry[DFP_ADDRESS_TEXT_BYTES], **list;
+    static char entry[DFP_VARIABLE_BYTES], **list;
     size_t count = 0, kept = 0;
 
     while (environ && environ[count])
         count++;
     if (!(list = calloc(count + 2, sizeof *list)))
         return;
-    dfp_address_print(entry, address);
+    snprintf(entry, sizeof entry, "%s", variable);
     for (size_t i = 0; i < count; i++)
         if (strncmp(environ[i], entry, sizeof DFP_CAPTURE_VARIABLE) != 0)
             list[kept++] = environ[i];
@@ -299,18 +378,18 @@ static void start_by_variables(bool preloaded)
 {
     static bool has_looked, has_started, new_rank;
     bool wanted = preloaded || is_set("DFPROF_OUTPUT") || is_set("DFPROF_REPORT");
-    struct dfp_address address;
+    struct dfp_address address = {0};
+    char no_capture[DFP_VARIABLE_BYTES];
 
     if (!has_looked) {
         has_looked = true;
-        bool inside =
-            dfp_address_parse(secure_getenv(DFP_CAPTURE_VARIABLE), &address) || dfp_shared_discover(&address);
+        bool inside = dfp_find_capture(&address);
         new_rank = inside && (wanted || is_set("LD_PRELOAD")) && dfp_mpi_rank() >= 0 &&
                    dfp_mpi_rank() != address.rank;
         /* Even when that capture is over: a new one would overwrite its file. */
         has_started = inside && !new_rank;
-        if (inside && dfp_join(address) == 0)
-            waits_at_exit = dfp_member.shared.control->root_pid == getpid();
+        if (inside && address.segment >= 0 && dfp_join(address, !&dfp_is_preload) == 0)
+            own.waits_at_exit = dfp_member.control->root_pid == dfp_member.pid;
     }
     if (has_started || !wanted)
         return;
@@ -318,25 +397,12 @@ static void start_by_variables(bool preloaded)
     prepare(DFP_REQUEST_OPEN);
     request.new_rank = new_rank;
     if (open_output(DFP_FROM_VARIABLES) == 0) {
-        export_address(dfp_rendezvous.capture);
+        export_variable(dfp_member.control->variable);
     } else {
         print("not profiling: ", reply.message);
-        export_address(
-            (struct dfp_address){.segment = -1, .rank = dfp_mpi_rank()}); /* or each child would say so too */
+        dfp_variable_print(no_capture, (struct dfp_address){.segment = -1, .rank = dfp_mpi_rank()}, -1, 0);
+        export_variable(no_capture); /* or each child would say so too */
     }
-}
-
-static void on_fork(void)
-{
-    int saved_errno = errno;
-
-    started.id = 0;
-    waits_at_exit = false;
-    keeper = (struct dfp_keeper){0};
-    for (struct profile *profile = profiles; profile < profiles + DFP_OUTPUT_LIMIT; profile++)
-        profile->operation = 0;
-    dfp_membership_forked();
-    errno = saved_errno;
 }
 
 static void initialise(void)
@@ -344,9 +410,8 @@ static void initialise(void)
     int saved_errno = errno;
 
     fstat(STDERR_FILENO, &first_stderr);
+    dfp_membership_init();
     errno = saved_errno;
-    dfp_threads_init();
-    pthread_atfork(NULL, NULL, on_fork);
 }
 
 void dfp_lead(bool preloaded)
@@ -356,7 +421,7 @@ void dfp_lead(bool preloaded)
     pthread_once(&once, initialise);
     if (getauxval(AT_SECURE))
         return;
-    dfp_lock();
+    lock();
     start_by_variables(preloaded);
     dfp_unlock();
 }
@@ -364,12 +429,13 @@ void dfp_lead(bool preloaded)
 /* After a statically linked program's own destructors. */
 __attribute__((destructor(101))) static void finish_at_exit(void)
 {
-    if (!waits_at_exit || dfp_holds_lock())
+    if (!own.waits_at_exit || own.forks != dfp_member.forks || !dfp_fork_guard.mask || dfp_holds_lock())
         return;
-    dfp_lock();
-    if (dfp_gate() >= DFP_GATE_FIRST_CAPTURE && !dfp_member.shared.control->ended) {
+    lock();
+    if (dfp_member.control && !dfp_member.control->ended) {
+        int clearance = dfp_ask(DFP_ASK_CLEARANCE, 0, DFP_PATIENCE_MS);
         prepare(DFP_REQUEST_LEAVE);
-        if (ask() < 0)
+        if (end_outputs(DFP_ASK_LEAVE, clearance) < 0 && is_unconfined(clearance))
             print("", reply.message);
     }
     dfp_unlock();

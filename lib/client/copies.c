@@ -1,6 +1,7 @@
-/* A process may hold several copies of the client: static, shared, preloaded. One leads, and the rest
- * forward. */
-#include "client/client.h"
+#include "client/copies.h"
+
+#include "client/captures.h"
+#include "client/markers.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -14,8 +15,6 @@ static const struct dfp_entries entries = {
 
 __attribute__((used)) struct dfp_rendezvous dfp_rendezvous = {
     .gate = DFP_GATE_NEW, .version = DFP_WIRE_VERSION, .entries = &entries};
-
-const uint64_t *const df_gate_ = (const uint64_t *)&dfp_rendezvous.gate;
 
 _Static_assert(DFP_NOTE_RENDEZVOUS == 1, "the note below spells out its type");
 __asm__(".pushsection .note.dfprof, \"a\", @note\n"
@@ -99,29 +98,4 @@ __attribute__((constructor(101))) static void construct(void)
 
     if (&dfp_is_preload)
         leader->lead(true);
-}
-
-int df_start(const struct df_options *options)
-{
-    return dfp_leader()->start(options);
-}
-
-int df_stop(void)
-{
-    return dfp_leader()->stop();
-}
-
-int df_profile_begin(const char *name, const struct df_options *options, df_scope *operation)
-{
-    return dfp_leader()->profile_begin(name, options, operation, __builtin_return_address(0));
-}
-
-int df_profile_end(df_scope operation)
-{
-    return dfp_leader()->profile_end(operation);
-}
-
-const char *df_last_error(void)
-{
-    return dfp_leader()->last_error();
 }

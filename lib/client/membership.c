@@ -1,162 +1,187 @@
-#include "client/client.h"
+#include "client/membership.h"
 
-#include "client/thread.h"
+#include "client/mailbox.h"
+#include "client/rings.h"
+#include "client/timer.h"
+#include "wire/discovery.h"
+#include "wire/request.h"
 
 #include <errno.h>
 #include <pthread.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <unistd.h>
 
-enum { ADMIT_PATIENCE_MS = 1000 };
+enum { ADMIT_PATIENCE_MS = 1000, ADMIT_TRIES = 4 };
 
-struct dfp_membership dfp_member;
+/* ---- The process ---- */
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-static int holder_cancel_state, holder_errno;
-static DFP_THREAD_LOCAL bool is_holder;
-
-static void hold(int saved_errno)
-{
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &holder_cancel_state);
-    holder_errno = saved_errno;
-    is_holder = true;
-}
-
-void dfp_lock(void)
-{
-    pthread_mutex_lock(&lock);
-    hold(errno);
-}
-
-void dfp_unlock(void)
-{
-    int cancel_state = holder_cancel_state;
-
-    errno = holder_errno;
-    is_holder = false;
-    pthread_mutex_unlock(&lock);
-    pthread_setcancelstate(cancel_state, NULL);
-}
-
-bool dfp_holds_lock(void)
-{
-    return is_holder;
-}
-
-/* A process that has changed its user cannot attach more of the memory until the collector lets it. */
-static bool ask_admission(uint64_t token)
+/* A program that runs as another user cannot map the mailbox until the collector lets it. The collector can
+ * let in one user at a time, so another may come between. */
+static struct dfp_mailbox *attach_mailbox(const struct dfp_control *control)
 {
     static struct dfp_request request = {.type = DFP_REQUEST_ADMIT};
     static struct dfp_reply reply;
-    static _Atomic bool asking;
-    int cancel_state;
+    struct dfp_mailbox *mailbox = dfp_shm_attach(control->mailbox, sizeof *mailbox, 0);
 
-    if (atomic_exchange(&asking, true))
-        return false;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    bool admitted = dfp_request_send(token, &request, &reply, NULL, ADMIT_PATIENCE_MS) == 0;
-    pthread_setcancelstate(cancel_state, NULL);
-    asking = false;
-    return admitted;
+    for (int try = 0; !mailbox && errno == EACCES && try < ADMIT_TRIES; try++) {
+        if (dfp_request_send(control->address.token, &request, &reply,
+                             dfp_deadline(ADMIT_PATIENCE_MS, NULL)) < 0) {
+            errno = EACCES;
+            break;
+        }
+        mailbox = dfp_shm_attach(control->mailbox, sizeof *mailbox, 0);
+    }
+    return mailbox;
 }
 
-int dfp_open_ring(struct dfp_producer *producer, struct dfp_introduction introduction)
+/* What a new process, or a new program, owes the collector. With perf events and no waits that is nothing. */
+static void announce(bool may_start_threads)
 {
-    struct dfp_shared *shared = &dfp_member.shared;
-    int index = dfp_shared_claim(shared);
+    const struct dfp_control *control = dfp_member.control;
 
-    if (index == -EACCES && introduction.kind != DFP_RING_SAMPLES &&
-        ask_admission(dfp_rendezvous.capture.token))
-        index = dfp_shared_claim(shared);
-    if (index < 0)
-        return index;
-
-    struct dfp_ring *ring = &shared->control->rings[index];
-    introduction.first_serial = dfp_handle_serial(
-        ring->unused_serial > dfp_member.first_serial ? ring->unused_serial : dfp_member.first_serial);
-    introduction.image = dfp_member.image;
-    introduction.forked = dfp_member.forked;
-    introduction.pid_namespace = dfp_pid_namespace();
-    introduction.pid = getpid();
-    introduction.tid = gettid();
-    introduction.parent_pid = getppid();
-    prctl(PR_GET_NAME, introduction.name);
-    introduction.ticks = dfp_ordered_ticks();
-    ring->producer = introduction;
-    dfp_producer_start(producer, ring, dfp_shared_words(shared, (uint32_t)index));
-    /* The collector must read /proc while the process is still there. */
-    if (!shared->control->sees_tasks)
-        dfp_shared_ring_doorbell(shared->control);
-    return index;
-}
-
-static void announce(void)
-{
-    const struct dfp_control *control = dfp_member.shared.control;
-
-    if (control->reads_stacks) /* for Yama, which lets only ancestors read a process's memory */
-        prctl(PR_SET_PTRACER, control->collector_pid, 0, 0, 0);
     if (!control->sees_tasks)
         dfp_thread_release(dfp_thread_hold());
-    if (control->timer_period_ns && dfp_timer_start() < 0)
-        dfp_member.shared.control->timer_failures++;
+    if (!control->reads_stacks && !control->timer_period_ns)
+        return;
+
+    int rc = dfp_clearance();
+    if (rc == 0 && control->reads_stacks) /* for Yama, which lets only ancestors read a process's memory */
+        prctl(PR_SET_PTRACER, control->collector_pid, 0, 0, 0);
+    if (control->timer_period_ns && (rc < 0 || !may_start_threads || dfp_timer_start() < 0))
+        dfp_report_obstacle(rc, DFP_OBSTACLE_NO_TIMER);
 }
 
-int dfp_join(struct dfp_address address)
+int dfp_join(struct dfp_address address, bool may_mark)
 {
     static uint64_t next_capture = DFP_GATE_FIRST_CAPTURE;
 
     dfp_part();
-    int rc = dfp_shared_attach(&dfp_member.shared, address);
-    if (rc == -EACCES && ask_admission(address.token))
-        rc = dfp_shared_attach(&dfp_member.shared, address);
-    if (rc < 0)
+    const struct dfp_control *control = dfp_control_attach(address);
+    struct dfp_mailbox *mailbox = control ? attach_mailbox(control) : NULL;
+    if (!mailbox) {
+        int rc = -errno;
+        if (control)
+            munmap((void *)control, sizeof *control);
         return rc;
-    dfp_member.ticks_are_tsc = dfp_member.shared.control->ticks_are_tsc;
+    }
+
+    uint64_t pid_namespace = dfp_pid_namespace();
+    dfp_member.control = control;
+    dfp_member.mailbox = mailbox;
+    dfp_member.ticks_are_tsc = control->ticks_are_tsc;
+    dfp_member.pid = getpid();
+    dfp_member.nested = pid_namespace && control->pid_namespace && pid_namespace != control->pid_namespace;
     dfp_member.image = dfp_now_ns();
     dfp_member.first_serial = dfp_threads_unused_serial();
     dfp_rendezvous.capture = address;
+    if (may_mark)
+        dfp_rings_prepare();
     dfp_rendezvous.gate = next_capture++;
-    announce();
+    announce(true);
     return 0;
 }
 
 bool dfp_in_capture(void)
 {
     if (dfp_gate() == DFP_GATE_INVITED)
-        dfp_join(dfp_rendezvous.capture);
-    return dfp_gate() >= DFP_GATE_FIRST_CAPTURE && !dfp_member.shared.control->ended;
+        dfp_join(dfp_rendezvous.capture, true);
+    return dfp_has_joined() && !dfp_capture_is_over(dfp_member.control);
 }
 
 void dfp_part(void)
 {
     dfp_rendezvous.gate = DFP_GATE_CLOSED;
-    if (!dfp_member.shared.control)
+    if (!dfp_member.control)
         return;
-    bool unused = dfp_timer_stop();
+
     /* Better to leave the memory mapped than to take it from under a thread that is stuck in a marker. */
-    if (dfp_threads_await_idle() && unused)
-        dfp_shared_detach(&dfp_member.shared);
+    bool unused = dfp_timer_stop() & dfp_threads_await_idle();
+    dfp_rings_drop(unused);
+    if (!unused)
+        return;
+    munmap((void *)dfp_member.control, sizeof *dfp_member.control);
+    munmap(dfp_member.mailbox, sizeof *dfp_member.mailbox);
+    dfp_member.control = NULL;
+    dfp_member.mailbox = NULL;
 }
 
-void dfp_accept_invitation(void)
+/* ---- Forks ---- */
+
+static void become_child(bool by_handler)
 {
-    if (pthread_mutex_trylock(&lock) == 0) {
-        hold(errno);
+    int saved_errno = errno;
+
+    dfp_member_forked(by_handler);
+    dfp_rings_forked(by_handler && dfp_self && dfp_self->busy);
+    dfp_threads_forked(by_handler);
+    dfp_timer_forked();
+    dfp_fork_guard.mask = UINT64_MAX;
+    if (dfp_has_joined() && dfp_capture_is_over(dfp_member.control))
+        dfp_rendezvous.gate = DFP_GATE_CLOSED;
+    else if (dfp_has_joined())
+        announce(by_handler);
+    errno = saved_errno;
+}
+
+/* An earlier handler may have made a marker, and so have been here already. */
+static void on_fork(void)
+{
+    if (!dfp_member.wipes || !dfp_fork_guard.mask)
+        become_child(true);
+}
+
+void dfp_notice_fork(void)
+{
+    if (dfp_member.wipes && !dfp_fork_guard.mask && !atomic_exchange(&dfp_fork_guard.noticed, true))
+        become_child(false);
+}
+
+void dfp_membership_init(void)
+{
+    dfp_member_init();
+    dfp_threads_init();
+    pthread_atfork(NULL, NULL, on_fork);
+}
+
+/* ---- Threads ---- */
+
+static struct dfp_thread_state *enter_running_capture(void)
+{
+    dfp_notice_fork();
+    if (dfp_gate() == DFP_GATE_INVITED && dfp_try_lock()) { /* a marker does not wait for the lock */
         dfp_in_capture();
         dfp_unlock();
     }
+    struct dfp_thread_state *t = dfp_has_joined() ? dfp_thread_state() : NULL;
+    if (!t)
+        return NULL;
+
+    t->busy = true;
+    uint64_t capture = dfp_gate() & dfp_fork_guard.mask;
+    if (capture < DFP_GATE_FIRST_CAPTURE) {
+        dfp_thread_release(t);
+        return NULL;
+    }
+    if (capture != t->capture)
+        dfp_thread_enter_capture(t, capture);
+    return t;
 }
 
-void dfp_membership_forked(void)
+struct dfp_thread_state *dfp_thread_hold(void)
 {
-    lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
-    dfp_member.forked = true;
-    dfp_member.image = dfp_now_ns();
-    dfp_threads_forked();
-    dfp_timer_forked();
-    if (dfp_gate() >= DFP_GATE_FIRST_CAPTURE && !dfp_member.shared.control->ended)
-        announce();
-    else if (dfp_gate() >= DFP_GATE_FIRST_CAPTURE)
-        dfp_rendezvous.gate = DFP_GATE_CLOSED;
+    struct dfp_thread_state *t = dfp_self;
+
+    if (dfp_thread_try_hold(t))
+        return t;
+    if (t && t->busy) { /* a signal handler has interrupted a marker, which keeps the memory mapped */
+        if (dfp_thread_is_current(t) && t->producer.ring)
+            dfp_producer_count(&t->producer, DFP_LOSS_LOST, 1);
+        return NULL;
+    }
+
+    int saved_errno = errno;
+    t = enter_running_capture();
+    errno = saved_errno;
+    return t;
 }

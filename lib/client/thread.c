@@ -1,5 +1,7 @@
 #include "client/thread.h"
 
+#include "client/rings.h"
+
 #include <errno.h>
 #include <pthread.h>
 #include <sys/mman.h>
@@ -15,6 +17,64 @@ static pthread_key_t exit_key;
 static _Atomic bool has_exit_key;
 
 #define each_state(t) for (struct dfp_thread_state *t = all_states; t; t = t->next)
+
+/* ---- The stack of scopes ---- */
+
+uint32_t dfp_stack_find(const struct dfp_thread_state *t, df_scope scope, bool entered)
+{
+    uint32_t at = t->depth;
+
+    while (at && (t->stack[at].scope != scope || (t->stack[at].parent == DFP_ENTERED) != entered))
+        at--;
+    return at;
+}
+
+void dfp_stack_remove(struct dfp_thread_state *t, uint32_t from, uint32_t past)
+{
+    memmove(t->stack + from, t->stack + past, (t->depth + 1 - past) * sizeof *t->stack);
+    t->depth -= past - from;
+}
+
+void dfp_stack_remove_ended(struct dfp_thread_state *t, df_scope scope)
+{
+    uint32_t kept = 0;
+    df_scope last_removed = scope;
+
+    for (uint32_t at = 1; at <= t->depth; at++) {
+        struct dfp_scope_entry entry = t->stack[at];
+        if (entry.parent != DFP_ENTERED &&
+            (entry.scope == scope || entry.parent == scope || entry.parent == last_removed))
+            last_removed = entry.scope;
+        else
+            t->stack[++kept] = entry;
+    }
+    t->depth = kept;
+}
+
+void dfp_stack_tell_ended(struct dfp_thread_state *owner, df_scope scope)
+{
+    uint32_t sent = owner->ended_sent;
+
+    while (sent - owner->ended_read < DFP_DEPTH_LIMIT) {
+        if (atomic_compare_exchange_weak(&owner->ended_sent, &sent, sent + 1)) {
+            owner->ended[sent % DFP_DEPTH_LIMIT] = scope;
+            return;
+        }
+    }
+}
+
+df_scope dfp_stack_top(struct dfp_thread_state *t)
+{
+    for (df_scope ended; (ended = t->ended[t->ended_read % DFP_DEPTH_LIMIT]); t->ended_read++) {
+        t->ended[t->ended_read % DFP_DEPTH_LIMIT] = 0;
+        uint32_t at = dfp_stack_find(t, ended, false);
+        if (at)
+            dfp_stack_remove(t, at, at + 1);
+    }
+    return t->stack[t->depth].scope;
+}
+
+/* ---- States ---- */
 
 static void on_thread_exit(void *state)
 {
@@ -69,54 +129,30 @@ static void retire_serials(const struct dfp_thread_state *t)
         continue;
 }
 
-static void enter_capture(struct dfp_thread_state *t, uint64_t capture)
+void dfp_thread_open_ring(struct dfp_thread_state *t)
 {
-    df_scope forked_under = t->forked_capture == capture ? t->forked_under : 0;
-
-    retire_serials(t);
-    t->producer = (struct dfp_producer){0};
-    t->easy_until = t->last_lost = t->depth = 0;
-    t->open_detached = 0;
-    t->stays[0] = (struct dfp_stay){forked_under, DFP_ENTERED};
-    for (size_t i = 0; i < DFP_NAME_SLOTS && t->next_scope; i++)
-        t->names[i].site = NULL;
-
-    int ring = dfp_open_ring(&t->producer, (struct dfp_introduction){.forked_under = forked_under});
-    if (ring >= 0) {
-        t->next_scope = (uint64_t)ring << DFP_SERIAL_BITS | t->producer.ring->producer.first_serial;
-        states_by_ring[ring] = t;
-    }
-    t->capture = capture;
-}
-
-struct dfp_thread_state *dfp_thread_hold(void)
-{
-    struct dfp_thread_state *t = dfp_self;
-
-    if (dfp_thread_try_hold(t))
-        return t;
-    if (t && t->busy) { /* a signal handler has interrupted a marker, which keeps the ring mapped */
-        if (t->capture == dfp_gate() && t->producer.ring)
-            dfp_producer_count(&t->producer, DFP_LOSS_LOST, 1);
-        return NULL;
-    }
-
     int saved_errno = errno;
-    if (dfp_gate() == DFP_GATE_INVITED)
-        dfp_accept_invitation();
-    t = dfp_gate() >= DFP_GATE_FIRST_CAPTURE ? dfp_thread_state() : NULL;
-    if (t) {
-        t->busy = true;
-        uint64_t capture = dfp_gate();
-        if (capture < DFP_GATE_FIRST_CAPTURE) {
-            dfp_thread_release(t);
-            t = NULL;
-        } else if (capture != t->capture) {
-            enter_capture(t, capture);
-        }
+    df_scope first =
+        dfp_open_ring(&t->producer, (struct dfp_introduction){.forked_under = t->stack[0].scope});
+
+    if (first) {
+        t->next_scope = first;
+        states_by_ring[dfp_handle_ring(first)] = t;
     }
     errno = saved_errno;
-    return t;
+}
+
+void dfp_thread_enter_capture(struct dfp_thread_state *t, uint64_t capture)
+{
+    retire_serials(t);
+    t->producer = (struct dfp_producer){0};
+    t->fast_until = t->last_lost = t->depth = 0;
+    t->open_detached = 0;
+    t->stack[0] = (struct dfp_scope_entry){t->forked_capture == capture ? t->forked_under : 0, DFP_ENTERED};
+    for (size_t i = 0; i < DFP_NAME_SLOTS && t->next_scope; i++)
+        t->names[i].site = NULL;
+    dfp_thread_open_ring(t);
+    t->capture = capture;
 }
 
 struct dfp_thread_state *dfp_thread_of(df_scope scope)
@@ -124,17 +160,17 @@ struct dfp_thread_state *dfp_thread_of(df_scope scope)
     return states_by_ring[dfp_handle_ring(scope)];
 }
 
-void dfp_threads_forked(void)
+void dfp_threads_forked(bool alone)
 {
     struct dfp_thread_state *self = dfp_self;
 
     if (self && self->capture == dfp_gate()) {
-        self->forked_under = dfp_current();
+        self->forked_under = self->busy ? self->stack[self->depth].scope : dfp_stack_top(self);
         self->forked_capture = self->capture;
     }
     each_state (t) {
         t->capture = NO_CAPTURE;
-        if (t != self) {
+        if (alone && t != self) {
             t->forked_capture = NO_CAPTURE;
             t->taken = t->busy = false;
         }
@@ -152,15 +188,15 @@ uint64_t dfp_threads_unused_serial(void)
  * store leaves its buffer within nanoseconds, and at once when its thread is interrupted. */
 bool dfp_threads_await_idle(void)
 {
-    const struct timespec pause = dfp_timespec(50 * DFP_US);
-    uint64_t give_up_ns = dfp_now_ns() + 500 * DFP_MS;
+    uint64_t give_up_ns = dfp_now_ns() + DFP_SECOND;
     bool paused = false;
 
     each_state (t) {
         while (t != dfp_self && t->taken && (!paused || t->busy)) {
             if (dfp_now_ns() > give_up_ns)
                 return false;
-            paused |= nanosleep(&pause, NULL) == 0;
+            dfp_pause(50 * DFP_US);
+            paused = true;
         }
     }
     return !dfp_self || !dfp_self->busy;

@@ -1,25 +1,31 @@
 /* Each thread gets a timer on its own CPU clock, so a blocked thread is never signalled. The handler only
  * copies registers and stack into the thread's ring. A helper thread sets the timers of the threads that the
  * collector finds; it opens no descriptor, and takes none of the program's signals. */
-#include "client/client.h"
+#include "client/timer.h"
+
+#include "base/linux.h"
+#include "client/mailbox.h"
+#include "client/rings.h"
+#include "client/stack_copy.h"
+#include "wire/waiting.h"
 
 #include <errno.h>
 #include <link.h>
 #include <linux/capability.h>
 #include <pthread.h>
 #include <signal.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
-#include <ucontext.h>
 #include <unistd.h>
 
-enum { PAGE_BYTES = 4096, SAMPLE_HEAD_WORDS = 2 + DFP_SAMPLE_REGISTERS + 1, SILENT_SECONDS_LIMIT = 30 };
+enum { SAMPLE_HEAD_WORDS = 2 + DFP_SAMPLE_REGISTERS + 1, HELPER_PATIENCE_MS = 2000 };
 
 /* The real-time signal that glibc keeps for setuid(). It lets no program block, reset or wait for it. Any
  * other would kill a daemon that resets all its signals, and miss the workers that block them all. */
 enum { TIMER_SIGNAL = 33 };
+
+extern void __tsan_init(void) __attribute__((weak)); // NOLINT(bugprone-reserved-identifier)
 
 static void (*glibc_handler)(int, siginfo_t *, void *);
 static _Atomic uint64_t generation; /* odd while sampling */
@@ -27,10 +33,13 @@ static _Atomic uint32_t handlers_running;
 static uint64_t period_ns;
 static uint32_t stack_bytes;
 
+enum helper_state { NO_HELPER, STARTING, RUNNING, FINISHED };
+
+/* Until the helper runs, and where there is none, the thread that starts the timer uses these. */
 static struct helper {
     pthread_t thread;
-    bool exists;
-    _Atomic uint32_t ready; /* a futex */
+    _Atomic uint32_t state; /* a futex */
+    bool confined;          /* by the latest answer, since a collector that is gone gives none */
     struct dfp_producer orders;
     uint32_t timer_count, prune_at;
     struct thread_timer {
@@ -45,6 +54,18 @@ static DFP_THREAD_LOCAL struct {
     bool is_helper;
 } own;
 
+/* A host can put a seccomp filter on all of its threads at once, the helper among them. */
+static bool may_make_calls(void)
+{
+    helper.confined = helper.confined || dfp_clearance() == -EPERM;
+    return !helper.confined;
+}
+
+static bool thread_exists(pid_t tid)
+{
+    return dfp_tgkill(dfp_member.pid, tid, 0) == 0;
+}
+
 /* ---- The helper's privileges ---- */
 
 /* glibc repeats setuid() and its kin in every thread, and aborts if the results differ. A program that thinks
@@ -52,14 +73,15 @@ static DFP_THREAD_LOCAL struct {
 static void follow_capabilities(void)
 {
     struct __user_cap_header_struct self = {_LINUX_CAPABILITY_VERSION_3, 0}, thread = self;
-    struct __user_cap_data_struct ours[_LINUX_CAPABILITY_U32S_3], theirs[_LINUX_CAPABILITY_U32S_3];
+    struct __user_cap_data_struct ours[_LINUX_CAPABILITY_U32S_3] = {0},
+                                  theirs[_LINUX_CAPABILITY_U32S_3] = {0};
     unsigned alive = 0;
 
     if (syscall(SYS_capget, &self, ours) < 0 || !(ours[0].permitted | ours[1].permitted))
         return;
     for (uint32_t i = 0; i < helper.timer_count && alive < 2; i++) {
         thread.pid = helper.timers[i].tid;
-        alive += tgkill(getpid(), thread.pid, 0) == 0 && syscall(SYS_capget, &thread, theirs) == 0;
+        alive += thread_exists(thread.pid) && syscall(SYS_capget, &thread, theirs) == 0;
     }
     if (alive && memcmp(ours, theirs, sizeof ours) != 0)
         syscall(SYS_capset, &self, theirs);
@@ -68,61 +90,28 @@ static void follow_capabilities(void)
 
 /* ---- The handler ---- */
 
-/* Some sandboxes refuse process_vm_readv. rt_sigprocmask reads its set before it checks `how`, so it tells
- * whether a page can be read. */
-static size_t copy_readable_pages(char *to, uintptr_t from, size_t len)
+static void write_sample(const ucontext_t *context, uint64_t periods)
 {
-    uintptr_t end = from & -(uintptr_t)PAGE_BYTES;
-
-    while (end < from + len && syscall(SYS_rt_sigprocmask, -1, end, NULL, sizeof(uint64_t)) < 0 &&
-           errno == EINVAL)
-        end += PAGE_BYTES;
-    size_t copied = end <= from ? 0 : end - from < len ? end - from : len, left = copied;
-    __asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(left) : : "memory"); /* unseen by sanitizers */
-    return copied;
-}
-
-static size_t copy_stack(void *to, uintptr_t from)
-{
-    uintptr_t thread_block = (uintptr_t)pthread_self(); /* glibc puts it at the top of a thread's stack */
-    size_t len = thread_block > from && thread_block - from < stack_bytes ? thread_block - from : stack_bytes;
-    struct iovec local = {to, len}, remote = {(void *)from, len};
-    long copied = syscall(SYS_process_vm_readv, getpid(), &local, 1, &remote, 1, 0);
-
-    return copied >= 0 ? (size_t)copied : errno == EFAULT ? 0 : copy_readable_pages(to, from, len);
-}
-
-static void write_sample(const greg_t *registers, uint64_t periods)
-{
-    static const uint8_t dwarf_order[DFP_SAMPLE_REGISTERS] = {
-        REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI, REG_RBP, REG_RSP, REG_R8,
-        REG_R9,  REG_R10, REG_R11, REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP};
-    struct dfp_control *control = dfp_member.shared.control;
-
     if (own.generation != generation) {
-        int rc = dfp_open_ring(&own.producer, (struct dfp_introduction){.kind = DFP_RING_SAMPLES});
-        if (rc == -EACCES) /* a handler cannot wait to be admitted */
-            control->refused_user = geteuid();
-        if (rc < 0) {
-            control->lost_samples += periods;
+        if (!dfp_open_ring(&own.producer, (struct dfp_introduction){.kind = DFP_RING_SAMPLES})) {
+            dfp_member.mailbox->lost_samples += periods;
             return;
         }
         own.generation = generation;
     }
     uint32_t room = dfp_producer_room(&own.producer);
     if (room < DFP_RING_WORDS * 3 / 4)
-        dfp_shared_ring_doorbell(control);
+        dfp_ring_doorbell(dfp_member.mailbox);
     if (room < SAMPLE_HEAD_WORDS + dfp_text_words(stack_bytes)) {
         dfp_producer_count(&own.producer, DFP_LOSS_DROPPED, periods);
         return;
     }
 
     uint64_t *words = dfp_producer_next(&own.producer);
-    size_t copied = copy_stack(words + SAMPLE_HEAD_WORDS, (uintptr_t)registers[REG_RSP]);
+    size_t copied = dfp_copy_stack(words + SAMPLE_HEAD_WORDS, dfp_stack_pointer(context), stack_bytes);
     words[0] = dfp_record_header(DFP_RECORD_SAMPLE, 0, dfp_ticks());
     words[1] = periods;
-    for (size_t i = 0; i < DFP_SAMPLE_REGISTERS; i++)
-        words[2 + i] = (uint64_t)registers[dwarf_order[i]];
+    dfp_copy_registers(words + 2, context);
     words[SAMPLE_HEAD_WORDS - 1] = copied;
     dfp_producer_publish(&own.producer, SAMPLE_HEAD_WORDS - 1 + dfp_text_words(copied));
 }
@@ -132,13 +121,13 @@ static void on_signal(int signal, siginfo_t *info, void *context)
     int saved_errno = errno;
 
     if (info->si_code != SI_TIMER) {
-        if (own.is_helper)
+        if (own.is_helper && may_make_calls())
             follow_capabilities();
         glibc_handler(signal, info, context);
     } else {
-        handlers_running++;
+        handlers_running++; /* before the look at the generation, as dfp_timer_stop expects */
         if (generation % 2)
-            write_sample(((ucontext_t *)context)->uc_mcontext.gregs, 1 + (uint64_t)info->si_overrun);
+            write_sample(context, 1 + (uint64_t)info->si_overrun);
         handlers_running--;
     }
     errno = saved_errno;
@@ -151,7 +140,7 @@ static int install_handler(void)
     struct {
         void (*handler)(int, siginfo_t *, void *);
         uint64_t flags, restorer, mask;
-    } action; /* the kernel's struct sigaction */
+    } action = {0}; /* the kernel's struct sigaction */
 
     if (syscall(SYS_rt_sigaction, TIMER_SIGNAL, NULL, &action, sizeof action.mask) < 0)
         return -errno;
@@ -175,7 +164,7 @@ static void prune_timers(pid_t tid)
     uint32_t kept = 0;
 
     for (struct thread_timer *timer = helper.timers; timer < helper.timers + helper.timer_count; timer++) {
-        if (timer->tid == tid || (check_all && tgkill(getpid(), timer->tid, 0) < 0))
+        if (timer->tid == tid || (check_all && !thread_exists(timer->tid)))
             syscall(SYS_timer_delete, timer->id);
         else
             helper.timers[kept++] = *timer;
@@ -189,10 +178,13 @@ static int set_timer(pid_t tid)
 {
     /* How the kernel numbers a thread's scheduler clock, as pthread_getcpuclockid does. */
     clockid_t clock = (clockid_t)(~(unsigned)tid << 3 | 6);
-    struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = TIMER_SIGNAL};
+    struct sigevent event;
     struct itimerspec times = {dfp_timespec(period_ns), dfp_timespec(period_ns / 2)};
-    int id;
+    int id = 0;
 
+    memset(&event, 0, sizeof event); /* the kernel reads its padding too */
+    event.sigev_notify = SIGEV_THREAD_ID;
+    event.sigev_signo = TIMER_SIGNAL;
     event._sigev_un._tid = tid;
     prune_timers(tid);
     if (helper.timer_count == DFP_RINGS)
@@ -204,23 +196,43 @@ static int set_timer(pid_t tid)
     return 0;
 }
 
+/* In a confined host they stay, and their handler does nothing. */
 static void delete_timers(void)
 {
-    while (helper.timer_count)
-        syscall(SYS_timer_delete, helper.timers[--helper.timer_count].id);
+    if (helper.timer_count && may_make_calls())
+        while (helper.timer_count)
+            syscall(SYS_timer_delete, helper.timers[--helper.timer_count].id);
+    helper.timer_count = 0;
 }
 
 /* ---- The helper ---- */
 
+/* The helper must not keep the process alive after its other threads. The collector sees to that, unless it
+ * is held up. A folder has two links more than it has folders, and a first thread that has ended has no
+ * program. */
+static bool is_the_last_thread(void)
+{
+    struct stat threads;
+
+    return stat("/proc/self/task", &threads) == 0 && threads.st_nlink == 2 + 2 &&
+           readlink("/proc/self/exe", &(char){0}, 1) < 0 && errno == ENOENT;
+}
+
+/* For as long as the collector lives, however long it stands still. */
 static void obey_orders(void)
 {
-    struct dfp_control *control = dfp_member.shared.control;
     struct dfp_ring *ring = helper.orders.ring;
-    uint32_t obeyed = 0, beat = 0;
 
-    for (unsigned silent_seconds = 0; silent_seconds < SILENT_SECONDS_LIMIT;) {
-        uint32_t given = ring->orders;
-        if (generation % 2 == 0 || control->ended)
+    for (uint32_t obeyed = 0, given = 0; generation % 2 && !dfp_capture_is_over(dfp_member.control);) {
+        dfp_futex_wait(&ring->orders, given, DFP_SECOND);
+        given = ring->orders;
+        if (generation % 2 == 0)
+            return;
+        if (!may_make_calls()) {
+            dfp_report_obstacle(-EPERM, DFP_OBSTACLE_NO_TIMER);
+            return;
+        }
+        if (obeyed == given && is_the_last_thread())
             return;
         for (; obeyed != given; obeyed++) {
             uint64_t order = helper.orders.words[obeyed % DFP_RING_WORDS];
@@ -228,17 +240,26 @@ static void obey_orders(void)
                 return;
             int rc = set_timer((pid_t)order);
             if (rc < 0 && rc != -EINVAL) /* EINVAL: the thread is gone already */
-                control->timer_failures++;
+                dfp_report_obstacle(0, DFP_OBSTACLE_NO_TIMER);
         }
-        uint64_t before_ns = dfp_now_ns();
-        dfp_futex_wait(&ring->orders, given, DFP_SECOND);
         follow_capabilities();
-        /* Orders and setuid() end a wait early. Waits are counted, since the whole host may have been
-         * stopped. */
-        bool took_a_second = dfp_now_ns() - before_ns >= DFP_SECOND;
-        silent_seconds = control->heartbeat == beat ? silent_seconds + took_a_second : 0;
-        beat = control->heartbeat;
     }
+}
+
+static void enter_state(enum helper_state state)
+{
+    helper.state = state;
+    dfp_futex_wake(&helper.state);
+}
+
+/* False when the helper is still in that state at the deadline. */
+static bool await_end_of(enum helper_state state)
+{
+    struct dfp_deadline deadline = dfp_deadline(HELPER_PATIENCE_MS, NULL);
+
+    while (helper.state == state && !dfp_deadline_passed(&deadline))
+        dfp_futex_wait(&helper.state, state, DFP_WAIT_STEP_MS * DFP_MS);
+    return helper.state != state;
 }
 
 static void *run_helper(void *armed_tid)
@@ -247,15 +268,16 @@ static void *run_helper(void *armed_tid)
 
     own.is_helper = true;
     pthread_setname_np(pthread_self(), "dfprof-timer");
-    bool works = dfp_open_ring(&helper.orders, introduction) >= 0 && install_handler() == 0 &&
+    bool works = dfp_open_ring(&helper.orders, introduction) && install_handler() == 0 &&
                  set_timer(introduction.armed_tid) == 0;
-    helper.ready = true;
-    dfp_futex_wake(&helper.ready);
+    enter_state(RUNNING);
     if (works)
         obey_orders();
     else
-        dfp_member.shared.control->timer_failures++;
+        dfp_report_obstacle(0, DFP_OBSTACLE_NO_TIMER);
     delete_timers();
+    own.is_helper = false;
+    enter_state(FINISHED);
     return NULL;
 }
 
@@ -274,51 +296,87 @@ static size_t helper_stack_bytes(void)
     static size_t bytes;
 
     if (!bytes) {
-        bytes = 67 * PAGE_BYTES;
+        bytes = 67 * DFP_PAGE_BYTES;
         dl_iterate_phdr(add_thread_locals, &bytes);
     }
     return bytes;
 }
 
-int dfp_timer_start(void)
+static int start_thread(void *(*run)(void *))
 {
-    const struct dfp_control *control = dfp_member.shared.control;
     pthread_attr_t attributes;
     sigset_t all, mask;
-
-    period_ns = control->timer_period_ns;
-    stack_bytes = control->stack_bytes < 65536 ? control->stack_bytes : 65536;
-    generation++;
-    helper.ready = false;
-    helper.orders.ring = NULL;
 
     pthread_attr_init(&attributes);
     pthread_attr_setstacksize(&attributes, helper_stack_bytes());
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &mask);
-    int rc = -pthread_create(&helper.thread, &attributes, run_helper, (void *)(intptr_t)gettid());
+    int rc = -pthread_create(&helper.thread, &attributes, run, (void *)(intptr_t)dfp_own_tid());
     pthread_sigmask(SIG_SETMASK, &mask, NULL);
     pthread_attr_destroy(&attributes);
-    helper.exists = rc == 0;
-    while (helper.exists && !helper.ready)
-        dfp_futex_wait(&helper.ready, false, DFP_SECOND);
     return rc;
+}
+
+static int start_helper(void)
+{
+    helper.orders.ring = NULL;
+    helper.state = STARTING;
+    int rc = start_thread(run_helper);
+    if (rc < 0)
+        helper.state = NO_HELPER;
+    await_end_of(STARTING);
+    return rc;
+}
+
+static void *do_nothing(void *unused)
+{
+    return unused;
+}
+
+/* ThreadSanitizer ends the child of a program with several threads when it starts one, so a helper would do
+ * harm both in the parent and in the child. Only the calling thread is sampled then. */
+static int start_without_helper(void)
+{
+    if (!glibc_handler && !dfp_member.forked && start_thread(do_nothing) == 0) /* for glibc's handler */
+        pthread_join(helper.thread, NULL);
+    dfp_report_obstacle(0, DFP_OBSTACLE_NO_HELPER);
+    int rc = install_handler();
+    return rc < 0 ? rc : set_timer(dfp_own_tid());
+}
+
+int dfp_timer_start(void)
+{
+    if (helper.state != NO_HELPER) /* that of an earlier capture is stuck */
+        return -EBUSY;
+    period_ns = dfp_member.control->timer_period_ns;
+    stack_bytes = dfp_member.control->stack_bytes < 65536 ? dfp_member.control->stack_bytes : 65536;
+    helper.confined = false;
+    generation++;
+    return __tsan_init ? start_without_helper() : start_helper();
 }
 
 bool dfp_timer_stop(void)
 {
+    struct dfp_deadline deadline = dfp_deadline(HELPER_PATIENCE_MS, NULL);
+
     generation += generation % 2;
-    if (helper.exists && !pthread_equal(helper.thread, pthread_self())) {
+    if (helper.state == RUNNING) {
         if (helper.orders.ring) {
             helper.orders.ring->orders++;
             dfp_futex_wake(&helper.orders.ring->orders);
         }
-        pthread_join(helper.thread, NULL);
+        await_end_of(RUNNING);
     }
-    helper.exists = false;
-    for (int tries = 0; handlers_running && tries < 500; tries++)
-        usleep(1000);
-    return !handlers_running;
+    if (helper.state == FINISHED) {
+        if (!pthread_equal(helper.thread, pthread_self())) /* as the last thread, it runs the exit handlers */
+            pthread_join(helper.thread, NULL);
+        helper.state = NO_HELPER;
+    }
+    if (helper.state == NO_HELPER)
+        delete_timers();
+    while (handlers_running && !dfp_deadline_passed(&deadline))
+        dfp_pause(DFP_MS);
+    return !handlers_running && helper.state == NO_HELPER;
 }
 
 /* A child has neither its parent's timers nor its helper. */
@@ -326,5 +384,5 @@ void dfp_timer_forked(void)
 {
     generation += generation % 2;
     handlers_running = helper.timer_count = 0;
-    helper.exists = false;
+    helper.state = NO_HELPER;
 }

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "collector/follow/introductions.h"
+#include "collector/hosts/socket.h"
 #include "collector/outputs/outputs.h"
 
 struct dfp_collector {
@@ -29,5 +30,6 @@ struct dfp_collector {
     struct dfp_output_table outputs;
 
     struct dfp_order order;
-    int epoll, listener;
+    struct dfp_socket socket;
+    int epoll;
 };

@@ -1,5 +1,6 @@
 #include "collector/events.h"
 
+#include "collector/hosts/invite.h"
 #include "sampler/proc.h"
 
 enum { UNFLUSHED_BYTES = 1024 * 1024 };
@@ -176,6 +177,22 @@ void dfp_round(struct dfp_collector *c)
     ++*dfp_hosts_heartbeat(&c->hosts);
 }
 
+/* A program that cannot join cannot say so either. It gets a few looks, as it may still be loading. */
+static void check_new_programs(struct dfp_collector *c)
+{
+    enum { MOST_CHECKS = 4 };
+
+    dfp_check_root_namespace(&c->hosts);
+    dfp_each (each, &c->tasks.processes) {
+        struct dfp_live_process *process = *each;
+        if (process->checked_id == process->id || process->awaits_exec ||
+            process->flags & DFP_PROCESS_FORKED || (c->capture.attached && !process->start_ns))
+            continue;
+        if (dfp_check_joined(&c->hosts, process->pid) || ++process->checks % MOST_CHECKS == 0)
+            process->checked_id = process->id;
+    }
+}
+
 void dfp_sweep(struct dfp_collector *c)
 {
     dfp_hosts_admit_refused(&c->hosts);
@@ -185,4 +202,5 @@ void dfp_sweep(struct dfp_collector *c)
     dfp_sweep_mark(&c->sweeper);
     dfp_round(c);
     dfp_sweep_end_marked(&c->sweeper);
+    check_new_programs(c);
 }

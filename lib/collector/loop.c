@@ -1,7 +1,6 @@
 #include "collector/loop.h"
 
 #include "collector/events.h"
-#include "collector/hosts/socket.h"
 #include "collector/requests.h"
 #include "collector/start.h"
 #include "sampler/proc.h"
@@ -9,50 +8,26 @@
 #include <fcntl.h>
 #include <signal.h>
 #include <sys/epoll.h>
-#include <sys/eventfd.h>
 #include <sys/signalfd.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* What an epoll event is about. A connection has its descriptor in the upper half. */
-enum source { A_RING, THE_DOORBELL, THE_LISTENER, A_SIGNAL, THE_ROOT, THE_LAUNCHER, A_CONNECTION };
+/* What an epoll event is about. */
+enum source { A_RING, THE_MAILBOX, THE_SOCKET, A_SIGNAL, THE_ROOT, THE_LAUNCHER };
 
 enum { EVENTS_AT_ONCE = 16 };
 
-/* Outlives dfp_collect, like the thread that uses it. */
-static struct doorbell {
-    _Atomic uint32_t *word;
-    int eventfd;
-} doorbell;
-
 static void watch(const struct dfp_collector *c, int fd, enum source source, uint32_t events)
 {
-    epoll_ctl(c->epoll, EPOLL_CTL_ADD, fd,
-              &(struct epoll_event){events, {.u64 = (uint64_t)fd << 32 | source}});
-}
-
-/* Hosts hold no descriptor, so they ring on a futex, which epoll cannot wait for. */
-static void *relay_doorbell(void *unused)
-{
-    for (;;) {
-        uint32_t seen = *doorbell.word;
-        if (seen)
-            eventfd_write(doorbell.eventfd, 1);
-        dfp_futex_wait(doorbell.word, seen, 3600 * DFP_SECOND);
-    }
-    return unused;
+    epoll_ctl(c->epoll, EPOLL_CTL_ADD, fd, &(struct epoll_event){events, {.u64 = source}});
 }
 
 static void watch_everything(struct dfp_collector *c)
 {
-    pthread_t relay;
     sigset_t endings;
 
-    doorbell = (struct doorbell){dfp_hosts_doorbell(&c->hosts), eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
-    if (pthread_create(&relay, NULL, relay_doorbell, NULL) == 0)
-        pthread_detach(relay);
-    watch(c, doorbell.eventfd, THE_DOORBELL, EPOLLIN | EPOLLET);
-    watch(c, c->listener, THE_LISTENER, EPOLLIN);
+    watch(c, c->hosts.answerer.eventfd, THE_MAILBOX, EPOLLIN | EPOLLET);
+    watch(c, c->socket.epoll, THE_SOCKET, EPOLLIN);
 
     sigemptyset(&endings);
     sigaddset(&endings, SIGTERM);
@@ -64,27 +39,23 @@ static void watch_everything(struct dfp_collector *c)
         watch(c, (int)syscall(SYS_pidfd_open, c->capture.launcher, 0), THE_LAUNCHER, EPOLLIN | EPOLLONESHOT);
 }
 
-static void serve_or_watch(struct dfp_collector *c, int fd)
+/* False when there was no request. */
+static bool serve(struct dfp_collector *c, struct dfp_exchange *exchange)
 {
-    struct dfp_exchange *exchange = NULL;
-
-    if (fd >= 0 && !dfp_socket_receive(fd, &exchange))
-        watch(c, fd, A_CONNECTION, EPOLLIN | EPOLLONESHOT);
     if (exchange)
         dfp_serve(c, exchange);
+    return exchange;
 }
 
-static void handle(struct dfp_collector *c, uint64_t about)
+static void handle(struct dfp_collector *c, enum source source)
 {
-    int fd = (int)(about >> 32);
-
-    switch ((enum source)(uint32_t)about) {
-    case THE_LISTENER:
-        serve_or_watch(c, accept4(fd, NULL, NULL, SOCK_CLOEXEC | SOCK_NONBLOCK));
+    switch (source) {
+    case THE_SOCKET:
+        serve(c, dfp_socket_next(&c->socket));
         break;
-    case A_CONNECTION:
-        epoll_ctl(c->epoll, EPOLL_CTL_DEL, fd, NULL);
-        serve_or_watch(c, fd);
+    case THE_MAILBOX:
+        while (c->capture.open && serve(c, dfp_hosts_next_exchange(&c->hosts)))
+            continue;
         break;
     case A_SIGNAL:
         dfp_sweep(c);
@@ -95,7 +66,6 @@ static void handle(struct dfp_collector *c, uint64_t about)
         c->sweeper.next_sweep_ns = 0;
         break;
     case A_RING:
-    case THE_DOORBELL:
         break;
     }
 }
@@ -113,8 +83,7 @@ static void do_what_is_due(struct dfp_collector *c)
 {
     bool sweeps = dfp_capture_ns(&c->capture, dfp_now_ns()) >= c->sweeper.next_sweep_ns;
 
-    /* Set again while the rings are being read, it brings the next round at once. */
-    *doorbell.word = 0;
+    dfp_hosts_silence_doorbell(&c->hosts);
     if (sweeps)
         dfp_sweep(c);
     else
@@ -135,7 +104,9 @@ static int time_to_wait_ms(const struct dfp_collector *c)
     if (c->capture.sampler == DFP_SAMPLER_TIMER)
         due_ns = DFP_MIN(due_ns, c->sweeper.next_scan_ns);
     due_ns = DFP_MIN(due_ns, dfp_outputs_due_ns(&c->outputs));
-    return due_ns <= now_ns || *doorbell.word ? 0 : (int)((due_ns - now_ns + DFP_MS - 1) / DFP_MS);
+    return due_ns <= now_ns || dfp_hosts_doorbell_rings(&c->hosts)
+               ? 0
+               : (int)((due_ns - now_ns + DFP_MS - 1) / DFP_MS);
 }
 
 void dfp_collect(int first_request_fd)
@@ -144,14 +115,14 @@ void dfp_collect(int first_request_fd)
 
     fcntl(first_request_fd, F_SETFD, FD_CLOEXEC);
     dfp_collector_init(c);
-    serve_or_watch(c, first_request_fd);
+    serve(c, dfp_socket_add(&c->socket, first_request_fd));
     if (c->capture.open)
         watch_everything(c);
     while (c->capture.open) {
         struct epoll_event events[EVENTS_AT_ONCE];
         int count = epoll_wait(c->epoll, events, EVENTS_AT_ONCE, time_to_wait_ms(c));
         for (int i = 0; i < count && c->capture.open; i++)
-            handle(c, events[i].data.u64);
+            handle(c, (enum source)events[i].data.u64);
         if (c->capture.open)
             do_what_is_due(c);
     }

@@ -63,7 +63,7 @@ static int close_output(struct dfp_collector *c, struct call *x)
     return 0;
 }
 
-/* A process that has ended entries attached to the pool while anyone is still reading its memory, as ps does.
+/* A process that has ended stays attached to the pool while anyone is still reading its memory, as ps does.
  */
 static void await_detaching(const struct dfp_collector *c)
 {
@@ -138,19 +138,18 @@ static int act(struct dfp_collector *c, struct call *x)
 {
     enum dfp_request_type type = x->request->type;
 
-    if (x->request->version != DFP_WIRE_VERSION)
-        return dfp_fail(&x->err, -EPROTO, "install both from one release",
-                        "the library and the collector do not match");
+    if (!dfp_hosts_speak(x->request->version))
+        return dfp_fail(&x->err, -EPROTO, "upgrade dfprof",
+                        "the library is of a later release than the collector");
     if (!c->outputs.last_id)
         return type == DFP_REQUEST_OPEN ? open_output(c, x)
                                         : dfp_fail(&x->err, -EINVAL, NULL, "no capture is running");
 
-    if (type == DFP_REQUEST_CLOSE || type == DFP_REQUEST_LEAVE || type == DFP_REQUEST_RUN_END)
-        dfp_sweep(c);
-    else
-        dfp_round(c);
+    dfp_round(c);
     if (!may_ask(c, &x->peer))
         return dfp_fail(&x->err, -EPERM, NULL, "the process is not in this capture");
+    if (type == DFP_REQUEST_CLOSE || type == DFP_REQUEST_LEAVE || type == DFP_REQUEST_RUN_END)
+        dfp_sweep(c);
     if (dfp_find_process(&c->tasks, x->peer.pid))
         dfp_note_usage(dfp_find_process(&c->tasks, x->peer.pid), x->request->usage);
 
@@ -158,7 +157,7 @@ static int act(struct dfp_collector *c, struct call *x)
         return open_output(c, x);
     if (type == DFP_REQUEST_CLOSE)
         return close_output(c, x);
-    if (type == DFP_REQUEST_ADMIT && dfp_hosts_admit(&c->hosts, x->peer.uid) < 0)
+    if (type == DFP_REQUEST_ADMIT && dfp_hosts_admit(&c->hosts, x->peer.uid, x->request->version) < 0)
         return dfp_fail(&x->err, -EPERM, NULL, "the collector cannot share its memory with that user");
     if (type == DFP_REQUEST_LEAVE)
         leave(c, x);
@@ -184,14 +183,14 @@ static void fill_reply(struct dfp_collector *c, struct call *x, int rc)
     const char *remedy = x->err.remedy;
     bool hears_warnings = x->peer.pid == c->capture.root_pid || c->outputs.slots[0].owner == x->peer.pid;
 
+    reply->collector_pid = getpid();
     if (rc < 0) {
         dfp_reply_fail(reply, rc, "%s%s%s", x->err.cause, remedy ? "; " : "", remedy ? remedy : "");
     } else {
         snprintf(reply->message, sizeof reply->message, "%s",
                  hears_warnings ? dfp_buffer_text(&c->emitter.warnings) : "");
         c->emitter.warnings.len = hears_warnings ? 0 : c->emitter.warnings.len;
-        reply->address = dfp_hosts_address(&c->hosts);
-        reply->collector_pid = getpid();
+        reply->address = dfp_hosts_address(&c->hosts, x->request->version);
         reply->ring_bytes =
             c->capture.perf ? (uint32_t)dfp_perf_ring_bytes(c->capture.perf, DFP_CHANNEL_SAMPLES) : 0;
         reply->by_timer = c->capture.sampler == DFP_SAMPLER_TIMER;

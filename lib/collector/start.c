@@ -2,7 +2,6 @@
 
 #include "collector/events.h"
 #include "collector/hosts/invite.h"
-#include "collector/hosts/socket.h"
 #include "collector/write/encoder.h"
 #include "dfprof.h"
 #include "sampler/proc.h"
@@ -170,7 +169,8 @@ static void open_optional_parts(struct dfp_collector *c)
 
 void dfp_collector_init(struct dfp_collector *c)
 {
-    *c = (struct dfp_collector){.listener = -1, .epoll = epoll_create1(EPOLL_CLOEXEC)};
+    *c = (struct dfp_collector){.epoll = epoll_create1(EPOLL_CLOEXEC)};
+    dfp_socket_init(&c->socket);
     join_parts(c);
     dfp_emitter_init(&c->emitter);
     dfp_stacks_init(&c->stacks);
@@ -185,10 +185,10 @@ int dfp_collector_start(struct dfp_collector *c, const struct dfp_request *reque
     c->capture.root_pid = c->capture.attached ? request->pid : peer;
     if (dfp_settings_read(&c->capture.settings, request->origin < DFP_FROM_VARIABLES, err) < 0 ||
         check_root(c, err) < 0 || dfp_hosts_open(&c->hosts, err) < 0 ||
-        (c->listener = dfp_socket_listen(dfp_hosts_address(&c->hosts).token, err)) < 0)
+        dfp_socket_listen(&c->socket, dfp_hosts_address(&c->hosts, DFP_WIRE_VERSION).token, err) < 0)
         return err->code;
     c->emitter.heartbeat = dfp_hosts_heartbeat(&c->hosts);
-    c->capture.rank = dfp_hosts_address(&c->hosts).rank;
+    c->capture.rank = dfp_hosts_address(&c->hosts, DFP_WIRE_VERSION).rank;
     c->capture.hz = request->sample_hz ? DFP_MIN(request->sample_hz, DFP_MAX_HZ) : c->capture.settings.hz;
     c->capture.with_waits = c->capture.settings.waits || request->flags & DF_WAITS;
     open_optional_parts(c);
@@ -198,7 +198,8 @@ int dfp_collector_start(struct dfp_collector *c, const struct dfp_request *reque
         return dfp_fail(err, -EAGAIN, "check 'ulimit -u' and 'ulimit -v'",
                         "the collector cannot start a thread");
 
-    dfp_hosts_announce(&c->hosts);
+    if (dfp_hosts_announce(&c->hosts, err) < 0)
+        return err->code;
     if (c->capture.sampler != DFP_SAMPLER_NONE)
         dfp_emit_series(&c->emitter, DFP_SERIES_CPU, "samples", c->capture.period_ns, DFP_SERIES_TIMED);
     if (c->waits)
@@ -230,9 +231,7 @@ void dfp_collector_stop(struct dfp_collector *c)
     dfp_each (process, &c->tasks.processes)
         if ((*process)->orders)
             dfp_consumer_order((*process)->orders, DFP_ORDER_QUIT);
-    if (c->listener >= 0)
-        close(c->listener);
-    c->listener = -1;
+    dfp_socket_stop_listening(&c->socket);
 }
 
 void dfp_collector_deinit(struct dfp_collector *c)
@@ -257,5 +256,6 @@ void dfp_collector_deinit(struct dfp_collector *c)
     dfp_tasks_deinit(&c->tasks);
     dfp_emitter_deinit(&c->emitter);
     dfp_settings_deinit(&c->capture.settings);
+    dfp_socket_deinit(&c->socket);
     close(c->epoll);
 }

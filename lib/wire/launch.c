@@ -1,6 +1,7 @@
 #include "wire/launch.h"
 
 #include "base/clock.h"
+#include "base/linux.h"
 #include "prefix.h"
 
 #include <errno.h>
@@ -18,7 +19,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-enum { STACK_BYTES = 32 * 1024, START_PATIENCE_MS = 60000 };
+enum { STACK_BYTES = 32 * 1024, START_PATIENCE_MS = 60000, REAP_PATIENCE_MS = 2000 };
 
 /* The clones share the caller's memory and thread-local storage, so they keep away from libc. */
 #define IN_A_CLONE __attribute__((no_sanitize("address", "undefined"), no_stack_protector))
@@ -64,7 +65,7 @@ IN_A_CLONE static void keep_only_the_socket(const struct plan *plan)
 {
     raw(SYS_dup2, plan->socket, DFP_FIRST_REQUEST_FD, 0);
     raw(SYS_fcntl, DFP_FIRST_REQUEST_FD, F_SETFD, 0);
-    if (raw(SYS_close_range, DFP_FIRST_REQUEST_FD + 1, INT_MAX, 0) < 0)
+    if (raw(DFP_SYS_CLOSE_RANGE, DFP_FIRST_REQUEST_FD + 1, INT_MAX, 0) < 0)
         for (int fd = DFP_FIRST_REQUEST_FD + 1; fd < plan->descriptor_limit; fd++)
             raw(SYS_close, fd, 0, 0);
     for (int fd = 0; fd < DFP_FIRST_REQUEST_FD; fd++) {
@@ -94,8 +95,13 @@ IN_A_CLONE static long run_keeper(struct plan *plan)
 
 void dfp_keeper_reap(struct dfp_keeper *keeper)
 {
-    if (keeper->pid > 0)
-        TEMP_FAILURE_RETRY(waitpid(keeper->pid, NULL, (int)__WCLONE));
+    struct dfp_deadline deadline = dfp_deadline(REAP_PATIENCE_MS, NULL);
+
+    while (keeper->pid > 0 && waitpid(keeper->pid, NULL, WNOHANG | (int)__WCLONE) == 0) {
+        if (dfp_deadline_passed(&deadline))
+            *keeper = (struct dfp_keeper){0}; /* its stacks stay, since it is still running on them */
+        dfp_pause(200 * DFP_US);
+    }
     if (keeper->stacks)
         munmap(keeper->stacks, 2 * STACK_BYTES);
     *keeper = (struct dfp_keeper){0};
@@ -235,7 +241,7 @@ int dfp_launch(const char *const *settings, struct dfp_request *first, struct df
         dfp_reply_fail(reply, rc, "cannot run %s: %s; set DFPROF_COLLECTOR to the path of dfprof-collector",
                        program, strerror(-rc));
     else
-        rc = dfp_request_on(ends[0], first, reply, NULL, START_PATIENCE_MS);
+        rc = dfp_request_on(ends[0], first, reply, dfp_deadline(START_PATIENCE_MS, NULL));
     close(ends[0]);
     if (rc == -EPIPE)
         dfp_reply_fail(reply, rc, "%s ended before it answered; run it by hand to see why", program);

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "wire/shared.h"
+#include "wire/control.h"
 
 #include <elf.h>
 

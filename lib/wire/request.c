@@ -28,52 +28,48 @@ int dfp_reply_fail(struct dfp_reply *reply, int code, const char *format, ...)
     return reply->code = code;
 }
 
-static bool await_reply(int fd, const _Atomic uint32_t *heartbeat, int patience_ms)
-{
-    uint32_t beat = heartbeat ? *heartbeat : 0;
-
-    for (uint64_t since_ns = dfp_now_ns(); poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, 250) <= 0;) {
-        if (heartbeat && *heartbeat != beat) {
-            beat = *heartbeat;
-            since_ns = dfp_now_ns();
-        } else if (patience_ms >= 0 && dfp_now_ns() - since_ns > (uint64_t)patience_ms * DFP_MS) {
-            return false;
-        }
-    }
-    return true;
-}
-
-int dfp_request_on(int fd, struct dfp_request *request, struct dfp_reply *reply,
-                   const _Atomic uint32_t *heartbeat, int patience_ms)
+int dfp_request_on(int fd, struct dfp_request *request, struct dfp_reply *reply, struct dfp_deadline deadline)
 {
     request->version = DFP_WIRE_VERSION;
     ssize_t len = TEMP_FAILURE_RETRY(send(fd, request, sizeof *request, MSG_NOSIGNAL));
-    if (len > 0 && !await_reply(fd, heartbeat, patience_ms))
-        return dfp_reply_fail(reply, -ETIMEDOUT,
-                              "dfprof-collector does not answer; if it is stopped, "
-                              "continue it and it will finish its file");
+    while (len > 0 && poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, DFP_WAIT_STEP_MS) <= 0)
+        if (dfp_deadline_passed(&deadline))
+            return dfp_reply_fail(reply, -ETIMEDOUT, DFP_COLLECTOR_STALLED);
     len = len > 0 ? TEMP_FAILURE_RETRY(recv(fd, reply, sizeof *reply, 0)) : len;
     if (len <= 0)
         return dfp_reply_fail(reply, -EPIPE, DFP_COLLECTOR_GONE);
     if (len != sizeof *reply)
-        return dfp_reply_fail(reply, -EPROTO,
-                              "dfprof-collector is of another release; install both from one");
+        return dfp_reply_fail(reply, -EPROTO, "dfprof-collector is older than this library; upgrade it");
     return reply->code;
 }
 
-int dfp_request_send(uint64_t token, struct dfp_request *request, struct dfp_reply *reply,
-                     const _Atomic uint32_t *heartbeat, int patience_ms)
+/* The backlog can be full for a moment, since any user may connect. */
+static int connect_patiently(int fd, uint64_t token, struct dfp_deadline deadline)
 {
     struct sockaddr_un name;
     socklen_t name_len = dfp_socket_address(&name, token);
-    int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), rc;
 
-    if (fd >= 0 && connect(fd, (struct sockaddr *)&name, name_len) == 0)
-        rc = dfp_request_on(fd, request, reply, heartbeat, patience_ms);
-    else if (errno == ECONNREFUSED)
+    deadline.progress = NULL;
+    while (connect(fd, (struct sockaddr *)&name, name_len) < 0) {
+        if (errno != EAGAIN || dfp_deadline_passed(&deadline))
+            return -errno;
+        dfp_pause(DFP_MS);
+    }
+    return 0;
+}
+
+int dfp_request_send(uint64_t token, struct dfp_request *request, struct dfp_reply *reply,
+                     struct dfp_deadline deadline)
+{
+    int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    int rc = fd < 0 ? -errno : connect_patiently(fd, token, deadline);
+
+    if (rc == 0)
+        rc = dfp_request_on(fd, request, reply, deadline);
+    else if (rc == -ECONNREFUSED)
         rc = dfp_reply_fail(reply, -EPIPE, DFP_COLLECTOR_GONE);
     else
-        rc = dfp_reply_fail(reply, -errno, "cannot reach dfprof-collector: %m");
+        dfp_reply_fail(reply, rc, "cannot reach dfprof-collector: %s", strerror(-rc));
     if (fd >= 0)
         close(fd);
     return rc;

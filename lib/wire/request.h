@@ -2,7 +2,8 @@
  * keeps no descriptor. The first travels on the socket that the collector was started with. */
 #pragma once
 
-#include "wire/shared.h"
+#include "wire/control.h"
+#include "wire/waiting.h"
 
 #include <limits.h>
 #include <sys/socket.h>
@@ -11,13 +12,15 @@
 enum { DFP_FIRST_REQUEST_FD = 3, DFP_OUTPUT_LIMIT = 64, DFP_MAX_HZ = 10000 };
 
 #define DFP_COLLECTOR_GONE "dfprof-collector has ended early; its file is readable up to its last second"
+#define DFP_COLLECTOR_STALLED                                                                                \
+    "dfprof-collector makes no progress; if it is stopped, continue it and it will finish its file"
 
 enum dfp_request_type {
     DFP_REQUEST_OPEN,    /* an output; the first also starts the capture */
     DFP_REQUEST_CLOSE,   /* an output; the capture ends with its last */
     DFP_REQUEST_LEAVE,   /* the sender is exiting: finish the files that nothing else feeds, flush the rest */
     DFP_REQUEST_ABANDON, /* the command could not be run: leave earlier files as they were */
-    DFP_REQUEST_ADMIT,   /* the sender has changed its user, and needs the shared memory */
+    DFP_REQUEST_ADMIT,   /* the sender has changed its user, and needs the mailbox */
     DFP_REQUEST_STATUS,
     DFP_REQUEST_RUN_BEGIN, /* a child of the launcher is about to exec the command */
     DFP_REQUEST_RUN_END,
@@ -78,12 +81,11 @@ socklen_t dfp_socket_address(struct sockaddr_un *name, uint64_t token);
 int dfp_reply_fail(struct dfp_reply *reply, int code, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
-/* Sends the request and gives the reply's code. With a heartbeat it gives up when that has stood still for
- * `patience_ms`; with none, when that long has passed. A negative patience has no end. */
+/* Sends the request and gives the reply's code: -EPIPE when nobody listens, -ETIMEDOUT at the deadline. */
 int dfp_request_on(int fd, struct dfp_request *request, struct dfp_reply *reply,
-                   const _Atomic uint32_t *heartbeat, int patience_ms);
+                   struct dfp_deadline deadline);
 int dfp_request_send(uint64_t token, struct dfp_request *request, struct dfp_reply *reply,
-                     const _Atomic uint32_t *heartbeat, int patience_ms);
+                     struct dfp_deadline deadline);
 
 /* `who` is RUSAGE_SELF or RUSAGE_CHILDREN. */
 void dfp_usage_add(struct dfp_usage *usage, int who);

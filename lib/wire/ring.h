@@ -1,7 +1,13 @@
 /* A ring of 64-bit words with one producer and one consumer, and the records in it.
  *
  * Head and tail count words for ever. A record is never split: one that starts near the end runs on into a
- * spill area, and the next starts the new lap. */
+ * spill area, and the next starts the new lap.
+ *
+ * The producer writes a record and then stores the head with release; the consumer loads the head with
+ * acquire, reads, and stores the tail with release; the producer loads the tail with acquire before it uses
+ * those words again. A ring goes from FREE to CLAIMED to IN_USE in its host, and back to FREE only in the
+ * collector, once its thread is gone. Released hosts depend on every layout here; new kinds of record may
+ * only be added. */
 #pragma once
 
 #include <stdatomic.h>
@@ -12,7 +18,8 @@
 enum {
     DFP_RING_WORDS = 108 * 1024,
     DFP_SPILL_WORDS = 17 * 512, /* holds the largest record, a sample with 64 KB of stack */
-    DFP_RING_STRIDE = DFP_RING_WORDS + DFP_SPILL_WORDS,
+    DFP_RING_BYTES = 8 * (DFP_RING_WORDS + DFP_SPILL_WORDS),
+    DFP_RINGS = 1 << 14, /* in a capture at one time; each has a number below this */
     DFP_NAME_SLOTS = 256,
     DFP_NAME_LIMIT = 1024, /* bytes of a name, key or result */
     DFP_VALUE_LIMIT = 8192,
@@ -41,7 +48,7 @@ struct dfp_introduction {
     int32_t armed_tid; /* the thread that the timer helper has begun with */
     uint8_t kind;
     uint8_t forked; /* the process still runs its parent's program */
-    char name[16];
+    char name[16];  /* the thread's, or "": always given by the first thread of a program */
 };
 
 enum dfp_loss {
@@ -56,10 +63,10 @@ enum dfp_loss {
 struct dfp_ring {
     _Atomic uint32_t state;
     _Atomic uint32_t orders; /* a futex: how many orders were ever written */
-    uint64_t unused_serial;  /* left by the collector for the next producer */
+    uint64_t unused_handle;  /* left by the collector for the next producer: the ring's number and a serial */
     struct dfp_introduction producer;
     _Alignas(64) _Atomic uint64_t head;
-    _Atomic uint64_t tallies[DFP_LOSS_COUNT];
+    _Atomic uint64_t losses[DFP_LOSS_COUNT];
     _Alignas(64) _Atomic uint64_t tail;
 };
 
@@ -161,7 +168,7 @@ static inline void dfp_producer_publish(struct dfp_producer *producer, uint32_t 
     atomic_store_explicit(&producer->ring->head, producer->place.count, memory_order_release);
 }
 
-static inline void dfp_producer_count(struct dfp_producer *producer, enum dfp_loss tally, uint64_t count)
+static inline void dfp_producer_count(struct dfp_producer *producer, enum dfp_loss loss, uint64_t count)
 {
-    atomic_fetch_add_explicit(&producer->ring->tallies[tally], count, memory_order_relaxed);
+    atomic_fetch_add_explicit(&producer->ring->losses[loss], count, memory_order_relaxed);
 }

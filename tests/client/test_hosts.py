@@ -137,8 +137,11 @@ def test_few_descriptors_and_many_threads(sampler):
 def test_sanitized_hosts(sampler, sanitizer):
     command = scene("plain/threads", 2, 60, flags=(f"-fsanitize={sanitizer}",))
     need_sanitizers(sanitizer)
-    assert record(command, "-q", env={"ASAN_OPTIONS": ""}).stderr == ""
-    assert ms_in("beta") > 30 or (sampler, sanitizer) == ("timer", "thread")
+    errors = record(command, "-q", env={"ASAN_OPTIONS": ""}).stderr
+    if (sampler, sanitizer) == ("timer", "thread"):
+        assert errors.count("\n") == 1 and "only the first thread" in errors
+    else:
+        assert errors == "" and ms_in("beta") > 30
 
 
 def test_a_static_program_is_sampled_from_outside_or_the_reason_is_given(sampler):

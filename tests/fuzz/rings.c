@@ -2,7 +2,8 @@
  * flushes. Whatever they do, its files must be complete and valid.
  *
  * An input is a byte of settings and then steps. Sound records take few bytes, so that mutations reach the
- * attribution; scribbles reach everything else. */
+ * attribution; scribbles reach everything else. The rings are those of wire version 1, which need no
+ * questions; their records are the same. */
 #include "artifact/reader.h"
 #include "base/cursor.h"
 #include "base/file.h"
@@ -107,7 +108,7 @@ static void write_record(struct play *p, struct dfp_producer *producer, enum dfp
 
 static void introduce(struct play *p, uint32_t index)
 {
-    struct dfp_control *control = p->c->hosts.pool.shared.control;
+    struct dfp_v1_control *control = p->c->hosts.pool.v1.control;
     struct dfp_producer *producer = &p->producers[index];
     uint8_t who = next_byte(p), how = next_byte(p);
     int32_t pid = who & 3 ? MADE_UP_PID + (who & 3) : getpid();
@@ -135,6 +136,15 @@ static void scribble(struct play *p, void *memory, size_t size)
 
     if (bytes)
         memcpy((uint8_t *)memory + at, bytes, DFP_MIN(len, size - at));
+}
+
+/* Not on the questions, which would have the collector look at the machine's other processes. */
+static void scribble_on_counts(struct play *p, unsigned variant)
+{
+    if (variant % 2)
+        scribble(p, p->c->hosts.pool.mailbox, offsetof(struct dfp_mailbox, questions));
+    else
+        scribble(p, p->c->hosts.pool.v1.control, offsetof(struct dfp_v1_control, rings));
 }
 
 static void write_raw_record(struct play *p, struct dfp_producer *producer)
@@ -221,7 +231,7 @@ static void take_step(struct play *p)
     if (step == INTRODUCE)
         introduce(p, index);
     else if (step == SCRIBBLE_ON_CONTROL)
-        scribble(p, p->c->hosts.pool.shared.control, offsetof(struct dfp_control, rings));
+        scribble_on_counts(p, index);
     else if (step == SCRIBBLE_ON_HEADER)
         scribble(p, producer->ring, sizeof *producer->ring);
     else if (step == SCRIBBLE_ON_WORDS)
@@ -251,8 +261,8 @@ static void start(struct play *p)
     open_output(p, request);
     dfp_collector_go(p->c);
     for (uint32_t i = 0; i < RINGS; i++)
-        p->producers[i] = (struct dfp_producer){.ring = &p->c->hosts.pool.shared.control->rings[i],
-                                                .words = dfp_shared_words(&p->c->hosts.pool.shared, i)};
+        p->producers[i] = (struct dfp_producer){.ring = &p->c->hosts.pool.v1.control->rings[i],
+                                                .words = dfp_pool_v1_words(&p->c->hosts.pool.v1, i)};
 }
 
 static void add_file(struct dfp_merge *merge, const char *path)
@@ -316,7 +326,6 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     look(&p, dfp_round);
     dfp_outputs_flush(&p.c->outputs, p.c->capture.open, DFP_FLUSH_LAST);
     dfp_collector_deinit(p.c);
-    dfp_shared_detach(&p.c->hosts.pool.shared);
     free(p.c);
     check_and_remove_files(&p);
     return 0;

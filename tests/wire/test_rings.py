@@ -10,7 +10,8 @@ from support.machine import need_sanitizers
 
 BOTH_ENDS = [*(path for path in (ROOT / "lib/client").glob("*.c") if path.stem != "preload"),
              *(ROOT / "lib/wire").glob("*.c"),
-             *(ROOT / f"lib/sampler/{name}.c" for name in ("consumers", "order", "pool", "proc", "ticks")),
+             *(ROOT / f"lib/sampler/{name}.c" for name in ("order", "proc", "ticks")),
+             *(ROOT / "lib/sampler/shared").glob("*.c"),
              *(ROOT / f"lib/base/{name}.c" for name in ("array", "buffer", "error", "memory"))]
 
 
@@ -38,18 +39,25 @@ def test_a_ring_that_was_written_over_is_reported_and_sampling_goes_on(sampler):
     assert weight(stacks(PROFILE), "beta") > 0
 
 
-def test_a_pid_in_the_shared_memory_does_not_bring_a_stranger_in(sampler):
+@pytest.mark.parametrize("role", ["process", "thread"])
+def test_a_pid_in_the_shared_memory_does_not_bring_a_stranger_in(sampler, role):
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as stranger:
-        record(scribbler("names_a_stranger", stranger.pid), "--rings", "thread")
+        record(scribbler("names_a_stranger", stranger.pid, role), "--rings", "thread")
         assert_whole_with_earlier_work()
         assert stranger.poll() is None
     tids = dfprof("sql", PROFILE, "--format", "csv", "SELECT tid FROM threads").stdout.split()
     assert len(tids) > 1 and str(stranger.pid) not in tids
 
 
+def test_the_collector_adopts_no_memory_that_was_not_made_for_it():
+    record(scribbler("offers_other_memory"))
+    assert_whole_with_earlier_work()
+
+
 def storm(sanitizers, play):
     need_sanitizers(sanitizers)
     program = host("capture/storm.c", "-O1", f"-fsanitize={sanitizers}", "-fno-sanitize-recover=all",
+                   "-Wl,--wrap=shmat",
                    f"-I{ROOT}/lib", f"-I{BUILD}/gen", '-DDFP_VERSION="0"', *BOTH_ENDS, link=False)
     result = run(program, play, env={"DFPROF_COLLECTOR": BUILD / "libexec/dfprof-collector"})
     assert "Sanitizer" not in result.stderr

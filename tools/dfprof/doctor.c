@@ -45,7 +45,7 @@ static bool try_capture(const char *sampler, struct dfp_reply *reply)
     if (dfp_launch(settings, &request, reply, &keeper) < 0)
         return false;
     request.type = DFP_REQUEST_ABANDON;
-    dfp_request_send(reply->address.token, &request, &ignored, NULL, PATIENCE_MS);
+    dfp_request_send(reply->address.token, &request, &ignored, dfp_deadline(PATIENCE_MS, NULL));
     dfp_keeper_reap(&keeper);
     return true;
 }

@@ -7,6 +7,7 @@
 #include "record_options.h"
 #include "sampler/proc.h"
 #include "status_line.h"
+#include "wire/discovery.h"
 #include "wire/launch.h"
 
 #include <errno.h>
@@ -19,7 +20,7 @@
 
 #define STATUS_EVERY_NS (250 * DFP_MS)
 
-enum { CANNOT_EXECUTE = 126, NOT_FOUND = 127, NO_END = -1, STATUS_PATIENCE_MS = 200 };
+enum { CANNOT_EXECUTE = 126, NOT_FOUND = 127, STATUS_PATIENCE_MS = 200 };
 
 struct recording {
     struct cli_record_options options;
@@ -28,6 +29,7 @@ struct recording {
     struct dfp_keeper keeper;
     struct dfp_request request;
     struct dfp_reply opened, reply;
+    const struct dfp_control *control; /* for its counter of progress; NULL if the collector ended at once */
     uint64_t start_ns;
     bool capturing, failed, interrupted;
 };
@@ -49,8 +51,10 @@ static bool ask(struct recording *r, enum dfp_request_type type)
     if (!r->capturing)
         return false;
     r->request.type = type;
-    int rc = dfp_request_send(r->opened.address.token, &r->request, &r->reply, NULL,
-                              type == DFP_REQUEST_STATUS ? STATUS_PATIENCE_MS : NO_END);
+    int rc = dfp_request_send(r->opened.address.token, &r->request, &r->reply,
+                              type == DFP_REQUEST_STATUS
+                                  ? dfp_deadline(STATUS_PATIENCE_MS, NULL)
+                                  : dfp_deadline(DFP_PATIENCE_MS, r->control ? &r->control->progress : NULL));
     if (type == DFP_REQUEST_STATUS && (rc == -ETIMEDOUT || rc == -EAGAIN))
         return false;
     warn_lines(r->reply.message);
@@ -84,6 +88,7 @@ static bool start(struct recording *r, enum dfp_origin origin, pid_t pid)
     if (!getcwd(r->request.directory, sizeof r->request.directory))
         r->request.directory[0] = '\0';
     r->capturing = dfp_launch(r->options.settings.items, &r->request, &r->opened, &r->keeper) == 0;
+    r->control = r->capturing ? dfp_control_attach(r->opened.address) : NULL;
     r->request.output = r->opened.output;
     r->request.run_is_operation = r->options.iterations > 0;
     r->start_ns = dfp_now_ns();

@@ -31,11 +31,11 @@ static void preload(char *library)
 
 static void prepare_environment(const struct cli_command *command, const struct dfp_reply *capture)
 {
-    static char address[DFP_ADDRESS_TEXT_BYTES];
+    const struct dfp_control *control = dfp_control_attach(capture->address);
     char library[PATH_MAX];
 
-    dfp_address_print(address, capture->address);
-    putenv(address);
+    if (control)
+        putenv(dfp_format("%s", control->variable));
     dfp_each (variable, &command->variables)
         putenv((char *)*variable);
     if ((capture->by_timer || command->preload) && dfp_find_installed("lib/libdfprof-preload.so", library)) {

@@ -80,7 +80,9 @@ void dfp_take_introduction(struct dfp_introductions *in, struct dfp_consumer *co
     const struct dfp_introduction *hello = &consumer->producer;
     pid_t pid = hello->pid, tid = hello->tid;
     bool foreign = dfp_hosts_is_foreign(in->hosts, hello->pid_namespace);
+    char name[sizeof hello->name];
 
+    memcpy(name, hello->name, sizeof name);
     if (hello->kind > DFP_RING_ORDERS || pid <= 0 || tid <= 0) {
         consumer->damaged = true;
         return;
@@ -105,6 +107,6 @@ void dfp_take_introduction(struct dfp_introductions *in, struct dfp_consumer *co
     consumer->owner = thread;
     if (hello->forked_under)
         take_origin(in, thread, hello->forked_under);
-    if (!in->capture->perf)
-        dfp_thread_renamed(in->tasks, thread, hello->name, time_ns);
+    if (!in->capture->perf && (*name || dfp_proc_thread_name(pid, tid, name)))
+        dfp_thread_renamed(in->tasks, thread, name, time_ns);
 }

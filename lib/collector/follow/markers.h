@@ -5,7 +5,7 @@
 #pragma once
 
 #include "collector/waits/waits.h"
-#include "sampler/consumers.h"
+#include "sampler/shared/consumers.h"
 
 struct dfp_markers {
     struct dfp_live_capture *capture;

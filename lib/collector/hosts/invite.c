@@ -103,17 +103,16 @@ static void look_for_rendezvous(const struct dfp_mapping *mapping, bool executab
     }
 }
 
+/* A collector listens until its capture ends. */
 static bool is_in_a_capture(const struct dfp_rendezvous *rendezvous)
 {
-    struct dfp_shared shared = {0};
     struct sockaddr_un name;
     socklen_t len = dfp_socket_address(&name, rendezvous->capture.token);
 
-    if (rendezvous->gate < DFP_GATE_INVITED || dfp_shared_attach(&shared, rendezvous->capture) == -ESRCH)
+    if (rendezvous->gate < DFP_GATE_INVITED)
         return false;
-    dfp_shared_detach(&shared);
     int fd = socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
-    bool answers = connect(fd, (struct sockaddr *)&name, len) == 0;
+    bool answers = connect(fd, (struct sockaddr *)&name, len) == 0 || errno == EAGAIN;
     close(fd);
     return answers;
 }
@@ -127,44 +126,87 @@ static bool shares_ipc_namespace(pid_t pid)
     return stat(path, &theirs) < 0 || stat("/proc/self/ns/ipc", &ours) < 0 || theirs.st_ino == ours.st_ino;
 }
 
-static int write_invitation(struct dfp_hosts *hosts, pid_t pid, uint64_t rendezvous)
+static int write_invitation(struct dfp_hosts *hosts, pid_t pid, const struct search *search)
 {
     char path[32];
     struct stat owner;
+    struct dfp_address address = dfp_hosts_address(hosts, search->rendezvous.version);
     uint64_t gate = DFP_GATE_INVITED;
 
     snprintf(path, sizeof path, "/proc/%d", pid);
     if (stat(path, &owner) == 0 && owner.st_uid != geteuid())
-        dfp_pool_admit(&hosts->pool, owner.st_uid);
-    int rc = transfer(pid, &hosts->pool.address, rendezvous + offsetof(struct dfp_rendezvous, capture),
-                      sizeof hosts->pool.address, true);
-    return rc < 0
-               ? rc
-               : transfer(pid, &gate, rendezvous + offsetof(struct dfp_rendezvous, gate), sizeof gate, true);
+        dfp_hosts_admit(hosts, owner.st_uid, search->rendezvous.version);
+    int rc = transfer(pid, &address, search->address + offsetof(struct dfp_rendezvous, capture),
+                      sizeof address, true);
+    return rc < 0 ? rc
+                  : transfer(pid, &gate, search->address + offsetof(struct dfp_rendezvous, gate), sizeof gate,
+                             true);
+}
+
+static void search_process(struct search *search, pid_t pid)
+{
+    dfp_maps_visit(pid, note_code, search);
+    dfp_maps_visit(pid, look_for_rendezvous, search);
+    dfp_array_free(&search->code);
+}
+
+/* Why a process cannot safely join, or NULL. */
+static const char *barrier_of(const struct dfp_hosts *hosts, pid_t pid)
+{
+    if (!shares_ipc_namespace(pid))
+        return "it is in another IPC namespace; run dfprof in that one, as with 'nsenter --ipc'";
+    if (dfp_is_confined(&hosts->pool, pid))
+        return "it has a seccomp filter that dfprof has not; if that allows the calls listed in man 7 "
+               "dfprof, set "
+               "DFPROF_TRUST_SECCOMP=1";
+    return NULL;
+}
+
+static const char *try_to_invite(struct dfp_hosts *hosts, pid_t pid, const struct search *search)
+{
+    const char *barrier = barrier_of(hosts, pid);
+
+    if (search->address && !dfp_hosts_speak(search->rendezvous.version))
+        return "its library is of a later release; use the dfprof of that release";
+    if (search->address && is_in_a_capture(&search->rendezvous))
+        return "they go to another capture that it is in; attach when that has ended";
+    if (barrier)
+        return barrier;
+    if (!search->address || write_invitation(hosts, pid, search) < 0)
+        return "its memory may not be written; run dfprof as root, or see kernel.yama.ptrace_scope";
+    return NULL;
 }
 
 void dfp_invite(struct dfp_hosts *hosts, pid_t pid)
 {
     struct search search = {0};
 
-    dfp_maps_visit(pid, note_code, &search);
-    dfp_maps_visit(pid, look_for_rendezvous, &search);
-    dfp_array_free(&search.code);
-    if (!search.linked)
-        return;
-    if (search.address && search.rendezvous.version != DFP_WIRE_VERSION)
+    search_process(&search, pid);
+    const char *failure = search.linked ? try_to_invite(hosts, pid, &search) : NULL;
+    if (failure)
+        dfp_warn(hosts->emitter, NO_MARKERS "%s", pid, failure);
+}
+
+bool dfp_check_joined(struct dfp_hosts *hosts, pid_t pid)
+{
+    const char *barrier = barrier_of(hosts, pid);
+    struct search search = {0};
+
+    if (!barrier || !dfp_hosts_exclude(hosts, pid))
+        return true;
+    search_process(&search, pid);
+    if (search.linked)
+        dfp_warn(hosts->emitter, NO_MARKERS "%s", pid, barrier);
+    return search.linked;
+}
+
+void dfp_check_root_namespace(struct dfp_hosts *hosts)
+{
+    pid_t root = hosts->capture->root_pid;
+
+    if (!hosts->capture->attached && !shares_ipc_namespace(root))
         dfp_warn(hosts->emitter,
-                 NO_MARKERS "its library is of another release; use the dfprof of that release", pid);
-    else if (search.address && is_in_a_capture(&search.rendezvous))
-        dfp_warn(hosts->emitter,
-                 NO_MARKERS "they go to another capture that it is in; attach when that has ended", pid);
-    else if (!shares_ipc_namespace(pid))
-        dfp_warn(hosts->emitter,
-                 NO_MARKERS "it is in another IPC namespace; run dfprof under 'nsenter --ipc -t %d'", pid,
-                 pid);
-    else if (!search.address || write_invitation(hosts, pid, search.address) < 0)
-        dfp_warn(hosts->emitter,
-                 NO_MARKERS
-                 "its memory may not be written; run dfprof as root, or see kernel.yama.ptrace_scope",
-                 pid);
+                 "process %d has moved to another IPC namespace, so the markers of any program that it has "
+                 "started since are not recorded",
+                 root);
 }

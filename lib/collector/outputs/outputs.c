@@ -53,7 +53,7 @@ static void describe(struct dfp_output_table *t, dfp_outputs bit, const struct d
     dfp_emit_meta(t->emitter, bit, "cwd", "%s", request->directory);
     if (bit == t->capture->first && t->capture->settings.rotate_ns)
         dfp_emit_meta(t->emitter, bit, "capture_id", "%016" PRIx64,
-                      dfp_hash_pair(dfp_hosts_address(t->hosts).token, 0));
+                      dfp_hash_pair(dfp_hosts_address(t->hosts, DFP_WIRE_VERSION).token, 0));
     if (bit == t->capture->first && t->scopes->summaries)
         dfp_emit_meta(t->emitter, bit, "keep_slower_than_ns", "%" PRIu64,
                       t->capture->settings.keep_slower_than_ns);

@@ -2,8 +2,9 @@
  * sources, under a sanitizer. */
 #include "host.h"
 
-#include "client/client.h"
-#include "sampler/consumers.h"
+#include "client/membership.h"
+#include "sampler/shared/answerer.h"
+#include "sampler/shared/consumers.h"
 
 enum { THREADS = 3, PASSED = 16, HELD = 32 };
 
@@ -83,9 +84,11 @@ static void during_a_storm(void (*act)(void))
 /* ---- With the consumer in the same program ---- */
 
 static struct dfp_pool pool;
-static struct dfp_consumers consumers = {.pool = &pool};
+static struct dfp_answerer answerer;
+static struct dfp_consumers consumers;
 static struct dfp_order order;
 static uint64_t begins_read, goodbyes;
+static bool both_ends_here;
 
 static void check_text(const char *text)
 {
@@ -124,23 +127,44 @@ static void read_for_some_threads(void)
     }
 }
 
+/* ThreadSanitizer goes by address, so both ends must use one mapping of each segment. */
+void *__real_shmat(int id, const void *address, int flags); // NOLINT(bugprone-reserved-identifier)
+
+void *__wrap_shmat(int id, const void *address, int flags) // NOLINT(bugprone-reserved-identifier)
+{
+    static _Atomic int ids[256];
+    static void *_Atomic mappings[256];
+    static _Atomic unsigned count;
+    void *memory =
+        __real_shmat(id, address, flags); /* also when it is not used, so that it counts as a user */
+
+    for (unsigned i = 0; both_ends_here && i < count; i++)
+        if (ids[i] == id)
+            return mappings[i];
+    if (both_ends_here) {
+        ids[count] = id;
+        mappings[count] = memory;
+        count++;
+    }
+    return memory;
+}
+
 SCENE(both_ends)
 {
     struct dfp_error err;
 
-    CHECK(dfp_pool_create(&pool, &err) == 0);
-    dfp_ticks_init(&consumers.ticks);
-    consumers.sink.take = take;
-    pool.shared.control->ticks_are_tsc = consumers.ticks.are_tsc;
-    pool.shared.control->sees_tasks = true;
-    CHECK(dfp_join(pool.address) == 0);
-    /* ThreadSanitizer goes by address, so both ends must use one mapping. */
-    dfp_shared_detach(&dfp_member.shared);
-    dfp_member.shared = pool.shared;
+    both_ends_here = true;
+    CHECK(dfp_pool_init(&pool, &err) == 0);
+    dfp_consumers_init(&consumers, &pool, (struct dfp_sink){.take = take});
+    pool.control->ticks_are_tsc = consumers.ticks.are_tsc;
+    pool.control->sees_tasks = true;
+    CHECK(dfp_answerer_start(&answerer, &pool, &err) == 0);
+    CHECK(dfp_join(pool.control->address, true) == 0);
 
     during_a_storm(read_for_some_threads);
     read_rings();
-    CHECK(begins_read > 0 && begins_read + consumers.tallies[DFP_LOSS_DROPPED] == begun);
+    CHECK(begins_read > 0 &&
+          begins_read + consumers.losses[DFP_LOSS_DROPPED] + pool.mailbox->dropped_scopes == begun);
 }
 
 /* ---- With a real collector ---- */

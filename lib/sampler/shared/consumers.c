@@ -1,4 +1,4 @@
-#include "sampler/consumers.h"
+#include "sampler/shared/consumers.h"
 
 #include "base/clock.h"
 #include "base/memory.h"
@@ -8,8 +8,8 @@
 
 enum { TAIL_EVERY_WORDS = 4096, KEPT_WORDS = 2048, PREFETCH_WORDS = 64 };
 
-/* No honest tally moves this far between two rounds. */
-#define TALLY_STEP_LIMIT (UINT64_C(1) << 40)
+/* No honest count moves this far between two rounds. */
+#define LOSS_STEP_LIMIT (UINT64_C(1) << 40)
 
 _Static_assert((int)DFP_SAMPLE_REGISTERS == (int)DFP_REGISTER_COUNT,
                "a timer's sample has all the registers");
@@ -169,12 +169,12 @@ static uint64_t drain(struct dfp_feed *feed, uint64_t until_ns)
 {
     struct dfp_consumer *consumer = (struct dfp_consumer *)feed;
 
-    if (!consumer->greeted) {
+    if (!consumer->introduced) {
         uint64_t time_ns = dfp_ticks_ns(&consumer->set->ticks, consumer->producer.ticks);
         time_ns = is_in_the_future(consumer, time_ns) ? consumer->set->ticks.now.ns : time_ns;
         if (time_ns > until_ns)
             return time_ns;
-        consumer->greeted = true;
+        consumer->introduced = true;
         deliver(consumer, DFP_EVENT_HELLO, time_ns);
     }
     if (consumer->closed || consumer->damaged || consumer->producer.kind == DFP_RING_ORDERS)
@@ -186,78 +186,82 @@ static uint64_t drain(struct dfp_feed *feed, uint64_t until_ns)
     return next_ns;
 }
 
-static struct dfp_consumer *open_consumer(struct dfp_consumers *consumers, uint32_t index)
+static void open_consumer(struct dfp_consumers *consumers, struct dfp_ring_slot *slot)
 {
     struct dfp_consumer *consumer = dfp_alloc(1, sizeof *consumer);
-    struct dfp_ring *ring = &consumers->pool->shared.control->rings[index];
 
-    *consumer = (struct dfp_consumer){
-        .feed.drain = drain, .producer = ring->producer, .set = consumers, .ring = ring, .index = index};
-    consumer->words = dfp_shared_words(&consumers->pool->shared, index);
+    *consumer = (struct dfp_consumer){.feed.drain = drain,
+                                      .producer = slot->ring->producer,
+                                      .set = consumers,
+                                      .ring = slot->ring,
+                                      .words = slot->words};
     consumer->producer.name[sizeof consumer->producer.name - 1] = '\0';
     consumer->next_scope =
-        (uint64_t)index << DFP_SERIAL_BITS | dfp_handle_serial(consumer->producer.first_serial);
-    return consumer;
+        (uint64_t)slot->number << DFP_SERIAL_BITS | dfp_handle_serial(consumer->producer.first_serial);
+    consumers->by_ring[slot->number] = slot->consumer = consumer;
 }
 
-static void read_tallies(struct dfp_consumers *consumers, struct dfp_consumer *consumer)
+static void read_losses(struct dfp_consumers *consumers, struct dfp_consumer *consumer)
 {
     for (int i = 0; i < DFP_LOSS_COUNT; i++) {
         uint64_t step =
-            atomic_load_explicit(&consumer->ring->tallies[i], memory_order_relaxed) - consumer->tallies[i];
-        consumer->tallies[i] += step;
-        if (step < TALLY_STEP_LIMIT)
-            *(consumer->producer.kind == DFP_RING_MARKERS ? &consumers->tallies[i]
+            atomic_load_explicit(&consumer->ring->losses[i], memory_order_relaxed) - consumer->losses[i];
+        consumer->losses[i] += step;
+        if (step < LOSS_STEP_LIMIT)
+            *(consumer->producer.kind == DFP_RING_MARKERS ? &consumers->losses[i]
                                                           : &consumers->lost_samples) += step;
     }
 }
 
-static void free_consumer(struct dfp_consumer *consumer)
+static void free_consumer(struct dfp_consumers *consumers, struct dfp_ring_slot *slot)
 {
-    struct dfp_ring *ring = consumer->ring;
+    struct dfp_consumer *consumer = slot->consumer;
+    struct dfp_ring *ring = slot->ring;
 
     if (consumer->place.count > KEPT_WORDS)
-        madvise(consumer->words, DFP_RING_STRIDE * sizeof *consumer->words, MADV_REMOVE);
-    ring->unused_serial = dfp_handle_serial(consumer->next_scope);
+        madvise(slot->words, DFP_RING_BYTES, MADV_REMOVE);
+    slot->unused_serial = dfp_handle_serial(consumer->next_scope);
+    ring->unused_handle = (slot->is_v1 ? 0 : (uint64_t)slot->number << DFP_SERIAL_BITS) | slot->unused_serial;
     ring->head = 0;
     ring->tail = 0;
     ring->orders = 0;
     for (int i = 0; i < DFP_LOSS_COUNT; i++)
-        ring->tallies[i] = 0;
+        ring->losses[i] = 0;
     atomic_store_explicit(&ring->state, DFP_RING_FREE, memory_order_release);
+    consumers->by_ring[slot->number] = slot->consumer = NULL;
     free(consumer);
 }
 
 void dfp_consumers_gather(struct dfp_consumers *consumers, struct dfp_order *order)
 {
-    struct dfp_control *control = consumers->pool->shared.control;
-    uint32_t used = control->rings_used;
-
-    used = DFP_MIN(used, consumers->pool->ring_limit);
-    if (used > consumers->by_ring.len)
-        dfp_resize(&consumers->by_ring, used);
-    for (uint32_t i = 0; i < consumers->by_ring.len; i++) {
-        struct dfp_consumer **consumer = &consumers->by_ring.items[i];
-        if (!*consumer &&
-            atomic_load_explicit(&control->rings[i].state, memory_order_acquire) == DFP_RING_IN_USE)
-            *consumer = open_consumer(consumers, i);
-        if (!*consumer)
+    dfp_pool_refresh(consumers->pool);
+    dfp_each (each, &consumers->pool->slots) {
+        struct dfp_ring_slot *slot = *each;
+        if (!slot->consumer &&
+            atomic_load_explicit(&slot->ring->state, memory_order_acquire) == DFP_RING_IN_USE)
+            open_consumer(consumers, slot);
+        if (!slot->consumer)
             continue;
-        read_tallies(consumers, *consumer);
-        if ((*consumer)->closed) {
-            free_consumer(*consumer);
-            *consumer = NULL;
-        } else {
-            dfp_order_add(order, &(*consumer)->feed);
-        }
+        read_losses(consumers, slot->consumer);
+        if (slot->consumer->closed)
+            free_consumer(consumers, slot);
+        else
+            dfp_order_add(order, &slot->consumer->feed);
     }
+}
+
+void dfp_consumers_init(struct dfp_consumers *consumers, struct dfp_pool *pool, struct dfp_sink sink)
+{
+    *consumers = (struct dfp_consumers){
+        .pool = pool, .sink = sink, .by_ring = dfp_alloc(DFP_RINGS, sizeof(struct dfp_consumer *))};
+    dfp_ticks_init(&consumers->ticks);
 }
 
 void dfp_consumers_deinit(struct dfp_consumers *consumers)
 {
-    dfp_each (consumer, &consumers->by_ring)
-        free(*consumer);
-    dfp_array_free(&consumers->by_ring);
+    dfp_each (slot, &consumers->pool->slots)
+        free((*slot)->consumer);
+    free(consumers->by_ring);
 }
 
 void dfp_consumer_order(struct dfp_consumer *consumer, uint64_t order)

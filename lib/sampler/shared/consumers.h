@@ -3,7 +3,7 @@
 #pragma once
 
 #include "sampler/order.h"
-#include "sampler/pool.h"
+#include "sampler/shared/pool.h"
 #include "sampler/ticks.h"
 
 struct dfp_consumers;
@@ -18,24 +18,25 @@ struct dfp_consumer {
     uint64_t *words;
     struct dfp_ring_place place;
     uint64_t next_scope;
-    uint64_t tallies[DFP_LOSS_COUNT]; /* as last seen */
-    uint32_t index, orders;
-    bool greeted, damaged, closed;
+    uint64_t losses[DFP_LOSS_COUNT]; /* as last seen */
+    uint32_t orders;
+    bool introduced, damaged, closed;
 };
 
 struct dfp_consumers {
     struct dfp_pool *pool;
     struct dfp_ticks ticks;
     struct dfp_sink sink;
-    DFP_ARRAY(struct dfp_consumer *) by_ring; /* NULL where the ring is free */
-    uint64_t tallies[DFP_LOSS_COUNT];         /* of the rings of markers, so far */
+    struct dfp_consumer **by_ring;   /* DFP_RINGS of them; NULL where the ring is free */
+    uint64_t losses[DFP_LOSS_COUNT]; /* of the rings of markers, so far */
     uint64_t lost_samples;
     char key[DFP_NAME_LIMIT + 1], value[DFP_VALUE_LIMIT + 1];
 };
 
-/* Frees the rings of closed consumers, opens consumers on new rings, adds up the tallies, and enters every
+/* Frees the rings of closed consumers, opens consumers on new rings, adds up the losses, and enters every
  * consumer for the next run. The ticks must have been read just before. */
 void dfp_consumers_gather(struct dfp_consumers *consumers, struct dfp_order *order);
+void dfp_consumers_init(struct dfp_consumers *consumers, struct dfp_pool *pool, struct dfp_sink sink);
 void dfp_consumers_deinit(struct dfp_consumers *consumers);
 
 /* Call it only when the producer is gone, since the ring goes to another. */
@@ -48,8 +49,7 @@ static inline void dfp_consumer_close(struct dfp_consumer *consumer)
 /* The open consumer that began a scope, or NULL. */
 static inline struct dfp_consumer *dfp_consumer_of(const struct dfp_consumers *consumers, uint64_t scope)
 {
-    return dfp_handle_ring(scope) < consumers->by_ring.len ? consumers->by_ring.items[dfp_handle_ring(scope)]
-                                                           : NULL;
+    return consumers->by_ring[dfp_handle_ring(scope)];
 }
 
 /* Writes to a consumer of orders. */

@@ -1,0 +1,26 @@
+/* A process may hold several copies of the client: static, shared, preloaded. One leads, and the rest
+ * forward. */
+#pragma once
+
+#include "client/member.h"
+#include "dfprof.h"
+
+/* What the leading copy does for the others, which may be of any release. It only grows, at the end. */
+struct dfp_entries {
+    size_t size;
+    void (*lead)(bool preloaded);
+    int (*start)(const struct df_options *options);
+    int (*stop)(void);
+    int (*profile_begin)(const char *name, const struct df_options *options, df_scope *operation, void *site);
+    int (*profile_end)(df_scope operation);
+    const char *(*last_error)(void);
+    df_scope (*begin)(unsigned record, df_scope parent, const char *name, uint64_t flags, void *site);
+    void (*end)(df_scope scope);
+    df_scope (*current)(void);
+    void (*enter)(df_scope scope);
+    void (*leave)(df_scope scope);
+    void (*note)(unsigned record, df_scope scope, const char *key, const char *value, int64_t amount);
+};
+
+/* The entries of the copy that leads, which may be this one. */
+const struct dfp_entries *dfp_leader(void);

@@ -1,0 +1,64 @@
+#include "client/stack_copy.h"
+
+#include "client/mailbox.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <sys/auxv.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+#define CLEARED_FOR_NS (100 * DFP_MS)
+
+enum { NEAR_BYTES = 256 * 1024 };
+
+/* To wake a shared futex the kernel must look its page up, so this tells whether a page can be read. */
+static bool is_readable(uintptr_t page)
+{
+    return syscall(SYS_futex, page, FUTEX_WAKE, 0, NULL, NULL, 0) >= 0;
+}
+
+static size_t copy_readable_pages(void *to, uintptr_t from, size_t len)
+{
+    uintptr_t end = (from | (DFP_PAGE_BYTES - 1)) + 1;
+
+    if (!is_readable(end - DFP_PAGE_BYTES))
+        return 0;
+    while (end < from + len && is_readable(end))
+        end += DFP_PAGE_BYTES;
+    len = end - from < len ? end - from : len;
+    dfp_copy_unchecked(to, from, len);
+    return len;
+}
+
+/* Asking before every sample would cost the thread a wait each time. */
+static bool was_cleared_lately(void)
+{
+    static DFP_THREAD_LOCAL uint64_t until_ns;
+    static DFP_THREAD_LOCAL bool cleared;
+
+    if (dfp_now_ns() >= until_ns) {
+        cleared = dfp_clearance() == 0;
+        until_ns = dfp_now_ns() + CLEARED_FOR_NS;
+    }
+    return cleared;
+}
+
+/* Above a fiber's stack may lie memory that another thread unmaps at this moment, so where it is allowed the
+ * kernel copies any stack that is not plainly the thread's own. */
+size_t dfp_copy_stack(void *to, uintptr_t stack_pointer, size_t most_bytes)
+{
+    uintptr_t to_thread_block = (uintptr_t)pthread_self() - stack_pointer; /* which tops a thread's stack */
+    uintptr_t to_first_stack_top =
+        getauxval(AT_RANDOM) - stack_pointer; /* the kernel puts those bytes there */
+    size_t len = to_thread_block < most_bytes ? to_thread_block : most_bytes;
+
+    if (to_thread_block >= NEAR_BYTES && to_first_stack_top >= NEAR_BYTES && was_cleared_lately()) {
+        struct iovec local = {to, len}, remote = {(void *)stack_pointer, len};
+        long copied = syscall(SYS_process_vm_readv, dfp_own_tid(), &local, 1, &remote, 1, 0);
+        if (copied >= 0 || errno == EFAULT)
+            return copied < 0 ? 0 : (size_t)copied;
+    }
+    return copy_readable_pages(to, stack_pointer, len);
+}

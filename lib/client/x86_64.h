@@ -1,0 +1,44 @@
+/* All that the client knows of x86_64. */
+#pragma once
+
+#include "wire/ring.h"
+
+#include <stddef.h>
+#include <ucontext.h>
+#include <x86intrin.h>
+
+enum { DFP_PAGE_BYTES = 4096 };
+
+static inline uint64_t dfp_tsc(void)
+{
+    return __rdtsc();
+}
+
+/* Waits for earlier loads. */
+static inline uint64_t dfp_ordered_tsc(void)
+{
+    unsigned cpu;
+    return __rdtscp(&cpu);
+}
+
+static inline uintptr_t dfp_stack_pointer(const ucontext_t *context)
+{
+    return (uintptr_t)context->uc_mcontext.gregs[REG_RSP];
+}
+
+/* In DWARF's order. */
+static inline void dfp_copy_registers(uint64_t to[DFP_SAMPLE_REGISTERS], const ucontext_t *context)
+{
+    static const uint8_t order[DFP_SAMPLE_REGISTERS] = {REG_RAX, REG_RDX, REG_RCX, REG_RBX, REG_RSI, REG_RDI,
+                                                        REG_RBP, REG_RSP, REG_R8,  REG_R9,  REG_R10, REG_R11,
+                                                        REG_R12, REG_R13, REG_R14, REG_R15, REG_RIP};
+
+    for (size_t i = 0; i < DFP_SAMPLE_REGISTERS; i++)
+        to[i] = (uint64_t)context->uc_mcontext.gregs[order[i]];
+}
+
+/* A memcpy that a host's sanitizer does not see, since a stack has red zones. */
+static inline void dfp_copy_unchecked(void *to, uintptr_t from, size_t len)
+{
+    __asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(len) : : "memory");
+}

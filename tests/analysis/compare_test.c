@@ -1,5 +1,6 @@
 /* Comparison and balance, on random profiles that use every table. */
 #include "../support/random_profile.h"
+#include "analysis/compare/run_summary.h"
 #include "analysis/ranks/balance.h"
 #include "render/json/data_set.h"
 #include "render/json/diff.h"

@@ -1,4 +1,5 @@
 #include "render/json/diff.h"
+#include "analysis/compare/run_summary.h"
 #include "input.h"
 #include "render/text/diff.h"
 

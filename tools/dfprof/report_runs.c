@@ -1,6 +1,7 @@
 /* The page for several runs. Each is read, summed up and freed in turn. */
 #include "report.h"
 
+#include "analysis/compare/run_summary.h"
 #include "base/memory.h"
 #include "render/json/data_set.h"
 

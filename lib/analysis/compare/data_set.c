@@ -223,6 +223,7 @@ const struct dfp_data_set *dfp_data_set_of(struct dfp_arena *arena, const struct
                                 .scopes = data.scopes,
                                 .functions = data.functions,
                                 .scaling = dfp_scaling_of(arena, set)};
+    made.short_names = dfp_runs_short_names(arena, set);
     dfp_each (id, &data.causes.ids)
         dfp_add(arena, &made.causes, data.places.sums.items[*id]);
     dfp_each (id, &data.calls.ids)

@@ -35,7 +35,8 @@ struct dfp_data_set {
     causes; /* a function's own samples in one scope: `a` is the path, `b` the name */
     DFP_ARRAY(struct dfp_data_frame) frames;
     DFP_ARRAY(struct dfp_data_run) runs;
-    dfp_text_array thinned; /* sentences about what was left out */
+    const char **short_names; /* by text id */
+    dfp_text_array thinned;   /* sentences about what was left out */
     dfp_scaling_axes scaling;
 };
 

@@ -257,15 +257,6 @@ int dfp_diff_init(struct dfp_diff *diff, struct dfp_arena *arena, const struct d
     return dfp_diff_add_notes(diff, err);
 }
 
-void dfp_add_sentence(struct dfp_arena *arena, dfp_sentences *sentences, const char *format, ...)
-{
-    va_list args;
-
-    va_start(args, format);
-    dfp_add(arena, sentences, dfp_arena_vformat(arena, format, args));
-    va_end(args);
-}
-
 static struct dfp_short_text percent_text(const char *sign, double part, double whole)
 {
     struct dfp_short_text out = {"-"};

@@ -93,8 +93,8 @@ typedef DFP_ARRAY(struct dfp_run_setting) dfp_run_settings;
 dfp_run_settings dfp_run_settings_of(struct dfp_arena *arena, const struct dfp_runs *set,
                                      const struct dfp_run *run);
 
-void dfp_add_sentence(struct dfp_arena *arena, dfp_sentences *sentences, const char *format, ...)
-    __attribute__((format(printf, 3, 4)));
+#define dfp_add_sentence(arena, sentences, ...)                                                              \
+    dfp_add(arena, sentences, dfp_arena_format(arena, __VA_ARGS__))
 
 /* "query/parse". */
 static inline const char *dfp_diff_path(const struct dfp_diff *diff, uint32_t path)

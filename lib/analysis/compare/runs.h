@@ -3,7 +3,8 @@
 
 #include "analysis/calls/call_tree.h"
 #include "analysis/compare/noise.h"
-#include "profile/totals.h"
+#include "base/arena.h"
+#include "profile/series.h"
 
 /* A scope path's closed calls. In a run with ranks, the figures are those of the path's slowest rank. */
 struct dfp_run_scope {
@@ -72,10 +73,6 @@ struct dfp_runs {
 void dfp_runs_init(struct dfp_runs *set, const char *const *scope_names, size_t count);
 void dfp_runs_deinit(struct dfp_runs *set);
 
-/* Summarises a finished profile, weighted by its default series. It keeps nothing of its arguments. */
-void dfp_runs_add(struct dfp_runs *set, const struct dfp_profile *profile, const char *name,
-                  const char *missing_ranks);
-
 static inline const char *dfp_runs_text(const struct dfp_runs *set, uint32_t id)
 {
     return dfp_interned(&set->strings, id).text;
@@ -106,3 +103,5 @@ const char *dfp_runs_unit(const struct dfp_runs *set);
 void dfp_runs_path_names(const struct dfp_runs *set, uint32_t path, dfp_u32_array *names);
 /* "query/parse", without the middle of a very deep one; for the caller to free. */
 char *dfp_runs_path_text(const struct dfp_runs *set, uint32_t path);
+/* By text id: a function's name as tables show it, and any other text as it is. */
+const char **dfp_runs_short_names(struct dfp_arena *arena, const struct dfp_runs *set);

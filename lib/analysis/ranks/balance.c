@@ -1,9 +1,8 @@
 #include "analysis/ranks/balance.h"
 
-#include "analysis/calls/calls.h"
-#include "analysis/calls/names.h"
 #include "analysis/figures.h"
 #include "base/memory.h"
+#include "profile/code.h"
 
 #include <math.h>
 
@@ -153,12 +152,9 @@ static dfp_member_figures name_lines(const struct details *d, const strip_array 
 
     dfp_each (strip, strips) {
         const struct dfp_frame *frame = &p->frames.items[strip->key];
-        json_t *name = dfp_short_name(p, frame->function);
         dfp_add(d->arena, &figures,
-                (struct dfp_member_figure){dfp_arena_format(d->arena, "%s", json_string_value(name)),
-                                           strip->values, frame->function, frame->line,
-                                           dfp_text_or_null(p, frame->file)});
-        json_decref(name);
+                (struct dfp_member_figure){dfp_function_label(p, frame->function), strip->values,
+                                           frame->function, frame->line, dfp_text_or_null(p, frame->file)});
     }
     return figures;
 }

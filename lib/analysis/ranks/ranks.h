@@ -45,7 +45,3 @@ struct dfp_lines_by_rank {
 const struct dfp_lines_by_rank *dfp_lines_by_rank_of(struct dfp_arena *arena,
                                                      const struct dfp_profile *profile, uint32_t function,
                                                      const char *file, struct dfp_tally *totals);
-
-/* To be removed with its last user. */
-#include <jansson.h>
-void dfp_set_lines_by_rank(json_t *listing, const struct dfp_profile *profile);

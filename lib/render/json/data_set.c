@@ -1,6 +1,5 @@
 #include "render/json/data_set.h"
 
-#include "analysis/calls/names.h"
 #include "base/memory.h"
 
 static json_t *number(double value)
@@ -29,7 +28,7 @@ static json_t *path_json(const struct dfp_data_set *data, const struct dfp_run_p
 
 /* Each name is stored once. */
 struct names {
-    const struct dfp_runs *set;
+    const struct dfp_data_set *data;
     json_t *list;
     struct dfp_map places;
 };
@@ -39,8 +38,9 @@ static json_t *name_json(struct names *names, uint32_t text)
     uint32_t *place = dfp_map_slot(&names->places, text, 0);
 
     if (!*place) {
-        const char *name = dfp_runs_text(names->set, text);
-        json_array_append_new(names->list, json_pack("{ss so}", "full", name, "short", dfp_shortened(name)));
+        const char *name = dfp_runs_text(names->data->set, text);
+        json_array_append_new(names->list,
+                              json_pack("{ss ss}", "full", name, "short", names->data->short_names[text]));
         *place = (uint32_t)json_array_size(names->list);
     }
     return json_integer(*place - 1);
@@ -48,7 +48,7 @@ static json_t *name_json(struct names *names, uint32_t text)
 
 static json_t *tables_json(const struct dfp_data_set *data)
 {
-    struct names names = {.set = data->set, .list = json_array()};
+    struct names names = {.data = data, .list = json_array()};
     json_t *paths = dfp_json_list(id, &data->scopes.ids, path_json(data, &data->set->paths.items[*id]));
     json_t *functions = dfp_json_list(id, &data->functions.ids, name_json(&names, *id));
     json_t *causes = dfp_json_list(cause, &data->causes,

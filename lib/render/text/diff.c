@@ -1,7 +1,6 @@
 /* A comparison as text for a terminal, or as Markdown. */
 #include "render/text/diff.h"
 
-#include "analysis/calls/names.h"
 #include "analysis/figures.h"
 #include "base/memory.h"
 #include "render/text/table.h"
@@ -14,6 +13,7 @@ struct printer {
     const struct dfp_diff *diff;
     const struct dfp_diff_layout *layout;
     FILE *out;
+    const char **short_names; /* by text id */
 };
 
 /* ---- What differs between the two formats ---- */
@@ -204,23 +204,15 @@ static void print_scopes(const struct printer *p)
     print_footnote(p, shown, p->diff->scopes.len, "scopes");
 }
 
-static void append_function(struct dfp_buffer *text, const char *lead, const struct dfp_runs *set,
-                            uint32_t name)
+static void describe_cause(const struct printer *p, struct dfp_buffer *text, const struct dfp_cause *cause)
 {
-    json_t *shortened = dfp_shortened(dfp_runs_text(set, name));
-
-    dfp_buffer_printf(text, "%s%s", lead, json_string_value(shortened));
-    json_decref(shortened);
-}
-
-static void describe_cause(struct dfp_buffer *text, const struct dfp_runs *set, const struct dfp_cause *cause)
-{
+    const struct dfp_runs *set = p->diff->set;
     uint32_t caller = dfp_runs_caller(set, cause->node);
 
-    dfp_buffer_printf(text, " %s", signed_text(cause->after - cause->before, DFP_UNIT_NANOSECONDS).text);
-    append_function(text, " in ", set, cause->function);
+    dfp_buffer_printf(text, " %s in %s", signed_text(cause->after - cause->before, DFP_UNIT_NANOSECONDS).text,
+                      p->short_names[cause->function]);
     for (int i = 0; caller && i < DFP_CAUSE_CALLERS; i++, caller = dfp_runs_caller(set, caller))
-        append_function(text, " ← ", set, dfp_runs_function(set, caller));
+        dfp_buffer_printf(text, " ← %s", p->short_names[dfp_runs_function(set, caller)]);
     dfp_buffer_printf(text, ".");
 }
 
@@ -239,7 +231,7 @@ static void print_own_change(const struct printer *p, const struct dfp_scope_cha
         if (cause->path != row->path)
             continue;
         dfp_buffer_printf(&text, "%s", explained_ns == 0 ? " Sampled:" : "");
-        describe_cause(&text, set, cause);
+        describe_cause(p, &text, cause);
         explained_ns += cause->after - cause->before;
     }
     snprintf(lead, sizeof lead, "%-8s", dfp_verdict_names[row->own.verdict]);
@@ -297,9 +289,7 @@ static void print_functions(const struct printer *p)
     dfp_table_column(&table, "Verdict", DFP_LEFT);
     for (uint32_t i = 0; i < shown; i++) {
         const struct dfp_function_change *row = rows.items[i];
-        json_t *name = dfp_shortened(dfp_runs_text(diff->set, row->name));
-        add_change(&table, json_string_value(name), &row->own, diff->unit);
-        json_decref(name);
+        add_change(&table, p->short_names[row->name], &row->own, diff->unit);
         dfp_cell(&table, "%s → %s", dfp_amount_text(row->total.before, diff->unit).text,
                  dfp_amount_text(row->total.after, diff->unit).text);
         dfp_cell(&table, "%s", dfp_verdict_names[row->total.verdict]);
@@ -332,7 +322,7 @@ static void print_gate(const struct printer *p)
 
 void dfp_print_diff(FILE *out, const struct dfp_diff *diff, const struct dfp_diff_layout *layout)
 {
-    const struct printer p = {diff, layout, out};
+    const struct printer p = {diff, layout, out, dfp_runs_short_names(diff->arena, diff->set)};
 
     print_side(&p, "Base: ", &diff->sides[DFP_BASE]);
     print_side(&p, "New:  ", &diff->sides[DFP_NEXT]);

@@ -1,5 +1,5 @@
 /* The sampled half of a run's summary: functions, the call tree, and how many threads were busy. */
-#include "analysis/compare/runs_build.h"
+#include "analysis/compare/run_samples.h"
 
 #include "analysis/ranks/ranks.h"
 #include "analysis/tally.h"

@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "formats/read/formats.h"
 #include "load/files.h"
+#include "profile/code.h"
 #include "profile/merge.h"
 #include "symbols/symbolize.h"
 
@@ -25,6 +26,8 @@ void dfp_load_options_deinit(struct dfp_load_options *options)
     dfp_array_free(&options->filter.tags);
     dfp_array_free(&options->filter.include);
     dfp_array_free(&options->filter.exclude);
+    dfp_array_free(&options->own);
+    dfp_array_free(&options->not_own);
     dfp_array_free(&options->binaries);
     dfp_array_free(&options->symbol_dirs);
 }
@@ -103,6 +106,16 @@ static int load_files(const dfp_text_array *paths, struct dfp_profile *profile, 
     return rc;
 }
 
+/* One that matches nothing is only a warning, as it may be meant for another of several runs. */
+static void mark_code(struct dfp_profile *profile, const dfp_text_array *patterns, bool own,
+                      dfp_warning_array *warnings)
+{
+    dfp_each (pattern, patterns)
+        if (!dfp_profile_mark_code(profile, *pattern, own))
+            dfp_push(warnings, dfp_format("no function, source file or binary matches --%sown '%s'",
+                                          own ? "" : "not-", *pattern));
+}
+
 int dfp_load_run(const struct dfp_load_options *options, const struct dfp_run_files *run,
                  struct dfp_profile *profile, dfp_warning_array *warnings, struct dfp_error *err)
 {
@@ -121,7 +134,12 @@ int dfp_load_run(const struct dfp_load_options *options, const struct dfp_run_fi
         rc = dfp_symbolize(profile, &options->binaries,
                            &(struct dfp_symbol_options){.symbol_dirs = options->symbol_dirs}, NULL, err);
     rc = rc < 0 ? rc : dfp_profile_select(profile, &options->filter, err);
-    return rc < 0 ? rc : dfp_profile_select_weight(profile, options->weight, err);
+    if (rc < 0)
+        return rc;
+    mark_code(profile, &options->own, true, warnings);
+    mark_code(profile, &options->not_own, false, warnings);
+    dfp_profile_fold(profile, options->folding);
+    return dfp_profile_select_weight(profile, options->weight, err);
 }
 
 int dfp_load(const struct dfp_load_options *options, const char *const *paths, size_t count,

@@ -3,12 +3,14 @@
 #pragma once
 
 #include "load/run_files.h"
-#include "profile/profile.h"
+#include "profile/fold.h"
 #include "profile/select.h"
 
 /* Zeroed options load everything. */
 struct dfp_load_options {
     struct dfp_filter filter;
+    struct dfp_folding folding;
+    dfp_text_array own, not_own;          /* patterns that correct the guess at the user's own code */
     const char *weight;                   /* names the profile's default series */
     const char *ranks;                    /* such as "0,2-5" */
     dfp_text_array binaries, symbol_dirs; /* name raw addresses while loading */

@@ -3,7 +3,8 @@
 #include "base/arena.h"
 #include "base/file.h"
 #include "profile/redact.h"
-#include "sql_session.h"
+#include "prompt.h"
+#include "sql/session.h"
 
 #include <errno.h>
 #include <string.h>
@@ -66,7 +67,7 @@ static bool removes_waits(const struct dfp_filter *filter)
 
 /* Fills these tables one profile at a time, so that a fleet need not fit in memory. With none, it keeps the
  * profiles in the session instead. */
-static int load(struct cli_sql_session *session, const struct cli_input *input,
+static int load(struct dfp_sql_session *session, const struct cli_input *input,
                 const dfp_run_files_array *runs, dfp_sql_table_set tables, bool redact, struct dfp_error *err)
 {
     int rc = 0;
@@ -96,7 +97,7 @@ static int load(struct cli_sql_session *session, const struct cli_input *input,
 int cli_export_parquet(const struct cli_input *input, const dfp_text_array *paths,
                        struct cli_parquet_options options, struct dfp_error *err)
 {
-    struct cli_sql_session session = {0};
+    struct dfp_sql_session session = {0};
     dfp_run_files_array runs = {0};
 
     if (!*options.folder || !strcmp(options.folder, "-"))
@@ -108,15 +109,43 @@ int cli_export_parquet(const struct cli_input *input, const dfp_text_array *path
         rc = load(&session, input, &runs, DFP_SQL_ALL_TABLES, options.redact, err);
     if (rc >= 0)
         rc = dfp_sql_save_parquet(session.engine, options.folder, options.no_clobber, err);
-    cli_sql_session_deinit(&session);
+    dfp_sql_session_deinit(&session);
     dfp_run_files_free_all(&runs);
     return rc;
 }
 
 /* ---- The command ---- */
 
+/* From a terminal it prints an error and goes on; from a pipe it stops. */
+static int run_input(struct dfp_sql_session *session, struct dfp_error *err)
+{
+    struct cli_prompt prompt;
+    const char *line;
+    int rc = 0;
+
+    cli_prompt_open(&prompt);
+    session->on_terminal = prompt.editor;
+    if (session->on_terminal)
+        fputs("End a statement with a semicolon. .tables lists the tables, .help says more, .quit leaves.\n",
+              stderr);
+    while (rc >= 0 && !session->quit &&
+           (line = cli_prompt_read(&prompt, session->pending.len ? "...> " : "sql> "))) {
+        if (prompt.cancelled)
+            session->pending.len = 0;
+        rc = dfp_sql_run_line(session, line, err);
+        if (rc < 0 && session->on_terminal && !session->quit) {
+            cli_fail(err);
+            rc = 0;
+        }
+    }
+    if (rc >= 0 && !session->on_terminal)
+        rc = dfp_sql_run_text(session, dfp_buffer_text(&session->pending), err);
+    cli_prompt_close(&prompt);
+    return rc;
+}
+
 static int answer(const struct request *request, const dfp_run_files_array *runs,
-                  struct cli_sql_session *session, struct dfp_error *err)
+                  struct dfp_sql_session *session, struct dfp_error *err)
 {
     bool duckdb = request->dialect == DFP_DUCKDB;
     bool in_shell = duckdb && !request->query && !request->output && isatty(STDIN_FILENO);
@@ -132,11 +161,11 @@ static int answer(const struct request *request, const dfp_run_files_array *runs
         return rc;
     if (in_shell)
         return dfp_duckdb_shell(session->engine,
-                                request->format ? cli_sql_format_names[request->format] : NULL, err);
+                                request->format ? dfp_sql_format_names[request->format] : NULL, err);
     if (request->query)
-        rc = cli_sql_run_text(session, request->query, err);
+        rc = dfp_sql_run_text(session, request->query, err);
     else if (!request->output)
-        rc = cli_sql_run_input(session, err);
+        rc = run_input(session, err);
     return rc >= 0 && request->output ? dfp_sql_save(session->engine, request->output, err) : rc;
 }
 
@@ -149,7 +178,7 @@ static bool looks_like_query(const char *operand)
 
 static int run(struct request *request, struct dfp_error *err)
 {
-    struct cli_sql_session session = {.format = (enum cli_sql_format)request->format};
+    struct dfp_sql_session session = {.format = (enum dfp_sql_format)request->format};
     dfp_run_files_array runs = {0};
 
     if (!request->query && request->files.len && looks_like_query(*dfp_last(&request->files)))
@@ -162,7 +191,7 @@ static int run(struct request *request, struct dfp_error *err)
         rc = dfp_check_replaceable(request->output, NULL, err);
     if (rc >= 0)
         rc = answer(request, &runs, &session, err);
-    cli_sql_session_deinit(&session);
+    dfp_sql_session_deinit(&session);
     dfp_run_files_free_all(&runs);
     return rc;
 }
@@ -174,7 +203,7 @@ int cli_sql(int argc, char **argv)
         {"query", 'q', CLI_TEXT, &request.query, "SQL", "the query, when it could be taken for a file"},
         {"engine", 0, CLI_CHOICE, &request.dialect, "sqlite|duckdb",
          "the built-in SQLite (default), or an installed duckdb"},
-        {"format", 0, CLI_CHOICE, &request.format, CLI_SQL_FORMATS,
+        {"format", 0, CLI_CHOICE, &request.format, DFP_SQL_FORMATS,
          "how results are printed (default: table)"},
         {"output", 'o', CLI_TEXT, &request.output, "DATABASE", "keep the tables in a database file"},
         {0}};

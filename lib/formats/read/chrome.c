@@ -37,7 +37,7 @@ bool dfp_is_chrome(const struct dfp_json *root)
 
 static uint32_t key_of(struct chrome *c, const struct dfp_json *id)
 {
-    return dfp_intern(&c->keys, dfp_json_text(id), dfp_json_slice(id).len);
+    return dfp_intern(&c->keys, dfp_json_scalar(id), dfp_json_slice(id).len);
 }
 
 /* Some tools put a name where the id belongs. */
@@ -120,7 +120,7 @@ static void read_async(struct chrome *c, const struct dfp_json *event, bool ends
 
 static void read_metadata(struct chrome *c, const struct dfp_json *event)
 {
-    const char *what = dfp_json_text(dfp_json_get(event, "name"));
+    const char *what = dfp_json_scalar(dfp_json_get(event, "name"));
     uint32_t name = dfp_json_name(c->in, dfp_json_get(event, "args"), "name");
 
     if (!strcmp(what, "thread_name")) {
@@ -178,7 +178,7 @@ static void read_sample(struct chrome *c, const struct dfp_json *event)
 
     if (sample.weight < 0)
         dfp_reader_damaged(c->in, "a sample's weight is '%.20s', which is not a count",
-                           dfp_json_text(weight));
+                           dfp_json_scalar(weight));
     if (sample.stack)
         dfp_push(&c->samples, sample);
 }
@@ -260,7 +260,7 @@ static void add_samples(struct chrome *c, const char *unit)
 /* Instants, counters, flows and objects have neither a duration nor a stack. */
 static void read_event(struct chrome *c, const struct dfp_json *event)
 {
-    char phase = *dfp_json_text(dfp_json_get(event, "ph"));
+    char phase = *dfp_json_scalar(dfp_json_get(event, "ph"));
 
     if (phase == 'X')
         read_complete(c, event);
@@ -294,7 +294,7 @@ void dfp_read_chrome(struct dfp_reader *in, const struct dfp_json *root)
     read_stack_frames(&c, dfp_json_get(root, "stackFrames"));
     for (walk = dfp_json_items(root, "samples"); walk.left && !in->failed;)
         read_sample(&c, dfp_json_next(&walk));
-    add_samples(&c, dfp_json_text(dfp_json_get(dfp_json_get(root, "otherData"), "sample_unit")));
+    add_samples(&c, dfp_json_scalar(dfp_json_get(dfp_json_get(root, "otherData"), "sample_unit")));
     dfp_spans_pair(in, &c.edges, &c.spans);
     dfp_spans_finish(in, &c.spans);
 

@@ -43,7 +43,7 @@ static struct table open_table(struct firefox *f, const struct dfp_json *owner, 
     table.rows = dfp_json_items(table.json, key).left;
     if (length && dfp_json_index(length) != table.rows)
         dfp_reader_damaged(f->in, "%s has the length %.20s, but %s.%s has %u values", name,
-                           dfp_json_text(length), name, key, table.rows);
+                           dfp_json_scalar(length), name, key, table.rows);
     return table;
 }
 
@@ -65,7 +65,7 @@ static int64_t next_index(struct firefox *f, struct dfp_json_walk *values)
     int64_t index = dfp_json_index(value);
 
     if (index < 0 && !dfp_json_is(value, DFP_JSON_NULL) && !(dfp_json_number(value) < 0))
-        dfp_reader_damaged(f->in, "a table has '%.20s' where a whole number belongs", dfp_json_text(value));
+        dfp_reader_damaged(f->in, "a table has '%.20s' where a whole number belongs", dfp_json_scalar(value));
     return index;
 }
 
@@ -91,7 +91,7 @@ static void read_libs(struct firefox *f, struct dfp_json_walk libs)
     while (libs.left) {
         const struct dfp_json *lib = dfp_json_next(&libs);
         uint32_t path = dfp_json_name(f->in, lib, "path");
-        char *build_id = dfp_format("%s", dfp_json_text(dfp_json_get(lib, "codeId")));
+        char *build_id = dfp_format("%s", dfp_json_scalar(dfp_json_get(lib, "codeId")));
         for (char *c = build_id; *c; c++)
             *c = (char)tolower((unsigned char)*c);
         struct dfp_module module = {.path = path ? path : dfp_json_name(f->in, lib, "name"),
@@ -206,7 +206,7 @@ static void read_tables(struct firefox *f, const struct dfp_json *owner)
 
 static uint32_t find_series(struct firefox *f, const struct table *table, uint32_t flags)
 {
-    const char *type = dfp_json_text(dfp_json_get(table->json, "weightType"));
+    const char *type = dfp_json_scalar(dfp_json_get(table->json, "weightType"));
     bool counts = !*type || !strcmp(type, "samples"), is_time = !strcmp(type, "tracing-ms");
     const char *name = strcmp(table->name, "samples") ? table->name
                        : counts                       ? "samples"
@@ -268,7 +268,7 @@ static void read_markers(struct firefox *f, struct table table, uint32_t thread)
                                 .tags = {dfp_json_next(&payloads)}};
         if (phase < MARKER_INTERVAL || phase > MARKER_END || !span.name)
             continue;
-        if (!strcmp(dfp_json_text(dfp_json_get(span.tags[0], "type")), "Network"))
+        if (!strcmp(dfp_json_scalar(dfp_json_get(span.tags[0], "type")), "Network"))
             span.flags = DFP_SCOPE_DETACHED;
         span.start_ns = dfp_reader_time(f->in, (phase == MARKER_END ? end_ms : start_ms) * DFP_MS);
         if (phase == MARKER_INTERVAL) {
@@ -283,7 +283,7 @@ static void read_markers(struct firefox *f, struct table table, uint32_t thread)
 /* An id that was used twice has a suffix: "1234.1". */
 static uint64_t leading_number(const struct dfp_json *id)
 {
-    return strtoull(dfp_json_text(id), NULL, 10);
+    return strtoull(dfp_json_scalar(id), NULL, 10);
 }
 
 static void read_thread(struct firefox *f, const struct dfp_json *source, uint32_t number)
@@ -309,18 +309,18 @@ static void read_meta(struct firefox *f, const struct dfp_json *meta)
 {
     const struct dfp_json *version = dfp_json_get(meta, "preprocessedProfileVersion");
     long double start_ns = dfp_json_number(dfp_json_get(meta, "startTime")) * DFP_MS;
-    const char *product = dfp_json_text(dfp_json_get(meta, "product"));
+    const char *product = dfp_json_scalar(dfp_json_get(meta, "product"));
 
     if (dfp_json_index(version) > NEWEST_VERSION)
         dfp_reader_fail(f->in, -EBADMSG, "use a newer dfprof",
                         "version %.20s is newer than the versions %d to %d that dfprof reads",
-                        dfp_json_text(version), OLDEST_VERSION, NEWEST_VERSION);
+                        dfp_json_scalar(version), OLDEST_VERSION, NEWEST_VERSION);
     else if (dfp_json_index(version) < OLDEST_VERSION)
         dfp_reader_fail(
             f->in, -EBADMSG, "open it in the Firefox Profiler and download it from there, which converts it",
             "it is %s%.20s, and dfprof reads processed profiles of versions %d to %d",
             version ? "of version " : "in the raw Gecko format (it has no meta.preprocessedProfileVersion)",
-            dfp_json_text(version), OLDEST_VERSION, NEWEST_VERSION);
+            dfp_json_scalar(version), OLDEST_VERSION, NEWEST_VERSION);
     f->interval_ms = dfp_json_number(dfp_json_get(meta, "interval"));
     if (start_ns > 0 && start_ns < 0x1p62L)
         f->in->zero_unix_ns = llrintl(start_ns);

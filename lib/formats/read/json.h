@@ -69,14 +69,14 @@ static inline struct dfp_json_walk dfp_json_items(const struct dfp_json *object,
 }
 
 /* Any scalar as text; otherwise "". */
-static inline const char *dfp_json_text(const struct dfp_json *value)
+static inline const char *dfp_json_scalar(const struct dfp_json *value)
 {
     return dfp_json_is_scalar(value) ? (const char *)value->body : "";
 }
 
 static inline struct dfp_slice dfp_json_slice(const struct dfp_json *value)
 {
-    return (struct dfp_slice){dfp_json_text(value), dfp_json_is_scalar(value) ? value->len : 0};
+    return (struct dfp_slice){dfp_json_scalar(value), dfp_json_is_scalar(value) ? value->len : 0};
 }
 
 /* A number, also one in quotes; otherwise NAN. */

@@ -46,7 +46,7 @@ static uint32_t frame_at(struct speedscope *s, const struct part *part, const st
     if (number >= 0 && number < s->frames.len)
         return s->frames.items[number];
     dfp_reader_damaged(s->in, "profile '%.60s' uses frame '%.20s', and there are %u", part->name,
-                       dfp_json_text(index), s->frames.len);
+                       dfp_json_scalar(index), s->frames.len);
     return 0;
 }
 
@@ -99,7 +99,7 @@ static void read_evented(struct speedscope *s, const struct part *part, const st
     for (struct dfp_json_walk events = dfp_json_items(source, "events"); events.left && !in->failed;
          number++) {
         const struct dfp_json *event = dfp_json_next(&events);
-        const char *type = dfp_json_text(dfp_json_get(event, "type"));
+        const char *type = dfp_json_scalar(dfp_json_get(event, "type"));
         long double at = dfp_json_number(dfp_json_get(event, "at"));
         uint64_t time_ns = part->unit_ns ? dfp_reader_time(in, at * part->unit_ns) : 0;
         uint32_t frame = frame_at(s, part, dfp_json_get(event, "frame"));
@@ -134,14 +134,14 @@ static void read_evented(struct speedscope *s, const struct part *part, const st
 
 static const char *unit_of(const struct dfp_json *source)
 {
-    const char *unit = dfp_json_text(dfp_json_get(source, "unit"));
+    const char *unit = dfp_json_scalar(dfp_json_get(source, "unit"));
     return *unit ? unit : "none";
 }
 
 static void read_part(struct speedscope *s, const struct dfp_json *source, uint32_t number)
 {
-    const char *type = dfp_json_text(dfp_json_get(source, "type"));
-    struct part part = {.name = dfp_json_text(dfp_json_get(source, "name")),
+    const char *type = dfp_json_scalar(dfp_json_get(source, "type"));
+    struct part part = {.name = dfp_json_scalar(dfp_json_get(source, "name")),
                         .unit = unit_of(source),
                         .unit_ns = dfp_unit_ns(unit_of(source)),
                         .thread = dfp_reader_thread(s->in, 0, number, number)};
@@ -159,7 +159,7 @@ void dfp_read_speedscope(struct dfp_reader *in, const struct dfp_json *root)
 {
     struct speedscope s = {.in = in, .time_unit = "seconds"};
     struct dfp_json_walk parts = dfp_json_items(root, "profiles");
-    const char *name = dfp_json_text(dfp_json_get(root, "name"));
+    const char *name = dfp_json_scalar(dfp_json_get(root, "name"));
 
     for (struct dfp_json_walk walk = parts; walk.left;) {
         const char *unit = unit_of(dfp_json_next(&walk));

@@ -23,3 +23,18 @@ dfp_export_fn dfp_folded_write, dfp_semantic_write, dfp_firefox_write, dfp_speed
 dfp_export_fn dfp_pprof_write;
 /* A function's node is called f<its id in the profile>. */
 dfp_export_fn dfp_dot_write;
+
+struct dfp_export_format {
+    const char *name;
+    const char *output_names; /* a pattern for fnmatch; the first format that matches is taken */
+    dfp_export_fn *write;     /* NULL for Parquet, which keeps profiles apart and fills a folder */
+    unsigned flags;
+};
+
+/* The format of this name, or with NULL the one that the output's name implies. NULL when there is none. */
+const struct dfp_export_format *dfp_export_format_for(const char *name, const char *output,
+                                                      struct dfp_error *err);
+/* Writes a file, or stdout for "-". It is gzipped when the format or the path says so. */
+int dfp_export(const char *path, bool no_clobber, const struct dfp_export_format *format,
+               const struct dfp_profile *profile, const struct dfp_export_options *options,
+               struct dfp_error *err);

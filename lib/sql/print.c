@@ -1,28 +1,29 @@
-#include "sql_print.h"
+#include "sql/print.h"
 
 #include "base/text.h"
 
+#include <jansson.h>
 #include <string.h>
 #include <unistd.h>
 
-const char *const cli_sql_format_names[3] = {"table", "csv", "json"};
+const char *const dfp_sql_format_names[3] = {"table", "csv", "json"};
 
 static void table_row(struct dfp_sql_results *results, const struct dfp_sql_cell *cells, size_t count)
 {
-    struct cli_sql_printer *printer = (struct cli_sql_printer *)results;
-    struct cli_table *table = &printer->table;
+    struct dfp_sql_printer *printer = (struct dfp_sql_printer *)results;
+    struct dfp_table *table = &printer->table;
 
     for (size_t i = 0; i < count; i++) {
         if (!printer->rows) {
-            cli_table_column(table, cells[i].text, CLI_LEFT);
+            dfp_table_column(table, cells[i].text, DFP_LEFT);
         } else if (cells[i].kind == DFP_CELL_NULL) {
-            cli_table_cell(table, "NULL");
-            cli_table_style(table, CLI_DIM);
+            dfp_cell(table, "NULL");
+            dfp_cell_style(table, DFP_DIM);
         } else {
-            cli_table_cell(table, "%s", cells[i].text);
+            dfp_cell(table, "%s", cells[i].text);
         }
         if (cells[i].kind == DFP_CELL_NUMBER)
-            table->flags.items[i] = CLI_RIGHT;
+            table->flags.items[i] = DFP_RIGHT;
     }
     printer->rows++;
 }
@@ -45,7 +46,7 @@ static void print_csv_text(const char *text)
 
 static void csv_row(struct dfp_sql_results *results, const struct dfp_sql_cell *cells, size_t count)
 {
-    struct cli_sql_printer *printer = (struct cli_sql_printer *)results;
+    struct dfp_sql_printer *printer = (struct dfp_sql_printer *)results;
     struct dfp_buffer printable = {0};
 
     for (size_t i = 0; i < count; i++) {
@@ -72,7 +73,7 @@ static void print_json_text(const char *text)
 }
 
 /* A join can repeat a column's name, and readers of JSON keep only one value for a key. */
-static void choose_json_keys(struct cli_sql_printer *printer, const struct dfp_sql_cell *names, size_t count)
+static void choose_json_keys(struct dfp_sql_printer *printer, const struct dfp_sql_cell *names, size_t count)
 {
     struct dfp_interner taken = {0};
 
@@ -91,7 +92,7 @@ static void choose_json_keys(struct cli_sql_printer *printer, const struct dfp_s
 /* Rows are printed as they come, and numbers as the engine spells them: DuckDB's can pass 64 bits. */
 static void json_row(struct dfp_sql_results *results, const struct dfp_sql_cell *cells, size_t count)
 {
-    struct cli_sql_printer *printer = (struct cli_sql_printer *)results;
+    struct dfp_sql_printer *printer = (struct dfp_sql_printer *)results;
 
     if (!printer->rows++) {
         choose_json_keys(printer, cells, count);
@@ -110,18 +111,18 @@ static void json_row(struct dfp_sql_results *results, const struct dfp_sql_cell 
     }
 }
 
-void cli_sql_print_begin(struct cli_sql_printer *printer, enum cli_sql_format format)
+void dfp_sql_print_begin(struct dfp_sql_printer *printer, enum dfp_sql_format format)
 {
     static const struct dfp_sql_results printers[] = {
-        [CLI_SQL_TABLE] = {table_row}, [CLI_SQL_CSV] = {csv_row}, [CLI_SQL_JSON] = {json_row}};
+        [DFP_SQL_AS_TABLE] = {table_row}, [DFP_SQL_AS_CSV] = {csv_row}, [DFP_SQL_AS_JSON] = {json_row}};
 
-    *printer = (struct cli_sql_printer){.results = printers[format], .to_terminal = isatty(STDOUT_FILENO)};
+    *printer = (struct dfp_sql_printer){.results = printers[format], .to_terminal = isatty(STDOUT_FILENO)};
 }
 
-void cli_sql_print_end(struct cli_sql_printer *printer)
+void dfp_sql_print_end(struct dfp_sql_printer *printer)
 {
     if (printer->table.flags.len)
-        cli_table_print(&printer->table, stdout);
+        dfp_table_print(&printer->table, stdout);
     if (printer->json_keys.len)
         puts("]");
     dfp_each (key, &printer->json_keys)

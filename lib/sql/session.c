@@ -1,7 +1,4 @@
-#include "sql_session.h"
-
-#include "cli.h"
-#include "prompt.h"
+#include "sql/session.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -10,30 +7,32 @@
 
 #define BLANKS " \t\r\n"
 
-static struct dfp_sql_engine *interruptible;
+static struct dfp_sql_engine *running; /* for the signal handler */
 
 static void interrupt(int number)
 {
     (void)number;
-    dfp_sqlite_interrupt(interruptible);
+    dfp_sqlite_interrupt(running);
 }
 
-static int execute(struct cli_sql_session *session, const char *statement, struct dfp_error *err)
+static int execute(struct dfp_sql_session *session, const char *statement, struct dfp_error *err)
 {
-    struct cli_sql_printer printer;
+    struct dfp_sql_printer printer;
     struct sigaction outer;
+    bool interruptible = session->on_terminal && session->engine->dialect == DFP_SQLITE;
 
-    cli_sql_print_begin(&printer, session->format);
+    running = session->engine;
+    dfp_sql_print_begin(&printer, session->format);
     if (interruptible)
         sigaction(SIGINT, &(struct sigaction){.sa_handler = interrupt, .sa_flags = SA_RESTART}, &outer);
     int rc = session->engine->execute(session->engine, statement, &printer.results, err);
     if (interruptible)
         sigaction(SIGINT, &outer, NULL);
-    cli_sql_print_end(&printer);
+    dfp_sql_print_end(&printer);
     return rc;
 }
 
-static int run_statement(struct cli_sql_session *session, const char *statement, struct dfp_error *err)
+static int run_statement(struct dfp_sql_session *session, const char *statement, struct dfp_error *err)
 {
     dfp_sql_table_set wanted = dfp_sql_tables_named(statement, session->engine->dialect) & ~session->filled;
     int rc = 0;
@@ -48,14 +47,14 @@ static int run_statement(struct cli_sql_session *session, const char *statement,
 
 /* ---- Dot commands ---- */
 
-static int show_tables(struct cli_sql_session *session, const char *argument, struct dfp_error *err)
+static int show_tables(struct dfp_sql_session *session, const char *argument, struct dfp_error *err)
 {
     (void)argument;
     return execute(session,
                    "SELECT name, type FROM sqlite_master WHERE type IN ('table', 'view') ORDER BY name", err);
 }
 
-static int show_schema(struct cli_sql_session *session, const char *table, struct dfp_error *err)
+static int show_schema(struct dfp_sql_session *session, const char *table, struct dfp_error *err)
 {
     static const char *const listings[] = {
         [DFP_SQLITE] = "SELECT t.name AS \"table\", c.name AS \"column\", c.type FROM sqlite_master t, "
@@ -70,40 +69,40 @@ static int show_schema(struct cli_sql_session *session, const char *table, struc
     return rc;
 }
 
-static int set_mode(struct cli_sql_session *session, const char *name, struct dfp_error *err)
+static int set_mode(struct dfp_sql_session *session, const char *name, struct dfp_error *err)
 {
-    for (size_t i = 0; i < DFP_COUNT(cli_sql_format_names); i++)
-        if (!strcmp(name, cli_sql_format_names[i])) {
-            session->format = (enum cli_sql_format)i;
+    for (size_t i = 0; i < DFP_COUNT(dfp_sql_format_names); i++)
+        if (!strcmp(name, dfp_sql_format_names[i])) {
+            session->format = (enum dfp_sql_format)i;
             return 0;
         }
-    return dfp_fail(err, -EINVAL, NULL, ".mode takes " CLI_SQL_FORMATS ", not '%s'", name);
+    return dfp_fail(err, -EINVAL, NULL, ".mode takes " DFP_SQL_FORMATS ", not '%s'", name);
 }
 
-static int show_help(struct cli_sql_session *session, const char *argument, struct dfp_error *err)
+static int show_help(struct dfp_sql_session *session, const char *argument, struct dfp_error *err)
 {
     (void)session, (void)argument, (void)err;
     puts(".tables                 list the tables and views\n"
          ".schema [TABLE]         list their columns\n"
-         ".mode " CLI_SQL_FORMATS "    choose how results are printed\n"
+         ".mode " DFP_SQL_FORMATS "    choose how results are printed\n"
          ".quit                   leave\n"
          "A statement ends with a semicolon. Try: SELECT * FROM function_totals LIMIT 10;\n"
          "'man dfprof-sql' describes the tables, with worked queries.");
     return 0;
 }
 
-static int quit(struct cli_sql_session *session, const char *argument, struct dfp_error *err)
+static int quit(struct dfp_sql_session *session, const char *argument, struct dfp_error *err)
 {
     (void)argument, (void)err;
     session->quit = true;
     return 0;
 }
 
-static int run_command(struct cli_sql_session *session, char *line, struct dfp_error *err)
+static int run_command(struct dfp_sql_session *session, char *line, struct dfp_error *err)
 {
     static const struct {
         const char *name;
-        int (*run)(struct cli_sql_session *session, const char *argument, struct dfp_error *err);
+        int (*run)(struct dfp_sql_session *session, const char *argument, struct dfp_error *err);
     } commands[] = {{".tables", show_tables}, {".schema", show_schema}, {".mode", set_mode},
                     {".help", show_help},     {".quit", quit},          {".exit", quit}};
     const char *name = strtok_r(line, BLANKS ";", &line), *argument = strtok_r(NULL, BLANKS ";", &line);
@@ -127,7 +126,7 @@ static const char *skip_comments(const char *text)
 }
 
 /* Runs what is complete, and moves *text past it. With `last`, no more will come, so all of it is. */
-static int run_complete(struct cli_sql_session *session, const char **text, bool last, struct dfp_error *err)
+static int run_complete(struct dfp_sql_session *session, const char **text, bool last, struct dfp_error *err)
 {
     int rc = 0;
 
@@ -144,15 +143,14 @@ static int run_complete(struct cli_sql_session *session, const char **text, bool
     return rc;
 }
 
-int cli_sql_run_text(struct cli_sql_session *session, const char *text, struct dfp_error *err)
+int dfp_sql_run_text(struct dfp_sql_session *session, const char *text, struct dfp_error *err)
 {
     return run_complete(session, &text, true, err);
 }
 
-/* Adds a line to what is pending, and keeps there only an unfinished statement. */
-static int run_line(struct cli_sql_session *session, struct dfp_buffer *pending, const char *line,
-                    struct dfp_error *err)
+int dfp_sql_run_line(struct dfp_sql_session *session, const char *line, struct dfp_error *err)
 {
+    struct dfp_buffer *pending = &session->pending;
     bool cannot_finish = pending->len && !strchr(line, ';');
 
     dfp_buffer_printf(pending, "%s\n", line);
@@ -165,39 +163,12 @@ static int run_line(struct cli_sql_session *session, struct dfp_buffer *pending,
     return rc;
 }
 
-int cli_sql_run_input(struct cli_sql_session *session, struct dfp_error *err)
-{
-    struct cli_prompt prompt;
-    struct dfp_buffer pending = {0};
-    const char *line;
-    int rc = 0;
-
-    cli_prompt_open(&prompt);
-    if (prompt.editor)
-        fputs("End a statement with a semicolon. .tables lists the tables, .help says more, .quit leaves.\n",
-              stderr);
-    interruptible = prompt.editor && session->engine->dialect == DFP_SQLITE ? session->engine : NULL;
-    while (rc >= 0 && !session->quit && (line = cli_prompt_read(&prompt, pending.len ? "...> " : "sql> "))) {
-        if (prompt.cancelled)
-            pending.len = 0;
-        rc = run_line(session, &pending, line, err);
-        if (rc < 0 && prompt.editor && !session->quit) {
-            cli_fail(err);
-            rc = 0;
-        }
-    }
-    if (rc >= 0 && !prompt.editor)
-        rc = cli_sql_run_text(session, dfp_buffer_text(&pending), err);
-    cli_prompt_close(&prompt);
-    dfp_buffer_free(&pending);
-    return rc;
-}
-
-void cli_sql_session_deinit(struct cli_sql_session *session)
+void dfp_sql_session_deinit(struct dfp_sql_session *session)
 {
     if (session->engine)
         session->engine->close(session->engine);
     dfp_each (source, &session->sources)
         dfp_sql_source_deinit(source);
     dfp_array_free(&session->sources);
+    dfp_buffer_free(&session->pending);
 }

@@ -1,8 +1,8 @@
 #include "report.h"
 
-#include "analysis/values.h"
 #include "base/memory.h"
 #include "render/json/model.h"
+#include "render/json/values.h"
 #include "render/page/detail.h"
 #include "render/page/page.h"
 #include "source.h"
@@ -10,53 +10,33 @@
 #include <errno.h>
 #include <string.h>
 
-/* The page takes its subtitle from "command", so that goes with its key. */
-static void pick_metadata(const struct report_options *options, json_t *capture)
+/* Those of the profile's keys that --metadata-keys lets be listed. */
+static dfp_text_array listed_keys(const struct report_options *options, const struct dfp_profile *profile)
 {
-    json_t *picked = json_array();
+    dfp_text_array keys = {0};
 
-    dfp_json_each (entry, json_object_get(capture, "meta"))
-        if (report_lists_key(options, dfp_get_text(entry, "key")))
-            json_array_append(picked, entry);
-    if (*options->metadata_keys && !json_array_size(picked))
+    dfp_each (meta, &profile->meta)
+        if (report_lists_key(options, dfp_text(profile, meta->key)))
+            dfp_push(&keys, dfp_text(profile, meta->key));
+    if (options->metadata_keys && *options->metadata_keys && !keys.len)
         cli_warn("the profile has none of the keys '%s'; 'dfprof info' lists its own",
                  options->metadata_keys);
-    dfp_json_set(capture, "meta", picked);
-    if (!report_lists_key(options, "command"))
-        dfp_json_set(capture, "command", json_null());
-}
-
-static void copy_source_text(json_t *listings, json_t *from)
-{
-    dfp_json_each (listing, listings) {
-        dfp_json_each (with_text, from) {
-            if (dfp_get_integer(listing, "function") != dfp_get_integer(with_text, "function"))
-                continue;
-            json_object_set(listing, "source", json_object_get(with_text, "source"));
-            json_object_set(listing, "lines", json_object_get(with_text, "lines"));
-        }
-    }
+    return keys;
 }
 
 /* The file's name is the title of a profile that has none. */
 static json_t *report_data(const struct report_options *options, struct dfp_profile *profile,
                            const char *file)
 {
+    dfp_source_reader *read_source = options->source ? cli_read_source : NULL;
     struct dfp_model model;
-    json_t *with_text = NULL;
 
-    /* Source files cannot be found once their folders are redacted. */
-    if (options->source && options->redact) {
-        dfp_model_init(&model, profile);
-        with_text = dfp_lines_json(profile, &model.annotated, cli_read_source);
-        dfp_model_deinit(&model);
-    }
-    report_apply_privacy(options, profile);
-    dfp_model_init(&model, profile);
-    json_t *data = dfp_model_json(&model, options->source && !with_text ? cli_read_source : NULL);
-    copy_source_text(json_object_get(data, "lines"), with_text);
-    if (options->metadata_keys)
-        pick_metadata(options, json_object_get(data, "capture"));
+    if (options->redact)
+        dfp_model_init_redacted(&model, profile, read_source);
+    else
+        dfp_model_init(&model, profile, read_source);
+    dfp_text_array keys = listed_keys(options, profile);
+    json_t *data = dfp_json_model(&model, options->metadata_keys ? &keys : NULL);
     if (!options->json) {
         struct dfp_page_detail detail;
         dfp_page_detail_init(&detail, profile, &model);
@@ -64,8 +44,8 @@ static json_t *report_data(const struct report_options *options, struct dfp_prof
                          dfp_json_text(profile, dfp_profile_text(profile, file)));
         dfp_page_detail_deinit(&detail);
     }
+    dfp_array_free(&keys);
     dfp_model_deinit(&model);
-    json_decref(with_text);
     return data;
 }
 

@@ -1,6 +1,7 @@
 #include "analysis/report/detail.h"
 
 #include "base/memory.h"
+#include "profile/series.h"
 
 /* 0 when the labels do not say what was waited for. */
 static uint32_t wait_frame(struct dfp_profile *profile, uint32_t labels)
@@ -20,7 +21,7 @@ static uint32_t wait_frame(struct dfp_profile *profile, uint32_t labels)
  */
 static void name_waits(struct dfp_profile *profile)
 {
-    struct dfp_series *blocked = dfp_profile_series(profile, DFP_SERIES_BLOCKED);
+    struct dfp_series *blocked = dfp_series_of(profile, DFP_WEIGHT_BLOCKED);
 
     if (!blocked)
         return;

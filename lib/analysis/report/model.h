@@ -1,7 +1,11 @@
-/* Which parts of a profile a report lists. A report's size is bounded, whatever the profile's. */
+/* Everything that a report says about one profile. Its size is bounded, whatever the profile's. */
 #pragma once
 
-#include "analysis/scopes/rollup.h"
+#include "analysis/calls/lines.h"
+#include "analysis/calls/modules.h"
+#include "analysis/calls/threads.h"
+#include "analysis/findings/overview.h"
+#include "analysis/scopes/scopes.h"
 
 /* The most that a report lists of each. */
 enum {
@@ -15,19 +19,32 @@ enum {
 struct dfp_listed_row {
     uint32_t row, parent;
     bool detailed; /* with its histogram, slowest calls and so on */
+    struct dfp_row_figures figures;
 };
 
 struct dfp_model {
+    struct dfp_arena arena; /* holds the results below, and those of analyses that build on the model */
     struct dfp_rollup rollup;
+    const struct dfp_header *header;
+    struct dfp_overview overview;
     DFP_ARRAY(struct dfp_listed_row) scopes; /* parents first, and siblings in their rank */
     uint32_t scope_count;                    /* listed or not */
     uint32_t *row_of_path;                   /* see dfp_model_row */
-    dfp_u32_array annotated;                 /* the functions that get a line profile */
-    uint32_t annotatable_count;              /* those that could have one */
+    const struct dfp_threads *threads;
+    const struct dfp_modules *modules;
+    dfp_function_rows functions;
+    dfp_listings listings;
+    uint32_t listable_count; /* of the functions that could have a listing */
 };
 
-/* The profile's default series is the weight. The profile must outlive the model. */
-void dfp_model_init(struct dfp_model *model, const struct dfp_profile *profile);
+/* The profile's default series is the weight. The profile must outlive the model, which must not move. With
+ * no reader, listings have no text. */
+void dfp_model_init(struct dfp_model *model, const struct dfp_profile *profile,
+                    dfp_source_reader *read_source);
+/* The same of the profile once this has redacted it. Listings keep the text of the files that it named
+ * before. */
+void dfp_model_init_redacted(struct dfp_model *model, struct dfp_profile *profile,
+                             dfp_source_reader *read_source);
 void dfp_model_deinit(struct dfp_model *model);
 
 static inline bool dfp_model_lists(const struct dfp_model *model, uint32_t path)

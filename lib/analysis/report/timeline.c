@@ -1,10 +1,8 @@
 #include "analysis/report/timeline.h"
 
-#include "analysis/scopes/durations.h"
 #include "base/memory.h"
 
 enum {
-    SLOWEST_CALLS = 5, /* of each detailed row; they stay however short they are */
     MAX_CALLS = 120000,
     MAX_VISITS = 40000,
     MAX_MAIN_SAMPLES = 400000,  /* of the default series */
@@ -21,19 +19,13 @@ static int ascending(const void *left, const void *right)
 
 static dfp_u32_array list_slowest(const struct dfp_model *model)
 {
-    const struct dfp_rollup *rollup = &model->rollup;
-    dfp_u32_array all = {0};
+    dfp_u32_array scopes = {0};
 
-    dfp_each (listed, &model->scopes) {
-        if (!listed->detailed || rollup->rows.items[listed->row].calls < 2)
-            continue;
-        dfp_u32_array scopes =
-            dfp_slowest_calls(rollup, dfp_row_durations(rollup, listed->row), SLOWEST_CALLS);
-        dfp_each (scope, &scopes)
-            dfp_push(&all, *scope);
-        dfp_array_free(&scopes);
-    }
-    return all;
+    dfp_each (listed, &model->scopes)
+        if (listed->figures.detail)
+            dfp_each (call, &listed->figures.detail->slowest)
+                dfp_push(&scopes, call->instance);
+    return scopes;
 }
 
 /* Pins as many as fit, the smallest first. Gives, by scope, whether it is pinned or inside one that is. */

@@ -5,6 +5,8 @@
 #include "render/json/overview.h"
 #include "render/json/scopes.h"
 
+#include <string.h>
+
 static void say_thinned(json_t *thinned, int64_t kept, int64_t count, const char *what)
 {
     if (kept < count)
@@ -13,7 +15,7 @@ static void say_thinned(json_t *thinned, int64_t kept, int64_t count, const char
                                            dfp_count_text(count).text, what));
 }
 
-static json_t *thinned_json(const struct dfp_model *model, int64_t thread_count, int64_t module_count)
+static json_t *thinned_json(const struct dfp_model *model)
 {
     json_t *thinned = json_array();
 
@@ -21,37 +23,47 @@ static json_t *thinned_json(const struct dfp_model *model, int64_t thread_count,
                 "scope paths are listed; 'dfprof inspect' reaches the rest");
     say_thinned(thinned, DFP_MODEL_DETAILED_SCOPES, model->scopes.len,
                 "listed scope paths have details, such as histograms and slowest calls");
-    say_thinned(thinned, DFP_MODEL_THREADS, thread_count, "threads are listed");
-    say_thinned(thinned, DFP_MODEL_MODULES, module_count, "binaries are listed");
-    say_thinned(thinned, model->annotated.len, model->annotatable_count,
+    say_thinned(thinned, DFP_MODEL_THREADS, model->threads->count, "threads are listed");
+    say_thinned(thinned, DFP_MODEL_MODULES, model->modules->count, "binaries are listed");
+    say_thinned(thinned, model->listings.len, model->listable_count,
                 "functions have a line profile; 'dfprof annotate' shows any");
     return thinned;
 }
 
-json_t *dfp_model_json(const struct dfp_model *model, dfp_source_reader *read_source)
+static bool is_among(const char *key, const dfp_text_array *keys)
 {
-    const struct dfp_rollup *rollup = &model->rollup;
-    const struct dfp_profile *profile = rollup->profile;
-    struct dfp_arena arena = {0};
-    const struct dfp_header *header = dfp_header_of(&arena, profile);
-    struct dfp_overview overview = dfp_overview_of(&arena, header, rollup, DFP_BALANCE_WHOLE);
-    const struct dfp_threads *threads = dfp_threads_of(&arena, rollup, DFP_MODEL_THREADS);
-    const struct dfp_modules *modules = dfp_modules_of(&arena, profile, DFP_MODEL_MODULES);
-    dfp_function_rows functions = dfp_hot_functions(&arena, profile, DFP_MODEL_FUNCTIONS);
-    dfp_listings listings = dfp_listings_of(&arena, profile, &model->annotated, read_source);
-    json_t *json = dfp_json_header(header), *scopes = json_array();
+    dfp_each (each, keys)
+        if (!strcmp(*each, key))
+            return true;
+    return false;
+}
 
-    dfp_json_set_overview(json, profile, &overview);
-    dfp_each (listed, &model->scopes) {
-        struct dfp_row_figures figures = dfp_scope_figures(&arena, rollup, listed->row, listed->detailed);
-        json_array_append_new(scopes, dfp_json_scope(profile, &figures));
-    }
-    dfp_json_set(json, "scopes", scopes);
-    dfp_json_set_threads(json, profile, threads);
-    dfp_json_set_modules(json, profile, modules);
-    dfp_json_set(json, "functions", dfp_json_function_rows(profile, &functions));
-    dfp_json_set(json, "lines", dfp_json_listings(profile, &listings));
-    dfp_json_set(json, "thinned", thinned_json(model, threads->count, modules->count));
-    dfp_arena_free(&arena);
+/* The page takes its subtitle from "command", so that goes with its key. */
+static void pick_metadata(json_t *capture, const dfp_text_array *keys)
+{
+    json_t *meta = json_object_get(capture, "meta");
+
+    for (size_t i = json_array_size(meta); i--;)
+        if (!is_among(json_string_value(json_object_get(json_array_get(meta, i), "key")), keys))
+            json_array_remove(meta, i);
+    if (!is_among("command", keys))
+        dfp_json_set(capture, "command", json_null());
+}
+
+json_t *dfp_json_model(const struct dfp_model *model, const dfp_text_array *metadata_keys)
+{
+    const struct dfp_profile *profile = model->rollup.profile;
+    json_t *json = dfp_json_header(model->header);
+
+    if (metadata_keys)
+        pick_metadata(json_object_get(json, "capture"), metadata_keys);
+    dfp_json_set_overview(json, profile, &model->overview);
+    dfp_json_set(json, "scopes",
+                 dfp_json_list(scope, &model->scopes, dfp_json_scope(profile, &scope->figures)));
+    dfp_json_set_threads(json, profile, model->threads);
+    dfp_json_set_modules(json, profile, model->modules);
+    dfp_json_set(json, "functions", dfp_json_function_rows(profile, &model->functions));
+    dfp_json_set(json, "lines", dfp_json_listings(profile, &model->listings));
+    dfp_json_set(json, "thinned", thinned_json(model));
     return json;
 }

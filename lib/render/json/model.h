@@ -1,11 +1,10 @@
-/* Everything that a report says about one profile. */
+/* A report's model as JSON. */
 #pragma once
 
-#include "analysis/calls/lines.h"
 #include "analysis/report/model.h"
 
 #include <jansson.h>
 
-/* What `dfprof report --json` prints and the page embeds; "thinned" says what its bounds cost. With no
- * reader, line profiles have no text. */
-json_t *dfp_model_json(const struct dfp_model *model, dfp_source_reader *read_source);
+/* What `dfprof report --json` prints and the page embeds; "thinned" says what its bounds cost. It lists the
+ * metadata with these keys, or with NULL all of it. */
+json_t *dfp_json_model(const struct dfp_model *model, const dfp_text_array *metadata_keys);

@@ -1,6 +1,6 @@
 #include "render/page/parts.h"
 
-#include "analysis/calls/names.h"
+#include "profile/code.h"
 #include "render/page/packed.h"
 
 #include <string.h>
@@ -37,17 +37,13 @@ static json_t *function_json(struct dictionary *d, uint32_t id)
 {
     const struct dfp_function *function = &d->profile->functions.items[id];
     const char *name = id ? dfp_text(d->profile, function->name) : DFP_MERGED_NAME;
-    json_t *short_name = dfp_short_name(d->profile, id);
-    const char *compact =
-        id && strcmp(name, json_string_value(short_name)) != 0 ? json_string_value(short_name) : "";
-    json_t *row =
-        json_pack("[i o o i i i i o]", id, bounded_name(name), bounded_name(compact),
-                  file_id(d, d->profile->modules.items[function->module].path), file_id(d, function->file),
-                  function->line, id ? function->flags : DFP_FUNCTION_SYNTHETIC,
-                  bounded_name(dfp_text(d->profile, function->aliases)));
+    const char *label = dfp_function_label(d->profile, id);
+    const char *compact = id && strcmp(name, label) != 0 ? label : "";
 
-    json_decref(short_name);
-    return row;
+    return json_pack("[i o o i i i i o]", id, bounded_name(name), bounded_name(compact),
+                     file_id(d, d->profile->modules.items[function->module].path), file_id(d, function->file),
+                     function->line, id ? function->flags : DFP_FUNCTION_SYNTHETIC,
+                     bounded_name(dfp_text(d->profile, function->aliases)));
 }
 
 static uint32_t function_id(struct dictionary *d, uint32_t function)

@@ -1,11 +1,13 @@
 #include "symbols/binary.h"
 
+#include "base/clock.h"
 #include "base/intern.h"
 #include "base/memory.h"
 #include "base/text.h"
 #include "symbols/from_memory.h"
 #include "symbols/guard.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <inttypes.h>
 #include <sys/auxv.h>
@@ -15,6 +17,7 @@
 
 struct dfp_binaries {
     const struct dfp_symbol_options *options;
+    const uint64_t *origin_ns;
     DFP_ARRAY(struct dfp_binary *) all;
     struct dfp_interner keys;
     DFP_ARRAY(struct dfp_binary *) by_key;
@@ -37,6 +40,7 @@ static void close_images(struct dfp_binary *binary)
 static void free_binary(struct dfp_binary *binary)
 {
     close_images(binary);
+    dfp_jit_files_close(binary->jit_files);
     free(binary->path);
     free(binary);
 }
@@ -57,6 +61,16 @@ void dfp_binaries_close(struct dfp_binaries *binaries)
 const struct dfp_symbol_options *dfp_binaries_options(const struct dfp_binaries *binaries)
 {
     return binaries->options;
+}
+
+void dfp_binaries_set_origin(struct dfp_binaries *binaries, const uint64_t *origin_ns)
+{
+    binaries->origin_ns = origin_ns;
+}
+
+uint64_t dfp_binaries_origin(const struct dfp_binaries *binaries)
+{
+    return binaries->origin_ns ? *binaries->origin_ns : 0;
 }
 
 /* Takes the key. The slot lasts until the next call. */
@@ -166,38 +180,63 @@ static int open_candidate(struct dfp_binary *binary, const struct dfp_mapping *m
     return rc;
 }
 
-static bool open_from_memory(struct dfp_binary *binary, const struct dfp_mapping *mapping)
+static int open_from_memory(struct dfp_binary *binary, const struct dfp_mapping *mapping)
 {
     struct dfp_build_id expected = binary->build_id;
     struct dfp_buffer elf = {0};
-    bool opened = dfp_elf_from_memory(mapping, &elf) && !open_bytes(binary, elf.data, elf.len);
+    int rc = dfp_elf_from_memory(mapping, &elf);
 
+    rc = rc ? rc : open_bytes(binary, elf.data, elf.len);
     dfp_buffer_free(&elf);
-    if (!opened || !mapping->build_id_len || dfp_build_id_matches(expected.hex, binary->build_id.hex))
-        return opened;
+    if (rc || !mapping->build_id_len || dfp_build_id_matches(expected.hex, binary->build_id.hex))
+        return rc;
     close_images(binary);
     binary->build_id = expected;
-    return false;
+    return -ESTALE;
 }
 
-/* The error is that of the plain path, which is the one that a user can act on. */
+/* A memfd has no path, but the process may still hold its descriptor. */
+static int open_from_descriptors(struct dfp_binary *binary, const struct dfp_mapping *mapping)
+{
+    char *folder_path = dfp_format("/proc/%d/fd", mapping->pid), target[PATH_MAX];
+    DIR *folder = opendir(folder_path);
+    size_t len = strlen(binary->path);
+    int error = -ENOENT;
+
+    for (const struct dirent *entry; error && folder && (entry = readdir(folder));) {
+        if (readlinkat(dirfd(folder), entry->d_name, target, sizeof target) < (ssize_t)len ||
+            memcmp(target, binary->path, len) != 0)
+            continue;
+        char *path = dfp_format("%s/%s", folder_path, entry->d_name);
+        error = open_candidate(binary, mapping, path);
+        free(path);
+    }
+    if (folder)
+        closedir(folder);
+    free(folder_path);
+    return error;
+}
+
+/* The error is that of the plain path, which is the one that a user can act on, or else -ENOEXEC. */
 static int open_file(struct dfp_binary *binary, const struct dfp_mapping *mapping)
 {
     int error = open_candidate(binary, mapping, binary->path);
-    if (!error)
-        return 0;
+    if (!error || (!mapping->build_id_len && !mapping->inode)) /* no other file could be checked */
+        return error;
 
     char *others[] = {dfp_format("/proc/%d/root%s", mapping->pid, binary->path),
                       dfp_format("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, mapping->pid, mapping->start,
                                  mapping->start + mapping->len),
                       dfp_format("/proc/%d/exe", mapping->pid)};
-    bool can_verify = mapping->build_id_len || mapping->inode;
     for (size_t i = 0; i < DFP_COUNT(others); i++) {
-        if (error && can_verify && !open_candidate(binary, mapping, others[i]))
+        if (error && !open_candidate(binary, mapping, others[i]))
             error = 0;
         free(others[i]);
     }
-    return error && error != -ENOEXEC && can_verify && open_from_memory(binary, mapping) ? 0 : error;
+    if (!error || (error == -ENOENT && !open_from_descriptors(binary, mapping)))
+        return 0;
+    int rc = error == -ENOEXEC ? error : open_from_memory(binary, mapping);
+    return !rc || (rc == -ENOEXEC && !mapping->build_id_len) ? rc : error;
 }
 
 static struct dfp_binary *find_file(struct dfp_binaries *binaries, const struct dfp_mapping *mapping)
@@ -210,7 +249,8 @@ static struct dfp_binary *find_file(struct dfp_binaries *binaries, const struct 
                                                  : dfp_format("%ju:%ju %s", (uintmax_t)mapping->device,
                                                               (uintmax_t)mapping->inode, binary->path));
     struct dfp_binary *known = *slot;
-    if (!known || !dfp_image_intact(&known->for_unwinding)) {
+    /* A JIT may map its file thousands of times, and it will not turn into an ELF file. */
+    if (!known || (known->error != -ENOEXEC && !dfp_image_intact(&known->for_unwinding))) {
         binary->error = open_file(binary, mapping);
         if (!known || !binary->error || !known->error)
             return *slot = keep(binaries, binary);
@@ -230,7 +270,29 @@ static bool has_file(const char *path)
            !starts_with(path, "/anon_hugepage") && !starts_with(path, "/SYSV");
 }
 
-struct dfp_binary *dfp_binaries_find(struct dfp_binaries *binaries, const struct dfp_mapping *mapping)
+/* A pid's generated code is another binary after an exec, or once the pid has gone to another process. */
+static struct dfp_binary *find_jit(struct dfp_binaries *binaries, pid_t pid, bool is_new)
+{
+    struct dfp_binary **slot = slot_for(binaries, dfp_format("jit %d", pid));
+
+    if (is_new || !*slot || dfp_jit_files_ended((*slot)->jit_files)) {
+        *slot = keep(binaries, new_binary(DFP_BINARY_JIT, "", pid));
+        (*slot)->jit_files = dfp_jit_files_open(pid);
+    }
+    return *slot;
+}
+
+struct dfp_binary *dfp_binaries_fork_jit(struct dfp_binaries *binaries, struct dfp_binary *parent, pid_t pid)
+{
+    struct dfp_binary *child = find_jit(binaries, pid, true);
+
+    child->parent = parent;
+    child->forked_ns = dfp_now_ns();
+    return child;
+}
+
+/* NULL when no file stands behind the mapping. */
+static struct dfp_binary *find_mapped(struct dfp_binaries *binaries, const struct dfp_mapping *mapping)
 {
     struct dfp_binary *binary = NULL;
 
@@ -240,9 +302,38 @@ struct dfp_binary *dfp_binaries_find(struct dfp_binaries *binaries, const struct
     else if (has_file(mapping->path))
         binary = find_file(binaries, mapping);
     dfp_guard_end();
+    return binary;
+}
 
-    /* Some JITs write their code through a second mapping of a memfd. */
-    if (!binary || (binary->error && !mapping->build_id_len && starts_with(mapping->path, "/memfd:")))
-        return find_fileless(binaries, DFP_BINARY_JIT, "[anonymous code]", mapping->pid);
+struct dfp_binary *dfp_binaries_find_elf(struct dfp_binaries *binaries, const struct dfp_mapping *mapping)
+{
+    struct dfp_binary *binary = find_mapped(binaries, mapping);
+    return binary && binary->kind == DFP_BINARY_FILE && !binary->error ? binary : NULL;
+}
+
+/* Runtimes put their code in files of their own, in shared memory, and even in a program's data. */
+static bool holds_generated_code(const struct dfp_binary *binary, const struct dfp_mapping *mapping)
+{
+    uint64_t shift;
+
+    if (binary->kind != DFP_BINARY_FILE)
+        return false;
+    if (!binary->error)
+        return mapping->len &&
+               !dfp_image_code_shift(&binary->for_unwinding, mapping->file_offset, mapping->len, &shift);
+    return !mapping->build_id_len && (binary->error == -ENOEXEC || starts_with(mapping->path, "/memfd:") ||
+                                      starts_with(mapping->path, "/dev/shm/"));
+}
+
+struct dfp_binary *dfp_binaries_find(struct dfp_binaries *binaries, const struct dfp_mapping *mapping)
+{
+    bool is_dump = dfp_is_jitdump(mapping->path);
+    struct dfp_binary *binary = is_dump ? NULL : find_mapped(binaries, mapping);
+
+    if (binary && !holds_generated_code(binary, mapping))
+        return binary;
+    binary = find_jit(binaries, mapping->pid, false);
+    if (is_dump)
+        dfp_jit_files_set_dump(binary->jit_files, mapping->path);
     return binary;
 }

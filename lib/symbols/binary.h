@@ -4,6 +4,7 @@
 
 #include "symbols/image.h"
 #include "symbols/interpreted.h"
+#include "symbols/jit_files.h"
 #include "symbols/maps.h"
 #include "symbols/options.h"
 
@@ -25,6 +26,11 @@ struct dfp_binary {
     pid_t pid; /* the first process seen to map it */
     int error; /* why there is no image: -errno, or -ESTALE when another file is at the path */
     struct dfp_image for_unwinding, for_naming;
+
+    /* Only for generated code. A forked process also has what its parent had generated until then. */
+    struct dfp_jit_files *jit_files;
+    struct dfp_binary *parent;
+    uint64_t forked_ns;
 };
 
 /* How a frame came to be in its stack. */
@@ -49,10 +55,18 @@ struct dfp_binaries;
 struct dfp_binaries *dfp_binaries_open(const struct dfp_symbol_options *options);
 void dfp_binaries_close(struct dfp_binaries *binaries);
 const struct dfp_symbol_options *dfp_binaries_options(const struct dfp_binaries *binaries);
+/* The time on CLOCK_MONOTONIC from which the capture's times count; 0 until this is called. The value must be
+ * set before the first sample. */
+void dfp_binaries_set_origin(struct dfp_binaries *binaries, const uint64_t *origin_ns);
+uint64_t dfp_binaries_origin(const struct dfp_binaries *binaries);
 
 /* Gets hold of the code of an executable mapping while its file is still there. It is quick and reads no
- * debug data. Never NULL: a file that cannot be had is a binary that says why. */
+ * debug data. Code that no ELF file holds is the process's generated code. Never NULL: a file that cannot be
+ * had is a binary that says why. */
 struct dfp_binary *dfp_binaries_find(struct dfp_binaries *binaries, const struct dfp_mapping *mapping);
+/* The same for any mapping, but NULL unless it is of an ELF file that can be read. */
+struct dfp_binary *dfp_binaries_find_elf(struct dfp_binaries *binaries, const struct dfp_mapping *mapping);
+struct dfp_binary *dfp_binaries_fork_jit(struct dfp_binaries *binaries, struct dfp_binary *parent, pid_t pid);
 /* The binary for kernel addresses. */
 struct dfp_binary *dfp_binaries_kernel(struct dfp_binaries *binaries);
 /* The location of a line of interpreted code. `language`, such as "[python]", becomes its module. The strings

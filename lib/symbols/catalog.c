@@ -2,8 +2,8 @@
 
 #include "base/memory.h"
 #include "base/text.h"
-#include "symbols/debug_info.h"
 #include "symbols/demangle.h"
+#include "symbols/go_table.h"
 #include "symbols/guard.h"
 #include "symbols/symtab.h"
 #include "symbols/x86_calls.h"
@@ -16,6 +16,7 @@ struct dfp_catalog {
     struct dfp_fde_table bounds;
     struct dfp_symtab symtab;
     struct dfp_debug_info *info;
+    struct dfp_go_table go;
     enum dfp_symbol_status status;
     struct dfp_buffer note;
     bool damaged;
@@ -57,7 +58,10 @@ static void load(struct dfp_catalog *catalog, const struct dfp_debug_search *sea
         origin = holder->path;
     if (origin && !strcmp(origin, search->path))
         origin = "the file itself";
-    if (origin) {
+    if (dfp_go_table_init(&catalog->go, catalog->image)) {
+        catalog->status = DFP_SYMBOLS_DEBUG;
+        dfp_buffer_printf(&catalog->note, "names and lines from Go's own table");
+    } else if (origin) {
         catalog->status = catalog->info ? DFP_SYMBOLS_DEBUG : DFP_SYMBOLS_TABLE;
         dfp_buffer_printf(&catalog->note, "%s from %s", catalog->info ? "debug data" : "symbols", origin);
     } else {
@@ -210,6 +214,9 @@ static uint64_t find_levels(struct dfp_catalog *catalog, uint64_t address)
     struct dfp_fde bounds;
     bool bounded = dfp_fde_find(&catalog->bounds, address, &bounds);
 
+    dfp_go_levels(&catalog->go, address, catalog->tables, &catalog->levels);
+    if (catalog->levels.len)
+        return address;
     if (catalog->info)
         dfp_debug_info_find(catalog->info, address, &catalog->levels);
     if (!catalog->levels.len)
@@ -240,10 +247,16 @@ static bool is_readable(const struct dfp_catalog *catalog)
            (!catalog->debug_file.elf || dfp_image_intact(&catalog->debug_file));
 }
 
-void dfp_catalog_frames(struct dfp_catalog *catalog, uint32_t module, uint64_t address, dfp_u32_array *frames)
+static uint32_t add_function(struct dfp_profile *tables, uint32_t module, struct dfp_function function)
 {
-    struct dfp_profile *tables = catalog->tables;
+    function.module = module;
+    function.symbol = function.symbol == function.name ? 0 : function.symbol;
+    return dfp_profile_function(tables, function);
+}
 
+/* It leaves the address's levels, at least one, in catalog->levels. */
+uint32_t dfp_catalog_function(struct dfp_catalog *catalog, uint32_t module, uint64_t address)
+{
     catalog->levels.len = 0;
     dfp_guard_begin();
     uint64_t start = is_readable(catalog) ? find_levels(catalog, address) : address;
@@ -254,20 +267,52 @@ void dfp_catalog_frames(struct dfp_catalog *catalog, uint32_t module, uint64_t a
     }
     if (!catalog->levels.len)
         dfp_resize(&catalog->levels, 1);
-    dfp_each (level, &catalog->levels) {
-        struct dfp_function function = level->function;
-        bool inlined = level != catalog->levels.items;
-        if (!function.name && inlined)
-            continue;
-        if (!function.name)
-            function = dfp_unresolved_function(tables, module, start);
-        function.module = module;
-        function.symbol = function.symbol == function.name ? 0 : function.symbol;
-        dfp_push(frames, dfp_profile_frame(
-                             tables, (struct dfp_frame){.address = address,
-                                                        .function = dfp_profile_function(tables, function),
-                                                        .file = level->file,
-                                                        .line = level->line,
-                                                        .flags = inlined ? DFP_FRAME_INLINED : 0}));
+    struct dfp_function function = catalog->levels.items[0].function;
+    return add_function(catalog->tables, module,
+                        function.name ? function : dfp_unresolved_function(catalog->tables, module, start));
+}
+
+void dfp_catalog_frames(struct dfp_catalog *catalog, uint32_t module, uint64_t address,
+                        enum dfp_naming naming, dfp_u32_array *frames)
+{
+    struct dfp_frame frame = {.address = address,
+                              .function = dfp_catalog_function(catalog, module, address),
+                              .flags = naming == DFP_AS_CAPTURED ? 0 : DFP_FRAME_RESTORED};
+
+    if (naming == DFP_AS_RESTORED_FUNCTION) {
+        dfp_push(frames, dfp_profile_frame(catalog->tables, frame));
+        return;
     }
+    dfp_each (level, &catalog->levels) {
+        if (level != catalog->levels.items) {
+            if (!level->function.name)
+                continue;
+            frame.function = add_function(catalog->tables, module, level->function);
+            frame.flags |= DFP_FRAME_INLINED;
+        }
+        frame.file = level->file;
+        frame.line = level->line;
+        dfp_push(frames, dfp_profile_frame(catalog->tables, frame));
+    }
+}
+
+uint64_t dfp_catalog_start(const struct dfp_catalog *catalog, uint64_t address)
+{
+    struct dfp_go_frame go;
+    struct dfp_fde bounds;
+
+    if (dfp_go_frame_at(&catalog->go, address, &go))
+        return go.entry;
+    return dfp_fde_find(&catalog->bounds, address, &bounds) ? bounds.start : address;
+}
+
+uint64_t dfp_catalog_entry(struct dfp_catalog *catalog, uint64_t address)
+{
+    uint64_t entry = catalog->info && is_readable(catalog) ? dfp_debug_info_entry(catalog->info, address) : 0;
+    return entry ? entry : dfp_catalog_start(catalog, address);
+}
+
+bool dfp_catalog_tail_calls(struct dfp_catalog *catalog, uint64_t entry, dfp_tail_call_array *calls)
+{
+    return catalog->info && is_readable(catalog) && dfp_debug_info_tail_calls(catalog->info, entry, calls);
 }

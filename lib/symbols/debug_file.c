@@ -9,8 +9,6 @@
 #include <unistd.h>
 #include <zlib.h>
 
-#define SYSTEM_DEBUG_DIR "/usr/lib/debug"
-
 enum { MAX_UNPACKED_BYTES = 256 << 20, UNPACK_STEP_BYTES = 64 << 10 };
 
 /* The best of the files considered so far. */
@@ -88,7 +86,7 @@ static int folder_len(const char *path)
 static void consider_system(struct choice *choice, const char *root, const char *link)
 {
     const char *path = choice->search->path;
-    char *folder = dfp_format("%s" SYSTEM_DEBUG_DIR, root);
+    char *folder = dfp_format("%s" DFP_SYSTEM_DEBUG_DIR, root);
 
     consider_by_id(choice, folder);
     if (link) {
@@ -183,7 +181,7 @@ bool dfp_debug_file_find_shared(const struct dfp_debug_search *search, const str
         consider_by_id(&choice, *folder);
         consider(&choice, dfp_format("%s/%s", *folder, in_package ? in_package : dfp_basename(name)));
     }
-    consider_by_id(&choice, SYSTEM_DEBUG_DIR);
+    consider_by_id(&choice, DFP_SYSTEM_DEBUG_DIR);
     if (search->pid)
         consider(&choice, dfp_format("/proc/%d/root/%s", search->pid, name));
     consider_download(&choice);

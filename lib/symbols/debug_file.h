@@ -5,6 +5,8 @@
 #include "symbols/image.h"
 #include "symbols/options.h"
 
+#define DFP_SYSTEM_DEBUG_DIR "/usr/lib/debug"
+
 struct dfp_debug_search {
     const struct dfp_symbol_options *options;
     const char *path, *build_id;   /* the binary's */

@@ -1,16 +1,18 @@
 #include "symbols/debug_info.h"
 
 #include "base/memory.h"
+#include "base/text.h"
 #include "symbols/demangle.h"
 #include "symbols/units.h"
 
 #include <dwarf.h>
 
-enum { MAX_ORIGIN_HOPS = 8, CHECKED_UNITS = 128 };
+enum { MAX_ORIGIN_HOPS = 8, MAX_SCOPE_DEPTH = 256, CHECKED_UNITS = 128 };
 
 struct dfp_debug_info {
     struct dfp_profile *tables;
     struct dfp_units units;
+    struct dfp_unit *unit;        /* of the address in hand */
     struct dfp_image shared_file; /* from dwz */
     Dwarf *shared;
 
@@ -65,22 +67,29 @@ static void open_shared(struct dfp_debug_info *info, const struct dfp_debug_sear
 }
 
 /* The first units stand for them all: opening every .dwo of a large program would take too long. */
-static void check_split_files(const struct dfp_debug_info *info, struct dfp_buffer *remarks)
+static void find_split_files(struct dfp_debug_info *info, const struct dfp_debug_search *search,
+                             struct dfp_image *image)
 {
-    Dwarf_Die skeleton, split;
+    Dwarf_Die skeleton, root;
     Dwarf_CU *unit = NULL;
-    uint8_t type;
 
-    for (int count = 0; count < CHECKED_UNITS &&
-                        !dwarf_get_units(info->units.dwarf, unit, &unit, NULL, &type, &skeleton, &split);
-         count++) {
-        if (type != DW_UT_skeleton || split.addr)
-            continue;
-        const char *name = text_attribute(info, &skeleton, DW_AT_dwo_name);
-        name = name ? name : text_attribute(info, &skeleton, DW_AT_GNU_dwo_name);
-        dfp_buffer_printf(remarks, "; %s is missing or from another build, so inlined frames are missing",
-                          name ? name : "a .dwo file");
+    if (!dfp_image_section(image, ".debug_addr", NULL)) /* which every skeleton needs */
         return;
+    info->units.split_files = dfp_split_files_open(search, image);
+    for (int count = 0; count < CHECKED_UNITS &&
+                        !dwarf_get_units(info->units.dwarf, unit, &unit, NULL, NULL, &skeleton, NULL);
+         count++) {
+        const char *name = skeleton.addr ? dfp_split_file_name(&skeleton) : NULL;
+        struct dfp_split_unit *split =
+            name ? dfp_split_unit_open(info->units.split_files, &skeleton, &root) : NULL;
+        dfp_split_unit_close(split);
+        if (name && !split) {
+            dfp_buffer_printf(search->remarks,
+                              "; %s is missing or from another build, and no %s.dwp holds it, so inlined "
+                              "frames are missing",
+                              name, dfp_basename(search->path));
+            return;
+        }
     }
 }
 
@@ -96,8 +105,9 @@ struct dfp_debug_info *dfp_debug_info_open(const struct dfp_debug_search *search
     struct dfp_debug_info *info = dfp_alloc(1, sizeof *info);
     info->tables = tables;
     info->units.dwarf = dwarf;
+    info->units.line_programs = dfp_image_contents(image, ".debug_line");
     open_shared(info, search, image, link);
-    check_split_files(info, search->remarks);
+    find_split_files(info, search, image);
     return info;
 }
 
@@ -109,6 +119,7 @@ void dfp_debug_info_close(struct dfp_debug_info *info)
     dwarf_end(info->shared);
     dfp_image_close(&info->shared_file);
     dfp_units_deinit(&info->units);
+    dfp_split_files_close(info->units.split_files);
     dfp_map_free(&info->paths);
     dfp_map_free(&info->function_ids);
     dfp_array_free(&info->functions);
@@ -158,18 +169,27 @@ static uint32_t path_text(struct dfp_debug_info *info, Dwarf_Die *unit, const ch
     return *text = dfp_profile_text(info->tables, dfp_buffer_text(&info->text));
 }
 
-/* A file number counts in the unit that holds the attribute, which need not be the entry's. */
-static uint32_t file_of(struct dfp_debug_info *info, Dwarf_Attribute *attribute)
+static uint32_t numbered_file(struct dfp_debug_info *info, Dwarf_Die *unit, uint32_t number)
 {
     Dwarf_Files *files;
-    Dwarf_Half version;
-    Dwarf_Die unit;
     size_t count;
 
+    return dwarf_getsrcfiles(unit, &files, &count)
+               ? 0
+               : path_text(info, unit, dwarf_filesrc(files, number, NULL, NULL));
+}
+
+/* A file number counts in the unit that holds the attribute, which need not be the entry's. A split unit's
+ * counts in its skeleton. */
+static uint32_t file_of(struct dfp_debug_info *info, Dwarf_Attribute *attribute)
+{
+    Dwarf_Half version;
+    Dwarf_Die unit;
+
     if (!attribute || !dwarf_cu_die(attribute->cu, &unit, &version, NULL, NULL, NULL, NULL, NULL) ||
-        dwarf_getsrcfiles(&unit, &files, &count) || (version < 5 && !number_of(attribute)))
+        (version < 5 && !number_of(attribute)))
         return 0;
-    return path_text(info, &unit, dwarf_filesrc(files, number_of(attribute), NULL, NULL));
+    return numbered_file(info, info->unit->split ? &info->unit->skeleton : &unit, number_of(attribute));
 }
 
 /* ---- Functions ---- */
@@ -256,9 +276,9 @@ static bool is_unoptimised(const struct dfp_debug_info *info, Dwarf_Die *unit)
 
 void dfp_debug_info_find(struct dfp_debug_info *info, uint64_t address, dfp_level_array *levels)
 {
-    struct dfp_unit *unit = dfp_units_find(&info->units, address);
+    struct dfp_unit *unit = info->unit = dfp_units_find(&info->units, address);
     Dwarf_Attribute attribute;
-    int number;
+    struct dfp_line_row row;
 
     levels->len = 0;
     if (!unit || (info->shared_file.elf && !dfp_image_intact(&info->shared_file)))
@@ -276,9 +296,70 @@ void dfp_debug_info_find(struct dfp_debug_info *info, uint64_t address, dfp_leve
     if (is_unoptimised(info, &unit->root))
         levels->items[0].function.flags |= DFP_FUNCTION_UNOPTIMISED;
 
-    Dwarf_Line *line = dwarf_getsrc_die(&unit->skeleton, address);
-    if (line && !dwarf_lineno(line, &number)) {
-        dfp_last(levels)->file = path_text(info, &unit->skeleton, dwarf_linesrc(line, NULL, NULL));
-        dfp_last(levels)->line = (uint32_t)number;
+    if (dfp_line_table_find(&unit->lines, address, &row)) {
+        dfp_last(levels)->file = numbered_file(info, &unit->skeleton, row.file);
+        dfp_last(levels)->line = row.line;
     }
+}
+
+/* ---- Tail calls ---- */
+
+static uint64_t find_function(struct dfp_debug_info *info, uint64_t address, Dwarf_Die *function)
+{
+    struct dfp_unit *unit = dfp_units_find(&info->units, address);
+    uint64_t entry;
+
+    return unit && dfp_unit_function(unit, address, function, &entry) ? entry : 0;
+}
+
+uint64_t dfp_debug_info_entry(struct dfp_debug_info *info, uint64_t address)
+{
+    Dwarf_Die function;
+    return find_function(info, address, &function);
+}
+
+/* DWARF 5 made GNU's attributes standard, under new numbers. */
+static bool has_either(Dwarf_Die *die, unsigned standard, unsigned gnu)
+{
+    return dwarf_hasattr(die, standard) || dwarf_hasattr(die, gnu);
+}
+
+static bool add_tail_call(Dwarf_Die *site, dfp_tail_call_array *calls)
+{
+    Dwarf_Attribute attribute;
+    struct dfp_tail_call call = {.is_end = !dwarf_attr(site, DW_AT_call_pc, &attribute)};
+
+    if (!has_either(site, DW_AT_call_origin, DW_AT_abstract_origin) ||
+        (call.is_end && !dwarf_attr(site, DW_AT_call_return_pc, &attribute) &&
+         !dwarf_attr(site, DW_AT_low_pc, &attribute)) ||
+        dwarf_formaddr(&attribute, &call.address))
+        return false;
+    dfp_push(calls, call);
+    return true;
+}
+
+static bool add_tail_calls(Dwarf_Die *scope, int depth, dfp_tail_call_array *calls)
+{
+    Dwarf_Die die;
+
+    for (int rc = dwarf_child(scope, &die); !rc; rc = dwarf_siblingof(&die, &die)) {
+        int tag = dwarf_tag(&die);
+        bool is_scope = tag == DW_TAG_inlined_subroutine || tag == DW_TAG_lexical_block;
+        if (is_scope && (depth == MAX_SCOPE_DEPTH || !add_tail_calls(&die, depth + 1, calls)))
+            return false;
+        if (!is_scope && has_either(&die, DW_AT_call_tail_call, DW_AT_GNU_tail_call) &&
+            !add_tail_call(&die, calls))
+            return false;
+    }
+    return true;
+}
+
+bool dfp_debug_info_tail_calls(struct dfp_debug_info *info, uint64_t entry, dfp_tail_call_array *calls)
+{
+    Dwarf_Die function;
+
+    return entry && find_function(info, entry, &function) == entry &&
+           (has_either(&function, DW_AT_call_all_calls, DW_AT_GNU_all_call_sites) ||
+            has_either(&function, DW_AT_call_all_tail_calls, DW_AT_GNU_all_tail_call_sites)) &&
+           add_tail_calls(&function, 0, calls);
 }

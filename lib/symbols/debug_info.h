@@ -1,18 +1,18 @@
 /* Functions, inlined calls and lines from DWARF, as rows for a profile. */
 #pragma once
 
-#include "profile/profile.h"
 #include "symbols/debug_file.h"
+#include "symbols/level.h"
 
 struct dfp_debug_info;
 
-/* One level of an address: the real function, or a call inlined into it. */
-struct dfp_level {
-    struct dfp_function function; /* no module; no name when DWARF gives only a line */
-    uint32_t file, line;          /* text, number: what this level is running */
+/* A jump by which a function leaves for another. */
+struct dfp_tail_call {
+    uint64_t address;
+    bool is_end; /* gcc gives the address after the jump, and clang that of the jump */
 };
 
-typedef DFP_ARRAY(struct dfp_level) dfp_level_array;
+typedef DFP_ARRAY(struct dfp_tail_call) dfp_tail_call_array;
 
 /* NULL when the image has no DWARF. The image must outlive it. */
 struct dfp_debug_info *dfp_debug_info_open(const struct dfp_debug_search *search, struct dfp_image *image,
@@ -20,3 +20,8 @@ struct dfp_debug_info *dfp_debug_info_open(const struct dfp_debug_search *search
 void dfp_debug_info_close(struct dfp_debug_info *info);
 /* Replaces *levels with those of an address, the outermost first; there may be none. */
 void dfp_debug_info_find(struct dfp_debug_info *info, uint64_t address, dfp_level_array *levels);
+/* Where the function around an address is entered; 0 when DWARF describes none there. */
+uint64_t dfp_debug_info_entry(struct dfp_debug_info *info, uint64_t address);
+/* Appends the tail calls of the function at `entry`. False unless DWARF says that it lists them all, and
+ * names a function for each. */
+bool dfp_debug_info_tail_calls(struct dfp_debug_info *info, uint64_t entry, dfp_tail_call_array *calls);

@@ -1,12 +1,44 @@
 #include "symbols/from_memory.h"
 
 #include "base/memory.h"
-#include "symbols/image.h"
 
+#include <errno.h>
 #include <fcntl.h>
+#include <sys/uio.h>
 #include <unistd.h>
 
-enum { MAX_FILE_BYTES = 256 << 20 };
+enum { MAX_FILE_BYTES = 256 << 20, COMPARED_PLACES = 8, COMPARED_BYTES = 256 };
+
+size_t dfp_read_memory(pid_t pid, uint64_t runtime_addr, void *bytes, size_t len)
+{
+    struct iovec ours = {bytes, len}, theirs = {(void *)runtime_addr, len};
+    ssize_t count = process_vm_readv(pid, &ours, 1, &theirs, 1, 0);
+
+    return count > 0 ? (size_t)count : 0;
+}
+
+/* A debugger or a probe may have patched a few instructions, so most places are enough. */
+enum dfp_likeness dfp_compare_code(pid_t pid, uint64_t start, uint64_t end, const struct dfp_image *image,
+                                   uint64_t bias)
+{
+    unsigned same = 0, other = 0, unreadable = 0;
+    uint8_t bytes[COMPARED_BYTES];
+
+    for (uint64_t place = 0; place < COMPARED_PLACES; place++) {
+        uint64_t at = start + (end - start) / COMPARED_PLACES * place;
+        struct dfp_cursor file = dfp_image_at(image, at - bias);
+        size_t len = DFP_MIN(DFP_MIN(dfp_cursor_left(&file), end - at), sizeof bytes);
+        if (!len || !memcmp(file.data, file.data + 1, len - 1)) /* padding would match any fresh page */
+            continue;
+        if (dfp_read_memory(pid, at, bytes, len) < len)
+            unreadable++;
+        else
+            ++*(memcmp(bytes, file.data, len) ? &other : &same);
+    }
+    return same > 2 * other ? DFP_SAME_CODE : unreadable && !other ? DFP_UNREADABLE_CODE : DFP_OTHER_CODE;
+}
+
+/* ---- A file from its mappings ---- */
 
 /* The run of mappings that make up one loaded file. */
 struct loaded {
@@ -121,14 +153,25 @@ static bool replace_sections(struct dfp_buffer *elf, uint64_t load_addr)
     return true;
 }
 
-bool dfp_elf_from_memory(const struct dfp_mapping *code, struct dfp_buffer *elf)
+static int rebuild(const struct loaded *loaded, struct dfp_buffer *elf)
+{
+    const struct dfp_mapping *first = loaded->parts.items;
+    char magic[SELFMAG];
+
+    if (!loaded->holds_code || dfp_read_memory(first->pid, first->start, magic, sizeof magic) < sizeof magic)
+        return -EIO;
+    if (first->file_offset || memcmp(magic, ELFMAG, sizeof magic) != 0)
+        return -ENOEXEC;
+    return copy_parts(loaded, elf) && replace_sections(elf, first->start) ? 0 : -EIO;
+}
+
+int dfp_elf_from_memory(const struct dfp_mapping *code, struct dfp_buffer *elf)
 {
     struct loaded loaded = {.code = code};
 
     elf->len = 0;
     dfp_maps_visit(code->pid, gather, &loaded);
-    bool made = loaded.holds_code && !loaded.parts.items[0].file_offset && copy_parts(&loaded, elf) &&
-                replace_sections(elf, loaded.parts.items[0].start);
+    int rc = rebuild(&loaded, elf);
     dfp_array_free(&loaded.parts);
-    return made;
+    return rc;
 }

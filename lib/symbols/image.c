@@ -1,5 +1,6 @@
 #include "symbols/image.h"
 
+#include "base/buffer.h"
 #include "base/map.h"
 #include "base/memory.h"
 
@@ -248,6 +249,20 @@ void dfp_image_release(const struct dfp_image *image, const void *bytes, size_t 
         madvise((void *)start, end - start, MADV_DONTNEED);
 }
 
+static void replace_contents(Elf_Scn *section, const void *contents, size_t len)
+{
+    Elf_Data *data = elf_getdata(section, NULL);
+    Elf_Data *raw = elf_rawdata(section, NULL); /* what newer versions of libdw read */
+
+    if (!data)
+        return;
+    data->d_buf = (void *)contents;
+    data->d_size = len;
+    data->d_type = ELF_T_BYTE;
+    if (raw)
+        *raw = *data;
+}
+
 /* libelf would take three times as long over zlib, and knows zstd only from 0.189 and when built for it. */
 static void inflate(struct dfp_image *image, Elf_Scn *section, GElf_Shdr *header)
 {
@@ -264,13 +279,54 @@ static void inflate(struct dfp_image *image, Elf_Scn *section, GElf_Shdr *header
     }
     dfp_image_release(image, data->d_buf, data->d_size);
     dfp_push(&image->inflated, contents);
-    data->d_buf = contents;
-    data->d_size = packing.ch_size;
-    data->d_type = ELF_T_BYTE;
-    Elf_Data *raw = elf_rawdata(section, NULL); /* what newer versions of libdw read */
-    if (raw)
-        *raw = *data;
+    replace_contents(section, contents, packing.ch_size);
     header->sh_flags &= ~(GElf_Xword)SHF_COMPRESSED;
+}
+
+struct dfp_cursor dfp_image_contents(struct dfp_image *image, const char *name)
+{
+    GElf_Shdr header;
+    Elf_Scn *section = dfp_image_section(image, name, &header);
+
+    if (section && header.sh_flags & SHF_COMPRESSED) {
+        inflate(image, section, &header);
+        gelf_update_shdr(section, &header);
+    }
+    return dfp_image_section_bytes(image, name);
+}
+
+/* The file gives each section one byte, which its contents then replace. */
+int dfp_image_open_sections(struct dfp_image *image, const char *const *names,
+                            const struct dfp_cursor *contents, size_t count)
+{
+    enum { NAMES = 1, FIRST };
+    Elf64_Ehdr header = {.e_ident = {ELFMAG0, ELFMAG1, ELFMAG2, ELFMAG3, ELFCLASS64, ELFDATA2LSB, EV_CURRENT},
+                         .e_version = EV_CURRENT,
+                         .e_shoff = sizeof header,
+                         .e_shentsize = sizeof(Elf64_Shdr),
+                         .e_shnum = (Elf64_Half)(FIRST + count),
+                         .e_shstrndx = NAMES};
+    size_t table_bytes = header.e_shnum * sizeof(Elf64_Shdr);
+    Elf64_Shdr *sections = dfp_alloc(table_bytes, 1);
+    struct dfp_buffer file = {0}, strings = {0};
+
+    dfp_buffer_append(&strings, "", 1);
+    for (size_t i = 0; i < count; i++) {
+        sections[FIRST + i] = (Elf64_Shdr){(Elf64_Word)strings.len, SHT_PROGBITS, .sh_size = 1};
+        dfp_buffer_append(&strings, names[i], strlen(names[i]) + 1);
+    }
+    sections[NAMES] =
+        (Elf64_Shdr){.sh_type = SHT_STRTAB, .sh_offset = sizeof header + table_bytes, .sh_size = strings.len};
+    dfp_buffer_append(&file, &header, sizeof header);
+    dfp_buffer_append(&file, sections, table_bytes);
+    dfp_buffer_append(&file, strings.data, strings.len);
+    int rc = dfp_image_open_bytes(image, file.data, file.len);
+    for (size_t i = 0; !rc && i < count; i++)
+        replace_contents(elf_getscn(image->elf, FIRST + i), contents[i].data, dfp_cursor_left(&contents[i]));
+    dfp_buffer_free(&file);
+    dfp_buffer_free(&strings);
+    free(sections);
+    return rc;
 }
 
 Dwarf *dfp_image_dwarf(struct dfp_image *image, const char *const *sections)

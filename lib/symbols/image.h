@@ -43,6 +43,9 @@ int dfp_open_regular(const char *path);
 int dfp_image_open(struct dfp_image *image, const char *path);
 int dfp_image_open_fd(struct dfp_image *image, int fd, const char *path);
 int dfp_image_open_bytes(struct dfp_image *image, const void *bytes, size_t len);
+/* An image that has only these sections. Their bytes are not copied, and must outlive it. */
+int dfp_image_open_sections(struct dfp_image *image, const char *const *names,
+                            const struct dfp_cursor *contents, size_t count);
 void dfp_image_close(struct dfp_image *image);
 const char *dfp_image_strerror(int rc);
 
@@ -64,6 +67,8 @@ const char *dfp_image_section_name(const struct dfp_image *image, const GElf_Shd
 /* NULL when there is none with contents. ".debug_x" also finds ".zdebug_x". `header` may be NULL. */
 Elf_Scn *dfp_image_section(const struct dfp_image *image, const char *name, GElf_Shdr *header);
 struct dfp_cursor dfp_image_section_bytes(const struct dfp_image *image, const char *name);
+/* The same, inflated first if the section is compressed. */
+struct dfp_cursor dfp_image_contents(struct dfp_image *image, const char *name);
 
 #define DFP_SHARED_LINK_SECTION ".gnu_debugaltlink"
 

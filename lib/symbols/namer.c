@@ -1,11 +1,14 @@
 #include "symbols/namer.h"
 
+#include "base/clock.h"
 #include "base/memory.h"
 #include "symbols/catalog.h"
 #include "symbols/demangle.h"
 #include "symbols/guard.h"
-#include "symbols/jit_map.h"
+#include "symbols/jit_names.h"
 #include "symbols/kallsyms.h"
+#include "symbols/tail_calls.h"
+#include "symbols/x86_calls.h"
 
 #include <errno.h>
 #include <unistd.h>
@@ -17,13 +20,15 @@ enum { MAX_SOURCE_BYTES = 64 << 20 };
 struct reading {
     uint32_t module;
     struct dfp_catalog *catalog;
-    struct dfp_jit_map *jit_map;
+    struct dfp_jit_names *jit;
 };
 
 struct dfp_namer {
-    const struct dfp_symbol_options *options;
+    const struct dfp_binaries *binaries;
     struct dfp_profile *tables;
     DFP_ARRAY(struct reading) readings; /* by binary id */
+    DFP_ARRAY(struct dfp_jit_names *) jits;
+    uint32_t frames_noted; /* the sources of the frames before this one have been noted */
     struct dfp_kallsyms *kallsyms;
     struct dfp_map seen_sources;
 };
@@ -32,7 +37,7 @@ struct dfp_namer *dfp_namer_open(struct dfp_binaries *binaries, struct dfp_profi
 {
     struct dfp_namer *namer = dfp_alloc(1, sizeof *namer);
 
-    namer->options = dfp_binaries_options(binaries);
+    namer->binaries = binaries;
     namer->tables = tables;
     return namer;
 }
@@ -43,9 +48,10 @@ void dfp_namer_close(struct dfp_namer *namer)
         return;
     dfp_each (reading, &namer->readings) {
         dfp_catalog_close(reading->catalog);
-        dfp_jit_map_close(reading->jit_map);
+        dfp_jit_names_close(reading->jit);
     }
     dfp_array_free(&namer->readings);
+    dfp_array_free(&namer->jits);
     dfp_kallsyms_close(namer->kallsyms);
     dfp_map_free(&namer->seen_sources);
     free(namer);
@@ -88,23 +94,6 @@ static uint32_t kernel_frame(struct dfp_namer *namer, uint64_t address)
     return frame;
 }
 
-static uint32_t generated_frame(struct dfp_profile *tables, struct reading *reading,
-                                struct dfp_location location)
-{
-    const char *label = location.binary->path;
-
-    if (!reading->jit_map)
-        reading->jit_map = dfp_jit_map_open(location.binary->pid);
-    const char *name = dfp_jit_map_find(reading->jit_map, location.address);
-    uint32_t module =
-        name ? add_module(tables, dfp_jit_map_path(reading->jit_map), "", DFP_SYMBOLS_TABLE, "a JIT's map")
-             : add_module(
-                   tables, label, "", DFP_SYMBOLS_MISSING,
-                   "generated code that no /tmp/perf-PID.map names (node writes one with --perf-basic-prof)");
-    return add_frame(tables, module, name ? name : label, name ? 0 : DFP_FUNCTION_UNRESOLVED,
-                     location.address);
-}
-
 static bool is_intact(const struct dfp_image *image)
 {
     dfp_guard_begin();
@@ -127,7 +116,7 @@ static void read_file(struct dfp_namer *namer, struct dfp_binary *binary, struct
 {
     static struct dfp_image no_image;
     bool overwritten = !binary->error && !is_intact(&binary->for_naming);
-    struct dfp_catalog_request request = {.options = namer->options,
+    struct dfp_catalog_request request = {.options = dfp_binaries_options(namer->binaries),
                                           .path = binary->path,
                                           .build_id = binary->build_id.hex,
                                           .image = overwritten ? &no_image : &binary->for_naming,
@@ -188,55 +177,129 @@ static uint32_t interpreted_frame(struct dfp_namer *namer, struct dfp_location l
                                  "names and lines from the interpreter");
     function.name = dfp_profile_text(tables, line.function);
     function.file = dfp_profile_text(tables, line.file);
-    note_source(namer, function.file);
     return dfp_profile_frame(tables, (struct dfp_frame){.function = dfp_profile_function(tables, function),
                                                         .file = function.file,
                                                         .line = line.line});
 }
 
-static void file_frames(struct dfp_namer *namer, struct reading *reading, struct dfp_location location,
-                        dfp_u32_array *frames)
+static void note_new_sources(struct dfp_namer *namer)
 {
-    struct dfp_profile *tables = namer->tables;
-    uint32_t first = frames->len;
-    uint64_t shift = 0;
+    const struct dfp_profile *tables = namer->tables;
 
-    if (!reading->module)
-        read_file(namer, location.binary, reading);
-    if (!reading->catalog) {
-        struct dfp_frame frame = {.address = location.address, .flags = DFP_FRAME_FILE_OFFSET};
-        frame.function =
-            dfp_profile_function(tables, dfp_unresolved_function(tables, reading->module, location.address));
-        dfp_push(frames, dfp_profile_frame(tables, frame));
-        return;
-    }
-    if (location.binary->error)
-        dfp_image_code_shift(dfp_catalog_image(reading->catalog), location.address, 1, &shift);
-    dfp_catalog_frames(reading->catalog, reading->module, location.address + shift, frames);
-    for (uint32_t i = first; i < frames->len; i++) {
-        const struct dfp_frame *frame = &tables->frames.items[frames->items[i]];
+    for (; namer->frames_noted < tables->frames.len; namer->frames_noted++) {
+        const struct dfp_frame *frame = &tables->frames.items[namer->frames_noted];
         note_source(namer, frame->file);
         note_source(namer, tables->functions.items[frame->function].file);
     }
 }
 
+/* The pointer lasts until the next call. */
+static struct reading *reading_of(struct dfp_namer *namer, const struct dfp_binary *binary)
+{
+    if (binary->id >= namer->readings.len)
+        dfp_resize(&namer->readings, binary->id + 1);
+    return &namer->readings.items[binary->id];
+}
+
+/* It has no catalog unless the location is in a file that can be read. */
+static struct dfp_code_address code_at(struct dfp_namer *namer, struct dfp_location location)
+{
+    uint64_t shift = 0;
+
+    if (!location.binary ||
+        (location.binary->kind != DFP_BINARY_FILE && location.binary->kind != DFP_BINARY_VDSO))
+        return (struct dfp_code_address){0};
+    struct reading *reading = reading_of(namer, location.binary);
+    if (!reading->module)
+        read_file(namer, location.binary, reading);
+    if (reading->catalog && location.binary->error)
+        dfp_image_code_shift(dfp_catalog_image(reading->catalog), location.address, 1, &shift);
+    return (struct dfp_code_address){reading->catalog, reading->module, location.address + shift};
+}
+
+static void file_frames(struct dfp_namer *namer, struct dfp_location location, dfp_u32_array *frames)
+{
+    struct dfp_profile *tables = namer->tables;
+    struct dfp_code_address code = code_at(namer, location);
+    struct dfp_frame lost = {.address = location.address, .flags = DFP_FRAME_FILE_OFFSET};
+
+    if (code.catalog) {
+        dfp_catalog_frames(code.catalog, code.module, code.address,
+                           location.kind == DFP_KIND_RESTORED ? DFP_AS_RESTORED_FUNCTION : DFP_AS_CAPTURED,
+                           frames);
+        return;
+    }
+    lost.function =
+        dfp_profile_function(tables, dfp_unresolved_function(tables, code.module, location.address));
+    dfp_push(frames, dfp_profile_frame(tables, lost));
+}
+
+static struct dfp_jit_names *jit_of(struct dfp_namer *namer, const struct dfp_binary *binary)
+{
+    if (!reading_of(namer, binary)->jit) {
+        struct dfp_jit_names *parent = binary->parent ? jit_of(namer, binary->parent) : NULL;
+        dfp_push(&namer->jits,
+                 dfp_jit_names_open(binary->jit_files, parent, binary->forked_ns, namer->tables));
+        reading_of(namer, binary)->jit = *dfp_last(&namer->jits);
+    }
+    return reading_of(namer, binary)->jit;
+}
+
+uint32_t dfp_namer_jit_frame(struct dfp_namer *namer, struct dfp_location location, uint64_t time_ns)
+{
+    return dfp_jit_names_frame(jit_of(namer, location.binary), location.address,
+                               dfp_binaries_origin(namer->binaries) + time_ns);
+}
+
 void dfp_namer_frames(struct dfp_namer *namer, struct dfp_location location, dfp_u32_array *frames)
 {
-    const struct dfp_binary *binary = location.binary;
-
-    if (!binary) {
+    if (!location.binary) {
         dfp_push(frames, add_frame(namer->tables, 0, "[unknown]", DFP_FUNCTION_UNRESOLVED, location.address));
         return;
     }
-    if (binary->id >= namer->readings.len)
-        dfp_resize(&namer->readings, binary->id + 1);
-    struct reading *reading = &namer->readings.items[binary->id];
-    if (binary->kind == DFP_BINARY_KERNEL)
+    switch (location.binary->kind) {
+    case DFP_BINARY_FILE:
+    case DFP_BINARY_VDSO:
+        file_frames(namer, location, frames);
+        break;
+    case DFP_BINARY_JIT:
+        dfp_push(frames, dfp_jit_names_frame(jit_of(namer, location.binary), location.address, dfp_now_ns()));
+        break;
+    case DFP_BINARY_KERNEL:
         dfp_push(frames, kernel_frame(namer, location.address));
-    else if (binary->kind == DFP_BINARY_JIT)
-        dfp_push(frames, generated_frame(namer->tables, reading, location));
-    else if (binary->kind == DFP_BINARY_INTERPRETED)
+        break;
+    case DFP_BINARY_INTERPRETED:
         dfp_push(frames, interpreted_frame(namer, location));
-    else
-        file_frames(namer, reading, location, frames);
+        break;
+    }
+    note_new_sources(namer);
+}
+
+void dfp_namer_catch_up(struct dfp_namer *namer)
+{
+    dfp_each (jit, &namer->jits)
+        dfp_jit_names_catch_up(*jit);
+    note_new_sources(namer);
+}
+
+struct dfp_call_ends dfp_namer_call_ends(struct dfp_namer *namer, struct dfp_location location)
+{
+    struct dfp_code_address code = code_at(namer, location);
+
+    if (!code.catalog || location.kind != DFP_KIND_NATIVE)
+        return (struct dfp_call_ends){0};
+    dfp_guard_begin();
+    struct dfp_call call = dfp_call_before(dfp_catalog_image(code.catalog), code.address + 1);
+    struct dfp_call_ends ends = {dfp_catalog_start(code.catalog, code.address), call.target};
+    return dfp_guard_end() ? ends : (struct dfp_call_ends){0};
+}
+
+void dfp_namer_tail_calls(struct dfp_namer *namer, struct dfp_location caller, struct dfp_location callee,
+                          dfp_u32_array *frames)
+{
+    struct dfp_code_address called = code_at(namer, caller), running = code_at(namer, callee);
+
+    called.address = dfp_namer_call_ends(namer, caller).called;
+    if (called.address && running.catalog)
+        dfp_restore_tail_calls(called, running, frames);
 }

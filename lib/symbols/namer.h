@@ -11,6 +11,25 @@ struct dfp_namer;
 struct dfp_namer *dfp_namer_open(struct dfp_binaries *binaries, struct dfp_profile *tables);
 void dfp_namer_close(struct dfp_namer *namer);
 
-/* Appends the location's frames, at least one: the real function, then each one inlined into it. The caller
- * asks once for a location. */
+/* Appends the location's frames, at least one: the real function, then each one inlined into it. They never
+ * change, so the caller asks once for a location, unless it is of kind DFP_KIND_JIT. */
 void dfp_namer_frames(struct dfp_namer *namer, struct dfp_location location, dfp_u32_array *frames);
+
+/* The frame of generated code as it was at a time of the capture. It must not be kept for another sample.
+ */
+uint32_t dfp_namer_jit_frame(struct dfp_namer *namer, struct dfp_location location, uint64_t time_ns);
+/* Adds the late names and the sources that have become known. Call it before the tables are written. */
+void dfp_namer_catch_up(struct dfp_namer *namer);
+
+/* What tells quickly that no frame is missing between two: the caller's `called` is the callee's `start`, in
+ * one binary. Each is 0 when unknown, and then none can be restored. */
+struct dfp_call_ends {
+    uint64_t start;  /* of the function around the location */
+    uint64_t called; /* by the direct call that ends there */
+};
+
+struct dfp_call_ends dfp_namer_call_ends(struct dfp_namer *namer, struct dfp_location location);
+/* Appends the frames that tail calls left out between a caller and the next frame, where they can be proved.
+ * They are the same for every callee with the same `start`. */
+void dfp_namer_tail_calls(struct dfp_namer *namer, struct dfp_location caller, struct dfp_location callee,
+                          dfp_u32_array *frames);

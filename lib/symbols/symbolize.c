@@ -147,7 +147,7 @@ static void rename_frames(struct job *job, uint32_t id, struct dfp_catalog *cata
         uint32_t first = job->frames.len;
         if (!was_unresolved && !better)
             continue;
-        dfp_catalog_frames(catalog, id, address, &job->frames);
+        dfp_catalog_frames(catalog, id, address, DFP_AS_CAPTURED, &job->frames);
         bool named = !is_unresolved(profile, job->frames.items[first]);
         if (named || was_unresolved)
             job->replacements[*old] = (struct replacement){first, job->frames.len - first};

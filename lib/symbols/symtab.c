@@ -32,31 +32,57 @@ static void add_symbol(struct dfp_symtab *table, const struct dfp_image *image, 
                                                   .complete = complete});
 }
 
-bool dfp_symtab_add(struct dfp_symtab *table, const struct dfp_image *image, uint32_t section_type)
+/* The symbols of a table, and their names. One check of the names' end spares a visit to each. */
+static Elf_Data *open_table(const struct dfp_image *image, uint32_t section_type, struct dfp_cursor *names)
 {
     Elf_Scn *section = NULL;
     GElf_Shdr header;
-    GElf_Sym symbol;
 
     while ((section = elf_nextscn(image->elf, section)))
         if (gelf_getshdr(section, &header) && header.sh_type == section_type)
             break;
-    if (!section)
-        return false;
+    Elf_Data *strings = section ? elf_getdata(elf_getscn(image->elf, header.sh_link), NULL) : NULL;
+    if (!strings || !strings->d_size || !strings->d_buf || ((char *)strings->d_buf)[strings->d_size - 1])
+        return NULL;
+    *names = (struct dfp_cursor){.data = strings->d_buf, .len = strings->d_size};
+    return elf_getdata(section, NULL);
+}
 
-    /* One check of the table's end spares a visit to every name. */
-    Elf_Data *symbols = elf_getdata(section, NULL);
-    Elf_Data *strings = elf_getdata(elf_getscn(image->elf, header.sh_link), NULL);
-    const char *text = strings && strings->d_size ? strings->d_buf : NULL;
-    if (!text || text[strings->d_size - 1])
+bool dfp_symtab_add(struct dfp_symtab *table, const struct dfp_image *image, uint32_t section_type)
+{
+    struct dfp_cursor names;
+    Elf_Data *symbols = open_table(image, section_type, &names);
+    GElf_Sym symbol;
+
+    if (!symbols)
         return false;
     for (int i = 1; gelf_getsym(symbols, i, &symbol); i++)
-        if (symbol.st_name && symbol.st_name < strings->d_size)
-            add_symbol(table, image, &symbol, text + symbol.st_name, section_type == SHT_SYMTAB);
-    if (symbols)
-        dfp_image_release(image, symbols->d_buf, symbols->d_size);
+        if (symbol.st_name && symbol.st_name < names.len)
+            add_symbol(table, image, &symbol, (const char *)names.data + symbol.st_name,
+                       section_type == SHT_SYMTAB);
+    dfp_image_release(image, symbols->d_buf, symbols->d_size);
     table->sorted = false;
     return true;
+}
+
+bool dfp_find_export(const struct dfp_image *image, const char *name, uint64_t *address, bool *indirect)
+{
+    struct dfp_cursor names;
+    Elf_Data *symbols = open_table(image, SHT_DYNSYM, &names);
+    GElf_Sym symbol;
+
+    *address = 0;
+    for (int i = 1; symbols && gelf_getsym(symbols, i, &symbol); i++) {
+        if (symbol.st_shndx == SHN_UNDEF || symbol.st_name >= names.len ||
+            strcmp((const char *)names.data + symbol.st_name, name) != 0)
+            continue;
+        bool is_ifunc = GELF_ST_TYPE(symbol.st_info) == STT_GNU_IFUNC;
+        if (*address && *address != symbol.st_value && !is_ifunc && !*indirect)
+            return false;
+        *indirect = is_ifunc || (*address && *indirect);
+        *address = symbol.st_value;
+    }
+    return *address;
 }
 
 void dfp_symtab_deinit(struct dfp_symtab *table)

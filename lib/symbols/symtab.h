@@ -24,3 +24,7 @@ void dfp_symtab_deinit(struct dfp_symtab *table);
  * FDE around the address, or NULL. Gives where the symbols start. */
 uint64_t dfp_symtab_find(struct dfp_symtab *table, uint64_t address, const struct dfp_fde *function,
                          dfp_text_array *names);
+
+/* The function that other binaries get for a name. False when there is none, or one for each of several
+ * versions. With *indirect, the address is that of the IFUNC that chooses it. */
+bool dfp_find_export(const struct dfp_image *image, const char *name, uint64_t *address, bool *indirect);

@@ -8,26 +8,28 @@ enum { MAX_DEPTH = 256 };
 
 void dfp_units_deinit(struct dfp_units *units)
 {
-    dfp_each (unit, &units->units)
+    dfp_each (unit, &units->units) {
         dfp_array_free(&unit->functions);
+        dfp_line_table_deinit(&unit->lines);
+        dfp_split_unit_close(unit->split);
+    }
     dfp_array_free(&units->units);
     dfp_array_free(&units->listed);
     dfp_array_free(&units->all);
     dfp_map_free(&units->unit_ids);
 }
 
-/* Linkers leave the ranges of discarded code at address 0 or 1, where they would cover real code. */
 static void add_range(dfp_die_ranges *ranges, uint64_t start, uint64_t end, Dwarf_Off die)
 {
-    if (start > 1 && end > start)
+    if (!dfp_is_discarded(start) && end > start)
         dfp_push(ranges, (struct dfp_die_range){start, end, die});
 }
 
-static void add_ranges_of(dfp_die_ranges *ranges, Dwarf_Die *die)
+static void add_ranges_of(dfp_die_ranges *ranges, const struct dfp_split_unit *split, Dwarf_Die *die)
 {
     Dwarf_Addr base, start, end;
 
-    for (ptrdiff_t next = 0; (next = dwarf_ranges(die, next, &base, &start, &end)) > 0;)
+    for (ptrdiff_t next = 0; (next = dfp_split_ranges(split, die, next, &base, &start, &end)) > 0;)
         add_range(ranges, start, end, dwarf_dieoffset(die));
 }
 
@@ -75,7 +77,7 @@ static void read_all(struct dfp_units *units)
          at = next)
         if (!dfp_map_get(&is_listed, at + header_bytes, 0) &&
             dwarf_offdie(units->dwarf, at + header_bytes, &root))
-            add_ranges_of(&units->all, &root);
+            add_ranges_of(&units->all, NULL, &root);
     dfp_sort(&units->all, by_start);
     dfp_map_free(&is_listed);
 }
@@ -99,7 +101,7 @@ static void index_functions(struct dfp_unit *unit, bool everywhere)
     while (depth >= 0) {
         int tag = dwarf_tag(&path[depth]);
         if (tag == DW_TAG_subprogram)
-            add_ranges_of(&unit->functions, &path[depth]);
+            add_ranges_of(&unit->functions, unit->split, &path[depth]);
         if (depth + 1 < MAX_DEPTH && may_hold_functions(tag, everywhere) &&
             !dwarf_child(&path[depth], &path[depth + 1]))
             depth++;
@@ -114,15 +116,21 @@ static struct dfp_unit *unit_at(struct dfp_units *units, Dwarf_Off offset)
 {
     uint32_t *id = dfp_map_slot(&units->unit_ids, offset, 0);
     struct dfp_unit unit = {0};
-    uint8_t type;
+    Dwarf_Attribute attribute;
+    Dwarf_Word line_offset;
 
     if (*id)
         return &units->units.items[*id - 1];
     if (!dwarf_offdie(units->dwarf, offset, &unit.skeleton))
         return NULL;
-    if (dwarf_cu_info(unit.skeleton.cu, NULL, &type, NULL, &unit.root, NULL, NULL, NULL) ||
-        type != DW_UT_skeleton || !unit.root.addr)
+    if (units->split_files && dfp_split_file_name(&unit.skeleton))
+        unit.split = dfp_split_unit_open(units->split_files, &unit.skeleton, &unit.root);
+    if (!unit.split)
         unit.root = unit.skeleton;
+    struct dfp_cursor lines = units->line_programs;
+    if (!dwarf_formudata(dwarf_attr(&unit.skeleton, DW_AT_stmt_list, &attribute), &line_offset) &&
+        dfp_cursor_bytes(&lines, line_offset))
+        dfp_line_table_init(&unit.lines, lines);
     index_functions(&unit, false);
     *id = dfp_push(&units->units, unit) + 1;
     return dfp_last(&units->units);
@@ -144,20 +152,40 @@ static bool is_block(int tag)
     return tag == DW_TAG_lexical_block || tag == DW_TAG_try_block || tag == DW_TAG_catch_block;
 }
 
-void dfp_unit_chain(struct dfp_unit *unit, uint64_t address, dfp_die_array *chain)
+static bool covers(const struct dfp_unit *unit, Dwarf_Die *die, uint64_t address)
 {
-    Dwarf_Die die;
+    Dwarf_Addr base, start, end;
 
-    chain->len = 0;
+    for (ptrdiff_t next = 0; (next = dfp_split_ranges(unit->split, die, next, &base, &start, &end)) > 0;)
+        if (address >= start && address < end)
+            return true;
+    return false;
+}
+
+/* Compilers list the range with the entry first, before any cold part. */
+bool dfp_unit_function(struct dfp_unit *unit, uint64_t address, Dwarf_Die *function, uint64_t *entry)
+{
+    Dwarf_Addr base, end;
+
     if (!find_range(&unit->functions, address) && !unit->searched_everywhere)
         index_functions(unit, true);
     const struct dfp_die_range *range = find_range(&unit->functions, address);
-    if (!range || !dwarf_offdie(dwarf_cu_getdwarf(unit->root.cu), range->die, &die))
+    return range && dwarf_offdie(dwarf_cu_getdwarf(unit->root.cu), range->die, function) &&
+           dfp_split_ranges(unit->split, function, 0, &base, entry, &end) > 0;
+}
+
+void dfp_unit_chain(struct dfp_unit *unit, uint64_t address, dfp_die_array *chain)
+{
+    Dwarf_Die die;
+    uint64_t entry;
+
+    chain->len = 0;
+    if (!dfp_unit_function(unit, address, &die, &entry))
         return;
     dfp_push(chain, die);
     for (int rc = dwarf_child(&die, &die); !rc && chain->len < MAX_DEPTH;) {
         int tag = dwarf_tag(&die);
-        bool inside = (tag == DW_TAG_inlined_subroutine || is_block(tag)) && dwarf_haspc(&die, address) > 0;
+        bool inside = (tag == DW_TAG_inlined_subroutine || is_block(tag)) && covers(unit, &die, address);
         if (inside && tag == DW_TAG_inlined_subroutine)
             dfp_push(chain, die);
         rc = inside ? dwarf_child(&die, &die) : dwarf_siblingof(&die, &die);

@@ -40,6 +40,31 @@ struct dfp_call dfp_call_before(const struct dfp_image *image, uint64_t return_a
     return (struct dfp_call){.kind = DFP_CALL_NONE};
 }
 
+/* Gives the length of the jump, which may be conditional, or 0 when none starts here. */
+static uint64_t read_jump(const struct dfp_image *image, uint64_t address, uint64_t *target)
+{
+    struct dfp_cursor code = dfp_image_at(image, address);
+    uint8_t opcode = dfp_cursor_u8(&code);
+    int32_t distance;
+
+    if (opcode == 0xeb || opcode >> 4 == 7)
+        distance = (int8_t)dfp_cursor_u8(&code);
+    else if (opcode == 0xe9 || (opcode == 0x0f && dfp_cursor_u8(&code) >> 4 == 8))
+        distance = (int32_t)dfp_cursor_u32(&code);
+    else
+        return 0;
+    *target = address + code.pos + (uint64_t)distance;
+    return code.bad || dfp_image_at(image, *target).bad ? 0 : code.pos;
+}
+
+bool dfp_jump_target(const struct dfp_image *image, uint64_t address, bool is_end, uint64_t *target)
+{
+    if (!is_end)
+        return read_jump(image, address, target);
+    return read_jump(image, address - 5, target) == 5 || read_jump(image, address - 6, target) == 6 ||
+           read_jump(image, address - 2, target) == 2;
+}
+
 bool dfp_is_thunk(const struct dfp_image *image, uint64_t address)
 {
     struct dfp_cursor code = dfp_image_at(image, address);

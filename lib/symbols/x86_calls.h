@@ -17,6 +17,8 @@ struct dfp_call {
 
 /* The call instruction that ends at an address. */
 struct dfp_call dfp_call_before(const struct dfp_image *image, uint64_t return_address);
+/* Where a direct jump goes, given the address at which it starts or, with `is_end`, ends. */
+bool dfp_jump_target(const struct dfp_image *image, uint64_t address, bool is_end, uint64_t *target);
 /* Whether the code only jumps through a pointer, as a PLT stub does. */
 bool dfp_is_thunk(const struct dfp_image *image, uint64_t address);
 

@@ -6,6 +6,7 @@
 #include "symbols/symtab.h"
 #include "unwind/expression.h"
 #include "unwind/x86_code.h"
+#include "unwind/x86_go.h"
 
 #include <dwarf.h>
 
@@ -13,6 +14,7 @@
 struct source {
     struct dfp_fde_table functions;
     struct dfp_symtab exports;
+    struct dfp_go_table go;
     Dwarf_CFI *eh_frame;
     bool sought_debug_frame;
     struct dfp_image debug_file;
@@ -76,6 +78,7 @@ static struct source *source_of(struct dfp_cfi *cfi, struct dfp_binary *binary)
     if (!*source) {
         *source = dfp_alloc(1, sizeof **source);
         dfp_fde_table_init(&(*source)->functions, image);
+        dfp_go_table_init(&(*source)->go, image);
         (*source)->eh_frame = dwarf_getcfi_elf(image->elf);
     }
     return *source;
@@ -214,10 +217,13 @@ static struct dfp_rule read_rule(struct dfp_cfi *cfi, struct dfp_location locati
     struct source *source = source_of(cfi, location.binary);
     uint64_t next_instruction = location.address + in_call;
     Dwarf_Frame *frame = NULL;
+    struct dfp_go_frame go;
     struct dfp_fde fde;
 
     if (!source)
         return (struct dfp_rule){.kind = DFP_RULE_UNREADABLE};
+    if (dfp_go_frame_at(&source->go, location.address, &go))
+        return dfp_go_rule(&go, location.address, in_call);
     /* Some start files mark the outermost frame only from their second instruction. */
     if (next_instruction == image->header.e_entry && !in_call && dfp_code_clears_rbp(image, next_instruction))
         return (struct dfp_rule){.kind = DFP_RULE_ROOT};

@@ -113,6 +113,24 @@ static size_t chain_index(const struct dfp_walk *walk)
     return 0;
 }
 
+/* Where Go switches stacks in code that keeps no frame record, the record is its caller's, whose own address
+ * was left on the other stack. The call before the record's return address proves which function that is. */
+static bool crosses_switch(struct dfp_walk *walk, struct dfp_cached_rule frame, uint64_t return_address,
+                           dfp_u32_array *locations)
+{
+    struct dfp_location own = walk->cache->locations.items[frame.location].location;
+    struct caller caller;
+
+    if (frame.rule.flags & DFP_RULE_HAS_RECORD)
+        return true;
+    if (!find_caller(walk, return_address, &caller) || caller.callee.binary != own.binary)
+        return false;
+    caller.callee.kind = DFP_KIND_RESTORED;
+    if (caller.callee.address != own.address - frame.rule.into_function)
+        dfp_push(locations, dfp_rule_cache_intern(walk->cache, caller.callee));
+    return true;
+}
+
 /* The kernel follows whatever the register holds, so each link is believed only if the frame below it is
  * known to keep a frame record. */
 enum dfp_unwind_end dfp_follow_chain(struct dfp_walk *walk, dfp_u32_array *locations)
@@ -121,13 +139,15 @@ enum dfp_unwind_end dfp_follow_chain(struct dfp_walk *walk, dfp_u32_array *locat
     const struct dfp_cached_rule *frame =
         dfp_rule_cache_find(walk->cache, walk->registers.values[DFP_PC], walk->in_call);
 
-    for (size_t index = chain_index(walk); index && index < snapshot->chain_len; index++) {
+    for (size_t index = chain_index(walk);
+         index && index < snapshot->chain_len && locations->len + 1 < DFP_MAX_FRAMES; index++) {
         uint64_t return_address = snapshot->chain[index];
         bool linked = frame->rule.kind == DFP_RULE_NO_CFI ? owns_frame_record(walk, return_address, 0)
-                                                          : frame->rule.flags & DFP_RULE_HAS_RECORD;
+                      : frame->rule.kind == DFP_RULE_SWITCH
+                          ? crosses_switch(walk, *frame, return_address, locations)
+                          : frame->rule.flags & DFP_RULE_HAS_RECORD;
         walk->in_call = true;
-        if (!linked || locations->len == DFP_MAX_FRAMES ||
-            !(frame = dfp_rule_cache_find(walk->cache, return_address, true)))
+        if (!linked || !(frame = dfp_rule_cache_find(walk->cache, return_address, true)))
             break;
         dfp_push(locations, frame->location);
         if (frame->rule.kind == DFP_RULE_ROOT)

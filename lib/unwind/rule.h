@@ -14,6 +14,7 @@ enum dfp_rule_kind {
     DFP_RULE_GENERAL,   /* DWARF expressions */
     DFP_RULE_SIGNAL,    /* the same, for the code that a signal handler returns to */
     DFP_RULE_LIBUNWIND, /* CFI that these rules cannot express */
+    DFP_RULE_SWITCH,    /* Go may have moved to another stack here; only the frame pointer leads back */
     DFP_RULE_ROOT,
 
     /* These are read from the instructions, so the step must lead to a return address. */
@@ -34,7 +35,8 @@ enum {
 struct dfp_rule {
     union {
         int32_t cfa_offset;
-        uint32_t general; /* the index of a dfp_general_rule */
+        uint32_t into_function; /* for DFP_RULE_SWITCH, how far the location is from the function's entry */
+        uint32_t general;       /* the index of a dfp_general_rule */
     };
     uint8_t kind, flags, cfa_register;
     uint8_t saved;                  /* a bit for each of DFP_SAVED_REGISTERS that is on the stack ... */

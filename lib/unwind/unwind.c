@@ -87,6 +87,8 @@ static __attribute__((noinline)) int step_slowly(struct dfp_unwinder *unwinder, 
     case DFP_RULE_SIGNAL:
     case DFP_RULE_LIBUNWIND:
         return step_by_expressions(unwinder, walk, &frame.rule);
+    case DFP_RULE_SWITCH:
+        return DFP_UNWIND_COPY_ENDED;
     case DFP_RULE_ROOT:
         return DFP_UNWIND_ROOT;
     case DFP_RULE_STUB:

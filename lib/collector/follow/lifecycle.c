@@ -98,7 +98,7 @@ struct dfp_live_thread *dfp_thread_born(struct dfp_lifecycle *l, struct dfp_live
         process = dfp_add_process(l->tasks, creator->process, pid, time_ns);
         process->name = creator->process->name;
         process->flags = DFP_PROCESS_FORKED;
-        process->space = dfp_space_fork(creator->process->space);
+        process->space = dfp_space_fork(creator->process->space, pid);
         dfp_emit_process(l->tasks, process, 0, NULL);
         l->tasks->processes_seen++;
     }

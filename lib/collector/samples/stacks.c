@@ -3,6 +3,7 @@
 void dfp_stacks_init(struct dfp_stacks *s)
 {
     s->binaries = dfp_binaries_open(&s->capture->settings.symbols);
+    dfp_binaries_set_origin(s->binaries, &s->capture->origin_ns);
     s->unwinder = dfp_unwinder_open(s->binaries);
 }
 
@@ -59,6 +60,7 @@ enum dfp_unwind_end dfp_unwind_sample(struct dfp_stacks *s, struct dfp_live_proc
         dfp_read_maps(s->tasks, process); /* the code may be newly loaded */
         end = dfp_unwind(s->unwinder, process->space, user, &s->locations);
     }
+    dfp_space_note_sample(process->space, event->time_ns);
     if (event->sample.kernel_chain_len)
         add_kernel_frames(s, event);
     emit_new_locations(s);

@@ -138,8 +138,8 @@ static void do_sample(struct dfp_encoder *s, const struct dfp_job *job)
     const struct dfp_sample_job *sample = (const void *)job->payload;
     struct dfp_sample row = {sample->time_ns, sample->weight, sample->thread, .flags = sample->flags};
 
-    row.stack =
-        dfp_locations_stack(&s->names, synthetic(s, 0, sample->root), sample->locations, sample->depth);
+    row.stack = dfp_locations_stack(&s->names, synthetic(s, 0, sample->root), sample->locations,
+                                    sample->depth, sample->time_ns);
     row.stack = synthetic(s, row.stack, sample->leaf);
     for (size_t i = 0; i < DFP_SAMPLE_LABELS && sample->labels[i].key; i++)
         row.labels =
@@ -228,6 +228,7 @@ static void write_chunk(struct dfp_encoder *s, struct output *output, const stru
 {
     struct dfp_error err;
 
+    dfp_namer_catch_up(s->names.namer);
     s->tables.capture = flush->capture;
     for (uint32_t i = 0; i < s->tables.series.len; i++)
         s->tables.series.items[i].total = flush->series_totals[i];

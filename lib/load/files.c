@@ -44,7 +44,7 @@ int dfp_list_profiles(const char *operand, dfp_text_array *paths, struct dfp_err
     return 0;
 }
 
-int dfp_file_read(struct dfp_file *file, const char *path, struct dfp_error *err)
+static int read_file(struct dfp_file *file, const char *path, bool waits, struct dfp_error *err)
 {
     static uint64_t deadline_ns; /* one wait serves all of a command's files */
     bool is_stdin = !strcmp(path, "-");
@@ -57,7 +57,8 @@ int dfp_file_read(struct dfp_file *file, const char *path, struct dfp_error *err
             return err->code;
         return dfp_fail(err, -code, NULL, "cannot open %s: %s", path, strerror(code));
     }
-    if (dfp_artifact_await_writer(fd, 0)) {
+    file->being_written = dfp_artifact_await_writer(fd, 0);
+    if (file->being_written && waits) {
         deadline_ns = deadline_ns ? deadline_ns : dfp_now_ns() + WRITER_PATIENCE_NS;
         file->being_written = dfp_artifact_await_writer(fd, deadline_ns);
     }
@@ -73,4 +74,14 @@ int dfp_file_read(struct dfp_file *file, const char *path, struct dfp_error *err
         return dfp_fail(err, -EAGAIN, "try again in a moment", "%s is being recorded, and is still empty",
                         path);
     return rc;
+}
+
+int dfp_file_read(struct dfp_file *file, const char *path, struct dfp_error *err)
+{
+    return read_file(file, path, true, err);
+}
+
+int dfp_file_read_now(struct dfp_file *file, const char *path, struct dfp_error *err)
+{
+    return read_file(file, path, false, err);
 }

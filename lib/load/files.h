@@ -17,3 +17,5 @@ struct dfp_file {
 
 /* Reads a file, or stdin for "-", and takes off any gzip. It gives a collector a few seconds to finish. */
 int dfp_file_read(struct dfp_file *file, const char *path, struct dfp_error *err);
+/* The same without the wait, for a capture that is not expected to end. */
+int dfp_file_read_now(struct dfp_file *file, const char *path, struct dfp_error *err);

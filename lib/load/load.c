@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "formats/read/formats.h"
 #include "load/files.h"
+#include "load/pieces.h"
 #include "profile/code.h"
 #include "profile/merge.h"
 #include "symbols/symbolize.h"
@@ -18,7 +19,9 @@ enum { NAMED_INCOMPLETE_FILES = 5 };
 struct loader {
     struct dfp_merge *merge;
     dfp_warning_array *warnings;
+    bool waits_for_writers;
     uint32_t incomplete_files;
+    dfp_clock_spans spans; /* of every file */
 };
 
 void dfp_load_options_deinit(struct dfp_load_options *options)
@@ -30,13 +33,6 @@ void dfp_load_options_deinit(struct dfp_load_options *options)
     dfp_array_free(&options->not_own);
     dfp_array_free(&options->binaries);
     dfp_array_free(&options->symbol_dirs);
-}
-
-void dfp_warnings_free(dfp_warning_array *warnings)
-{
-    dfp_each (warning, warnings)
-        free(*warning);
-    dfp_array_free(warnings);
 }
 
 static int import(struct loader *loader, const struct dfp_buffer *bytes, const char *path,
@@ -53,7 +49,7 @@ static int load_file(struct loader *loader, const char *path, struct dfp_error *
 {
     struct dfp_file file;
     struct dfp_part part;
-    int rc = dfp_file_read(&file, path, err);
+    int rc = (loader->waits_for_writers ? dfp_file_read : dfp_file_read_now)(&file, path, err);
     bool ours = dfp_artifact_detect(file.bytes.data, file.bytes.len);
 
     dfp_part_init(&part);
@@ -66,6 +62,7 @@ static int load_file(struct loader *loader, const char *path, struct dfp_error *
         dfp_push(loader->warnings, dfp_format("%s is incomplete: %s; what it holds so far is shown", path,
                                               file.being_written ? "it is still being recorded"
                                                                  : "it was cut, or its capture never ended"));
+    dfp_add_profile_spans(&loader->spans, &part.profile);
     if (rc == 0)
         rc = dfp_merge_add(loader->merge, &part, path, err);
     dfp_part_deinit(&part);
@@ -86,23 +83,26 @@ static int refuse_repeats(const dfp_text_array *paths, struct dfp_error *err)
     return rc;
 }
 
-static int load_files(const dfp_text_array *paths, struct dfp_profile *profile, dfp_warning_array *warnings,
+static int load_files(struct loader *loader, const dfp_text_array *paths, struct dfp_profile *profile,
                       struct dfp_error *err)
 {
-    struct loader loader = {.merge = dfp_merge_open(), .warnings = warnings};
     struct dfp_buffer lines = {0};
     int rc = refuse_repeats(paths, err);
 
+    loader->merge = dfp_merge_open();
     dfp_each (path, paths)
-        rc = rc < 0 ? rc : load_file(&loader, *path, err);
-    rc = rc < 0 ? rc : dfp_merge_finish(loader.merge, profile, &lines, err);
-    if (loader.incomplete_files > NAMED_INCOMPLETE_FILES)
-        dfp_push(warnings, dfp_format("%u files are incomplete in all", loader.incomplete_files));
+        rc = rc < 0 ? rc : load_file(loader, *path, err);
+    rc = rc < 0 ? rc : dfp_merge_finish(loader->merge, profile, &lines, err);
+    /* One capture's steps do not hold for the next, which began by the clock as it then was. */
+    if (rc == 0 && dfp_profile_meta(profile, DFP_META_CLOCK_STEPS, false))
+        dfp_set_clock_spans(profile, &loader->spans);
+    if (loader->incomplete_files > NAMED_INCOMPLETE_FILES)
+        dfp_push(loader->warnings, dfp_format("%u files are incomplete in all", loader->incomplete_files));
     for (char *rest = (char *)dfp_buffer_text(&lines), *line; (line = strsep(&rest, "\n"));)
         if (*line)
-            dfp_push(warnings, dfp_format("%s", line));
+            dfp_push(loader->warnings, dfp_format("%s", line));
     dfp_buffer_free(&lines);
-    dfp_merge_close(loader.merge);
+    dfp_merge_close(loader->merge);
     return rc;
 }
 
@@ -116,12 +116,59 @@ static void mark_code(struct dfp_profile *profile, const dfp_text_array *pattern
                                           own ? "" : "not-", *pattern));
 }
 
+/* Loads the files that the window needs, and sets the filter's times to it. */
+static int load_window(const struct dfp_window_options *options, const struct dfp_run_files *run,
+                       struct dfp_profile *profile, struct dfp_filter *filter, dfp_warning_array *warnings,
+                       struct dfp_error *err)
+{
+    bool by_pieces = dfp_window_is_set(options) && dfp_run_is_rotated(run);
+    struct loader loader = {.warnings = warnings, .waits_for_writers = !by_pieces};
+    struct dfp_window_request request;
+    struct dfp_window window = {0};
+    dfp_text_array pieces = {0};
+    int rc = dfp_window_parse(options, &request, err);
+
+    if (rc == 0 && by_pieces)
+        rc = dfp_choose_pieces(run, &request, &window, &pieces, warnings, err);
+    rc = rc < 0 ? rc : load_files(&loader, by_pieces ? &pieces : &run->paths, profile, err);
+    int64_t origin_ns = DFP_MAX(dfp_steady_ns(profile, 0), 0);
+    if (rc == 0 && !by_pieces)
+        rc = dfp_window_resolve(&request, &loader.spans, origin_ns, &window, warnings, err);
+    filter->from_ns = window.from_ns > origin_ns ? (uint64_t)(window.from_ns - origin_ns) : 0;
+    filter->to_ns = window.to_ns == INT64_MAX  ? 0
+                    : window.to_ns > origin_ns ? (uint64_t)(window.to_ns - origin_ns)
+                                               : 1;
+    dfp_array_free(&loader.spans);
+    dfp_array_free(&pieces);
+    return rc;
+}
+
+static int choose_runs(const struct dfp_load_options *options, struct dfp_run_choice *choice,
+                       struct dfp_error *err)
+{
+    struct dfp_window_request request;
+    int rc = dfp_window_parse(&options->window, &request, err);
+
+    *choice = (struct dfp_run_choice){options->ranks, dfp_window_uses_clock(&request)};
+    return rc;
+}
+
+int dfp_find_runs(const struct dfp_load_options *options, const char *const *paths, size_t count,
+                  dfp_run_files_array *runs, struct dfp_error *err)
+{
+    struct dfp_run_choice choice;
+    int rc = choose_runs(options, &choice, err);
+
+    return rc < 0 ? rc : dfp_run_files_split(paths, count, choice, runs, err);
+}
+
 int dfp_load_run(const struct dfp_load_options *options, const struct dfp_run_files *run,
                  struct dfp_profile *profile, dfp_warning_array *warnings, struct dfp_error *err)
 {
-    dfp_profile_init(profile);
-    int rc = load_files(&run->paths, profile, warnings, err);
+    struct dfp_filter filter = options->filter;
 
+    dfp_profile_init(profile);
+    int rc = load_window(&options->window, run, profile, &filter, warnings, err);
     if (rc == 0 && run->missing) {
         char *text = dfp_format("missing %s", run->missing);
         dfp_push(warnings, dfp_format("%s: %s", run->name, text));
@@ -133,7 +180,7 @@ int dfp_load_run(const struct dfp_load_options *options, const struct dfp_run_fi
     if (rc == 0 && (options->binaries.len || options->symbol_dirs.len))
         rc = dfp_symbolize(profile, &options->binaries,
                            &(struct dfp_symbol_options){.symbol_dirs = options->symbol_dirs}, NULL, err);
-    rc = rc < 0 ? rc : dfp_profile_select(profile, &options->filter, err);
+    rc = rc < 0 ? rc : dfp_profile_select(profile, &filter, err);
     if (rc < 0)
         return rc;
     mark_code(profile, &options->own, true, warnings);
@@ -145,9 +192,11 @@ int dfp_load_run(const struct dfp_load_options *options, const struct dfp_run_fi
 int dfp_load(const struct dfp_load_options *options, const char *const *paths, size_t count,
              struct dfp_profile *profile, dfp_warning_array *warnings, struct dfp_error *err)
 {
-    struct dfp_run_files run;
-    int rc = dfp_run_files_find(paths, count, options->ranks, &run, err);
+    struct dfp_run_files run = {0};
+    struct dfp_run_choice choice;
+    int rc = choose_runs(options, &choice, err);
 
+    rc = rc < 0 ? rc : dfp_run_files_find(paths, count, choice, &run, err);
     if (rc < 0)
         dfp_profile_init(profile);
     else

@@ -3,14 +3,17 @@
 #pragma once
 
 #include "load/run_files.h"
+#include "load/window.h"
 #include "profile/fold.h"
+#include "profile/profile.h"
 #include "profile/select.h"
 
 /* Zeroed options load everything. */
 struct dfp_load_options {
-    struct dfp_filter filter;
     struct dfp_folding folding;
-    dfp_text_array own, not_own;          /* patterns that correct the guess at the user's own code */
+    dfp_text_array own, not_own; /* patterns that correct the guess at the user's own code */
+    struct dfp_filter filter;    /* its from_ns and to_ns are worked out from `window` */
+    struct dfp_window_options window;
     const char *weight;                   /* names the profile's default series */
     const char *ranks;                    /* such as "0,2-5" */
     dfp_text_array binaries, symbol_dirs; /* name raw addresses while loading */
@@ -18,9 +21,10 @@ struct dfp_load_options {
 
 void dfp_load_options_deinit(struct dfp_load_options *options);
 
-/* Sentences about an incomplete file, a missing rank or an import. The array owns them. */
-typedef DFP_ARRAY(char *) dfp_warning_array;
-void dfp_warnings_free(dfp_warning_array *warnings);
+/* Splits the files and folders into runs, as dfp_run_files_split does. With a time by the clock, the rotated
+ * captures in a folder are one run. */
+int dfp_find_runs(const struct dfp_load_options *options, const char *const *paths, size_t count,
+                  dfp_run_files_array *runs, struct dfp_error *err);
 
 /* Reads the files and folders as one run, finished and filtered. *profile is initialised whatever the
  * result. */

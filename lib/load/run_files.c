@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "load/files.h"
+#include "profile/wall_clock.h"
 
 #include <errno.h>
 #include <string.h>
@@ -12,13 +13,11 @@
 
 enum { MAX_RANKS = 1 << 24, MAX_NAMED_RANGES = 12 };
 
-/* What a file says about the run that it belongs to. */
 struct member {
     char *path;
-    bool readable;
-    int64_t rank;             /* or -1 */
-    uint64_t job_size, piece; /* 0 when it does not say */
-    uint32_t job, capture;    /* ids in the roster's names; 0 when it does not say */
+    struct dfp_file_head head;
+    uint64_t job_size; /* 0 when it does not say */
+    uint32_t job;      /* an id in the roster's names; 0 when it does not say */
 };
 
 struct rank_range {
@@ -31,12 +30,15 @@ struct roster {
     DFP_ARRAY(struct member) members;
     struct dfp_interner names;
     range_array wanted; /* sorted; empty for every rank */
+    bool joins_restarts;
 };
 
 static void roster_deinit(struct roster *roster)
 {
-    dfp_each (member, &roster->members)
+    dfp_each (member, &roster->members) {
         free(member->path);
+        free(member->head.clock_steps);
+    }
     dfp_array_free(&roster->members);
     dfp_array_free(&roster->wanted);
     dfp_interner_free(&roster->names);
@@ -70,9 +72,9 @@ static int parse_ranks(const char *list, range_array *wanted, struct dfp_error *
 static bool is_wanted(const struct roster *roster, const struct member *member)
 {
     dfp_each (range, &roster->wanted)
-        if (member->rank >= (int64_t)range->first && member->rank <= (int64_t)range->last)
+        if (member->head.rank >= (int64_t)range->first && member->head.rank <= (int64_t)range->last)
             return true;
-    return !roster->wanted.len || member->rank < 0;
+    return !roster->wanted.len || member->head.rank < 0;
 }
 
 /* ---- Reading what files say ---- */
@@ -86,6 +88,11 @@ static bool meta_count(const struct dfp_profile *profile, const char *key, uint6
     return given;
 }
 
+static char *copy_of(const char *text)
+{
+    return text ? dfp_format("%s", text) : NULL;
+}
+
 static uint32_t meta_id(struct roster *roster, const struct dfp_profile *profile, const char *key)
 {
     const char *text = dfp_profile_meta(profile, key, false);
@@ -96,7 +103,7 @@ static uint32_t meta_id(struct roster *roster, const struct dfp_profile *profile
  * is not looked at, as it can be read only once. */
 static void add_file(struct roster *roster, char *path)
 {
-    struct member member = {.path = path, .rank = -1};
+    struct member member = {.path = path, .head.rank = -1};
     struct dfp_profile head;
     struct dfp_error ignored;
     struct stat status;
@@ -104,14 +111,18 @@ static void add_file(struct roster *roster, char *path)
 
     dfp_protect_input(path); /* even if a filter leaves it unread */
     dfp_profile_init(&head);
-    member.readable =
+    member.head.readable =
         stat(path, &status) == 0 && S_ISREG(status.st_mode) && dfp_artifact_peek(path, &head, &ignored) >= 0;
-    if (member.readable) {
-        member.rank = meta_count(&head, "rank", &rank) ? (int64_t)rank : -1;
+    if (member.head.readable) {
+        member.head.rank = meta_count(&head, "rank", &rank) ? (int64_t)rank : -1;
         meta_count(&head, "ranks", &member.job_size);
-        meta_count(&head, "piece", &member.piece);
+        meta_count(&head, "piece", &member.head.piece);
         member.job = meta_id(roster, &head, "job");
-        member.capture = meta_id(roster, &head, "capture_id");
+        member.head.capture = meta_id(roster, &head, "capture_id");
+        member.head.origin_ns = dfp_steady_ns(&head, 0);
+        member.head.from_ns = dfp_steady_ns(&head, head.capture.from_ns);
+        member.head.to_ns = dfp_steady_ns(&head, head.capture.to_ns);
+        member.head.clock_steps = copy_of(dfp_profile_meta(&head, DFP_META_CLOCK_STEPS, false));
     }
     dfp_profile_deinit(&head);
     dfp_push(&roster->members, member);
@@ -138,21 +149,28 @@ static bool is_folder(const char *path)
 
 static bool same_capture(const struct member *a, const struct member *b)
 {
-    return a->capture && a->capture == b->capture && a->piece != b->piece;
+    return a->head.capture && a->head.capture == b->head.capture && a->head.piece != b->head.piece;
+}
+
+/* For files of one folder that are no ranks. One that cannot be read goes with the pieces, which say so. */
+static bool same_service(const struct roster *roster, const struct member *a, const struct member *b)
+{
+    return roster->joins_restarts && (a->head.capture || !a->head.readable) &&
+           (b->head.capture || !b->head.readable);
 }
 
 static bool same_job(const struct member *a, const struct member *b)
 {
-    return a->rank >= 0 && b->rank >= 0 && a->job == b->job && a->job_size == b->job_size;
+    return a->head.rank >= 0 && b->head.rank >= 0 && a->job == b->job && a->job_size == b->job_size;
 }
 
 static int by_rank_and_piece(const void *a, const void *b)
 {
     const struct member *x = *(const struct member *const *)a, *y = *(const struct member *const *)b;
-    return x->rank != y->rank         ? DFP_ORDER(x->rank, y->rank)
-           : x->capture != y->capture ? DFP_ORDER(x->capture, y->capture)
-           : x->piece != y->piece     ? DFP_ORDER(x->piece, y->piece)
-                                      : DFP_ORDER(x, y);
+    return x->head.rank != y->head.rank         ? DFP_ORDER(x->head.rank, y->head.rank)
+           : x->head.capture != y->head.capture ? DFP_ORDER(x->head.capture, y->head.capture)
+           : x->head.piece != y->head.piece     ? DFP_ORDER(x->head.piece, y->head.piece)
+                                                : DFP_ORDER(x, y);
 }
 
 typedef DFP_ARRAY(const struct member *) member_list;
@@ -165,17 +183,18 @@ static int check_one_job(const member_list *files, struct dfp_error *err)
 
     dfp_each (file, files) {
         const struct member *member = *file;
-        if (!member->readable)
+        if (!member->head.readable)
             continue;
-        if (before && before->rank < 0 && member->rank >= 0)
+        if (before && before->head.rank < 0 && member->head.rank >= 0)
             return dfp_fail(err, -EINVAL, remedy, "%s is a rank of a job, and %s is not", member->path,
                             before->path);
-        if (before && member->rank >= 0 && !same_job(before, member))
+        if (before && member->head.rank >= 0 && !same_job(before, member))
             return dfp_fail(err, -EINVAL, remedy, "%s and %s come from different jobs", before->path,
                             member->path);
-        if (before && member->rank >= 0 && member->rank == before->rank && !same_capture(before, member))
+        if (before && member->head.rank >= 0 && member->head.rank == before->head.rank &&
+            !same_capture(before, member))
             return dfp_fail(err, -EINVAL, remedy, "%s and %s are both rank %d, so they are not one job",
-                            before->path, member->path, (int)member->rank);
+                            before->path, member->path, (int)member->head.rank);
         before = member;
     }
     return 0;
@@ -240,11 +259,11 @@ static char *find_missing(const range_array *expected, const dfp_u32_array *pres
 static void note_ranks(const struct roster *roster, const member_list *files, struct dfp_run_files *run)
 {
     const struct member *highest = *dfp_last(files);
-    struct rank_range all = {0, DFP_MAX(highest->job_size, (uint64_t)highest->rank + 1) - 1};
+    struct rank_range all = {0, DFP_MAX(highest->job_size, (uint64_t)highest->head.rank + 1) - 1};
 
     dfp_each (file, files)
-        if ((*file)->rank >= 0)
-            dfp_push(&run->ranks, (uint32_t)(*file)->rank);
+        if ((*file)->head.rank >= 0)
+            dfp_push(&run->ranks, (uint32_t)(*file)->head.rank);
     run->missing =
         find_missing(roster->wanted.len ? &roster->wanted : &(range_array){&all, 1, 1}, &run->ranks);
 }
@@ -263,11 +282,14 @@ static int make_run(const struct roster *roster, member_list *files, const char 
     if (!kept)
         return dfp_fail(err, -ENOENT, NULL, "%s holds none of the ranks that --ranks asks for", name);
     dfp_sort(files, by_rank_and_piece);
-    dfp_each (file, files)
-        dfp_push(&run->paths, dfp_format("%s", (*file)->path));
-    if ((*dfp_last(files))->rank >= 0)
+    dfp_each (file, files) {
+        dfp_push(&run->paths, copy_of((*file)->path));
+        dfp_push(&run->heads, (*file)->head);
+        dfp_last(&run->heads)->clock_steps = copy_of((*file)->head.clock_steps);
+    }
+    if ((*dfp_last(files))->head.rank >= 0)
         note_ranks(roster, files, run);
-    else if (roster->wanted.len && files->items[0]->readable)
+    else if (roster->wanted.len && files->items[0]->head.readable)
         return dfp_fail(err, -EINVAL, "leave out --ranks", "%s was not recorded as a rank of a job", name);
     return check_one_job(files, err);
 }
@@ -279,10 +301,13 @@ static int check_one_capture(const struct roster *roster, uint32_t from, const c
 
     for (uint32_t i = from; i < roster->members.len; i++) {
         const struct member *member = &roster->members.items[i];
-        if (!member->readable || member->rank >= 0)
+        if (!member->head.readable || member->head.rank >= 0)
             continue;
-        if (first && !same_capture(first, member))
-            return dfp_fail(err, -EINVAL, "name the files to add them up, or compare them with 'dfprof diff'",
+        if (first && !same_capture(first, member) && !same_service(roster, first, member))
+            return dfp_fail(err, -EINVAL,
+                            first->head.capture && member->head.capture
+                                ? "choose a time with --last, or with times of day in --from and --to"
+                                : "name the files to add them up, or compare them with 'dfprof diff'",
                             "%s is not one run: %s and %s are separate captures", folder,
                             dfp_basename(first->path), dfp_basename(member->path));
         first = first ? first : member;
@@ -290,12 +315,13 @@ static int check_one_capture(const struct roster *roster, uint32_t from, const c
     return 0;
 }
 
-int dfp_run_files_find(const char *const *operands, size_t count, const char *ranks,
+int dfp_run_files_find(const char *const *operands, size_t count, struct dfp_run_choice choice,
                        struct dfp_run_files *run, struct dfp_error *err)
 {
-    struct roster roster = {0};
+    struct roster roster = {.joins_restarts = choice.joins_restarts};
     member_list files = {0};
-    int rc = count ? parse_ranks(ranks, &roster.wanted, err) : dfp_fail(err, -EINVAL, NULL, "name a profile");
+    int rc = count ? parse_ranks(choice.ranks, &roster.wanted, err)
+                   : dfp_fail(err, -EINVAL, NULL, "name a profile");
 
     *run = (struct dfp_run_files){0};
     for (size_t i = 0; i < count && rc >= 0; i++) {
@@ -310,7 +336,7 @@ int dfp_run_files_find(const char *const *operands, size_t count, const char *ra
     if (rc >= 0)
         rc = make_run(&roster, &files, operands[0], run, err);
     /* Someone who names one rank's file does not miss the others. */
-    if (rc >= 0 && count == 1 && !ranks && !is_folder(operands[0])) {
+    if (rc >= 0 && count == 1 && !choice.ranks && !is_folder(operands[0])) {
         free(run->missing);
         run->missing = NULL;
     }
@@ -339,18 +365,19 @@ static bool same_folder(const char *a, const char *b)
 
 /* Ranks in one folder are always put together, so that a stale one is refused instead of counting as a run of
  * its own. Named files may hold several jobs side by side. */
-static bool belongs(const struct group *group, const struct member *member, const char *folder)
+static bool belongs(const struct roster *roster, const struct group *group, const struct member *member,
+                    const char *folder)
 {
     const struct member *last = *dfp_last(&group->files);
 
     if (group->folder != folder)
         return false;
-    if (member->rank < 0 || last->rank < 0)
-        return same_capture(last, member);
+    if (member->head.rank < 0 || last->head.rank < 0)
+        return same_capture(last, member) || (folder && same_service(roster, last, member));
     if (folder)
         return true;
     dfp_each (file, &group->files)
-        if ((*file)->rank == member->rank && !same_capture(*file, member))
+        if ((*file)->head.rank == member->head.rank && !same_capture(*file, member))
             return false;
     return same_job(last, member) && (member->job || same_folder(last->path, member->path));
 }
@@ -374,7 +401,7 @@ static int split_runs(const struct roster *roster, const dfp_text_array *folders
 
     for (uint32_t i = 0; i < roster->members.len; i++) {
         uint32_t at = groups.len;
-        while (at && !belongs(&groups.items[at - 1], &roster->members.items[i], folders->items[i]))
+        while (at && !belongs(roster, &groups.items[at - 1], &roster->members.items[i], folders->items[i]))
             at--;
         at = at ? at - 1 : dfp_push(&groups, (struct group){.folder = folders->items[i]});
         dfp_push(&groups.items[at].files, &roster->members.items[i]);
@@ -394,12 +421,12 @@ static int split_runs(const struct roster *roster, const dfp_text_array *folders
     return rc;
 }
 
-int dfp_run_files_split(const char *const *operands, size_t count, const char *ranks,
+int dfp_run_files_split(const char *const *operands, size_t count, struct dfp_run_choice choice,
                         dfp_run_files_array *runs, struct dfp_error *err)
 {
-    struct roster roster = {0};
+    struct roster roster = {.joins_restarts = choice.joins_restarts};
     dfp_text_array folders = {0}; /* of each member */
-    int rc = parse_ranks(ranks, &roster.wanted, err);
+    int rc = parse_ranks(choice.ranks, &roster.wanted, err);
 
     for (size_t i = 0; i < count && rc >= 0; i++) {
         const char *folder = is_folder(operands[i]) ? operands[i] : NULL;
@@ -421,6 +448,9 @@ void dfp_run_files_deinit(struct dfp_run_files *run)
 {
     dfp_each (path, &run->paths)
         free((char *)*path);
+    dfp_each (head, &run->heads)
+        free(head->clock_steps);
+    dfp_array_free(&run->heads);
     dfp_array_free(&run->paths);
     dfp_array_free(&run->ranks);
     free(run->name);

@@ -61,7 +61,8 @@ static int add_side(const struct cli_input *input, const dfp_text_array *operand
                     struct dfp_error *err)
 {
     dfp_run_files_array runs = {0};
-    int rc = cli_input_find_runs(input, operands->items, operands->len, &runs, err);
+    int rc = dfp_run_files_split(operands->items, operands->len,
+                                 (struct dfp_run_choice){.ranks = input->load.ranks}, &runs, err);
 
     for (uint32_t i = 0; i < runs.len && rc >= 0; i++) {
         struct dfp_profile profile;

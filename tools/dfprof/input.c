@@ -5,6 +5,7 @@
 const struct cli_option *cli_input_init(struct cli_input *input)
 {
     struct dfp_filter *filter = &input->load.filter;
+    struct dfp_window_options *window = &input->load.window;
     const struct cli_option options[] = {
         {"scope", 0, CLI_TEXT, &filter->scope, "NAME", "only this scope, or path such as query/parse"},
         {"tag", 0, CLI_LIST, &filter->tags, "KEY[=VALUE]", "only scopes with this tag"},
@@ -12,8 +13,9 @@ const struct cli_option *cli_input_init(struct cli_input *input)
         {"slower-than", 0, CLI_DURATION, &filter->slower_than_ns, "TIME", "only operations slower than this"},
         {"thread", 0, CLI_TEXT, &filter->thread, "NAME|TID|hottest", "only this thread"},
         {"pid", 0, CLI_COUNT, &filter->pid, "PID", "only this process"},
-        {"from", 0, CLI_DURATION, &filter->from_ns, "TIME", "only from this time, such as 1.5s"},
-        {"to", 0, CLI_DURATION, &filter->to_ns, "TIME", "only up to this time"},
+        {"from", 0, CLI_TEXT, &window->from, "TIME", "only from this time: 1.5s, 14:02:10, or ISO 8601"},
+        {"to", 0, CLI_TEXT, &window->to, "TIME", "only up to this time"},
+        {"last", 0, CLI_TEXT, &window->last, "TIME", "only this long before the end, or before --to"},
         {"include", 0, CLI_LIST, &filter->include, "FUNCTION", "only stacks that hold a matching function"},
         {"exclude", 0, CLI_LIST, &filter->exclude, "FUNCTION", "leave out stacks that hold one"},
         {"own-code", 0, CLI_FLAG, &input->load.folding.system_code, NULL,
@@ -43,7 +45,7 @@ void cli_input_deinit(struct cli_input *input)
 int cli_input_find_runs(const struct cli_input *input, const char *const *paths, size_t count,
                         dfp_run_files_array *runs, struct dfp_error *err)
 {
-    return dfp_run_files_split(paths, count, input->load.ranks, runs, err);
+    return dfp_find_runs(&input->load, paths, count, runs, err);
 }
 
 static int print_warnings(dfp_warning_array *warnings, int rc)

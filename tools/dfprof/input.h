@@ -20,7 +20,7 @@ int cli_input_load(const struct cli_input *input, const char *const *paths, size
 int cli_input_load_run(const struct cli_input *input, const struct dfp_run_files *run,
                        struct dfp_profile *profile, struct dfp_error *err);
 
-/* As dfp_run_files_split. */
+/* As dfp_find_runs. */
 int cli_input_find_runs(const struct cli_input *input, const char *const *paths, size_t count,
                         dfp_run_files_array *runs, struct dfp_error *err);
 

@@ -59,10 +59,12 @@ static int find_runs(const struct cli_input *input, const char *const *paths, si
     return rc;
 }
 
-static bool removes_waits(const struct dfp_filter *filter)
+static bool removes_waits(const struct dfp_load_options *options)
 {
+    const struct dfp_filter *filter = &options->filter;
+
     return filter->scope || filter->tags.len || filter->result || filter->slower_than_ns || filter->thread ||
-           filter->pid || filter->from_ns || filter->to_ns || filter->include.len || filter->exclude.len;
+           filter->pid || dfp_window_is_set(&options->window) || filter->include.len || filter->exclude.len;
 }
 
 /* Fills these tables one profile at a time, so that a fleet need not fit in memory. With none, it keeps the
@@ -77,7 +79,7 @@ static int load(struct dfp_sql_session *session, const struct cli_input *input,
         struct dfp_sql_source source = {.profile_id = i + 1,
                                         .path = run_path(run),
                                         .redacted = redact,
-                                        .waits_removed = removes_waits(&input->load.filter)};
+                                        .waits_removed = removes_waits(&input->load)};
         rc = cli_input_load_run(input, run, &source.profile, err);
         if (rc < 0 && runs->len > 1 && !strstr(err->cause, source.path))
             dfp_fail(err, rc, err->remedy, "%s: %s", source.path, err->cause);

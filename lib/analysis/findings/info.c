@@ -1,18 +1,18 @@
 #include "analysis/findings/info.h"
 
 #include "base/clock.h"
+#include "profile/wall_clock.h"
 
 const struct dfp_info *dfp_info_of(struct dfp_arena *arena, const struct dfp_header *header)
 {
     const struct dfp_capture *capture = &header->profile->capture;
     const int64_t *stats = capture->stats;
     bool imported = capture->sampler == DFP_SAMPLER_IMPORTED;
+    int64_t first_unix_ns = dfp_unix_ns_at(header->profile, capture->from_ns);
     struct dfp_info info = {
         .duration_ns =
             dfp_measured_if(capture->to_ns > capture->from_ns, (int64_t)(capture->to_ns - capture->from_ns)),
-        .first_unix_s =
-            dfp_measured_if(capture->start_unix_ns >= 0,
-                            (int64_t)(((uint64_t)capture->start_unix_ns + capture->from_ns) / DFP_SECOND)),
+        .first_unix_s = dfp_measured_if(first_unix_ns >= 0, first_unix_ns / (int64_t)DFP_SECOND),
         .cpu_ns = dfp_measured_if(stats[DFP_STAT_USER_NS] >= 0 && stats[DFP_STAT_SYSTEM_NS] >= 0,
                                   dfp_add_saturating(stats[DFP_STAT_USER_NS], stats[DFP_STAT_SYSTEM_NS])),
         .unsampled_unknown =

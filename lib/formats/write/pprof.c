@@ -4,6 +4,7 @@
 #include "formats/write/stacks.h"
 #include "pprof.pb-c.h"
 #include "profile/totals.h"
+#include "profile/wall_clock.h"
 
 #include <string.h>
 
@@ -271,9 +272,9 @@ static void put_code(struct pprof *w)
 static void put_rest(struct pprof *w, const char *title)
 {
     const struct dfp_capture *capture = &w->profile->capture;
-    int64_t start_ns = dfp_add_saturating(capture->start_unix_ns, (int64_t)capture->from_ns);
+    int64_t start_ns = dfp_unix_ns_at(w->profile, capture->from_ns);
 
-    put_fields(w, .time_nanos = capture->start_unix_ns < 0 ? 0 : start_ns,
+    put_fields(w, .time_nanos = DFP_MAX(start_ns, 0),
                .duration_nanos = (int64_t)(capture->to_ns - capture->from_ns));
     put_entry(w, comment, string(w, title));
     for (uint32_t i = 0; i <= w->strings.entries.len; i++)

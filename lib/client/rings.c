@@ -112,17 +112,18 @@ static int await_growth(uint32_t known)
     if (is_confined || is_growing) /* the second in a signal handler */
         return is_confined ? -EPERM : -EAGAIN;
 
-    struct dfp_deadline deadline = dfp_deadline(2 * DFP_BRIEF_PATIENCE_MS, NULL);
+    struct dfp_deadline deadline = dfp_deadline(4 * DFP_BRIEF_PATIENCE_MS, NULL);
     int rc = 0;
     is_growing = true;
-    while (rc == 0 && atomic_exchange(&own.growing, true)) {
-        dfp_futex_wait(&own.growing, true, DFP_WAIT_STEP_MS * DFP_MS);
-        rc = dfp_deadline_passed(&deadline) ? -ETIMEDOUT : 0;
-    }
-    if (rc == 0) {
-        rc = own.count == known ? grow() : 0;
-        own.growing = false;
-        dfp_futex_wake(&own.growing);
+    while (rc == 0 && own.count == known) {
+        if (atomic_exchange(&own.growing, true)) {
+            dfp_futex_wait(&own.growing, true, DFP_WAIT_STEP_MS * DFP_MS);
+            rc = dfp_deadline_passed(&deadline) ? -ETIMEDOUT : 0;
+        } else {
+            rc = own.count == known ? grow() : 0;
+            own.growing = false;
+            dfp_futex_wake(&own.growing);
+        }
     }
     is_growing = false;
     return rc;

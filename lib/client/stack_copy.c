@@ -16,7 +16,10 @@ enum { NEAR_BYTES = 256 * 1024 };
 /* To wake a shared futex the kernel must look its page up, so this tells whether a page can be read. */
 static bool is_readable(uintptr_t page)
 {
-    return syscall(SYS_futex, page, FUTEX_WAKE, 0, NULL, NULL, 0) >= 0;
+    dfp_valgrind(DFP_VALGRIND_MUTE_ERRORS, 1); /* it takes that for a read of what may be uninitialised */
+    bool readable = syscall(SYS_futex, page, FUTEX_WAKE, 0, NULL, NULL, 0) >= 0;
+    dfp_valgrind(DFP_VALGRIND_MUTE_ERRORS, -1);
+    return readable;
 }
 
 static size_t copy_readable_pages(void *to, uintptr_t from, size_t len)

@@ -66,25 +66,41 @@ static bool thread_exists(pid_t tid)
     return dfp_tgkill(dfp_member.pid, tid, 0) == 0;
 }
 
+/* With the helper; 0 when /proc is out of reach. A folder has two links more than it has folders. */
+static uint32_t count_threads(void)
+{
+    struct stat folder;
+    return stat("/proc/self/task", &folder) == 0 ? (uint32_t)folder.st_nlink - 2 : 0;
+}
+
 /* ---- The helper's privileges ---- */
 
 /* glibc repeats setuid() and its kin in every thread, and aborts if the results differ. A program that thinks
- * it has one thread keeps or drops capabilities there alone, so the helper must follow. */
+ * it has one thread keeps or drops capabilities there alone, so the helper must follow. It keeps what any
+ * thread has, since during such a call the others have changed already, and the caller changes last. */
 static void follow_capabilities(void)
 {
+    typedef struct __user_cap_data_struct capabilities[_LINUX_CAPABILITY_U32S_3];
     struct __user_cap_header_struct self = {_LINUX_CAPABILITY_VERSION_3, 0}, thread = self;
-    struct __user_cap_data_struct ours[_LINUX_CAPABILITY_U32S_3] = {0},
-                                  theirs[_LINUX_CAPABILITY_U32S_3] = {0};
-    unsigned alive = 0;
+    capabilities ours = {0}, theirs = {0}, anyones = {0};
+    uint32_t alive = 0, threads = count_threads();
 
     if (syscall(SYS_capget, &self, ours) < 0 || !(ours[0].permitted | ours[1].permitted))
         return;
-    for (uint32_t i = 0; i < helper.timer_count && alive < 2; i++) {
+    for (uint32_t i = 0; i < helper.timer_count && (alive < 2 || memcmp(ours, anyones, sizeof ours) != 0);
+         i++) {
         thread.pid = helper.timers[i].tid;
-        alive += thread_exists(thread.pid) && syscall(SYS_capget, &thread, theirs) == 0;
+        if (!thread_exists(thread.pid) || syscall(SYS_capget, &thread, theirs) < 0)
+            continue;
+        alive++;
+        for (int word = 0; word < _LINUX_CAPABILITY_U32S_3; word++) {
+            anyones[word].effective |= theirs[word].effective;
+            anyones[word].permitted |= theirs[word].permitted;
+            anyones[word].inheritable |= theirs[word].inheritable;
+        }
     }
-    if (alive && memcmp(ours, theirs, sizeof ours) != 0)
-        syscall(SYS_capset, &self, theirs);
+    if (alive && alive + 1 >= threads && memcmp(ours, anyones, sizeof ours) != 0)
+        syscall(SYS_capset, &self, anyones);
     prctl(PR_SET_KEEPCAPS, alive == 1, 0, 0, 0); /* its own setting cannot be read; a later look drops them */
 }
 
@@ -150,7 +166,9 @@ static int install_handler(void)
         return -ENOTSUP;
     glibc_handler = action.handler;
     action.handler = on_signal;
-    action.flags |= SA_RESTART | SA_ONSTACK;
+    /* Valgrind does not grow a stack for a handler that asks for the alternate one. */
+    action.flags = (action.flags & ~(uint64_t)SA_ONSTACK) | SA_RESTART |
+                   (dfp_valgrind(DFP_VALGRIND_IS_RUNNING, 0) ? 0 : SA_ONSTACK);
     action.mask = UINT64_MAX;
     return syscall(SYS_rt_sigaction, TIMER_SIGNAL, &action, NULL, sizeof action.mask) < 0 ? -errno : 0;
 }
@@ -208,14 +226,10 @@ static void delete_timers(void)
 /* ---- The helper ---- */
 
 /* The helper must not keep the process alive after its other threads. The collector sees to that, unless it
- * is held up. A folder has two links more than it has folders, and a first thread that has ended has no
- * program. */
+ * is held up. A first thread that has ended is still counted, but has no program. */
 static bool is_the_last_thread(void)
 {
-    struct stat threads;
-
-    return stat("/proc/self/task", &threads) == 0 && threads.st_nlink == 2 + 2 &&
-           readlink("/proc/self/exe", &(char){0}, 1) < 0 && errno == ENOENT;
+    return count_threads() == 2 && readlink("/proc/self/exe", &(char){0}, 1) < 0 && errno == ENOENT;
 }
 
 /* For as long as the collector lives, however long it stands still. */

@@ -42,3 +42,19 @@ static inline void dfp_copy_unchecked(void *to, uintptr_t from, size_t len)
 {
     __asm__ volatile("rep movsb" : "+D"(to), "+S"(from), "+c"(len) : : "memory");
 }
+
+enum dfp_valgrind_request { DFP_VALGRIND_IS_RUNNING = 0x1001, DFP_VALGRIND_MUTE_ERRORS = 0x1801 };
+
+/* Valgrind takes these instructions, which otherwise do nothing, for a request. Without it the result is 0.
+ */
+static inline uint64_t dfp_valgrind(enum dfp_valgrind_request request, int64_t argument)
+{
+    const uint64_t words[6] = {request, (uint64_t)argument};
+    uint64_t result = 0;
+
+    __asm__ volatile("rolq $3, %%rdi; rolq $13, %%rdi; rolq $61, %%rdi; rolq $51, %%rdi; xchgq %%rbx, %%rbx"
+                     : "+d"(result)
+                     : "a"(words)
+                     : "cc", "memory");
+    return result;
+}

@@ -96,6 +96,12 @@ def test_what_a_new_ipc_namespace_costs_is_counted():
     assert kept >= CALLS and kept + dropped == 18 * CALLS and "IPC namespace" in notices()
 
 
+def test_the_timers_helper_changes_its_user_with_busy_threads():
+    need_root()
+    run(*confined("changes_its_user_beside_busy_threads"), env={"DFPROF_SAMPLER": "timer"})
+    assert info(PROFILE)["complete"] and weight(stacks(PROFILE), "beta") > 0
+
+
 def test_a_program_of_another_user_joins_with_no_variable(sampler, unprivileged):
     need_root()
     run(*unprivileged.reachable(confined("execs_as_another_user")))

@@ -71,16 +71,17 @@ static void become_nobody(void)
 
 /* ---- Seccomp ---- */
 
-#define ALLOW(call) BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_##call, 0, 1), BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)
+#define ALLOW(call)                                                                                          \
+    BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_##call, 0, 1), BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)
 #define LOAD_THE_CALL BPF_STMT(BPF_LD | BPF_W | BPF_ABS, 0)
 #define KILL_FOR_ANY_OTHER BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS)
 /* As man 7 dfprof lists them. */
-#define ALLOW_THE_CLIENTS_BASE                                                                                \
+#define ALLOW_THE_CLIENTS_BASE                                                                               \
     ALLOW(futex), ALLOW(mmap), ALLOW(munmap), ALLOW(madvise), ALLOW(clock_gettime), ALLOW(rt_sigreturn)
-#define ALLOW_THE_SCENES_OWN                                                                                  \
-    ALLOW(write), ALLOW(read), ALLOW(brk), ALLOW(mprotect), ALLOW(clone), ALLOW(clone3), ALLOW(set_robust_list), \
-        ALLOW(rseq), ALLOW(rt_sigaction), ALLOW(rt_sigprocmask), ALLOW(wait4), ALLOW(getrandom), ALLOW(exit),   \
-        ALLOW(exit_group), ALLOW(restart_syscall)
+#define ALLOW_THE_SCENES_OWN                                                                                 \
+    ALLOW(write), ALLOW(read), ALLOW(brk), ALLOW(mprotect), ALLOW(clone), ALLOW(clone3),                     \
+        ALLOW(set_robust_list), ALLOW(rseq), ALLOW(rt_sigaction), ALLOW(rt_sigprocmask), ALLOW(wait4),       \
+        ALLOW(getrandom), ALLOW(exit), ALLOW(exit_group), ALLOW(restart_syscall)
 
 static void install(struct sock_filter *filter, size_t bytes)
 {
@@ -92,7 +93,8 @@ static void install(struct sock_filter *filter, size_t bytes)
 
 static void confine(void)
 {
-    struct sock_filter filter[] = {LOAD_THE_CALL, ALLOW_THE_CLIENTS_BASE, ALLOW_THE_SCENES_OWN, KILL_FOR_ANY_OTHER};
+    struct sock_filter filter[] = {LOAD_THE_CALL, ALLOW_THE_CLIENTS_BASE, ALLOW_THE_SCENES_OWN,
+                                   KILL_FOR_ANY_OTHER};
     install(filter, sizeof filter);
 }
 
@@ -125,13 +127,20 @@ SCENE(confines_itself_and_loses_its_collector)
 /* The filter allows what the manual lists for a host that is trusted, and nothing else. */
 SCENE(allows_what_is_listed)
 {
-    struct sock_filter filter[] = {
-        LOAD_THE_CALL,      ALLOW_THE_CLIENTS_BASE, ALLOW_THE_SCENES_OWN, ALLOW(shmget),     ALLOW(shmat),
-        ALLOW(shmctl),      ALLOW(stat),            ALLOW(newfstatat),    ALLOW(getppid),    ALLOW(prctl),
-        ALLOW(socket),      ALLOW(connect),         ALLOW(sendto),        ALLOW(poll),       ALLOW(recvfrom),
-        ALLOW(close),       ALLOW(getrusage),       ALLOW(getcwd),        ALLOW(timer_create), ALLOW(timer_settime),
-        ALLOW(timer_delete), ALLOW(tgkill),         ALLOW(capget),        ALLOW(capset),     ALLOW(readlink),
-        ALLOW(process_vm_readv), KILL_FOR_ANY_OTHER};
+    struct sock_filter filter[] = {LOAD_THE_CALL,        ALLOW_THE_CLIENTS_BASE,
+                                   ALLOW_THE_SCENES_OWN, ALLOW(shmget),
+                                   ALLOW(shmat),         ALLOW(shmctl),
+                                   ALLOW(stat),          ALLOW(newfstatat),
+                                   ALLOW(getppid),       ALLOW(prctl),
+                                   ALLOW(socket),        ALLOW(connect),
+                                   ALLOW(sendto),        ALLOW(poll),
+                                   ALLOW(recvfrom),      ALLOW(close),
+                                   ALLOW(getrusage),     ALLOW(getcwd),
+                                   ALLOW(timer_create),  ALLOW(timer_settime),
+                                   ALLOW(timer_delete),  ALLOW(tgkill),
+                                   ALLOW(capget),        ALLOW(capset),
+                                   ALLOW(readlink),      ALLOW(process_vm_readv),
+                                   KILL_FOR_ANY_OTHER};
     struct df_options options = DF_OPTIONS_INIT;
     df_scope operation;
 
@@ -148,10 +157,8 @@ SCENE(allows_what_is_listed)
 /* As a service manager does, when it forbids System V IPC. */
 SCENE(execs_without_ipc)
 {
-    struct sock_filter filter[] = {LOAD_THE_CALL,
-                                   BPF_JUMP(BPF_JMP | BPF_JGE | BPF_K, SYS_shmget, 0, 2),
-                                   BPF_JUMP(BPF_JMP | BPF_JGT | BPF_K, SYS_shmctl, 1, 0),
-                                   KILL_FOR_ANY_OTHER,
+    struct sock_filter filter[] = {LOAD_THE_CALL, BPF_JUMP(BPF_JMP | BPF_JGE | BPF_K, SYS_shmget, 0, 2),
+                                   BPF_JUMP(BPF_JMP | BPF_JGT | BPF_K, SYS_shmctl, 1, 0), KILL_FOR_ANY_OTHER,
                                    BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
 
     install(filter, sizeof filter);
@@ -290,6 +297,30 @@ SCENE(execs_as_another_user)
     CHECK(df_stop() == 0);
 }
 
+static _Atomic bool done;
+
+static void *burn_until_done(void *unused)
+{
+    while (!done)
+        beta(1);
+    return unused;
+}
+
+/* glibc aborts if such a call fails in one thread and not in another. */
+SCENE(changes_its_user_beside_busy_threads)
+{
+    start();
+    pthread_t threads[] = {start_thread(burn_until_done, NULL), start_thread(burn_until_done, NULL)};
+    alpha(20);
+    for (int i = 0; i < 20; i++)
+        CHECK(seteuid(NOBODY) == 0 && seteuid(0) == 0);
+    become_nobody();
+    done = true;
+    pthread_join(threads[0], NULL);
+    pthread_join(threads[1], NULL);
+    CHECK(df_stop() == 0);
+}
+
 SCENE(marks)
 {
     mark(NULL);
@@ -401,6 +432,6 @@ SCENE(forks_and_starts_threads)
 SCENE(works_in_a_thread_and_a_child)
 {
     in_thread(mark, NULL);
-    in_thread(burn, NULL);
+    alpha(20);
     mark_in_a_child();
 }

@@ -4,6 +4,7 @@
 #include "client/timer.h"
 
 #include "base/linux.h"
+#include "client/capabilities.h"
 #include "client/mailbox.h"
 #include "client/rings.h"
 #include "client/stack_copy.h"
@@ -11,11 +12,8 @@
 
 #include <errno.h>
 #include <link.h>
-#include <linux/capability.h>
 #include <pthread.h>
 #include <signal.h>
-#include <sys/prctl.h>
-#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -42,10 +40,8 @@ static struct helper {
     bool confined;          /* by the latest answer, since a collector that is gone gives none */
     struct dfp_producer orders;
     uint32_t timer_count, prune_at;
-    struct thread_timer {
-        pid_t tid;
-        int id;
-    } timers[DFP_RINGS];
+    pid_t tids[DFP_RINGS];
+    int timers[DFP_RINGS];
 } helper;
 
 static DFP_THREAD_LOCAL struct {
@@ -61,47 +57,9 @@ static bool may_make_calls(void)
     return !helper.confined;
 }
 
-static bool thread_exists(pid_t tid)
+static struct dfp_known_threads known_threads(void)
 {
-    return dfp_tgkill(dfp_member.pid, tid, 0) == 0;
-}
-
-/* With the helper; 0 when /proc is out of reach. A folder has two links more than it has folders. */
-static uint32_t count_threads(void)
-{
-    struct stat folder;
-    return stat("/proc/self/task", &folder) == 0 ? (uint32_t)folder.st_nlink - 2 : 0;
-}
-
-/* ---- The helper's privileges ---- */
-
-/* glibc repeats setuid() and its kin in every thread, and aborts if the results differ. A program that thinks
- * it has one thread keeps or drops capabilities there alone, so the helper must follow. It keeps what any
- * thread has, since during such a call the others have changed already, and the caller changes last. */
-static void follow_capabilities(void)
-{
-    typedef struct __user_cap_data_struct capabilities[_LINUX_CAPABILITY_U32S_3];
-    struct __user_cap_header_struct self = {_LINUX_CAPABILITY_VERSION_3, 0}, thread = self;
-    capabilities ours = {0}, theirs = {0}, anyones = {0};
-    uint32_t alive = 0, threads = count_threads();
-
-    if (syscall(SYS_capget, &self, ours) < 0 || !(ours[0].permitted | ours[1].permitted))
-        return;
-    for (uint32_t i = 0; i < helper.timer_count && (alive < 2 || memcmp(ours, anyones, sizeof ours) != 0);
-         i++) {
-        thread.pid = helper.timers[i].tid;
-        if (!thread_exists(thread.pid) || syscall(SYS_capget, &thread, theirs) < 0)
-            continue;
-        alive++;
-        for (int word = 0; word < _LINUX_CAPABILITY_U32S_3; word++) {
-            anyones[word].effective |= theirs[word].effective;
-            anyones[word].permitted |= theirs[word].permitted;
-            anyones[word].inheritable |= theirs[word].inheritable;
-        }
-    }
-    if (alive && alive + 1 >= threads && memcmp(ours, anyones, sizeof ours) != 0)
-        syscall(SYS_capset, &self, anyones);
-    prctl(PR_SET_KEEPCAPS, alive == 1, 0, 0, 0); /* its own setting cannot be read; a later look drops them */
+    return (struct dfp_known_threads){helper.tids, helper.timer_count};
 }
 
 /* ---- The handler ---- */
@@ -138,7 +96,7 @@ static void on_signal(int signal, siginfo_t *info, void *context)
 
     if (info->si_code != SI_TIMER) {
         if (own.is_helper && may_make_calls())
-            follow_capabilities();
+            dfp_match_capabilities(known_threads());
         glibc_handler(signal, info, context);
     } else {
         handlers_running++; /* before the look at the generation, as dfp_timer_stop expects */
@@ -181,11 +139,13 @@ static void prune_timers(pid_t tid)
     bool check_all = helper.timer_count >= helper.prune_at;
     uint32_t kept = 0;
 
-    for (struct thread_timer *timer = helper.timers; timer < helper.timers + helper.timer_count; timer++) {
-        if (timer->tid == tid || (check_all && !thread_exists(timer->tid)))
-            syscall(SYS_timer_delete, timer->id);
-        else
-            helper.timers[kept++] = *timer;
+    for (uint32_t i = 0; i < helper.timer_count; i++) {
+        if (helper.tids[i] == tid || (check_all && dfp_tgkill(dfp_member.pid, helper.tids[i], 0) < 0)) {
+            syscall(SYS_timer_delete, helper.timers[i]);
+        } else {
+            helper.tids[kept] = helper.tids[i];
+            helper.timers[kept++] = helper.timers[i];
+        }
     }
     helper.timer_count = kept;
     if (check_all)
@@ -209,7 +169,8 @@ static int set_timer(pid_t tid)
         return -EBUSY;
     if (syscall(SYS_timer_create, clock, &event, &id) < 0)
         return -errno;
-    helper.timers[helper.timer_count++] = (struct thread_timer){tid, id};
+    helper.tids[helper.timer_count] = tid;
+    helper.timers[helper.timer_count++] = id;
     syscall(SYS_timer_settime, id, 0, &times, NULL);
     return 0;
 }
@@ -219,7 +180,7 @@ static void delete_timers(void)
 {
     if (helper.timer_count && may_make_calls())
         while (helper.timer_count)
-            syscall(SYS_timer_delete, helper.timers[--helper.timer_count].id);
+            syscall(SYS_timer_delete, helper.timers[--helper.timer_count]);
     helper.timer_count = 0;
 }
 
@@ -229,13 +190,14 @@ static void delete_timers(void)
  * is held up. A first thread that has ended is still counted, but has no program. */
 static bool is_the_last_thread(void)
 {
-    return count_threads() == 2 && readlink("/proc/self/exe", &(char){0}, 1) < 0 && errno == ENOENT;
+    return dfp_count_threads() == 2 && readlink("/proc/self/exe", &(char){0}, 1) < 0 && errno == ENOENT;
 }
 
 /* For as long as the collector lives, however long it stands still. */
 static void obey_orders(void)
 {
     struct dfp_ring *ring = helper.orders.ring;
+    uint64_t next_shedding_ns = 0;
 
     for (uint32_t obeyed = 0, given = 0; generation % 2 && !dfp_capture_is_over(dfp_member.control);) {
         dfp_futex_wait(&ring->orders, given, DFP_SECOND);
@@ -256,7 +218,10 @@ static void obey_orders(void)
             if (rc < 0 && rc != -EINVAL) /* EINVAL: the thread is gone already */
                 dfp_report_obstacle(0, DFP_OBSTACLE_NO_TIMER);
         }
-        follow_capabilities();
+        if (dfp_now_ns() >= next_shedding_ns) {
+            dfp_shed_capabilities(known_threads());
+            next_shedding_ns = dfp_now_ns() + DFP_SECOND / 2;
+        }
     }
 }
 

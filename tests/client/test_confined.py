@@ -191,11 +191,13 @@ def test_a_signal_handler_may_fork_inside_a_marker(sampler):
 
 def test_a_child_of_a_thread_sanitized_host_may_start_threads(sampler):
     need_sanitizers("thread")
-    assert "ThreadSanitizer:" not in run(*confined("forks_and_starts_threads", flags=("-fsanitize=thread",))).stderr
+    command = confined("forks_and_starts_threads", flags=("-fsanitize=thread",))
+    assert "ThreadSanitizer:" not in run(*command).stderr
     assert kept_and_dropped() == (4 * CALLS, 0)
 
 
 @pytest.mark.unsanitized
 def test_valgrind_finds_nothing_in_the_client(sampler):
-    result = record([need("valgrind"), "-q", "--error-exitcode=9", *confined("works_in_a_thread_and_a_child")], "-q")
+    valgrind = [need("valgrind"), "-q", "--error-exitcode=9"]
+    result = record(valgrind + confined("works_in_a_thread_and_a_child"), "-q")
     assert result.stderr == "" and kept_and_dropped() == (2 * CALLS, 0)

@@ -8,7 +8,8 @@ from support import BUILD, ROOT, dfprof, host, info, run, scopes
 from support.capture import PROFILE, Running, preloaded, record, scene
 from support.machine import need_perf, need_root, need_to_read_strangers
 
-pytestmark = pytest.mark.parametrize("client", sorted((ROOT / "tests/data/clients").glob("*.a")), ids=lambda a: a.stem)
+CLIENTS = sorted((ROOT / "tests/data/clients").glob("*.a"))
+pytestmark = pytest.mark.parametrize("client", CLIENTS, ids=lambda archive: archive.stem)
 
 
 @pytest.fixture(autouse=True)
@@ -29,7 +30,8 @@ def test_it_starts_and_stops_captures_of_its_own(client, sampler):
 
 @pytest.mark.parametrize("way", [record, preloaded])
 def test_it_shares_a_capture_with_todays_client(client, sampler, way):
-    both = [" ".join(map(str, command)) for command in (old(client, "confined/marks"), scene("confined/marks"))]
+    commands = old(client, "confined/marks"), scene("confined/marks")
+    both = [" ".join(map(str, command)) for command in commands]
     way(["sh", "-c", " & ".join(both * 2) + "; wait"])
     about = info(PROFILE)
     assert about["complete"] and scopes(PROFILE)["request"]["calls"] == 40

@@ -29,7 +29,7 @@ static void *mark(void *unused)
 {
     for (int i = 0; i < CALLS; i++) {
         DF_OPERATION("request");
-        spin(1000000);
+        spin(100000);
     }
     return unused;
 }
@@ -312,8 +312,11 @@ SCENE(changes_its_user_beside_busy_threads)
     start();
     pthread_t threads[] = {start_thread(burn_until_done, NULL), start_thread(burn_until_done, NULL)};
     alpha(20);
-    for (int i = 0; i < 20; i++)
+    for (int i = 0; i < 20; i++) { /* the helper has not heard of the newest thread yet */
+        pthread_t newest = start_thread(mark, NULL);
         CHECK(seteuid(NOBODY) == 0 && seteuid(0) == 0);
+        pthread_join(newest, NULL);
+    }
     become_nobody();
     done = true;
     pthread_join(threads[0], NULL);
@@ -404,7 +407,7 @@ SCENE(forks_inside_markers)
 {
     start();
     df_operation_end(df_operation_begin("first"));
-    signal(SIGALRM, fork_and_return);
+    CHECK(sigaction(SIGALRM, &(struct sigaction){.sa_handler = fork_and_return}, NULL) == 0);
     for (int seen = -1; forks < 30 && !is_child; df_phase_end(df_phase_begin("step")))
         if (seen != forks && (seen = forks) >= 0)
             ualarm(300, 0);

@@ -54,8 +54,9 @@ DF_API int df_profile_end(df_scope operation);
 /* The cause and remedy of this thread's last failure, or "". The text lasts until its next failure. */
 DF_API const char *df_last_error(void);
 
-/* Markers. They are thread-safe, copy their strings, keep errno and never block. With no capture running they
- * do nothing and give 0. A signal handler may call them once its thread has made a marker in this capture. */
+/* Markers. They are thread-safe, copy their strings, keep errno and never block, except that a thread's first
+ * may wait briefly for a ring. With no capture running they do nothing and give 0. A signal handler may call
+ * them once its thread has made a marker in this capture. */
 
 /* Always a root. */
 DF_API df_scope df_operation_begin(const char *name);

@@ -138,7 +138,7 @@ static int start_capture(void)
         print("", reply.message);
     has_warned |= *reply.message != '\0';
 
-    int rc = dfp_join(reply.address, request.origin != DFP_FROM_VARIABLES || !&dfp_is_preload);
+    int rc = dfp_join(reply.address);
     if (rc == 0)
         return 0;
     prepare(DFP_REQUEST_ABANDON);
@@ -388,7 +388,7 @@ static void start_by_variables(bool preloaded)
                    dfp_mpi_rank() != address.rank;
         /* Even when that capture is over: a new one would overwrite its file. */
         has_started = inside && !new_rank;
-        if (inside && address.segment >= 0 && dfp_join(address, !&dfp_is_preload) == 0)
+        if (inside && address.segment >= 0 && dfp_join(address) == 0)
             own.waits_at_exit = dfp_member.control->root_pid == dfp_member.pid;
     }
     if (has_started || !wanted)

@@ -22,5 +22,8 @@ struct dfp_entries {
     void (*note)(unsigned record, df_scope scope, const char *key, const char *value, int64_t amount);
 };
 
+/* Defined only in libdfprof-preload.so. */
+extern const bool dfp_is_preload DFP_HIDDEN __attribute__((weak));
+
 /* The entries of the copy that leads, which may be this one. */
 const struct dfp_entries *dfp_leader(void);

@@ -17,7 +17,9 @@ static DFP_THREAD_LOCAL pid_t tid_unknown_to_glibc;
 
 void dfp_member_init(void)
 {
-    dfp_member.wipes = madvise(&dfp_fork_guard, sizeof dfp_fork_guard, MADV_WIPEONFORK) == 0;
+    /* Valgrind would not know that a child lacks the rings, and would search them for leaks. */
+    dfp_member.wipes = !dfp_valgrind(DFP_VALGRIND_IS_RUNNING, 0) &&
+                       madvise(&dfp_fork_guard, sizeof dfp_fork_guard, MADV_WIPEONFORK) == 0;
     dfp_fork_guard.mask = UINT64_MAX;
 }
 

@@ -38,8 +38,6 @@ struct dfp_fork_guard {
 extern struct dfp_member dfp_member DFP_HIDDEN;
 extern struct dfp_fork_guard dfp_fork_guard DFP_HIDDEN;
 extern struct dfp_rendezvous dfp_rendezvous DFP_HIDDEN;
-/* Defined only in libdfprof-preload.so, whose host may well make no markers. */
-extern const bool dfp_is_preload DFP_HIDDEN __attribute__((weak));
 
 /* Pairs with the store in dfp_join, after which dfp_member may be read. */
 static inline uint64_t dfp_gate(void)

@@ -52,7 +52,7 @@ static void announce(bool may_start_threads)
         dfp_report_obstacle(rc, DFP_OBSTACLE_NO_TIMER);
 }
 
-int dfp_join(struct dfp_address address, bool may_mark)
+int dfp_join(struct dfp_address address)
 {
     static uint64_t next_capture = DFP_GATE_FIRST_CAPTURE;
 
@@ -75,8 +75,7 @@ int dfp_join(struct dfp_address address, bool may_mark)
     dfp_member.image = dfp_now_ns();
     dfp_member.first_serial = dfp_threads_unused_serial();
     dfp_rendezvous.capture = address;
-    if (may_mark)
-        dfp_rings_prepare();
+    dfp_rings_prepare();
     dfp_rendezvous.gate = next_capture++;
     announce(true);
     return 0;
@@ -85,7 +84,7 @@ int dfp_join(struct dfp_address address, bool may_mark)
 bool dfp_in_capture(void)
 {
     if (dfp_gate() == DFP_GATE_INVITED)
-        dfp_join(dfp_rendezvous.capture, true);
+        dfp_join(dfp_rendezvous.capture);
     return dfp_has_joined() && !dfp_capture_is_over(dfp_member.control);
 }
 

@@ -5,9 +5,8 @@
 
 void dfp_membership_init(void);
 
-/* These take the lock to be held. dfp_join gives 0 or -errno; with `may_mark` it makes the first rings at
- * once. */
-int dfp_join(struct dfp_address address, bool may_mark);
+/* These need the lock. dfp_join gives 0 or -errno. */
+int dfp_join(struct dfp_address address);
 bool dfp_in_capture(void);
 void dfp_part(void);
 

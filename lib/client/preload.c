@@ -1,5 +1,5 @@
 /* Linked into libdfprof-preload.so alone: its copy of the client starts a capture even with no variable set.
  */
-#include "client/member.h"
+#include "client/copies.h"
 
 const bool dfp_is_preload = true;

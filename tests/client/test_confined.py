@@ -2,6 +2,7 @@
 with no capture, and every scope is kept or counted."""
 
 import os
+import re
 import resource
 import signal
 import socket
@@ -10,13 +11,13 @@ from pathlib import Path
 
 import pytest
 
-from support import DFPROF, dfprof, info, need, run, scopes, stacks, weight
+from support import DFPROF, ROOT, dfprof, info, need, run, scopes, stacks, weight
 from support.capture import PROFILE, Running, await_true, collector_of, cpu_ms, notices, record, scene
-from support.machine import need_namespaces, need_root, need_sanitizers
+from support.machine import need_namespaces, need_ptrace, need_root, need_sanitizers
 
 CALLS = 10
 RING_KB = 932
-NAMESPACES = {"net": 0x40000000, "pid": 0x20000000, "ipc": 0x08000000, "mount": 0x20000, "time": 0x80}
+NAMESPACES = dict(net=1 << 30, pid=1 << 29, user=1 << 28, ipc=1 << 27, mount=1 << 17, time=1 << 7)
 
 
 def confined(name, *arguments, **options):
@@ -47,6 +48,19 @@ def test_a_confined_host_outlives_its_collector(sampler):
 def test_a_filter_that_allows_the_listed_calls_can_be_trusted(sampler):
     run(*confined("allows_what_is_listed"), env={"DFPROF_TRUST_SECCOMP": 1})
     assert kept_and_dropped() == (10 * CALLS, 0)
+
+
+def test_the_manual_lists_every_system_call_of_the_client(sampler):
+    def calls(*command):
+        run(need("strace"), "-f", "-b", "execve", "-o", "calls", *command)
+        return set(re.findall(r"^\d+ +(\w+)\(", Path("calls").read_text(), re.M))
+
+    need_ptrace()
+    section = (ROOT / "man/dfprof.7").read_text().split(".Ss Seccomp filters")[1].split(".Ss ")[0]
+    listed = set(re.findall(r"\w+", " ".join(re.findall(r"^\.Sy (.*)", section, re.M))))
+    own = calls(*confined("works_in_a_thread_and_a_child")) | {"seccomp", "restart_syscall"}
+    made = calls("-E", "DFPROF_TRUST_SECCOMP=1", "-E", "DFPROF_WAITS=1", *confined("allows_what_is_listed"))
+    assert "shmget" in made and made - own - listed == set()
 
 
 @pytest.mark.parametrize("unset", [[], ["DFPROF_CAPTURE"]])
@@ -82,7 +96,7 @@ def test_a_worker_of_another_user_cannot_read_its_parents_rings(way):
     assert kept_and_dropped() == (2 * CALLS, 0)
 
 
-@pytest.mark.parametrize("what", ["user", "root", "descriptors", "net", "pid", "mount", "time"])
+@pytest.mark.parametrize("what", ["uid", "root", "descriptors", "net", "pid", "user", "mount", "time"])
 def test_markers_and_df_stop_survive_a_change_of(what):
     need_namespaces(f"--{what}", "--fork") if what in NAMESPACES else need_root()
     run(*confined("changes", NAMESPACES.get(what, what)))

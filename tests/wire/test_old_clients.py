@@ -45,7 +45,7 @@ def test_todays_client_joins_a_capture_that_it_has_started(client):
 
 def test_it_is_let_in_after_it_has_changed_its_user(client):
     need_root()
-    run(*old(client, "confined/changes", "user"))
+    run(*old(client, "confined/changes", "uid"))
     assert scopes(PROFILE)["request"]["calls"] + info(PROFILE)["scopes"]["dropped"] == 180
     assert scopes(PROFILE)["request"]["calls"] > 20
 

@@ -263,7 +263,7 @@ SCENE(changes)
     const char *what = arguments[0];
 
     start();
-    if (!strcmp(what, "user"))
+    if (!strcmp(what, "uid"))
         become_nobody();
     else if (!strcmp(what, "root"))
         CHECK(chroot(".") == 0);

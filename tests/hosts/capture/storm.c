@@ -159,7 +159,7 @@ SCENE(both_ends)
     pool.control->ticks_are_tsc = consumers.ticks.are_tsc;
     pool.control->sees_tasks = true;
     CHECK(dfp_answerer_start(&answerer, &pool, &err) == 0);
-    CHECK(dfp_join(pool.control->address, true) == 0);
+    CHECK(dfp_join(pool.control->address) == 0);
 
     during_a_storm(read_for_some_threads);
     read_rings();

@@ -50,9 +50,9 @@ static int attach(struct dfp_collector *c, pid_t pid, const char *path, struct d
     dfp_collector_init(c);
     c->hosts.consumers.sink.take = keep_and_take;
     if (dfp_collector_start(c, &request, self.pid, err) < 0 ||
-        dfp_output_start(&c->outputs, &request, &self, err) < 0)
+        dfp_collector_open_first(c, &request, &self, err) < 0)
         return err->code;
-    dfp_collector_go(c);
+
     return 0;
 }
 

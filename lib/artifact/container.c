@@ -62,7 +62,9 @@ static void append_chunk(struct dfp_container_writer *w, const char *kind, const
 
 static int write_out(struct dfp_container_writer *w, struct dfp_error *err)
 {
-    for (size_t done = 0; done < w->out.len;) {
+    if (w->memory)
+        dfp_buffer_append(w->memory, w->out.data, w->out.len);
+    for (size_t done = 0; !w->memory && done < w->out.len;) {
         ssize_t wrote = write(w->fd, w->out.data + done, w->out.len - done);
         if (wrote < 0 && errno != EINTR)
             return dfp_fail(err, -errno, errno == ENOSPC ? "free some space, or choose another path" : NULL,

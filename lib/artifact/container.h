@@ -26,6 +26,7 @@ struct dfp_container {
 struct dfp_container_writer {
     struct dfp_container at;
     int fd;
+    struct dfp_buffer *memory; /* when set, the bytes go there instead */
     const char *name;
     ZSTD_CCtx *zstd;
     struct dfp_buffer packed, out;

@@ -46,6 +46,14 @@ struct dfp_writer *dfp_writer_open(int fd, const char *name, const struct dfp_pr
     return w;
 }
 
+struct dfp_writer *dfp_writer_open_memory(struct dfp_buffer *out, const struct dfp_profile *tables)
+{
+    struct dfp_writer *w = dfp_writer_open(-1, "the profile", tables);
+
+    w->file.memory = out;
+    return w;
+}
+
 void dfp_writer_close(struct dfp_writer *w)
 {
     if (!w)

@@ -15,6 +15,8 @@ struct dfp_writer;
 
 /* The writer does not own `fd` (which may be a pipe) or `tables`. `name` is for messages. */
 struct dfp_writer *dfp_writer_open(int fd, const char *name, const struct dfp_profile *tables);
+/* A writer that appends the file's bytes to `out`, from where the caller takes them after each flush. */
+struct dfp_writer *dfp_writer_open_memory(struct dfp_buffer *out, const struct dfp_profile *tables);
 void dfp_writer_close(struct dfp_writer *writer);
 
 /* A row is replaced by a later one with the same serial, in this piece or a later one. One that is left

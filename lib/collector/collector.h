@@ -27,7 +27,9 @@ struct dfp_collector {
     struct dfp_sweeper sweeper;
     struct dfp_introductions introductions;
     struct dfp_meter meter; /* outputs/ */
+    struct dfp_files files;
     struct dfp_output_table outputs;
+    DFP_ARRAY(struct dfp_call *) calls; /* requests.c: those that wait for files */
 
     struct dfp_order order;
     struct dfp_socket socket;

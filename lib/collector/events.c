@@ -174,7 +174,6 @@ void dfp_round(struct dfp_collector *c)
     if (dfp_hosts_lost_markers(&c->hosts))
         dfp_scopes_doubt(&c->scopes);
     dfp_order_run(&c->order, horizon_ns);
-    ++*dfp_hosts_heartbeat(&c->hosts);
 }
 
 /* A program that cannot join cannot say so either. It gets a few looks, as it may still be loading. */

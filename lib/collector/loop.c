@@ -97,6 +97,17 @@ static void do_what_is_due(struct dfp_collector *c)
         dfp_send_jobs(&c->emitter);
 }
 
+/* While the encoder is stuck the rings are left to fill, and what does not fit is counted as lost. Only the
+ * end of the root or the launcher, which makes a sweep due at once, is still looked into. */
+static void take_turn(struct dfp_collector *c)
+{
+    if (c->emitter.jobs.jammed && c->sweeper.next_sweep_ns)
+        dfp_files_pause(&c->files);
+    else
+        do_what_is_due(c);
+    dfp_serve_waiting(c);
+}
+
 static int time_to_wait_ms(const struct dfp_collector *c)
 {
     uint64_t due_ns = c->sweeper.next_sweep_ns, now_ns = dfp_capture_ns(&c->capture, dfp_now_ns());
@@ -124,8 +135,9 @@ void dfp_collect(int first_request_fd)
         for (int i = 0; i < count && c->capture.open; i++)
             handle(c, (enum source)events[i].data.u64);
         if (c->capture.open)
-            do_what_is_due(c);
+            take_turn(c);
     }
+    dfp_serve_to_the_end(c);
     dfp_collector_deinit(c);
     free(c);
 }

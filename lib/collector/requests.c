@@ -11,15 +11,18 @@
 enum { DETACHING_MS = 50 };
 
 /* A request in hand. */
-struct call {
+struct dfp_call {
+    struct dfp_exchange *exchange;
     struct dfp_request *request;
     struct ucred peer;
     struct dfp_reply *reply;
-    dfp_outputs about; /* the reply waits until the encoder has done what was asked of these */
+    dfp_outputs about;            /* the reply waits until these have done what was asked of them */
+    struct dfp_file_wait opening; /* or until this is over, if it has a file */
+    DFP_ARRAY(struct dfp_file_wait) waits;
     struct dfp_error err;
 };
 
-static void tell_progress(struct dfp_collector *c, struct call *x, dfp_outputs outputs)
+static void tell_progress(struct dfp_collector *c, struct dfp_call *x, dfp_outputs outputs)
 {
     const struct dfp_live_output *output = &c->outputs.slots[outputs ? __builtin_ctzll(outputs) : 0];
 
@@ -33,25 +36,42 @@ static void tell_progress(struct dfp_collector *c, struct call *x, dfp_outputs o
         .processes_seen = c->tasks.processes_seen};
 }
 
-static int open_output(struct dfp_collector *c, struct call *x)
+static int open_output(struct dfp_collector *c, struct dfp_call *x)
 {
-    bool first = !c->outputs.last_id;
-
-    if (first && dfp_collector_start(c, x->request, x->peer.pid, &x->err) < 0)
-        return x->err.code;
-    if (!first && x->request->origin > DFP_FROM_PROFILE)
+    if (!c->outputs.last_id) {
+        if (dfp_collector_start(c, x->request, x->peer.pid, &x->err) < 0 ||
+            dfp_collector_open_first(c, x->request, &x->peer, &x->err) < 0)
+            return x->err.code;
+        x->reply->output = c->outputs.last_id;
+        return 0;
+    }
+    if (x->request->origin > DFP_FROM_PROFILE)
         return dfp_fail(&x->err, -EINVAL, NULL, "the capture is running already");
-    x->request->pid = first ? x->request->pid : 0;
-    int slot = dfp_output_start(&c->outputs, x->request, &x->peer, &x->err);
-    if (slot < 0)
-        return slot;
-    if (first)
-        dfp_collector_go(c);
-    x->reply->output = c->capture.output_ids[slot];
-    return 0;
+    x->request->pid = 0;
+    return dfp_file_open(&c->files, x->request, &x->peer, &x->opening, &x->err);
 }
 
-static int close_output(struct dfp_collector *c, struct call *x)
+/* The capture has gone on while the file was opened, and may have ended: the host then starts its own. */
+static int start_output(struct dfp_collector *c, struct dfp_call *x)
+{
+    struct dfp_spool_result result;
+
+    if (dfp_file_wait_end(&x->opening, &result) < 0) {
+        x->err = result.failure;
+    } else if (!c->capture.open) {
+        dfp_fail(&x->err, -EPIPE, NULL, "the capture has ended");
+    } else {
+        dfp_round(c);
+        if (dfp_output_start(&c->outputs, x->request, &x->peer, x->opening.file, &x->err) >= 0) {
+            x->reply->output = c->outputs.last_id;
+            return 0;
+        }
+    }
+    dfp_file_give_up(x->opening.file);
+    return x->err.code;
+}
+
+static int close_output(struct dfp_collector *c, struct dfp_call *x)
 {
     dfp_outputs bit = dfp_output_bit(&c->capture, x->request->output);
 
@@ -74,7 +94,7 @@ static void await_detaching(const struct dfp_collector *c)
 }
 
 /* PID 1 takes its namespace with it, the collector included. */
-static void leave(struct dfp_collector *c, struct call *x)
+static void leave(struct dfp_collector *c, struct dfp_call *x)
 {
     struct dfp_live_process *process = dfp_find_process(&c->tasks, x->peer.pid);
     dfp_outputs ending = 0;
@@ -112,7 +132,7 @@ static void end_run(struct dfp_collector *c, const struct dfp_request *request)
     c->capture.begun = true;
 }
 
-static int serve_launcher(struct dfp_collector *c, struct call *x)
+static int serve_launcher(struct dfp_collector *c, struct dfp_call *x)
 {
     if (x->peer.pid != c->capture.launcher &&
         !(x->request->type == DFP_REQUEST_ABANDON && x->peer.pid == c->capture.root_pid))
@@ -134,7 +154,7 @@ static bool may_ask(const struct dfp_collector *c, const struct ucred *peer)
            dfp_find_process(&c->tasks, peer->pid) || dfp_proc_descends_from(peer->pid, c->capture.root_pid);
 }
 
-static int act(struct dfp_collector *c, struct call *x)
+static int act(struct dfp_collector *c, struct dfp_call *x)
 {
     enum dfp_request_type type = x->request->type;
 
@@ -145,7 +165,8 @@ static int act(struct dfp_collector *c, struct call *x)
         return type == DFP_REQUEST_OPEN ? open_output(c, x)
                                         : dfp_fail(&x->err, -EINVAL, NULL, "no capture is running");
 
-    dfp_round(c);
+    if (type != DFP_REQUEST_STATUS || !c->emitter.jobs.jammed)
+        dfp_round(c);
     if (!may_ask(c, &x->peer))
         return dfp_fail(&x->err, -EPERM, NULL, "the process is not in this capture");
     if (type == DFP_REQUEST_CLOSE || type == DFP_REQUEST_LEAVE || type == DFP_REQUEST_RUN_END)
@@ -177,19 +198,21 @@ static void end_texts(struct dfp_request *request)
 #undef END
 }
 
-static void fill_reply(struct dfp_collector *c, struct call *x, int rc)
+static void tell_failure(struct dfp_reply *reply, const struct dfp_error *err)
+{
+    dfp_reply_fail(reply, err->code, "%s%s%s", err->cause, err->remedy ? "; " : "",
+                   err->remedy ? err->remedy : "");
+}
+
+static void fill_reply(struct dfp_collector *c, struct dfp_call *x, int rc)
 {
     struct dfp_reply *reply = x->reply;
-    const char *remedy = x->err.remedy;
-    bool hears_warnings = x->peer.pid == c->capture.root_pid || c->outputs.slots[0].owner == x->peer.pid;
 
     reply->collector_pid = getpid();
     if (rc < 0) {
-        dfp_reply_fail(reply, rc, "%s%s%s", x->err.cause, remedy ? "; " : "", remedy ? remedy : "");
+        tell_failure(reply, &x->err);
     } else {
-        snprintf(reply->message, sizeof reply->message, "%s",
-                 hears_warnings ? dfp_buffer_text(&c->emitter.warnings) : "");
-        c->emitter.warnings.len = hears_warnings ? 0 : c->emitter.warnings.len;
+
         reply->address = dfp_hosts_address(&c->hosts, x->request->version);
         reply->ring_bytes =
             c->capture.perf ? (uint32_t)dfp_perf_ring_bytes(c->capture.perf, DFP_CHANNEL_SAMPLES) : 0;
@@ -202,22 +225,98 @@ static void fill_reply(struct dfp_collector *c, struct call *x, int rc)
         dfp_collector_stop(c);
 }
 
-static void finish(void *exchange)
+/* ---- Answering, now or later ---- */
+
+/* The reply names the last file, and the first failure. */
+static void add_results(struct dfp_call *x)
 {
-    ((struct dfp_exchange *)exchange)->finish(exchange);
+    struct dfp_reply *reply = x->reply;
+    struct dfp_spool_result result;
+
+    dfp_each (wait, &x->waits) {
+        if (dfp_file_wait_end(wait, &result) < 0 && !reply->code)
+            tell_failure(reply, &result.failure);
+        memcpy(reply->artifact_path, result.artifact_path, sizeof reply->artifact_path);
+        memcpy(reply->report_path, result.report_path, sizeof reply->report_path);
+    }
+}
+
+/* Warnings follow a failure, as no later reply may come. */
+static void add_warnings(struct dfp_collector *c, struct dfp_call *x)
+{
+    char *message = x->reply->message;
+    size_t len = strlen(message), room = sizeof x->reply->message;
+
+    if (x->peer.pid != c->capture.root_pid && x->peer.pid != c->outputs.slots[0].owner)
+        return;
+    if (!x->reply->code) {
+        dfp_take_warnings(&c->emitter, message, room);
+    } else if (x->request->origin >= DFP_FROM_LAUNCHER && x->waits.len && len < room / 2) {
+        message[len] = '\n';
+        dfp_take_warnings(&c->emitter, message + len + 1, room - len - 1);
+    }
+}
+
+static void answer(struct dfp_collector *c, struct dfp_call *x)
+{
+    if (x->opening.file)
+        fill_reply(c, x, start_output(c, x));
+    add_results(x);
+    add_warnings(c, x);
+    x->exchange->finish(x->exchange);
+    dfp_array_free(&x->waits);
+    free(x);
+}
+
+static bool is_ready(const struct dfp_call *x)
+{
+    dfp_each (wait, &x->waits)
+        if (!dfp_file_wait_is_over(wait))
+            return false;
+    return !x->opening.file || dfp_file_wait_is_over(&x->opening);
 }
 
 void dfp_serve(struct dfp_collector *c, struct dfp_exchange *exchange)
 {
-    struct call x = {.request = &exchange->request, .peer = exchange->peer, .reply = &exchange->reply};
+    struct dfp_call *x = dfp_alloc(1, sizeof *x);
 
-    end_texts(x.request);
-    fill_reply(c, &x, act(c, &x));
-    if (x.about) {
-        dfp_emit_value(&c->emitter, DFP_JOB_REPLY, x.about,
-                       (struct dfp_reply_job){x.reply, finish, exchange});
-        dfp_send_jobs(&c->emitter);
-    } else {
-        finish(exchange);
+    *x = (struct dfp_call){.exchange = exchange,
+                           .request = &exchange->request,
+                           .peer = exchange->peer,
+                           .reply = &exchange->reply};
+    end_texts(x->request);
+    fill_reply(c, x, act(c, x));
+    dfp_each_output (slot, x->about)
+        dfp_push(&x->waits, dfp_file_wait_begin(c->outputs.slots[slot].file));
+    if (is_ready(x))
+        answer(c, x);
+    else
+        dfp_push(&c->calls, x);
+}
+
+void dfp_serve_waiting(struct dfp_collector *c)
+{
+    bool moved = dfp_files_look(&c->files);
+
+    for (uint32_t i = c->calls.len; i--;) {
+        struct dfp_call *x = c->calls.items[i];
+        if (is_ready(x)) {
+            c->calls.items[i] = c->calls.items[--c->calls.len];
+            answer(c, x);
+        }
     }
+    if (moved || !c->calls.len)
+        ++*dfp_hosts_heartbeat(&c->hosts);
+}
+
+void dfp_serve_to_the_end(struct dfp_collector *c)
+{
+    dfp_collector_stop(c);
+    dfp_perf_close(c->capture.perf); /* first, as the host may start again as soon as it has its answer */
+    c->capture.perf = NULL;
+    while (c->calls.len) {
+        dfp_files_pause(&c->files);
+        dfp_serve_waiting(c);
+    }
+    dfp_array_free(&c->calls);
 }

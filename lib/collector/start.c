@@ -147,6 +147,7 @@ static void join_parts(struct dfp_collector *c)
                                   .samples = &c->samples,
                                   .counters = &c->counters,
                                   .hosts = &c->hosts};
+    c->files = (struct dfp_files){.capture = &c->capture, .emitter = &c->emitter};
     c->outputs = (struct dfp_output_table){.capture = &c->capture,
                                            .emitter = &c->emitter,
                                            .tasks = &c->tasks,
@@ -174,6 +175,7 @@ void dfp_collector_init(struct dfp_collector *c)
     join_parts(c);
     dfp_emitter_init(&c->emitter);
     dfp_stacks_init(&c->stacks);
+    dfp_files_init(&c->files, c->epoll);
     dfp_hosts_init(&c->hosts, (struct dfp_sink){dfp_take_event, c});
 }
 
@@ -187,14 +189,14 @@ int dfp_collector_start(struct dfp_collector *c, const struct dfp_request *reque
         check_root(c, err) < 0 || dfp_hosts_open(&c->hosts, err) < 0 ||
         dfp_socket_listen(&c->socket, dfp_hosts_address(&c->hosts, DFP_WIRE_VERSION).token, err) < 0)
         return err->code;
-    c->emitter.heartbeat = dfp_hosts_heartbeat(&c->hosts);
+
     c->capture.rank = dfp_hosts_address(&c->hosts, DFP_WIRE_VERSION).rank;
     c->capture.hz = request->sample_hz ? DFP_MIN(request->sample_hz, DFP_MAX_HZ) : c->capture.settings.hz;
     c->capture.with_waits = c->capture.settings.waits || request->flags & DF_WAITS;
     open_optional_parts(c);
     if (choose_sampler(c, request, err) < 0)
         return err->code;
-    if (!(c->encoder = dfp_encoder_start(&c->emitter.jobs, c->stacks.binaries)))
+    if (!(c->files.encoder = c->encoder = dfp_encoder_start(&c->emitter.jobs, c->stacks.binaries)))
         return dfp_fail(err, -EAGAIN, "check 'ulimit -u' and 'ulimit -v'",
                         "the collector cannot start a thread");
 
@@ -211,7 +213,7 @@ int dfp_collector_start(struct dfp_collector *c, const struct dfp_request *reque
     return 0;
 }
 
-void dfp_collector_go(struct dfp_collector *c)
+static void go(struct dfp_collector *c)
 {
     c->capture.origin_ns = dfp_now_ns();
     c->capture.start_unix_ns = (int64_t)dfp_clock_ns(CLOCK_REALTIME);
@@ -223,6 +225,26 @@ void dfp_collector_go(struct dfp_collector *c)
     }
     if (c->capture.attached)
         dfp_invite(&c->hosts, c->capture.root_pid);
+}
+
+int dfp_collector_open_first(struct dfp_collector *c, const struct dfp_request *request,
+                             const struct ucred *peer, struct dfp_error *err)
+{
+    struct dfp_file_wait opening;
+    struct dfp_spool_result result;
+
+    if (dfp_file_open(&c->files, request, peer, &opening, err) < 0)
+        return err->code;
+    if (dfp_file_wait_out(&c->files, &opening, &result) < 0) {
+        *err = result.failure;
+        return err->code;
+    }
+    dfp_output_start(&c->outputs, request, peer, opening.file, err);
+    go(c);
+    /* A new file is readable from the start. An earlier one stays until the command has begun. */
+    if (result.is_new && !c->capture.begun)
+        dfp_outputs_relieve(&c->outputs);
+    return 0;
 }
 
 void dfp_collector_stop(struct dfp_collector *c)
@@ -239,10 +261,12 @@ void dfp_collector_deinit(struct dfp_collector *c)
     dfp_collector_stop(c);
     dfp_perf_close(c->capture.perf);
     c->capture.perf = NULL;
+    dfp_files_deinit(&c->files);
     if (c->encoder) {
         dfp_emit(&c->emitter, DFP_JOB_QUIT, 0, 0);
         dfp_send_jobs(&c->emitter);
-        dfp_encoder_join(c->encoder, c->emitter.heartbeat);
+        if (!dfp_encoder_join(c->encoder)) /* it is stuck, and nothing that it uses may be freed */
+            _exit(EXIT_FAILURE);
     }
     while (c->tasks.processes.len)
         dfp_process_ends(&c->lifecycle, *dfp_last(&c->tasks.processes), c->capture.now_ns);

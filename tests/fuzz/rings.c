@@ -200,10 +200,20 @@ static struct dfp_request *next_request(struct play *p, enum dfp_origin origin)
     return &request;
 }
 
+static struct ucred made_up_peer(void)
+{
+    return (struct ucred){MADE_UP_PID + 1, geteuid(), getegid()};
+}
+
 static void open_output(struct play *p, const struct dfp_request *request)
 {
-    require(dfp_output_start(&p->c->outputs, request, &(struct ucred){MADE_UP_PID + 1, geteuid(), getegid()},
-                             &err) >= 0);
+    struct ucred peer = made_up_peer();
+    struct dfp_file_wait opening;
+    struct dfp_spool_result result;
+
+    require(dfp_file_open(&p->c->files, request, &peer, &opening, &err) == 0);
+    require(dfp_file_wait_out(&p->c->files, &opening, &result) == 0);
+    require(dfp_output_start(&p->c->outputs, request, &peer, opening.file, &err) >= 0);
 }
 
 static void take_collector_step(struct play *p, enum step step, unsigned variant)
@@ -251,6 +261,7 @@ static void take_step(struct play *p)
 static void start(struct play *p)
 {
     uint8_t settings = next_byte(p);
+    struct ucred peer = made_up_peer();
     const struct dfp_request *request = next_request(p, DFP_FROM_VARIABLES);
 
     setenv("DFPROF_SAMPLER", settings & 1 ? "timer" : "none", true);
@@ -258,8 +269,7 @@ static void start(struct play *p)
     setenv("DFPROF_KEEP_SLOWER_THAN", settings & 4 ? settings & 8 ? "20us" : "60s" : "", true);
     dfp_collector_init(p->c);
     require(dfp_collector_start(p->c, request, MADE_UP_PID + 1, &err) == 0);
-    open_output(p, request);
-    dfp_collector_go(p->c);
+    require(dfp_collector_open_first(p->c, request, &peer, &err) == 0);
     for (uint32_t i = 0; i < RINGS; i++)
         p->producers[i] = (struct dfp_producer){.ring = &p->c->hosts.pool.v1.control->rings[i],
                                                 .words = dfp_pool_v1_words(&p->c->hosts.pool.v1, i)};

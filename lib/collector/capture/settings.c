@@ -82,6 +82,11 @@ static void read_files(struct reading *r, struct dfp_settings *s)
     s->keep_pieces = count(r, "DFPROF_KEEP", "--keep", 0, 1, UINT32_MAX, "give a number of pieces, from 1");
     if (s->keep_pieces && !s->rotate_ns)
         refuse(r, "DFPROF_KEEP", "--keep", "it needs DFPROF_ROTATE (--rotate)");
+    s->on_rotate = text("DFPROF_ON_ROTATE");
+    if (s->on_rotate && !s->rotate_ns)
+        refuse(r, "DFPROF_ON_ROTATE", "--on-rotate", "it needs DFPROF_ROTATE (--rotate)");
+    if (s->on_rotate && !s->on_rotate[strspn(s->on_rotate, " \t\n")])
+        refuse(r, "DFPROF_ON_ROTATE", "--on-rotate", "give a command");
 }
 
 int dfp_settings_read(struct dfp_settings *s, bool by_api, struct dfp_error *err)

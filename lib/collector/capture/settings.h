@@ -13,7 +13,8 @@ struct dfp_settings {
     const char *output, *report, *name;
     const char *meta; /* KEY=VALUE, one a line */
     uint32_t hz, stack_bytes;
-    uint32_t counters; /* a bit for each of dfp_counter_kinds */
+    uint32_t counters;     /* a bit for each of dfp_counter_kinds */
+    const char *on_rotate; /* a shell command */
     enum dfp_sampler_choice sampler;
     bool thread_rings, waits;
     uint64_t rotate_ns, keep_pieces, keep_slower_than_ns; /* 0 when off */

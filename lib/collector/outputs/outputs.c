@@ -1,13 +1,11 @@
 #include "collector/outputs/outputs.h"
 
 #include "collector/outputs/machine.h"
-#include "collector/write/output_file.h"
 #include "dfprof.h"
 
 #include <errno.h>
 #include <inttypes.h>
 
-#define DEFAULT_OUTPUT "dfprof-%e-%p.dfprofile"
 #define FLUSH_EVERY_NS DFP_SECOND
 
 /* ---- Starting ---- */
@@ -15,31 +13,6 @@
 static const char *either(const char *given, const char *otherwise)
 {
     return given && *given ? given : otherwise;
-}
-
-static int open_file(const struct dfp_output_table *t, const struct dfp_request *request,
-                     const struct ucred *peer, struct dfp_output_file **file, struct dfp_error *err)
-{
-    bool by_settings = request->origin >= DFP_FROM_VARIABLES;
-    const char *report = either(request->report_path, by_settings ? t->capture->settings.report : NULL);
-    struct dfp_output_plan plan = {
-        .artifact =
-            either(request->artifact_path,
-                   by_settings ? either(t->capture->settings.output, report ? NULL : DEFAULT_OUTPUT) : NULL),
-        .report = report,
-        .directory = request->directory,
-        .program = request->program,
-        .pid = request->pid ? request->pid : peer->pid,
-        .rank = by_settings ? t->capture->rank : request->rank,
-        .displaces_launcher = request->new_rank && t->capture->rank == 0,
-        .rotates = by_settings && t->capture->settings.rotate_ns,
-        .keep_pieces = t->capture->settings.keep_pieces,
-        .user = peer->uid,
-        .group = peer->gid};
-
-    if (!plan.artifact && !plan.report)
-        return dfp_fail(err, -EINVAL, NULL, "the request names no file");
-    return dfp_output_file_open(&plan, file, err);
 }
 
 static void describe(struct dfp_output_table *t, dfp_outputs bit, const struct dfp_request *request,
@@ -99,20 +72,17 @@ static void take_process(struct dfp_output_table *t, struct dfp_live_process *pr
 }
 
 int dfp_output_start(struct dfp_output_table *t, const struct dfp_request *request, const struct ucred *peer,
-                     struct dfp_error *err)
+                     struct dfp_live_file *file, struct dfp_error *err)
 {
-    struct dfp_output_file *file = NULL;
     bool first = !t->last_id;
 
     if (!~t->capture->open)
         return dfp_fail(err, -EMFILE, "end one first", "%d profiles are open already", DFP_OUTPUT_LIMIT);
-    if (open_file(t, request, peer, &file, err) < 0)
-        return err->code;
 
     int slot = __builtin_ctzll(~t->capture->open);
     dfp_outputs bit = (dfp_outputs)1 << slot;
     struct dfp_live_output *output = &t->slots[slot];
-    *output = (struct dfp_live_output){.owner = peer->pid};
+    *output = (struct dfp_live_output){.file = file, .owner = peer->pid};
     t->capture->output_ids[slot] = ++t->last_id;
     t->samples->by_output[slot] = 0;
     if (!first) {
@@ -125,7 +95,9 @@ int dfp_output_start(struct dfp_output_table *t, const struct dfp_request *reque
     t->capture->first |= first ? bit : 0;
     t->capture->of_operations |= request->origin == DFP_FROM_PROFILE ? bit : 0;
     t->next_flush_ns = 0;
-    dfp_emit_value(t->emitter, DFP_JOB_OPEN, bit, file);
+    dfp_emit_value(
+        t->emitter, DFP_JOB_OPEN, bit,
+        (struct dfp_open_job){dfp_spool_share(file->spool), first && t->capture->settings.rotate_ns});
 
     pid_t pid = request->pid ? request->pid : peer->pid;
     describe(t, bit, request, pid);
@@ -146,6 +118,8 @@ static void emit_flushes(struct dfp_output_table *t, dfp_outputs outputs, enum d
         dfp_figures_of(t->meter, slot, &t->slots[slot].at_piece, &flush);
         flush.capture.from_ns = t->slots[slot].from_ns;
         dfp_emit_value(t->emitter, DFP_JOB_FLUSH, (dfp_outputs)1 << slot, flush);
+        t->slots[slot].file->steps_asked++;
+        t->slots[slot].file->closing = kind >= DFP_FLUSH_LAST;
     }
     dfp_send_jobs(t->emitter);
     t->emitter->unflushed_bytes = outputs == t->capture->open ? 0 : t->emitter->unflushed_bytes;

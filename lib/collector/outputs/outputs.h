@@ -2,9 +2,11 @@
 #pragma once
 
 #include "collector/follow/markers.h"
+#include "collector/outputs/files.h"
 #include "collector/outputs/meter.h"
 
 struct dfp_live_output {
+    struct dfp_live_file *file;
     pid_t owner;
     uint64_t from_ns; /* of its present piece */
     struct dfp_figures at_open, at_piece;
@@ -26,9 +28,9 @@ struct dfp_output_table {
     uint64_t next_flush_ns, next_piece_ns;
 };
 
-/* Gives its slot, or -errno. */
+/* Starts an output on a file that is open. Gives its slot, or -errno. */
 int dfp_output_start(struct dfp_output_table *table, const struct dfp_request *request,
-                     const struct ucred *peer, struct dfp_error *err);
+                     const struct ucred *peer, struct dfp_live_file *file, struct dfp_error *err);
 /* Between rounds. */
 void dfp_outputs_flush(struct dfp_output_table *table, dfp_outputs outputs, enum dfp_flush kind);
 /* Between any two events, when rows have piled up. */

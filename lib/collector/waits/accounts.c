@@ -46,7 +46,7 @@ static void keep_place(struct dfp_wait_place *kept, const struct dfp_wait_place 
                         place->locations.items);
 }
 
-/* Rows never overlap, so what does not fit before the reading entries owed. */
+/* Rows never overlap, so what does not fit before the reading stays owed. */
 static uint64_t take_owed(int64_t *owed_ns, uint64_t room_ns)
 {
     uint64_t taken_ns = *owed_ns < SHORTEST_ROW_NS ? 0 : DFP_MIN((uint64_t)*owed_ns, room_ns);

@@ -24,7 +24,7 @@ void dfp_waiter_close(struct dfp_waits *waits, struct dfp_live_thread *thread);
 void dfp_waiter_born(struct dfp_waits *waits, struct dfp_live_thread *thread);
 /* Writes the thread's waits from its clock until then. */
 void dfp_waiter_settle(struct dfp_waits *waits, struct dfp_live_thread *thread, uint64_t time_ns);
-/* Whether its clock should entry behind at a flush, so that a long wait makes one row. */
+/* Whether its clock should stay behind at a flush, so that a long wait makes one row. */
 bool dfp_waiter_holds_clock(const struct dfp_live_thread *thread);
 
 /* Gives a thread's time up to then to its current scope, and to its waits. This alone moves a thread's clock,

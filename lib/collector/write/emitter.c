@@ -6,7 +6,7 @@
 #include <stdio.h>
 #include <string.h>
 
-enum { NAME_BYTES_LIMIT = 64 << 20, NAME_COST = 64, NOTICE_LIMIT = 1000 };
+enum { NAME_BYTES_LIMIT = 64 << 20, NAME_COST = 64, NOTICE_LIMIT = 1000, LISTED_WARNING_BYTES = 1024 };
 
 #define FORMAT(text, format)                                                                                 \
     do {                                                                                                     \
@@ -78,7 +78,7 @@ void dfp_emit_meta(struct dfp_emitter *e, dfp_outputs outputs, const char *key, 
         dfp_emit_value(e, DFP_JOB_META, outputs, meta);
 }
 
-/* The counts behind them entry exact when there are too many to list. */
+/* The counts behind them stay exact when there are too many to list. */
 void dfp_emit_notice(struct dfp_emitter *e, dfp_outputs outputs, uint64_t start_ns, uint64_t end_ns,
                      const char *format, ...)
 {
@@ -101,8 +101,32 @@ void dfp_warn(struct dfp_emitter *e, const char *format, ...)
     dfp_buffer_printf(&e->warnings, "%s\n", text);
 }
 
+void dfp_warn_once(struct dfp_emitter *e, dfp_outputs outputs, uint64_t time_ns, const char *text)
+{
+    dfp_emit_notice(e, outputs, time_ns, time_ns, "%s", text);
+    if (e->warnings.len < LISTED_WARNING_BYTES)
+        dfp_buffer_printf(&e->warnings, "%s\n", text);
+    else
+        e->unlisted_warnings++;
+}
+
+void dfp_take_warnings(struct dfp_emitter *e, char *message, size_t room)
+{
+    if (e->unlisted_warnings)
+        dfp_buffer_printf(&e->warnings,
+                          "%u more warnings about the files are not listed; see 'dfprof info'\n",
+                          e->unlisted_warnings);
+    e->unlisted_warnings = 0;
+
+    const char *text = dfp_buffer_text(&e->warnings),
+               *end = memrchr(text, '\n', DFP_MIN(e->warnings.len, room - 1));
+    size_t len = end ? (size_t)(end + 1 - text) : e->warnings.len;
+    snprintf(message, room, "%.*s", (int)len, text);
+    memmove(e->warnings.data, e->warnings.data + len, e->warnings.len -= len);
+}
+
 void dfp_send_jobs(struct dfp_emitter *e)
 {
     e->unflushed_bytes += e->jobs.filling.len;
-    dfp_jobs_send(&e->jobs, e->heartbeat);
+    dfp_jobs_send(&e->jobs);
 }

@@ -8,9 +8,9 @@ struct dfp_emitter {
     struct dfp_jobs jobs;
     struct dfp_interner texts;
     struct dfp_buffer warnings; /* for the next reply, one a line */
+    uint32_t unlisted_warnings; /* for which it had no room */
     size_t name_bytes, unflushed_bytes;
     uint32_t series_count, notice_count;
-    _Atomic uint32_t *heartbeat;
 };
 
 void dfp_emitter_init(struct dfp_emitter *emitter);
@@ -44,4 +44,8 @@ void dfp_emit_notice(struct dfp_emitter *emitter, dfp_outputs outputs, uint64_t 
                      const char *format, ...) __attribute__((format(printf, 5, 6)));
 /* Something that holds for the whole capture. It is told once: in every file, and to the user. */
 void dfp_warn(struct dfp_emitter *emitter, const char *format, ...) __attribute__((format(printf, 2, 3)));
+/* Something that has just gone wrong, and may not again. It is told in those files, and to the user. */
+void dfp_warn_once(struct dfp_emitter *emitter, dfp_outputs outputs, uint64_t time_ns, const char *text);
+/* Moves as many whole warnings as fit to a reply's message. */
+void dfp_take_warnings(struct dfp_emitter *emitter, char *message, size_t room);
 void dfp_send_jobs(struct dfp_emitter *emitter);

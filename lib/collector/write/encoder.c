@@ -4,23 +4,28 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "base/text.h"
-#include "collector/write/output_file.h"
+
 #include "collector/write/stack_names.h"
 
 #include <inttypes.h>
 #include <sched.h>
 #include <unistd.h>
 
-/* Past these, stacks are started afresh and new tag values are not remembered, so that memory entries flat.
+/* Past these, stacks are started afresh and new tag values are not remembered, so that memory stays flat.
  */
 enum { STACK_NODE_LIMIT = 80000, REMEMBERED_VALUE_BYTES = 256 * 1024, REMEMBERED_VALUE_COST = 64 };
 
+/* One job may read a great deal of debug data. Its CPU time counts as progress, up to a limit, and in steps
+ * too large for a library that only polls. */
+#define CPU_STEP_NS (20 * DFP_MS)
+#define JOB_CPU_LIMIT_NS (120 * DFP_SECOND)
+#define QUIT_PATIENCE_NS (2 * DFP_SECOND)
+
 struct output {
-    struct dfp_output_file *file;
+    struct dfp_spool *spool;
     struct dfp_writer *writer;
     __typeof__(((struct dfp_profile *)0)->meta) meta;
-    struct dfp_error failure;          /* the first */
-    char *artifact_path, *report_path; /* for replies, also once it is closed */
+    uint64_t piece; /* from 1; 0 with no rotation */
 };
 
 struct dfp_encoder {
@@ -34,6 +39,10 @@ struct dfp_encoder {
     struct dfp_buffer repaired;
     dfp_outputs open;
     struct output outputs[DFP_OUTPUT_LIMIT];
+    struct dfp_buffer chunk;
+    _Atomic uint64_t jobs_done;
+
+    uint64_t jobs_seen, cpu_seen_ns; /* the main thread's */
 };
 
 #define each_writer(writer, s, job)                                                                          \
@@ -195,50 +204,37 @@ static void open_writer(struct dfp_encoder *s, struct output *output)
 {
     char piece[24];
 
-    free(output->artifact_path);
-    output->artifact_path = dfp_format("%s", output->file->temporary ? "" : output->file->path);
-    output->writer = dfp_writer_open(output->file->fd, output->file->path, &s->tables);
+    output->writer = dfp_writer_open_memory(&s->chunk, &s->tables);
     dfp_each (notice, &s->standing_notices)
         dfp_writer_notice(output->writer, notice);
-    snprintf(piece, sizeof piece, "%" PRIu64, output->file->piece);
-    if (output->file->piece)
+    snprintf(piece, sizeof piece, "%" PRIu64, output->piece);
+    if (output->piece)
         set_meta(s, output, "piece", piece, false);
 }
 
 static void do_open(struct dfp_encoder *s, const struct dfp_job *job)
 {
     struct output *output = &s->outputs[__builtin_ctzll(job->outputs)];
+    const struct dfp_open_job *open = (const void *)job->payload;
 
-    memcpy(&output->file, job->payload, sizeof output->file);
-    output->failure.code = 0;
+    output->spool = open->spool;
+    output->piece = open->rotates;
     output->meta.len = 0;
-    free(output->report_path);
-    output->report_path = dfp_format("%s", output->file->report_path ? output->file->report_path : "");
     open_writer(s, output);
     s->open |= job->outputs;
 }
 
-static void note_result(struct output *output, int rc, const struct dfp_error *err)
+static int encode_chunk(struct dfp_encoder *s, struct output *output, const struct dfp_flush_job *flush,
+                        struct dfp_error *err)
 {
-    if (rc < 0 && !output->failure.code)
-        output->failure = *err;
-}
-
-static void write_chunk(struct dfp_encoder *s, struct output *output, const struct dfp_flush_job *flush)
-{
-    struct dfp_error err;
-
     dfp_namer_catch_up(s->names.namer);
     s->tables.capture = flush->capture;
     for (uint32_t i = 0; i < s->tables.series.len; i++)
         s->tables.series.items[i].total = flush->series_totals[i];
-    if (!output->file->begun)
-        note_result(output, dfp_output_file_begin(output->file, &err), &err);
     swap_meta(s, output);
-    note_result(output,
-                (flush->kind == DFP_FLUSH_CHUNK ? dfp_writer_flush : dfp_writer_finish)(output->writer, &err),
-                &err);
+    int rc = (flush->kind == DFP_FLUSH_CHUNK ? dfp_writer_flush : dfp_writer_finish)(output->writer, err);
     swap_meta(s, output);
+    return rc;
 }
 
 /* Only when no writer still holds a row that names a stack. */
@@ -257,39 +253,20 @@ static void do_flush(struct dfp_encoder *s, const struct dfp_job *job)
     const struct dfp_flush_job *flush = (const void *)job->payload;
     struct output *output = &s->outputs[__builtin_ctzll(job->outputs)];
     struct dfp_error err;
+    int rc = flush->kind == DFP_FLUSH_ABANDON ? 0 : encode_chunk(s, output, flush, &err);
 
-    if (flush->kind != DFP_FLUSH_ABANDON)
-        write_chunk(s, output, flush);
+    dfp_spool_put(output->spool, flush->kind, &s->chunk, rc < 0 ? &err : NULL);
     if (flush->kind != DFP_FLUSH_CHUNK)
         dfp_writer_close(output->writer);
     if (flush->kind == DFP_FLUSH_PIECE) {
-        note_result(output, dfp_output_file_rotate(output->file, &err), &err);
+        output->piece++;
         open_writer(s, output);
     } else if (flush->kind != DFP_FLUSH_CHUNK) {
-        if (flush->kind == DFP_FLUSH_LAST && !output->failure.code)
-            note_result(output, dfp_output_file_finish(output->file, &err), &err);
-        dfp_output_file_free(output->file);
+        dfp_spool_release(output->spool);
         s->open &= ~job->outputs;
     }
     if (s->tables.stacks.len > STACK_NODE_LIMIT)
         forget_stacks(s);
-}
-
-static void do_reply(struct dfp_encoder *s, const struct dfp_job *job)
-{
-    const struct dfp_reply_job *answer = (const void *)job->payload;
-    struct dfp_reply *reply = answer->reply;
-
-    dfp_each_output (slot, job->outputs) {
-        const struct output *output = &s->outputs[slot];
-        const char *remedy = output->failure.remedy;
-        snprintf(reply->artifact_path, sizeof reply->artifact_path, "%s", output->artifact_path);
-        snprintf(reply->report_path, sizeof reply->report_path, "%s", output->report_path);
-        if (output->failure.code && !reply->code)
-            dfp_reply_fail(reply, output->failure.code, "%s%s%s", output->failure.cause, remedy ? "; " : "",
-                           remedy ? remedy : "");
-    }
-    answer->send(answer->context);
 }
 
 /* ---- The thread ---- */
@@ -354,9 +331,7 @@ static void do_job(struct dfp_encoder *s, struct dfp_job *job)
     case DFP_JOB_FLUSH:
         do_flush(s, job);
         break;
-    case DFP_JOB_REPLY:
-        do_reply(s, job);
-        break;
+
     case DFP_JOB_QUIT:
         break;
     }
@@ -366,15 +341,16 @@ static void *run(void *encoder)
 {
     struct dfp_encoder *s = encoder;
     struct dfp_buffer batch = {0};
+    uint64_t done = 0;
 
-    /* So that its waking never takes the CPU from the host, or from the thread that reads the rings. The
-     * report that it starts needs no raised priority. */
-    sched_setscheduler(0, SCHED_BATCH | SCHED_RESET_ON_FORK, &(struct sched_param){0});
+    /* So that its waking never takes the CPU from the host, or from the thread that reads the rings. */
+    sched_setscheduler(0, SCHED_BATCH, &(struct sched_param){0});
     for (bool quit = false; !quit;) {
         dfp_jobs_receive(s->jobs, &batch);
         dfp_each_job (job, &batch) {
             do_job(s, job);
             quit = job->type == DFP_JOB_QUIT;
+            atomic_store_explicit(&s->jobs_done, ++done, memory_order_relaxed);
         }
     }
     dfp_buffer_free(&batch);
@@ -383,11 +359,9 @@ static void *run(void *encoder)
 
 static void free_encoder(struct dfp_encoder *s)
 {
-    for (struct output *output = s->outputs; output < s->outputs + DFP_OUTPUT_LIMIT; output++) {
+    for (struct output *output = s->outputs; output < s->outputs + DFP_OUTPUT_LIMIT; output++)
         dfp_array_free(&output->meta);
-        free(output->artifact_path);
-        free(output->report_path);
-    }
+    dfp_buffer_free(&s->chunk);
     dfp_stack_names_deinit(&s->names);
     dfp_profile_deinit(&s->tables);
     dfp_array_free(&s->texts);
@@ -410,13 +384,25 @@ struct dfp_encoder *dfp_encoder_start(struct dfp_jobs *jobs, struct dfp_binaries
     return NULL;
 }
 
-void dfp_encoder_join(struct dfp_encoder *s, _Atomic uint32_t *heartbeat)
+uint64_t dfp_encoder_progress(struct dfp_encoder *s)
 {
-    struct timespec until;
+    clockid_t clock;
+    uint64_t done = atomic_load_explicit(&s->jobs_done, memory_order_relaxed);
+    uint64_t cpu_ns = pthread_getcpuclockid(s->thread, &clock) == 0 ? dfp_clock_ns(clock) : 0;
 
-    do {
-        ++*heartbeat;
-        until = dfp_timespec(dfp_clock_ns(CLOCK_REALTIME) + DFP_SECOND);
-    } while (pthread_timedjoin_np(s->thread, NULL, &until) != 0);
+    if (done != s->jobs_seen) {
+        s->jobs_seen = done;
+        s->cpu_seen_ns = cpu_ns;
+    }
+    return done << 16 | DFP_MIN(cpu_ns - s->cpu_seen_ns, JOB_CPU_LIMIT_NS) / CPU_STEP_NS;
+}
+
+bool dfp_encoder_join(struct dfp_encoder *s)
+{
+    struct timespec until = dfp_timespec(dfp_clock_ns(CLOCK_REALTIME) + QUIT_PATIENCE_NS);
+
+    if (pthread_timedjoin_np(s->thread, NULL, &until) != 0)
+        return false;
     free_encoder(s);
+    return true;
 }

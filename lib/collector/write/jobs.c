@@ -1,13 +1,17 @@
 #include "collector/write/jobs.h"
 
 #include "base/clock.h"
+#include "base/condition.h"
+
+#define JAM_NS (250 * DFP_MS)
 
 /* The spares cover what piles up while the encoder compresses a chunk, or waits for its turn on a CPU. */
 enum { WAITING_LIMIT_BYTES = 64 << 20, SPARE_LIMIT = 64 };
 
 void dfp_jobs_init(struct dfp_jobs *jobs)
 {
-    *jobs = (struct dfp_jobs){.lock = PTHREAD_MUTEX_INITIALIZER, .changed = PTHREAD_COND_INITIALIZER};
+    *jobs = (struct dfp_jobs){.lock = PTHREAD_MUTEX_INITIALIZER};
+    dfp_condition_init(&jobs->changed);
 }
 
 void dfp_jobs_deinit(struct dfp_jobs *jobs)
@@ -19,15 +23,15 @@ void dfp_jobs_deinit(struct dfp_jobs *jobs)
     dfp_array_free(&jobs->waiting);
 }
 
-void dfp_jobs_send(struct dfp_jobs *jobs, _Atomic uint32_t *heartbeat)
+void dfp_jobs_send(struct dfp_jobs *jobs)
 {
     if (!jobs->filling.len)
         return;
     pthread_mutex_lock(&jobs->lock);
-    while (jobs->waiting_bytes > WAITING_LIMIT_BYTES) {
-        struct timespec until = dfp_timespec(dfp_now_ns() + DFP_SECOND);
-        pthread_cond_clockwait(&jobs->changed, &jobs->lock, CLOCK_MONOTONIC, &until);
-        ++*heartbeat;
+    while (jobs->waiting_bytes > WAITING_LIMIT_BYTES && !jobs->jammed) {
+        struct timespec until = dfp_timespec(dfp_now_ns() + JAM_NS);
+        jobs->jammed = pthread_cond_timedwait(&jobs->changed, &jobs->lock, &until) != 0 &&
+                       jobs->waiting_bytes > WAITING_LIMIT_BYTES;
     }
     dfp_push(&jobs->waiting, jobs->filling);
     jobs->waiting_bytes += jobs->filling.len;
@@ -41,6 +45,7 @@ void dfp_jobs_receive(struct dfp_jobs *jobs, struct dfp_buffer *batch)
 {
     pthread_mutex_lock(&jobs->lock);
     jobs->waiting_bytes -= batch->len;
+    jobs->jammed = jobs->jammed && jobs->waiting_bytes > WAITING_LIMIT_BYTES;
     batch->len = 0;
     if (jobs->spare.len < SPARE_LIMIT)
         dfp_push(&jobs->spare, *batch);

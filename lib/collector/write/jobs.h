@@ -5,6 +5,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "collector/files/spool.h"
 #include "profile/profile.h"
 #include "symbols/space.h"
 #include "wire/request.h"
@@ -27,9 +28,9 @@ enum dfp_job_type {
     DFP_JOB_SAMPLE,   /* struct dfp_sample_job */
     DFP_JOB_NOTICE,   /* struct dfp_notice; with no outputs it stands in every file, also in later ones */
     DFP_JOB_META,     /* struct dfp_meta */
-    DFP_JOB_OPEN,     /* struct dfp_output_file *, which is the encoder's from then on */
+    DFP_JOB_OPEN,     /* struct dfp_open_job */
     DFP_JOB_FLUSH,    /* struct dfp_flush_job */
-    DFP_JOB_REPLY,    /* struct dfp_reply_job */
+
     DFP_JOB_QUIT,
 };
 
@@ -104,11 +105,9 @@ struct dfp_sample_job {
     uint32_t locations[]; /* leaf first */
 };
 
-enum dfp_flush {
-    DFP_FLUSH_CHUNK,
-    DFP_FLUSH_PIECE, /* finishes the file, and goes on in the next */
-    DFP_FLUSH_LAST,
-    DFP_FLUSH_ABANDON,
+struct dfp_open_job {
+    struct dfp_spool *spool; /* the encoder releases it after the last flush */
+    bool rotates;
 };
 
 enum { DFP_SERIES_LIMIT = 24 };
@@ -117,13 +116,6 @@ struct dfp_flush_job {
     enum dfp_flush kind;
     struct dfp_capture capture;
     int64_t series_totals[DFP_SERIES_LIMIT];
-};
-
-/* Is sent with the first failure and the paths of the job's outputs. `send` takes the reply over. */
-struct dfp_reply_job {
-    struct dfp_reply *reply;
-    void (*send)(void *context);
-    void *context;
 };
 
 /* A batch is sent once it has passed this size. */
@@ -135,6 +127,7 @@ struct dfp_jobs {
     pthread_cond_t changed;
     DFP_ARRAY(struct dfp_buffer) waiting, spare;
     size_t waiting_bytes;
+    _Atomic bool jammed; /* too much is waiting, and the encoder is not taking it */
 };
 
 /* Appends a job to a batch, and gives it for its payload to be filled before the next. */
@@ -156,7 +149,9 @@ static inline struct dfp_job *dfp_job_add(struct dfp_buffer *batch, enum dfp_job
 
 void dfp_jobs_init(struct dfp_jobs *jobs);
 void dfp_jobs_deinit(struct dfp_jobs *jobs);
-/* Passes on what has been filled. While too much is waiting it waits too, and keeps the heartbeat going. */
-void dfp_jobs_send(struct dfp_jobs *jobs, _Atomic uint32_t *heartbeat);
+/* Passes on what has been filled. While too much is waiting it waits too, but only while the encoder keeps
+ * taking batches. If not, the queue is jammed, and the caller should leave the rings alone until it no longer
+ * is. */
+void dfp_jobs_send(struct dfp_jobs *jobs);
 /* Gives back the last batch, and waits for the next. */
 void dfp_jobs_receive(struct dfp_jobs *jobs, struct dfp_buffer *batch);

@@ -310,7 +310,7 @@ def test_a_collector_that_cannot_change_its_user_refuses(unprivileged):
 
 
 def rotating(command, on_rotate, *options, **settings):
-    return record(command, "--rotate", "100ms", "--on-rotate", on_rotate, *options, **settings)
+    return record(command, "--rotate", "100ms", *options, env={"DFPROF_ON_ROTATE": on_rotate}, **settings)
 
 
 def test_the_command_gets_each_finished_file_as_an_argument():
@@ -349,4 +349,4 @@ def test_a_slow_command_holds_up_nothing_and_is_left_to_finish():
 
 
 def test_on_rotate_needs_rotation():
-    assert "--rotate" in record(["true"], "--on-rotate", "true", status=125).stderr
+    assert "--rotate" in record(["true"], env={"DFPROF_ON_ROTATE": "true"}, status=125).stderr

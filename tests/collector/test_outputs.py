@@ -70,7 +70,8 @@ def with_report_program(folder, text):
 
 
 def a_full_pipe_fails_alone_and_is_closed():
-    with full_pipe("full"), Running(*script(f"start={PROFILE}", "begin=full", "end", "meet", "stop")) as running:
+    command = script(f"start={PROFILE}", "begin=full", "end", "meet", "stop")
+    with full_pipe("full"), Running(*command) as running:
         calls = results("".join(running.stdout.readline() for _ in range(3)))
         assert calls[2][0] == -errno.ETIMEDOUT and "full after 8 s without progress" in calls[2][1]
         running.arrives()
@@ -120,9 +121,11 @@ def debug_data_that_does_not_come_holds_up_only_the_file():
         lacking("libdebuginfod")
     stripped = host("capture/outputs.c", "-s")
     with socket.create_server(("127.0.0.1", 0)) as silent:
-        environment = {"DFPROF_DEBUGINFOD": 1, "DEBUGINFOD_URLS": f"http://127.0.0.1:{silent.getsockname()[1]}",
-                       "no_proxy": "127.0.0.1", "DEBUGINFOD_CACHE_PATH": os.path.abspath("cache")}
-        _, (code, message) = results(run(stripped, "script", "start=late", "burn=50", "stop", env=environment).stdout)
+        environment = {"DEBUGINFOD_URLS": f"http://127.0.0.1:{silent.getsockname()[1]}",
+                       "DFPROF_DEBUGINFOD": 1, "no_proxy": "127.0.0.1",
+                       "DEBUGINFOD_CACHE_PATH": os.path.abspath("cache")}
+        said = run(stripped, "script", "start=late", "burn=50", "stop", env=environment).stdout
+        _, (code, message) = results(said)
         assert code == -errno.ETIMEDOUT and "debug data" in message
     await_true(lambda: not collector_of("late"), seconds=60)
     assert info("late")["complete"] and info("late")["samples"]["total"] > 0
@@ -157,7 +160,8 @@ def test_a_stalled_output_holds_up_no_other_and_is_whole_once_it_is_read():
                 time.sleep(0.01)
             running.finishes()
         Path("received").write_bytes(received + (pipe.read(4096) or b""))
-    assert results(running.output) == [(0, "")] and info("received")["complete"] and "query" in scopes("received")
+    assert results(running.output) == [(0, "")]
+    assert info("received")["complete"] and "query" in scopes("received")
 
 
 def test_rings_are_read_while_an_output_waits_for_its_lock():
@@ -170,7 +174,8 @@ def test_rings_are_read_while_an_output_waits_for_its_lock():
 
 
 def test_a_failed_begin_leaves_nothing_open_and_no_file():
-    command = script(f"start={PROFILE}", "meet", *["begin=new,/dev/null/x"] * 70, "meet", "begin=new", "end", "stop")
+    command = script(f"start={PROFILE}", "meet", *["begin=new,/dev/null/x"] * 70, "meet",
+                     "begin=new", "end", "stop")
     with Running(*command) as running:
         running.stdout.readline()
         running.arrives()
@@ -262,10 +267,12 @@ def test_no_output_replaces_a_program_or_the_commands_input(option):
 def test_a_host_does_not_replace_itself_or_its_script():
     program = shutil.copy(script()[0], "host")
     ((code, message),) = results(run("./host", "script", "start=host").stdout)
-    assert code == -errno.EINVAL and "is a program" in message and Path(program).read_bytes()[:4] == b"\x7fELF"
+    assert code == -errno.EINVAL and "is a program" in message
+    assert Path(program).read_bytes()[:4] == b"\x7fELF"
     Path("job.sh").write_text("echo ran\n")
     result = preloaded(["sh", "job.sh"], env={"DFPROF_OUTPUT": "job.sh"})
-    assert result.stdout == "ran\n" and "inputs" in result.stderr and Path("job.sh").read_text() == "echo ran\n"
+    assert result.stdout == "ran\n" and "inputs" in result.stderr
+    assert Path("job.sh").read_text() == "echo ran\n"
 
 
 def test_reading_commands_replace_no_program_and_no_running_capture():
@@ -289,7 +296,8 @@ def test_reading_commands_replace_no_program_and_no_running_capture():
 def test_a_worker_that_gave_up_root_writes_only_as_itself(unprivileged):
     need_root()
     os.mkdir("private", 0o770)
-    command = unprivileged.reachable(script(f"become={NOBODY}", "begin=private/x", "begin=own,own.html", "end"))
+    words = f"become={NOBODY}", "begin=private/x", "begin=own,own.html", "end"
+    command = unprivileged.reachable(script(*words))
     result = run(unprivileged.dfprof, "record", "-o", PROFILE, "--", *command, extra_groups=[0])
     assert [code for code, _ in results(result.stdout)] == [-errno.EACCES, 0, 0] and not os.listdir("private")
     assert [os.stat(name).st_uid for name in (PROFILE, "own", "own.html")] == [0, NOBODY, NOBODY]
@@ -302,7 +310,8 @@ def test_a_collector_that_cannot_change_its_user_refuses(unprivileged):
         f"#!/bin/sh\nexec setpriv --bounding-set=-setuid {BUILD}/libexec/dfprof-collector \"$@\"\n")
     Path("collector").chmod(0o755)
     command = script(f"start={PROFILE}", f"become={NOBODY}", "begin=private/x")
-    _, (code, message) = results(run(*command, env={"DFPROF_COLLECTOR": os.path.abspath("collector")}).stdout)
+    said = run(*command, env={"DFPROF_COLLECTOR": os.path.abspath("collector")}).stdout
+    _, (code, message) = results(said)
     assert code == -errno.EPERM and f"as user {NOBODY}" in message and not os.listdir("private")
 
 
@@ -315,7 +324,8 @@ def rotating(command, on_rotate, *options, **settings):
 
 def test_the_command_gets_each_finished_file_as_an_argument():
     folder = "it's $(touch spliced); `touch spliced` *"
-    Path("note").write_text(f'{DFPROF} validate "$2" && printf "%s|%s|%s\\n" "$1" "$2" "$DFPROF_OUTPUT" >>seen')
+    Path("note").write_text(f'{DFPROF} validate "$2" && '
+                            'printf "%s|%s|%s\\n" "$1" "$2" "$DFPROF_OUTPUT" >>seen')
     result = rotating(["sh", "-c", "until [ $(cat seen | wc -l) -ge 3 ]; do sleep 0.02; done 2>/dev/null"],
                       "sh note 'first one'\n", "-o", f"{folder}/{PROFILE}")
     expected = {f"first one|{path.absolute()}|" for path in Path(folder).iterdir()}

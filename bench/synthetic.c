@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "profile/series.h"
 
 #include <getopt.h>
 #include <math.h>
@@ -142,13 +143,11 @@ static void describe_capture(void)
     profile.capture.start_unix_ns = INT64_C(1700000000) * (int64_t)DFP_SECOND;
     dfp_profile_set_meta(&profile, "name", "server", false);
     dfp_profile_set_meta(&profile, "command", "server --synthetic", false);
-    dfp_profile_add_series(&profile, DFP_SERIES_CPU, "samples", PERIOD_NS, DFP_SERIES_TIMED);
+    dfp_add_series_of(&profile, DFP_WEIGHT_CPU, PERIOD_NS);
     if (settings.waits) {
         dfp_profile_set_meta(&profile, "waits", "switches", false);
-        dfp_profile_add_series(&profile, DFP_SERIES_BLOCKED, "nanoseconds", 1,
-                               DFP_SERIES_TIMED | DFP_SERIES_INTERVAL);
-        dfp_profile_add_series(&profile, DFP_SERIES_RUNNABLE, "nanoseconds", 1,
-                               DFP_SERIES_TIMED | DFP_SERIES_INTERVAL);
+        dfp_add_series_of(&profile, DFP_WEIGHT_BLOCKED, 1);
+        dfp_add_series_of(&profile, DFP_WEIGHT_RUNNABLE, 1);
     }
     if (settings.ranks) {
         dfp_profile_set_meta(&profile, "job", "synthetic", false);

@@ -1,5 +1,7 @@
 #include "analysis/figures.h"
 
+#include "profile/series.h"
+
 #include <string.h>
 
 struct dfp_short_text dfp_percent_text(double share)
@@ -18,15 +20,9 @@ struct dfp_short_text dfp_percent_text(double share)
 
 struct dfp_short_text dfp_amount_text(double amount, const char *unit)
 {
-    static const struct {
-        const char *unit;
-        double ns;
-    } times[] = {{"nanoseconds", 1}, {"microseconds", 1e3}, {"milliseconds", 1e6}, {"seconds", 1e9}};
-
-    for (size_t i = 0; i < sizeof times / sizeof *times; i++)
-        if (!strcmp(unit, times[i].unit))
-            return dfp_duration_text(amount * times[i].ns);
-    if (!strcmp(unit, "bytes") && amount >= 0 && amount < 0x1p63)
+    if (dfp_unit_ns(unit))
+        return dfp_duration_text(amount * (double)dfp_unit_ns(unit));
+    if (!strcmp(unit, DFP_UNIT_BYTES) && amount >= 0 && amount < 0x1p63)
         return dfp_size_text((uint64_t)amount);
     return dfp_count_text(fabs(amount) < 0x1p63 ? llround(amount) : amount < 0 ? INT64_MIN : INT64_MAX);
 }

@@ -80,10 +80,10 @@ static bool is_system_source(const char *path)
     static const char FOLDERS[] =
         "/usr/include/*|/usr/local/include/*|/usr/lib/*|/usr/lib64/*|/usr/local/go/*|"
         "/rustc/*|/rust/deps/*|/cargo/registry/*|/usr/src/rustc-*|node:*";
-    static const char *const parts[] = {"/include/c++/",     "/libstdc++-v3/",     "/libgcc/",
-                                        "/lib/gcc/",         "/lib/clang/",        "/sysdeps/",
-                                        "/sysroot/usr/",     "/lib/rustlib/",      "library/std/src/",
-                                        "library/core/src/", "library/alloc/src/", "/.cargo/registry/"};
+    static const char *const parts[] = {
+        "/include/c++/",      "/libstdc++-v3/",    "/libgcc/",      "/lib/gcc/",        "/lib/clang/",
+        "/sysdeps/",          "/sysroot/usr/",     "/lib/rustlib/", "library/std/src/", "library/core/src/",
+        "library/alloc/src/", "/.cargo/registry/", "/node_modules/"};
 
     for (size_t i = 0; i < DFP_COUNT(parts); i++)
         if (strstr(path, parts[i]))
@@ -109,15 +109,16 @@ static bool is_standard_impl(const char *name)
 /* The C library's part matters in a static program, where it has no binary of its own. */
 static bool is_system_name(const char *name)
 {
-    static const char NAMES[] = "std::*|core::*|alloc::*|hashbrown::*|operator new*|operator "
-                                "delete*|__*|rust_begin_unwind|rust_panic*|"
-                                "_start|start_thread|clone|clone3|_IO_*|_dl_*|_int_*|_nl_*|_itoa*|_Unwind_*|_"
-                                "exit|pthread_*|futex_wait|"
-                                "malloc|malloc_consolidate|sysmalloc|unlink_chunk|calloc|realloc|free|cfree|"
-                                "memcpy|memmove|memset|memcmp|"
-                                "strlen|strcmp|qsort|qsort_r|msort_with_tmp|printf|fprintf|sprintf|snprintf|"
-                                "vfprintf|fwrite|fread|read|"
-                                "write|nanosleep|clock_nanosleep|clock_gettime|syscall";
+    static const char NAMES[] =
+        "std::*|core::*|alloc::*|hashbrown::*|operator new*|operator "
+        "delete*|__*|rust_begin_unwind|rust_panic*|"
+        "_start|start_thread|clone|clone3|_IO_*|_dl_*|_int_*|_nl_*|_itoa*|_Unwind_*|_"
+        "exit|pthread_*|futex_wait|"
+        "malloc|malloc_consolidate|sysmalloc|unlink_chunk|calloc|realloc|free|cfree|"
+        "memcpy|memmove|memset|memcmp|"
+        "strlen|strcmp|qsort|qsort_r|msort_with_tmp|printf|fprintf|sprintf|snprintf|"
+        "vfprintf|fwrite|fread|read|"
+        "write|nanosleep|clock_nanosleep|clock_gettime|syscall|(root)|(program)|(idle)|(garbage collector)";
 
     return *name == '<' ? is_standard_impl(name) : dfp_name_is_one_of(name, NAMES);
 }

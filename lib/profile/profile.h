@@ -207,7 +207,6 @@ struct dfp_series {
 #define DFP_SERIES_CPU "cpu"
 #define DFP_SERIES_BLOCKED "blocked"
 #define DFP_SERIES_RUNNABLE "runnable"
-#define DFP_SERIES_WALL "wall" /* the three together, made on request by dfp_profile_select_weight */
 
 /* ---- Go runtime traces; an absent goroutine, processor or machine is -1 ---- */
 

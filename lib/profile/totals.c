@@ -4,6 +4,7 @@
 #include "base/memory.h"
 
 #include <errno.h>
+#include <string.h>
 
 const struct dfp_series *dfp_counted_series(const struct dfp_profile *profile)
 {
@@ -33,7 +34,7 @@ struct dfp_sample_totals dfp_series_totals(const struct dfp_series *series)
     return sum;
 }
 
-static bool follows_exec(const struct dfp_profile *p, const struct dfp_process *process)
+bool dfp_follows_exec(const struct dfp_profile *p, const struct dfp_process *process)
 {
     return process->parent && p->processes.items[process->parent].pid == process->pid;
 }
@@ -43,15 +44,26 @@ static void count_tasks(const struct dfp_profile *p, struct dfp_totals *totals)
     bool *has_thread = dfp_alloc(p->processes.len, sizeof *has_thread);
 
     dfp_each_row (process, &p->processes)
-        totals->processes += !follows_exec(p, process);
+        totals->processes += !dfp_follows_exec(p, process);
     dfp_each_row (thread, &p->threads)
         has_thread[thread->process] = true;
     dfp_each_row (thread, &p->threads) {
         const struct dfp_process *process = &p->processes.items[thread->process];
         totals->threads +=
-            !(follows_exec(p, process) && thread->tid == process->pid && has_thread[process->parent]);
+            !(dfp_follows_exec(p, process) && thread->tid == process->pid && has_thread[process->parent]);
     }
     free(has_thread);
+}
+
+const char *dfp_process_label(const struct dfp_profile *profile, uint32_t id)
+{
+    const struct dfp_process *process = &profile->processes.items[id];
+    const char *command = dfp_text(profile, process->command),
+               *slash = memrchr(command, '/', strcspn(command, " "));
+
+    if (profile->processes.len <= 2 || !*command)
+        return process->name ? dfp_text(profile, process->name) : NULL;
+    return slash ? slash + 1 : command;
 }
 
 struct dfp_totals dfp_profile_totals(const struct dfp_profile *profile)

@@ -28,6 +28,12 @@ const struct dfp_series *dfp_counted_series(const struct dfp_profile *profile);
 struct dfp_sample_totals dfp_series_totals(const struct dfp_series *series);
 struct dfp_totals dfp_profile_totals(const struct dfp_profile *profile);
 
+/* Whether a row of processes is a later program of the same process. */
+bool dfp_follows_exec(const struct dfp_profile *profile, const struct dfp_process *process);
+/* Its name; or among several processes, which may share that, its command line without the program's folder.
+ * NULL when it has neither. */
+const char *dfp_process_label(const struct dfp_profile *profile, uint32_t process);
+
 /* "none", "perf", "timer" or "imported". */
 const char *dfp_sampler_name(uint32_t sampler);
 

@@ -48,7 +48,7 @@ static void start_recording(struct recording *r)
 {
     dfp_profile_init(&r->tables);
     r->tables.capture.sampler = DFP_SAMPLER_PERF;
-    dfp_profile_add_series(&r->tables, DFP_SERIES_CPU, "samples", 1000, DFP_SERIES_TIMED);
+    dfp_profile_add_series(&r->tables, "cpu", "samples", 1000, DFP_SERIES_TIMED);
     r->fd = memfd_create("profile", 0);
     r->writer = dfp_writer_open(r->fd, "memory", &r->tables);
 }

@@ -5,6 +5,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/memory.h"
+#include "profile/series.h"
 
 #include <string.h>
 
@@ -152,7 +153,7 @@ static void describe_capture(const json_t *script)
     profile.capture.sampler = hz ? DFP_SAMPLER_PERF : DFP_SAMPLER_NONE;
     profile.capture.sample_hz = hz;
     if (hz)
-        dfp_profile_add_series(&profile, DFP_SERIES_CPU, "samples", DFP_SECOND / hz, DFP_SERIES_TIMED);
+        dfp_add_series_of(&profile, DFP_WEIGHT_CPU, DFP_SECOND / hz);
     json_object_foreach (json_object_get(script, "series"), key, value) {
         uint32_t flags = (uint32_t)json_integer_value(value);
         bool wait = flags & DFP_SERIES_INTERVAL;

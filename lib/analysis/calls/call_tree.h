@@ -6,14 +6,10 @@
 #include "profile/profile.h"
 
 struct dfp_call {
-    int64_t self; /* the weight of the stacks that end here */
-    union {
-        int64_t total, inclusive; /* self with the callees'; set by dfp_calls_sum */
-    };
+    int64_t self;  /* the weight of the stacks that end here */
+    int64_t total; /* self with the callees'; set by dfp_calls_sum */
     uint32_t parent, depth;
-    union {
-        uint32_t key, function, call;
-    };
+    uint32_t key;
 };
 
 typedef DFP_ARRAY(struct dfp_call) dfp_call_array;

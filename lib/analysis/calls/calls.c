@@ -1,10 +1,8 @@
 #include "analysis/calls/calls.h"
 
-#include "analysis/calls/names.h"
 #include "base/memory.h"
+#include "profile/code.h"
 #include "profile/totals.h"
-
-#include <string.h>
 
 /* Its caller has been merged already. */
 static uint32_t merge_call(struct dfp_calls *calls, uint32_t id)
@@ -132,15 +130,11 @@ uint32_t dfp_user_function(const struct dfp_profile *p, uint32_t stack)
 uint32_t *dfp_own_callers(const struct dfp_profile *p)
 {
     uint32_t *callers = dfp_alloc(p->stacks.len, sizeof *callers);
-    bool *system = dfp_alloc(p->functions.len, sizeof *system);
 
-    for (uint32_t i = 0; i < p->functions.len; i++)
-        system[i] = dfp_is_system_function(p, i);
     for (uint32_t i = 1; i < p->stacks.len; i++) {
         uint32_t function = dfp_leaf_function(p, i);
-        callers[i] = system[function] ? callers[p->stacks.items[i].parent] : function;
+        callers[i] = dfp_is_own_code(p, function) ? function : callers[p->stacks.items[i].parent];
     }
-    free(system);
     return callers;
 }
 

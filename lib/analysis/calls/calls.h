@@ -7,10 +7,7 @@
 /* The call tree of all of a profile's stacks, with functions for keys. Call 1 holds samples with no stack.
  * Ids depend on the stacks alone, so filters keep them. */
 struct dfp_calls {
-    union {
-        struct dfp_call_tree tree;
-        dfp_call_array rows;
-    };
+    struct dfp_call_tree tree;
     uint32_t *of_stack;
     uint32_t *merged_into;  /* by call: the one that stands for it, usually itself */
     uint32_t *node_of_call; /* scratch for dfp_tree_add; all 0 between subtrees */
@@ -27,7 +24,6 @@ void dfp_calls_weigh(struct dfp_calls *calls, const struct dfp_profile *profile,
 /* The part of that tree which some samples reach, such as one scope's, at a cost that does not grow with the
  * rest. Its keys are the ids of the calls in the whole tree. */
 typedef dfp_call_array dfp_tree;
-#define dfp_node dfp_call
 
 /* One part is built at a time: begin, add each sample, end. */
 void dfp_tree_begin(dfp_tree *tree);

@@ -1,7 +1,6 @@
 /* Line profiles: a function's source, with the weight on each line. */
 #pragma once
 
-#include "analysis/calls/former.h"
 #include "analysis/calls/functions.h"
 #include "analysis/ranks/ranks.h"
 

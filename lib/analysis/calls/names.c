@@ -57,19 +57,6 @@ enum dfp_overhead dfp_overhead_of(const struct dfp_profile *profile, uint32_t fu
     return DFP_OVERHEAD_NONE;
 }
 
-bool dfp_is_system_function(const struct dfp_profile *profile, uint32_t function)
-{
-    const struct dfp_function *row = &profile->functions.items[function];
-    const char *module = dfp_basename(dfp_text(profile, profile->modules.items[row->module].path));
-
-    return !function || row->flags & (DFP_FUNCTION_SYNTHETIC | DFP_FUNCTION_KERNEL) ||
-           dfp_name_is_one_of(module,
-                              "libc|libc-2*|libm|libpthread*|libstdc++|libc++*|libgcc_s|ld-linux*|[vdso]") ||
-           dfp_name_is_one_of(dfp_text(profile, row->name),
-                              "std::*|__*|void std::*|core::*|alloc::*|runtime.*") ||
-           !strncmp(dfp_text(profile, row->file), "/usr/include/", strlen("/usr/include/"));
-}
-
 bool dfp_is_failure(const char *result)
 {
     static const char *const words[] = {"error", "fail",  "timeout",  "timed out",

@@ -1,7 +1,6 @@
 /* What scopes are called, and what a name says about the code. */
 #pragma once
 
-#include "analysis/calls/former.h"
 #include "base/arena.h"
 #include "profile/code.h"
 
@@ -21,7 +20,5 @@ enum dfp_overhead {
 };
 
 enum dfp_overhead dfp_overhead_of(const struct dfp_profile *profile, uint32_t function);
-/* Whether it belongs to the kernel, the C library or a language's runtime, and not to the program. */
-bool dfp_is_system_function(const struct dfp_profile *profile, uint32_t function);
 /* Whether a scope's result says that it failed. */
 bool dfp_is_failure(const char *result);

@@ -1,6 +1,7 @@
 #include "analysis/calls/threads.h"
 
 #include "base/memory.h"
+#include "profile/totals.h"
 
 #include <string.h>
 
@@ -121,6 +122,22 @@ static bool *threads_in_view(const struct dfp_profile *p)
     return in_view;
 }
 
+static int64_t count_threads(const struct dfp_profile *p, const bool *in_view)
+{
+    struct dfp_map seen = {0}; /* by pid */
+    int64_t count = 0;
+
+    for (uint32_t i = 1; i < p->threads.len; i++) {
+        const struct dfp_process *process = &p->processes.items[p->threads.items[i].process];
+        if (!in_view[i])
+            continue;
+        bool earlier = (*dfp_map_slot(&seen, process->pid, 0))++;
+        count += !(earlier && p->threads.items[i].tid == process->pid && dfp_follows_exec(p, process));
+    }
+    dfp_map_free(&seen);
+    return count;
+}
+
 const struct dfp_threads *dfp_threads_of(struct dfp_arena *arena, const struct dfp_rollup *s, uint64_t limit)
 {
     const struct dfp_profile *p = s->profile;
@@ -132,7 +149,8 @@ const struct dfp_threads *dfp_threads_of(struct dfp_arena *arena, const struct d
         if (in_view[i])
             dfp_push(&ranked.sums, (struct dfp_sum){.a = i, .amount = sum_of(&t, s->weight, i)});
     dfp_tally_rank(&ranked);
-    struct dfp_threads *threads = dfp_keep(arena, (struct dfp_threads){.count = ranked.sums.len});
+    struct dfp_threads *threads = dfp_keep(
+        arena, (struct dfp_threads){.row_count = ranked.sums.len, .count = count_threads(p, in_view)});
     for (uint32_t i = 0; i < ranked.sums.len && (!limit || i < limit); i++)
         dfp_add(arena, &threads->rows, row_of(arena, &t, (uint32_t)ranked.sums.items[i].a));
     dfp_tally_free(&ranked);

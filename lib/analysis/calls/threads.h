@@ -17,7 +17,8 @@ struct dfp_thread_row {
 
 struct dfp_threads {
     DFP_ARRAY(struct dfp_thread_row) rows;
-    int64_t count; /* without the limit */
+    int64_t row_count; /* without the limit */
+    int64_t count;     /* of threads: one that calls exec has a row for each program */
 };
 
 /* A limit of 0 lists them all. */

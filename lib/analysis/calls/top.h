@@ -1,7 +1,6 @@
 /* Flat rankings of a profile's weight, whatever scope it is in. */
 #pragma once
 
-#include "analysis/calls/former.h"
 #include "analysis/calls/functions.h"
 #include "analysis/scopes/waits.h"
 

@@ -38,7 +38,7 @@ static enum kind classify(const struct dfp_profile *p, uint32_t function, bool o
     if (matches_any(file, of_ranks ? mpi_files : runtime_files) ||
         matches_any(dfp_text(p, row->name), of_ranks ? mpi_names : runtime_names))
         return WAITS;
-    return of_ranks || dfp_is_system_function(p, function) ? AS_ITS_CALLER : WORKS;
+    return of_ranks || !dfp_is_own_code(p, function) ? AS_ITS_CALLER : WORKS;
 }
 
 bool *dfp_waiting_stacks(const struct dfp_profile *profile, bool of_ranks)

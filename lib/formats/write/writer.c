@@ -67,14 +67,15 @@ void dfp_export_note(const struct dfp_export_options *options, const char *forma
 
 const char *dfp_process_name(const struct dfp_profile *profile, uint32_t process)
 {
-    uint32_t name = profile->processes.items[process].name;
-    return name ? dfp_text(profile, name) : "unnamed";
+    const char *label = dfp_process_label(profile, process);
+    return label ? label : "unnamed";
 }
 
 const char *dfp_thread_name(const struct dfp_profile *profile, uint32_t thread)
 {
     const struct dfp_thread *row = &profile->threads.items[thread];
-    return row->name ? dfp_text(profile, row->name) : dfp_process_name(profile, row->process);
+    uint32_t name = row->name ? row->name : profile->processes.items[row->process].name;
+    return name ? dfp_text(profile, name) : "unnamed";
 }
 
 static int by_thread_and_time(const void *a, const void *b, void *samples)

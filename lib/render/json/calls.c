@@ -168,12 +168,14 @@ static json_t *thread_json(const struct dfp_profile *p, const struct dfp_thread_
     dfp_json_set(json, "waits", dfp_json_time_split(row->split));
     dfp_json_set(json, "blocking", dfp_json_wait_places(p, &row->waits));
     dfp_json_set_events(json, &row->events);
+    dfp_json_set(json, "command", dfp_json_text(p, process->command));
     return json;
 }
 
 void dfp_json_set_threads(json_t *answer, const struct dfp_profile *p, const struct dfp_threads *threads)
 {
     dfp_json_set(answer, "thread_count", json_integer(threads->count));
+    dfp_json_set(answer, "thread_rows", json_integer(threads->row_count));
     dfp_json_set(answer, "threads", dfp_json_list(row, &threads->rows, thread_json(p, row)));
 }
 

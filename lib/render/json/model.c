@@ -23,7 +23,7 @@ static json_t *thinned_json(const struct dfp_model *model)
                 "scope paths are listed; 'dfprof inspect' reaches the rest");
     say_thinned(thinned, DFP_MODEL_DETAILED_SCOPES, model->scopes.len,
                 "listed scope paths have details, such as histograms and slowest calls");
-    say_thinned(thinned, DFP_MODEL_THREADS, model->threads->count, "threads are listed");
+    say_thinned(thinned, DFP_MODEL_THREADS, model->threads->row_count, "threads are listed");
     say_thinned(thinned, DFP_MODEL_MODULES, model->modules->count, "binaries are listed");
     say_thinned(thinned, model->listings.len, model->listable_count,
                 "functions have a line profile; 'dfprof annotate' shows any");

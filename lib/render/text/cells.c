@@ -19,9 +19,10 @@ void dfp_cell_count(struct dfp_table *table, int64_t count)
 
 void dfp_cell_amount(struct dfp_table *table, int64_t amount, const char *unit)
 {
-    dfp_cell_text(table, amount == DFP_NO_AMOUNT             ? NULL
-                         : !amount || !strcmp(unit, "count") ? dfp_count_text(amount).text
-                                                             : dfp_amount_text((double)amount, unit).text);
+    dfp_cell_text(table, amount == DFP_NO_AMOUNT ? NULL
+                         : !amount || !strcmp(unit, DFP_UNIT_COUNT)
+                             ? dfp_count_text(amount).text
+                             : dfp_amount_text((double)amount, unit).text);
 }
 
 void dfp_cell_share(struct dfp_table *table, double share)
@@ -55,7 +56,7 @@ const char *dfp_weight_unit(const struct dfp_header *header)
 
 const char *dfp_weight_heading(const struct dfp_header *header, const char *otherwise)
 {
-    return strcmp(dfp_weight_unit(header), "samples") ? otherwise : "Samples";
+    return strcmp(dfp_weight_unit(header), DFP_UNIT_SAMPLES) ? otherwise : "Samples";
 }
 
 void dfp_cells_of_weight(struct dfp_table *table, const struct dfp_header *header, int64_t amount,

@@ -11,7 +11,7 @@ void dfp_print_title(FILE *out, const struct dfp_header *header, const char *wha
         dfp_print_styled(
             out, DFP_PLAIN, ", by %s: %s%s in all%s%s", weight->name,
             dfp_amount_text(weight->sum == DFP_NO_AMOUNT ? 0 : (double)weight->sum, weight->unit).text,
-            strcmp(weight->unit, "samples") ? "" : " samples",
+            strcmp(weight->unit, DFP_UNIT_SAMPLES) ? "" : " samples",
             header->profile->narrowed ? " after the filters" : "",
             weight->series->flags & DFP_SERIES_ESTIMATE ? " (estimated)" : "");
     fputs("\n\n", out);

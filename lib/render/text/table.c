@@ -1,5 +1,6 @@
 #include "render/text/table.h"
 
+#include "base/intern.h"
 #include "base/memory.h"
 #include "base/text.h"
 
@@ -10,7 +11,7 @@
 #include <unistd.h>
 #include <wchar.h>
 
-enum { GAP = 2, NARROWEST_SHRUNK = 28, NARROWEST_TREE = 48 };
+enum { GAP = 2, NARROWEST_SHRUNK = 28, NARROWEST_TREE = 48, CONTEXT_BYTES = 4, SHRINKING_ROUNDS = 3 };
 
 bool dfp_wants_colour(FILE *stream)
 {
@@ -98,22 +99,96 @@ void dfp_cell_style(struct dfp_table *table, enum dfp_style style)
     dfp_last(&table->cells)->style = style;
 }
 
-/* Keeps a tree's indent, and both ends of the rest: the end is the most telling part of a name. */
-static void shrink_cell(struct dfp_table_cell *cell, uint32_t width)
+/* Keeps a tree's indent, and both ends of the rest: the end is the most telling part of a name. The first
+ * `skipped` bytes after the indent are left out too. */
+static struct dfp_table_cell shrunk(const struct dfp_table_cell *cell, uint32_t width, size_t skipped)
 {
-    uint32_t head_width = (uint32_t)DFP_MIN(strspn(cell->text, " "), width / 2);
+    uint32_t head_width = (uint32_t)DFP_MIN(strspn(cell->text, " "), width / 2), indent = head_width;
     uint32_t head_room = head_width + (width - head_width) * 2 / 5;
-    const char *head_end = cell->text + head_width;
+    const char *head = cell->text + (skipped ? strspn(cell->text, " ") + skipped : indent), *head_end = head;
 
-    while (head_width + 1 < head_room)
+    for (head_width += skipped > 0; head_width + 1 < head_room && *head_end;)
         head_width += step(&head_end);
     const char *tail = head_end;
-    for (; cell->width + 1 > width && *tail;)
-        cell->width -= step(&tail);
-    char *text = dfp_format("%.*s…%s", (int)(head_end - cell->text), cell->text, tail);
-    free(cell->text);
-    cell->text = text;
-    cell->width++;
+    uint32_t tail_width = text_width(tail, strlen(tail));
+    while (*tail && head_width + (tail > head_end) + tail_width > width)
+        tail_width -= step(&tail);
+    char *text = dfp_format("%*s%s%.*s%s%s", (int)indent, "", skipped ? "…" : "", (int)(head_end - head),
+                            head, tail > head_end ? "…" : "", tail);
+    return (struct dfp_table_cell){text, head_width + (tail > head_end) + tail_width, cell->style};
+}
+
+/* The cells that read the same once they are shrunk. */
+struct twins {
+    const char *first;
+    size_t common; /* the bytes that all share; SIZE_MAX while all are equal */
+};
+
+static const char *unindented(const struct dfp_table_cell *cell)
+{
+    return cell->text + strspn(cell->text, " ");
+}
+
+/* For each cell, where it first differs from those that would read the same, less a few bytes of context;
+ * SIZE_MAX when there are none. */
+static size_t *find_differences(const struct dfp_table_cell *whole, const struct dfp_table_cell *cut,
+                                uint32_t count)
+{
+    struct twins *twins = dfp_alloc((size_t)count + 1, sizeof *twins);
+    size_t *places = dfp_alloc(count, sizeof *places);
+    struct dfp_interner readings = {0};
+
+    for (uint32_t i = 0; i < count; i++) {
+        const char *text = unindented(&whole[i]);
+        places[i] = dfp_intern(&readings, unindented(&cut[i]), strlen(unindented(&cut[i])));
+        struct twins *group = &twins[places[i]];
+        *group = group->first ? *group : (struct twins){text, SIZE_MAX};
+        size_t same = 0;
+        while (text[same] && text[same] == group->first[same])
+            same++;
+        if (text[same] != group->first[same])
+            group->common = DFP_MIN(group->common, same);
+    }
+    for (uint32_t i = 0; i < count; i++) {
+        size_t place = twins[places[i]].common;
+        place -= place == SIZE_MAX ? 0 : DFP_MIN(place, CONTEXT_BYTES);
+        while (place && place != SIZE_MAX && (unindented(&whole[i])[place] & 0xc0) == 0x80)
+            place--;
+        places[i] = place;
+    }
+    dfp_interner_free(&readings);
+    free(twins);
+    return places;
+}
+
+/* Texts that differ never come to read the same: those that would are cut to show where they differ, or
+ * failing that not at all. */
+static void shrink_column(struct dfp_table *table, uint32_t column, uint32_t width)
+{
+    uint32_t columns = table->flags.len, count = table->cells.len / columns;
+    struct dfp_table_cell *whole = dfp_alloc(count, sizeof *whole), *cut = dfp_alloc(count, sizeof *cut);
+
+    for (uint32_t i = 0; i < count; i++) {
+        whole[i] = table->cells.items[i * columns + column];
+        cut[i] = whole[i].width > width ? shrunk(&whole[i], width, 0) : whole[i];
+    }
+    for (int round = 0; round < SHRINKING_ROUNDS; round++) {
+        size_t *places = find_differences(whole, cut, count);
+        for (uint32_t i = 0; i < count; i++) {
+            if (places[i] == SIZE_MAX || cut[i].text == whole[i].text)
+                continue;
+            free(cut[i].text);
+            cut[i] = round + 1 < SHRINKING_ROUNDS ? shrunk(&whole[i], width, places[i]) : whole[i];
+        }
+        free(places);
+    }
+    for (uint32_t i = 0; i < count; i++) {
+        if (cut[i].text != whole[i].text)
+            free(whole[i].text);
+        table->cells.items[i * columns + column] = cut[i];
+    }
+    free(cut);
+    free(whole);
 }
 
 static void drop_last_shares(struct dfp_table_cell *cell, uint32_t width)
@@ -167,18 +242,14 @@ static void fit_columns(const struct dfp_table *table, uint32_t *widths)
     }
 }
 
-static void print_row(const struct dfp_table *table, struct dfp_table_cell *cells, const uint32_t *widths,
-                      FILE *out, bool colour)
+static void print_row(const struct dfp_table *table, const struct dfp_table_cell *cells,
+                      const uint32_t *widths, FILE *out, bool colour)
 {
     uint32_t pending = table->indent; /* spaces wait for text, so that no line ends in them */
 
     for (uint32_t i = 0; i < table->flags.len; i++) {
         if (!widths[i])
             continue;
-        if (table->flags.items[i] & DFP_SHARE_LIST)
-            drop_last_shares(&cells[i], widths[i]);
-        if (cells[i].width > widths[i])
-            shrink_cell(&cells[i], widths[i]);
         uint32_t padding = widths[i] - DFP_MIN(cells[i].width, widths[i]);
         uint32_t before = table->flags.items[i] & DFP_RIGHT ? padding : 0;
         pending += before;
@@ -206,8 +277,14 @@ void dfp_table_print(struct dfp_table *table, FILE *out)
     bool colour = dfp_wants_colour(out), headed = false;
 
     fit_columns(table, widths);
-    for (uint32_t i = 0; i < columns; i++)
+    for (uint32_t i = 0; i < table->cells.len; i++)
+        if (table->flags.items[i % columns] & DFP_SHARE_LIST)
+            drop_last_shares(&table->cells.items[i], widths[i % columns]);
+    for (uint32_t i = 0; i < columns; i++) {
         headed |= table->cells.items[i].width > 0;
+        if (table->flags.items[i] & DFP_SHRINK && widths[i])
+            shrink_column(table, i, widths[i]);
+    }
     for (uint32_t i = headed ? 0 : columns; columns && i + columns <= table->cells.len; i += columns)
         print_row(table, &table->cells.items[i], widths, out, colour);
     free(widths);

@@ -4,6 +4,9 @@
 #include "render/text/waits.h"
 
 #include <inttypes.h>
+#include <string.h>
+
+enum { COMMAND_BYTES = 40 };
 
 /* Ids have no thousands separators, so that they can be pasted. */
 static void id_cell(struct dfp_table *table, bool known, int64_t id)
@@ -12,6 +15,18 @@ static void id_cell(struct dfp_table *table, bool known, int64_t id)
         dfp_cell(table, "%" PRId64, id);
     else
         dfp_cell_text(table, NULL);
+}
+
+static void process_cell(struct dfp_table *table, const char *label)
+{
+    int len = label ? (int)strnlen(label, COMMAND_BYTES) : 0;
+
+    while (len && (label[len] & 0xc0) == 0x80) /* within a character */
+        len--;
+    if (label && label[len])
+        dfp_cell(table, "%.*s…", len, label);
+    else
+        dfp_cell_text(table, label);
 }
 
 static struct dfp_table begin_table(void)
@@ -50,7 +65,7 @@ static void print_weights(FILE *out, const struct dfp_header *header, const stru
         const struct dfp_process *process = &p->processes.items[p->threads.items[row->thread].process];
         begin_row(&table, p, row);
         id_cell(&table, process->pid, process->pid);
-        dfp_cell_text(&table, dfp_text_or_null(p, process->name));
+        process_cell(&table, dfp_process_label(p, p->threads.items[row->thread].process));
         dfp_cell_time(&table, row->lifetime_ns);
         dfp_cells_of_weight(&table, header, row->weight, row->share);
         dfp_append_leaves(&text, p, &row->hottest);
@@ -106,5 +121,9 @@ void dfp_print_threads(FILE *out, const struct dfp_header *header, const struct 
         print_waits(out, header->profile, threads);
     if (dfp_has_events(header->profile))
         print_events(out, header->profile, threads);
-    dfp_print_shown(out, threads->rows.len, threads->count, "thread");
+    dfp_print_shown(out, threads->rows.len, threads->row_count,
+                    threads->row_count == threads->count ? "thread" : "row");
+    if (threads->row_count != threads->count)
+        fprintf(out, "They are of %s: one that calls exec has a row for each program that it ran.\n",
+                dfp_counted(threads->count, "thread").text);
 }

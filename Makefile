@@ -19,10 +19,10 @@ $(BUILD)/gen/packages: | $(filter setup setup-dev,$(MAKECMDGOALS))
 	@mkdir -p $(@D); CC='$(CC)' CPPFLAGS='$(CPPFLAGS)' sh tools/setup/packages.sh check && touch $@
 
 # What only the tests need is a large download, so it comes with `make setup test`.
-TESTING := $(filter test test-extra,$(MAKECMDGOALS))
+TESTING := $(filter test test-extra test-kernel,$(MAKECMDGOALS))
 
 setup:
-	@sh tools/setup/packages.sh install build $(if $(TESTING),test)
+	@sh tools/setup/packages.sh install build $(if $(TESTING),test) $(if $(filter test-kernel,$(TESTING)),kernel)
 	@$(if $(TESTING),$(MAKE) --no-print-directory --silent setup-js)
 
 setup-dev:

@@ -8,3 +8,9 @@ $(BUILD)/tests/support/%: $(BUILD)/obj/tests/support/%.o $(CORE)
 
 # tests/unwind/test_unwind.py holds the unwinder against libunwind with the benchmark's program.
 test-programs: $(BUILD)/bench/unwind
+
+.PHONY: test-kernel
+
+test-kernel: export PYTEST := $(PYTEST)
+test-kernel: test-programs
+	@BUILD='$(abspath $(BUILD))' sh tests/kernel/run.sh

@@ -1,6 +1,7 @@
 """What the tests share: the built programs, and hosts compiled on demand."""
 
 import functools
+import hashlib
 import json
 import os
 import shutil
@@ -18,6 +19,7 @@ SANITIZED = bool(os.environ.get("DFPROF_TEST_SANITIZE"))
 LINK_DFPROF = (f"-L{BUILD}/lib", f"-Wl,-rpath,{BUILD}/lib", "-ldfprof")
 
 _programs = tempfile.TemporaryDirectory(prefix="dfprof-hosts-")
+HOSTS = Path(os.environ.get("DFPROF_TEST_HOSTS", _programs.name))  # `make test-kernel` keeps them
 
 
 def run(*command, status=0, timeout=120, env=None, **options):
@@ -79,7 +81,11 @@ def need(program):
 def host(source, *flags, compiler=None, link=True):
     """Compiles tests/hosts/SOURCE, optimised and with no frame pointers, and gives the program's path."""
     compiler = need(compiler or ("g++" if source.endswith(".cc") else "gcc"))
-    program = Path(tempfile.mkdtemp(dir=_programs.name)) / Path(source).stem
-    run(compiler, "-O2", "-g", "-fomit-frame-pointer", "-pthread", "-D_GNU_SOURCE", f"-I{ROOT}/include",
-        ROOT / "tests/hosts" / source, "-o", program, *flags, *(LINK_DFPROF if link else ()))
+    command = [compiler, "-O2", "-g", "-fomit-frame-pointer", "-pthread", "-D_GNU_SOURCE",
+               f"-I{ROOT}/include", ROOT / "tests/hosts" / source, *flags, *(LINK_DFPROF if link else ())]
+    program = HOSTS / hashlib.sha1(repr(command[1:] + [Path(compiler).name]).encode()).hexdigest()[:12]
+    program /= Path(source).stem
+    if not program.exists():
+        program.parent.mkdir(exist_ok=True)
+        run(*command, "-o", program)
     return program

@@ -1,7 +1,7 @@
 #!/bin/sh
 # The Debian and Ubuntu packages that dfprof needs.
 #   packages.sh check              names those that a build lacks
-#   packages.sh install GROUP...   installs groups: build, test, dev
+#   packages.sh install GROUP...   installs groups: build, test, kernel, dev
 set -eu
 
 # As HEADER:PACKAGE.
@@ -25,6 +25,9 @@ group() {
         echo graphviz valgrind linux-perf libdevel-nytprof-perl openmpi-bin libopenmpi-dev libdebuginfod1
         echo cmake abigail-tools bash-completion python3-pip python3-setuptools python3-wheel mandoc
         echo gfortran cargo librust-tracing-dev librust-tracing-subscriber-dev
+        ;;
+    kernel) # `make test-kernel`, but for the kernel itself, whose package would change how this machine boots
+        echo qemu-system-x86 busybox-static cpio
         ;;
     dev) # the linters, the benchmarks and `make deb`
         echo clang-format clang-tidy flake8 mypy shellcheck rustfmt rust-clippy dpkg-dev

@@ -1,5 +1,5 @@
 #!/bin/sh
-# For `make test-kernel`: runs capture tests on Debian's stock kernel, under QEMU with eight CPUs.
+# For `make test-kernel`: runs capture tests on Debian's stock kernel, under QEMU, which emulates eight CPUs.
 # The guest has no network, and sees this machine's files read-only. guest.sh says what runs there.
 # KERNEL_ROOT is where a linux-image package is installed or unpacked. The tests are those of tests.txt, which do
 # not depend on speed, unless TESTS names others.
@@ -7,7 +7,7 @@ set -eu
 : "${BUILD:?}" "${PYTEST:?}"
 work=$BUILD/kernel
 tests=${TESTS:-$(tr '\n' ' ' <tests/kernel/tests.txt)}
-modules='virtio virtio_ring virtio_pci_modern_dev virtio_pci_legacy_dev virtio_pci netfs fscache 9pnet
+modules='virtio_ring virtio virtio_pci_modern_dev virtio_pci_legacy_dev virtio_pci netfs fscache 9pnet
     9pnet_virtio 9p'
 
 image=$(find "${KERNEL_ROOT-}/boot" -name 'vmlinuz-*' | sort -V | tail -n 1)
@@ -41,7 +41,7 @@ END
 chmod +x "$work/initramfs/init"
 (cd "$work/initramfs" && find . | cpio --quiet -o -H newc >../initrd)
 
-timeout --foreground 3600 qemu-system-x86_64 -machine accel=kvm:tcg -smp 8 -m 3G -nic none -no-reboot \
+timeout --foreground 3600 qemu-system-x86_64 -accel tcg -smp 8 -m 3G -nic none -no-reboot \
     -display none -monitor none -serial stdio -kernel "$image" -initrd "$work/initrd" \
     -append 'console=ttyS0 quiet loglevel=1 panic=-1 mitigations=off' \
     -virtfs local,path=/,mount_tag=host,security_model=none,readonly=on,multidevs=remap </dev/null | tee "$work/log"

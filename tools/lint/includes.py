@@ -26,7 +26,7 @@ USES = {
     "formats": "base profile artifact analysis",
     "load": "base profile symbols artifact formats",
     "render": "base profile analysis",
-    "sql": "base profile",
+    "sql": "base profile render",
 }
 NOT_IN_ANALYSIS = re.compile(r"jansson\.h|yajl/.*|stdio\.h|unistd\.h|fcntl\.h|dirent\.h|base/file\.h")
 

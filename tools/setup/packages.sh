@@ -22,7 +22,7 @@ group() {
         echo clang libclang-rt-dev lld mold dwz rustc golang-go chromium fonts-dejavu-core
         # NodeSource's nodejs holds npm, and conflicts with Debian's.
         command -v npm >/dev/null || echo nodejs npm
-        echo graphviz valgrind linux-perf libdevel-nytprof-perl openmpi-bin libopenmpi-dev libdebuginfod1
+        echo strace graphviz valgrind linux-perf libdevel-nytprof-perl openmpi-bin libopenmpi-dev libdebuginfod1
         echo cmake abigail-tools bash-completion python3-pip python3-setuptools python3-wheel mandoc
         echo gfortran cargo librust-tracing-dev librust-tracing-subscriber-dev
         ;;

@@ -12,6 +12,12 @@ struct dfp_sum *dfp_tally_at(struct dfp_tally *tally, uint64_t a, uint64_t b)
     return &tally->sums.items[*place - 1];
 }
 
+int64_t dfp_tally_get(const struct dfp_tally *tally, uint64_t a, uint64_t b)
+{
+    uint32_t place = dfp_map_get(&tally->index, a, b);
+    return place ? tally->sums.items[place - 1].amount : 0;
+}
+
 static int by_amount(const void *a, const void *b)
 {
     const struct dfp_sum *x = a, *y = b;

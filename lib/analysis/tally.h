@@ -17,6 +17,8 @@ struct dfp_tally {
 
 /* The key's sum, zero when new. The pointer lasts until the next call. */
 struct dfp_sum *dfp_tally_at(struct dfp_tally *tally, uint64_t a, uint64_t b);
+/* The key's amount; 0 when it has none, or the tally has been ranked. */
+int64_t dfp_tally_get(const struct dfp_tally *tally, uint64_t a, uint64_t b);
 /* Orders the sums by amount, the largest first, then by key. Nothing may be added afterwards. */
 void dfp_tally_rank(struct dfp_tally *tally);
 void dfp_tally_free(struct dfp_tally *tally);

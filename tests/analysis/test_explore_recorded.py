@@ -81,3 +81,19 @@ def test_waits_name_the_system_call_and_its_caller():
     assert re.match(r"commit spends .* in clock_nanosleep, from wal_flush", findings(path)["blocked"])
     blocked = dfprof_json("top", path, "--weight", "blocked", "--scope", "commit")
     assert "clock_nanosleep" in blocked["rows"][0]["name"] and blocked["blocking"][0]["kind"] == "sleep"
+
+
+@pytest.mark.parametrize(
+    "options, launcher, title",
+    [
+        ([], ["env", "X=1", "nice"], "job_queue"),
+        ([], ["timeout", "100"], "job_queue"),
+        ([], ["sh", "-c", '"$0" "$1"; /bin/true'], "sh"),
+        (["--profile-name", "nightly"], ["env"], "nightly"),
+    ],
+)
+def test_the_title_is_the_program_and_not_its_launcher(options, launcher, title):
+    shutil.copy(host("job_queue.c"), "job_queue")
+    dfprof("record", "-o", "run.dfprofile", *options, "--", *launcher, "./job_queue", "in-place")
+    assert dfprof_json("inspect", "run.dfprofile")["capture"]["name"] == title
+    assert dfprof("inspect", "run.dfprofile").stdout.startswith(f"Profile of {title}\n")

@@ -88,8 +88,9 @@ def test_why_the_slow_ones_are_slow():
 
     steps = [call(i % 20 == 7) for i in range(100)]
     assert findings(*steps)["slow_calls"] == (
-        "The slowest 5 % of get take 50.0 ms, against a typical 10.0 ms. "
-        "get/fetch makes 100 % of the difference. About 100 % of it is in read_disk. "
+        "5 of the 100 calls of get took 50.0 ms each, against a typical 10.0 ms. "
+        "Of the extra 40.0 ms a call, 100 % is running in read_disk. "
+        "get/fetch makes 100 % of the difference. "
         "100 % of them have cache=miss, against 0 % of typical ones."
     )
     slow = dfprof_json("inspect", "run.dfprofile", "--semantic", "get")["opened"]["detail"]["slow"]
@@ -101,7 +102,7 @@ def test_why_the_slow_ones_are_slow():
 
 def test_slow_calls_that_waited_for_a_cpu():
     steps = [scope("get", work(10, "find"), wait("runnable", 30 * (i < 2), "find")) for i in range(40)]
-    assert "100 % of it is waiting for a CPU." in findings(*steps, series=WAITS)["slow_calls"]
+    assert "100 % is waiting for a CPU." in findings(*steps, series=WAITS)["slow_calls"]
 
 
 def test_uncaught_waits_do_not_hide_the_caught_ones():
@@ -159,3 +160,31 @@ def test_a_little_stolen_time_is_not_said(busy_ms, stolen_ms):
 def test_unattributed_truncated_and_incomplete():
     said = warnings(phase("op", 50), {"ns": 50 * MS, "stack": ["[truncated]", "f"]}, complete=False)
     assert set(said) >= {"unattributed", "incomplete"}
+
+
+def test_a_filtered_view_says_which_figures_are_the_whole_captures():
+    stats = {"user_ns": 200 * MS, "system_ns": 600 * MS, "unsampled_ns": 600 * MS, "dropped_scopes": 3,
+             "lost_samples": 9, "machine_busy_ns": 900 * MS, "machine_stolen_ns": 300 * MS,
+             "cgroup_throttled_ns": 50 * MS}
+    path = profile("run", phase("compute", 200), scope("load", sleep(600)), stats=stats)
+    for options in ["--scope", "compute"], ["--to", "180ms"], ["--thread", "program"], []:
+        view = dfprof_json("inspect", path, *options)
+        said = sentences(view["quality"]["warnings"] + view["findings"])
+        for kind in "unsampled", "dropped_scopes", "lost", "stolen", "cgroup_throttled":
+            assert ("whole capture" in said[kind]) == bool(options), said[kind]
+        assert ("9 lost in the whole capture" in dfprof("inspect", path, *options).stdout) == bool(options)
+
+
+def test_remedies_never_ask_for_both_a_higher_and_a_lower_rate():
+    stats = {"user_ns": 200 * MS, "unsampled_ns": 150 * MS, "lost_samples": 150}
+    view = dfprof_json("summary", profile("run", work(50, "f"), stats=stats))
+    remedies = " ".join(each["remedy"] or "" for each in view["quality"]["warnings"] + view["findings"])
+    assert "lower --rate" in remedies
+    assert "higher --rate" not in remedies + str(view["next"]) and "raise --rate" not in remedies
+
+
+@pytest.mark.parametrize("cpu_ms, said", [(200, "at 1000 Hz:"), (800, "at 250 Hz, not the 1000 asked for:")])
+def test_the_header_gives_the_rate_reached(cpu_ms, said):
+    path = profile("run", work(200, "f"), stats={"sampled_cpu_ns": cpu_ms * MS})
+    assert said in dfprof("inspect", path).stdout and said[:-1] in dfprof("summary", path).stdout
+    assert dfprof_json("inspect", path)["capture"]["effective_hz"] == 200_000 / cpu_ms

@@ -3,8 +3,9 @@
 #include "analysis/calls/calls.h"
 #include "analysis/calls/names.h"
 #include "analysis/findings/phrases.h"
+#include "analysis/findings/quality.h"
+#include "analysis/findings/slow_calls.h"
 #include "analysis/scopes/scopes.h"
-#include "base/clock.h"
 #include "base/memory.h"
 #include "profile/totals.h"
 
@@ -17,11 +18,10 @@ enum {
     TINY_CALL_NS = 10000,  /* ... at this duration */
     ENOUGH_SAMPLES = 100,  /* for a share to be within 10 points, 19 times in 20 */
     OVERHEAD_SAMPLES = 20, /* in the allocator or the like, before it is named */
-    LONG_PERIODS = 20,     /* a scope this long has no excuse for having few samples */
 };
 
 static const double NOTABLE_ROW = 0.02, NO_PHASE = 0.25, WAITING = 0.25, OVERHEAD = 0.15, UNOPTIMISED = 0.10,
-                    SLOW_RATIO = 1.5, THROTTLED = 0.01;
+                    UNEXPLAINED = 0.10, THROTTLED = 0.01;
 
 static bool is_notable(const struct dfp_rollup *s, int64_t time_ns)
 {
@@ -57,15 +57,16 @@ static bool find_failures(struct dfp_findings *list, const struct dfp_rollup *s,
 static bool find_no_phase(struct dfp_findings *list, const struct dfp_rollup *s, uint32_t id)
 {
     const struct dfp_row *row = &s->rows.items[id];
-    double share = dfp_share(row->own_ns, row->total_ns);
+    int64_t time_ns = row->own_ns - dfp_queued_ns(s, id); /* where nothing ran, there is nothing to mark */
+    double share = dfp_share(time_ns, row->total_ns);
 
-    if (!row->has_phases || share < NO_PHASE || !is_notable(s, row->own_ns))
+    if (!row->has_phases || share < NO_PHASE || !is_notable(s, time_ns))
         return false;
     struct dfp_finding *finding =
         dfp_add_note(list, "no_phase", "Its (own) row shows what ran there; mark that as a phase.");
     dfp_say_scope(finding, s, id);
     dfp_say(finding, " spends %s of its time (%s) in no phase.", dfp_percent_text(share).text,
-            dfp_duration_text((double)row->own_ns).text);
+            dfp_time_text(time_ns).text);
     return true;
 }
 
@@ -167,80 +168,66 @@ static bool find_runnable(struct dfp_findings *list, const struct dfp_rollup *s,
     return true;
 }
 
+/* A scope that no thread ever worked for only measures a span of time, and is not in a queue. */
+static bool find_queued(struct dfp_findings *list, const struct dfp_rollup *s, uint32_t id)
+{
+    const struct dfp_row *row = &s->rows.items[id];
+    int64_t queued_ns = dfp_queued_ns(s, id);
+
+    if (!(row->flags & DFP_SCOPE_DETACHED) || !row->waits.active_ns || !is_notable(s, queued_ns) ||
+        dfp_share(queued_ns, row->total_ns) < WAITING)
+        return false;
+    struct dfp_finding *finding = dfp_add_warning(list, "queued",
+                                                  "Look at what its workers were doing then; if a thread was "
+                                                  "working for it, call df_scope_enter there.");
+    dfp_say_scope(finding, s, id);
+    dfp_say(finding, " spends %s of its time (%s) " DFP_QUEUED_LABEL ".",
+            dfp_percent_text(dfp_share(queued_ns, row->total_ns)).text, dfp_time_text(queued_ns).text);
+    return true;
+}
+
 /* Without waits, a long scope with few samples is the only sign of them. */
 static bool find_unexplained(struct dfp_findings *list, const struct dfp_rollup *s, uint32_t id)
 {
     const struct dfp_row *row = &s->rows.items[id];
     int64_t time_ns = DFP_MIN(row->own_ns, row->own_waits.active_ns);
-    bool all_samples =
-        s->cpu && s->cpu == s->weight && !(s->profile->narrowed & ~(uint32_t)DFP_NARROWED_SCOPES);
+    double sampled = dfp_scant_sampled_share(s, id);
 
-    if (s->blocked || !all_samples || !s->cpu->period_ns ||
-        s->profile->capture.sampler == DFP_SAMPLER_IMPORTED ||
-        dfp_share(time_ns, s->rows.items[0].total_ns) < 0.10)
-        return false;
-    int64_t sampled_ns = row->self * (int64_t)s->cpu->period_ns;
-    if ((uint64_t)time_ns / LONG_PERIODS < DFP_MAX(s->cpu->period_ns, DFP_MS) || sampled_ns > time_ns / 2 ||
+    if (isnan(sampled) || dfp_share(time_ns, s->rows.items[0].total_ns) < UNEXPLAINED ||
         waits_for_others(s, row))
         return false;
     struct dfp_finding *finding =
         dfp_add_note(list, "unexplained", "Record with --waits to see where the rest went.");
     dfp_say_scope(finding, s, id);
-    dfp_say(finding, " takes %s%s, but its samples account for %s of that.",
-            dfp_duration_text((double)time_ns).text, row->has_phases ? " outside its phases" : "",
-            dfp_percent_text(dfp_share(sampled_ns, time_ns)).text);
+    dfp_say(finding, " takes %s%s, but its samples account for %s of that.", dfp_time_text(time_ns).text,
+            row->has_phases ? " outside its phases" : "", dfp_percent_text(sampled).text);
     return true;
-}
-
-static void say_slow_causes(struct dfp_finding *finding, const struct dfp_profile *p, uint32_t id,
-                            const struct dfp_slow_calls *slow)
-{
-    const struct dfp_slow_cause *phase = slow->phases.items, *cause = slow->functions.items;
-    const struct dfp_slow_tag *tag = slow->tags.items;
-
-    if (phase && phase->scope != id) {
-        dfp_say(finding, " ");
-        dfp_say_link(finding, DFP_LINK_SCOPE, phase->scope, phase->name);
-        dfp_say(finding, " makes %s of the difference.", dfp_percent_text(DFP_MIN(phase->share, 1)).text);
-    }
-    if (cause && (cause->function || cause->runnable)) {
-        dfp_say(finding, " About %s of it is%s", dfp_percent_text(DFP_MIN(cause->share, 1)).text,
-                cause->runnable ? " waiting for a CPU" : "");
-        dfp_say_function(finding, cause->blocked ? " blocked in " : " in ", p, cause->function);
-        dfp_say_function(finding, ", from ", p, cause->from);
-        dfp_say(finding, ".");
-    }
-    if (tag)
-        dfp_say(finding, " %s of them have %s=%s, against %s of typical ones.",
-                dfp_percent_text(tag->slow_share).text, tag->key, tag->value,
-                dfp_percent_text(tag->typical_share).text);
 }
 
 static bool find_slow_calls(struct dfp_findings *list, const struct dfp_rollup *s, uint32_t id)
 {
     const struct dfp_row *row = &s->rows.items[id];
+    struct dfp_baseline baseline;
+    uint32_t said = 0;
 
-    /* A phase whose parent runs as often is covered by what is said of the parent. */
-    if (!is_notable(s, row->total_ns) || s->rows.items[row->parent].calls > 1)
+    /* A phase is covered by what is said of its parent, when that runs often enough to have slow calls. */
+    if (!is_notable(s, row->total_ns) || s->rows.items[row->parent].calls >= DFP_FEWEST_COMPARED_CALLS ||
+        !dfp_may_have_slow_calls(s, id))
         return false;
-    const struct dfp_slow_calls *slow = dfp_slow_calls_of(list->arena, s, id);
-    if (!slow || (double)slow->slow_ns < (double)slow->typical_ns * SLOW_RATIO ||
-        slow->slow_ns < TINY_CALL_NS)
-        return false;
-    struct dfp_finding *finding = dfp_add_note(list, "slow_calls", NULL);
-    dfp_say(finding, "The slowest 5 %% of ");
-    dfp_say_scope(finding, s, id);
-    dfp_say(finding, " take %s, against a typical %s.", dfp_duration_text((double)slow->slow_ns).text,
-            dfp_duration_text((double)slow->typical_ns).text);
-    say_slow_causes(finding, s->profile, id, slow);
-    return true;
+    dfp_baseline_init(&baseline, s, id);
+    dfp_slow_groups groups = dfp_slow_groups_of(list->arena, &baseline, id);
+    dfp_each (group, &groups)
+        if (group->notable && (said++ < EACH_KIND || group->place == 1))
+            dfp_add_slow_finding(list, s, group);
+    dfp_baseline_deinit(&baseline);
+    return said;
 }
 
 static void find_in_scopes(struct dfp_findings *list, const struct dfp_rollup *s)
 {
     static bool (*const finders[])(struct dfp_findings *, const struct dfp_rollup *, uint32_t) = {
-        find_failures,   find_blocked,  find_runnable,  find_unexplained,
-        find_slow_calls, find_no_phase, find_tiny_calls};
+        find_failures,    find_blocked,    find_runnable, find_queued,
+        find_unexplained, find_slow_calls, find_no_phase, find_tiny_calls};
     dfp_u32_array rows = dfp_rows_by_time(s);
 
     for (size_t kind = 0; kind < DFP_COUNT(finders); kind++)
@@ -352,8 +339,9 @@ static void find_few_samples(struct dfp_findings *list, const struct dfp_profile
     int64_t count = dfp_series_totals(series).total;
     if (count < 0 || count >= ENOUGH_SAMPLES)
         return;
-    struct dfp_finding *finding =
-        dfp_add_warning(list, "few_samples", "Record more work, or at a higher --rate.");
+    struct dfp_finding *finding = dfp_add_warning(
+        list, "few_samples",
+        dfp_rate_was_too_high(p) ? "Record more work." : "Record more work, or at a higher --rate.");
     if (count)
         dfp_say(finding, "Too few samples to trust a share: with %s, one can be off by %.0f points.",
                 dfp_count_text(count).text, 98 / sqrt((double)count));
@@ -368,8 +356,8 @@ static void find_throttling(struct dfp_findings *list, const struct dfp_profile 
     if (throttled_ns > 0 && throttled_ns >= (double)(p->capture.to_ns - p->capture.from_ns) * THROTTLED)
         dfp_say(
             dfp_add_warning(list, "cgroup_throttled", "Raise its CPU limit (cpu.max), or run fewer threads."),
-            "The program's cgroup ran out of CPU quota, and was throttled for %s during the capture.",
-            dfp_duration_text(throttled_ns).text);
+            "The program's cgroup ran out of CPU quota, and was throttled for %s during the %scapture.",
+            dfp_duration_text(throttled_ns).text, p->narrowed ? "whole " : "");
 }
 
 void dfp_find_in_program(struct dfp_findings *list, const struct dfp_rollup *s)

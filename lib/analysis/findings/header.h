@@ -17,7 +17,12 @@ struct dfp_header {
     struct dfp_totals totals;
     DFP_ARRAY(struct dfp_series_sum) series;
     const struct dfp_series_sum *weight; /* the default series; NULL for markers alone */
+    double reached_hz;                   /* samples for each second of CPU time */
+    bool missed_rate;                    /* that is too far from the rate asked for to quote that one */
     struct dfp_findings warnings;
 };
 
 const struct dfp_header *dfp_header_of(struct dfp_arena *arena, const struct dfp_profile *profile);
+/* What the profile is called, or NULL. Unless the user chose a name, a launcher such as env or timeout gives
+ * way to the program that it ran. */
+const char *dfp_title(const struct dfp_profile *profile);

@@ -1,5 +1,6 @@
 #include "analysis/findings/quality.h"
 
+#include "analysis/scopes/rollup.h"
 #include "base/clock.h"
 #include "base/memory.h"
 
@@ -26,6 +27,17 @@ const char *dfp_waits_note(const struct dfp_profile *p)
            "CPU counts as blocked.";
 }
 
+bool dfp_rate_was_too_high(const struct dfp_profile *p)
+{
+    return p->capture.stats[DFP_STAT_LOST_SAMPLES] > 0 || p->capture.stats[DFP_STAT_THROTTLES] > 0;
+}
+
+/* The collector's counts cannot be filtered, so under a filter a sentence about them starts with this. */
+static const char *whole_capture_lead(const struct dfp_profile *p)
+{
+    return p->narrowed ? "In the whole capture, " : "";
+}
+
 static void say_share(struct dfp_findings *warnings, const char *kind, double share, double bad_share,
                       const char *what, const char *remedy)
 {
@@ -49,19 +61,31 @@ static const char *truncation_remedy(const struct dfp_profile *p)
 
     if (p->capture.sampler == DFP_SAMPLER_IMPORTED)
         return NULL;
-    return stats[DFP_STAT_CUT_BY_COPY] >= stats[DFP_STAT_CUT_BY_CODE]
-               ? "They are deeper than the copied stack: record with a larger --stack-size, up to 65528."
-               : "They run through code without unwind data: build it with -fasynchronous-unwind-tables, or "
-                 "with frame pointers.";
+    if (stats[DFP_STAT_CUT_BY_COPY] < stats[DFP_STAT_CUT_BY_CODE])
+        return "They run through code without unwind data: build it with -fasynchronous-unwind-tables, or "
+               "with frame pointers.";
+    if (dfp_profile_meta(p, "stack_bytes_wanted", false))
+        return "They are deeper than the copied stack, which the limit on locked memory kept small: raise "
+               "'ulimit -l'.";
+    /* Larger copies would lose more samples. */
+    if (stats[DFP_STAT_LOST_SAMPLES] > 0)
+        return "They are deeper than the copied stack. Stop the loss of samples first, with a lower --rate.";
+    return "They are deeper than the copied stack: record with a larger --stack-size, up to 65528.";
+}
+
+static const char *loss_remedy(const struct dfp_profile *p)
+{
+    return p->capture.stats[DFP_STAT_CUT_BY_COPY] > 0
+               ? "Record at a lower --rate. In a busy container, give it CAP_SYS_NICE."
+               : "Record at a lower --rate, or with a smaller --stack-size. In a busy container, give it "
+                 "CAP_SYS_NICE.";
 }
 
 static void check_samples(struct dfp_findings *warnings, const struct dfp_profile *p,
                           const struct dfp_sample_totals *sums)
 {
     int64_t lost = p->capture.stats[DFP_STAT_LOST_SAMPLES];
-    const char *lost_remedy =
-        "Record at a lower --rate, or with a smaller --stack-size. In a busy container, "
-        "give it CAP_SYS_NICE.";
+    const char *lost_remedy = loss_remedy(p);
 
     if (p->paths.len > 1) {
         say_share(warnings, "ambiguous", dfp_share(sums->ambiguous, sums->total), 0.05,
@@ -99,13 +123,15 @@ static void check_unsampled(struct dfp_findings *warnings, const struct dfp_prof
 
     if (cpu_ns <= 0 || unsampled_ns < cpu_ns * 0.10 || p->capture.sampler == DFP_SAMPLER_NONE)
         return;
-    dfp_say(dfp_add_warning(
-                warnings, "unsampled",
-                kernel ? "Record as root, or with kernel.perf_event_paranoid at 1, to sample the kernel."
-                       : "Threads and processes that run for less than a period get none: raise --rate."),
-            "%s of CPU time (%s) got no samples%s; shares are of the rest.",
-            dfp_duration_text(unsampled_ns).text, dfp_percent_text(DFP_MIN(unsampled_ns / cpu_ns, 1)).text,
-            kernel ? ", mostly in the kernel" : "");
+    const char *remedy =
+        kernel ? "Record as root, or with kernel.perf_event_paranoid at 1, to sample the kernel."
+        : dfp_rate_was_too_high(p)
+            ? NULL
+            : "Threads and processes that run for less than a period get none: raise --rate.";
+    dfp_say(dfp_add_warning(warnings, "unsampled", remedy), "%s%s of CPU time (%s) got no samples%s; %s.",
+            whole_capture_lead(p), dfp_duration_text(unsampled_ns).text,
+            dfp_percent_text(DFP_MIN(unsampled_ns / cpu_ns, 1)).text, kernel ? ", mostly in the kernel" : "",
+            p->narrowed ? "how much of it is in this selection is not known" : "shares are of the rest");
 }
 
 /* The kernel counts it in ticks of 10 ms, so a little says nothing. */
@@ -122,11 +148,11 @@ static void check_stolen(struct dfp_findings *warnings, const struct dfp_profile
     double share = dfp_much_stolen(&p->capture);
 
     if (share > 0)
-        dfp_say(
-            dfp_add_warning(warnings, "stolen",
-                            "Record again when this virtual machine's host is less busy."),
-            "A hypervisor took %s of the time in which this machine's CPUs had work, so times are too long.",
-            dfp_percent_text(share).text);
+        dfp_say(dfp_add_warning(warnings, "stolen",
+                                "Record again when this virtual machine's host is less busy."),
+                "A hypervisor took %s of the time in which this machine's CPUs had work%s, so times are too "
+                "long.",
+                dfp_percent_text(share).text, p->narrowed ? " during the whole capture" : "");
 }
 
 static void check_counts(struct dfp_findings *warnings, const struct dfp_profile *p,
@@ -136,29 +162,32 @@ static void check_counts(struct dfp_findings *warnings, const struct dfp_profile
     const struct {
         const char *kind;
         int64_t count;
+        bool of_selection;
         const char *noun, *what, *remedy;
     } checks[] = {
-        {"dropped_scopes", stats[DFP_STAT_DROPPED_SCOPES], "scope",
+        {"dropped_scopes", stats[DFP_STAT_DROPPED_SCOPES], false, "scope",
          "did not fit the buffers, so calls and times are undercounted",
          "Mark fewer, larger pieces of work."},
-        {"unclosed", scopes->unclosed, "scope", "never ended; percentiles leave such calls out",
+        {"unclosed", scopes->unclosed, true, "scope", "never ended; percentiles leave such calls out",
          "End each scope on every path, or use DF_OPERATION and DF_PHASE."},
-        {"crossed", scopes->crossed, "operation", "overlapped another on the same thread without nesting",
+        {"crossed", scopes->crossed, true, "operation",
+         "overlapped another on the same thread without nesting",
          "Begin them with DF_SCOPE_DETACHED, and mark each one's turns with df_scope_enter."},
-        {"invalid_markers", stats[DFP_STAT_INVALID_MARKERS], "marker",
+        {"invalid_markers", stats[DFP_STAT_INVALID_MARKERS], false, "marker",
          "had a stale, repeated or unknown handle, and changed nothing", "End each scope once."},
-        {"lost_markers", stats[DFP_STAT_LOST_MARKERS], "marker",
+        {"lost_markers", stats[DFP_STAT_LOST_MARKERS], false, "marker",
          "did not fit the buffers, so some tags, counters, results or enters are missing",
          "Mark less often."},
-        {"lost_switches", stats[DFP_STAT_LOST_SWITCHES], "context-switch record",
+        {"lost_switches", stats[DFP_STAT_LOST_SWITCHES], false, "context-switch record",
          "did not fit the buffers, so waits are approximate", NULL},
-        {"throttled", stats[DFP_STAT_THROTTLES], "pause", "in sampling, forced by the kernel, left gaps",
-         "Record at a lower --rate."},
+        {"throttled", stats[DFP_STAT_THROTTLES], false, "pause",
+         "in sampling, forced by the kernel, left gaps", "Record at a lower --rate."},
     };
 
     for (size_t i = 0; i < DFP_COUNT(checks); i++)
         if (checks[i].count > 0)
-            dfp_say(dfp_add_warning(warnings, checks[i].kind, checks[i].remedy), "%s %s.",
+            dfp_say(dfp_add_warning(warnings, checks[i].kind, checks[i].remedy), "%s%s %s.",
+                    checks[i].of_selection ? "" : whole_capture_lead(p),
                     dfp_counted(checks[i].count, checks[i].noun).text, checks[i].what);
 }
 
@@ -193,7 +222,7 @@ void dfp_check_quality(struct dfp_findings *warnings, const struct dfp_profile *
         if (series->flags & DFP_SERIES_MISSING && !has_notice_on(p, dfp_text(p, series->name)))
             dfp_say(dfp_add_note(warnings, "missing_counter", NULL),
                     "The counter %s is missing: the machine could not count it.", dfp_text(p, series->name));
-    if (p->narrowed & ~(uint32_t)DFP_NARROWED_SCOPES && p->scopes.len > 1)
+    if (!dfp_has_all_samples(p) && p->scopes.len > 1)
         dfp_say(dfp_add_note(warnings, "filtered", NULL),
                 "The filter narrows the samples; scopes keep their whole durations.");
 }

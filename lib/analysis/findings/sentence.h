@@ -4,13 +4,14 @@
 #include "analysis/figures.h"
 
 enum dfp_severity { DFP_NOTE, DFP_WARNING };
-enum dfp_link { DFP_LINK_NONE, DFP_LINK_SCOPE, DFP_LINK_FUNCTION, DFP_LINK_SECTION };
+enum dfp_link { DFP_LINK_NONE, DFP_LINK_SCOPE, DFP_LINK_FUNCTION, DFP_LINK_SECTION, DFP_LINK_CALL };
 
 struct dfp_phrase {
     const char *text;
     enum dfp_link link;
-    uint32_t id;         /* the row of the ranked tree, or the function */
+    uint32_t id;         /* the row of the ranked tree, the function, or the call's scope */
     const char *section; /* a part of the report, such as "blocked" */
+    const char *weight;  /* the series in which a function is to be shown, when that is not the samples */
 };
 
 struct dfp_finding {

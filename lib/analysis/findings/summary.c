@@ -29,28 +29,76 @@ static dfp_function_rows hottest_chain(struct dfp_arena *arena, const struct dfp
     return chain;
 }
 
+static void say_verdict(struct dfp_finding *finding, const struct dfp_rollup *s, uint32_t row,
+                        const struct dfp_verdict *verdict)
+{
+    const struct dfp_site_weight *site = verdict->sites.items;
+
+    if (verdict->wait) {
+        dfp_say(finding, " For %s of that it is %s", dfp_percent_text(verdict->wait->share).text,
+                verdict->wait->runnable ? DFP_RUNNABLE_LABEL : "blocked");
+        if (!verdict->wait->runnable)
+            dfp_say_wait_place(finding, s->profile, verdict->wait);
+        dfp_say(finding, ".");
+    } else if (verdict->state == DFP_QUEUED) {
+        dfp_say(finding, " For %s of that it is " DFP_QUEUED_LABEL ".",
+                dfp_percent_text(verdict->share).text);
+    } else if (verdict->state == DFP_NOT_MEASURED) {
+        dfp_say(finding, " No samples account for %s of that, so it may be waiting.",
+                dfp_percent_text(verdict->share).text);
+    } else if (site->site.function) {
+        dfp_say_site(finding, " Its heaviest function is ", s->profile, site->site);
+        dfp_say(finding, " (%s).",
+                dfp_percent_text(dfp_ratio((double)site->weight, (double)s->rows.items[row].self)).text);
+    }
+}
+
 static void say_hotspot(struct dfp_finding *finding, const struct dfp_rollup *s,
                         const struct dfp_hotspot *hotspot)
 {
-    const struct dfp_wait_place *wait = hotspot->wait;
-    const struct dfp_leaf *function = hotspot->functions.items;
-
     if (hotspot->scope)
         dfp_say_scope(finding, s, hotspot->scope);
     dfp_say(finding, "%s takes %s, %s of the time.",
             !hotspot->scope ? "Work outside any scope"
             : hotspot->own  ? ", outside its phases,"
                             : "",
-            dfp_duration_text((double)hotspot->time_ns).text, dfp_percent_text(hotspot->share).text);
-    if (wait) {
-        dfp_say(finding, " For %s of that it is %s", dfp_percent_text(wait->share).text,
-                wait->runnable ? "waiting for a CPU" : "blocked");
-        if (!wait->runnable)
-            dfp_say_wait_place(finding, s->profile, wait);
-        dfp_say(finding, ".");
-    } else if (function && function->function) {
-        dfp_say_function(finding, " Its heaviest function is ", s->profile, function->function);
-        dfp_say(finding, " (%s).", dfp_percent_text(function->share).text);
+            dfp_time_text(hotspot->time_ns).text, dfp_percent_text(hotspot->share).text);
+    if (hotspot->verdict)
+        say_verdict(finding, s, hotspot->scope, hotspot->verdict);
+}
+
+static struct dfp_site_weight heaviest_site(struct dfp_arena *arena, const struct dfp_rollup *s)
+{
+    dfp_sample_list samples = {0};
+
+    dfp_each (sample, &s->weight->samples)
+        dfp_push(&samples, sample);
+    dfp_site_weights sites = dfp_rank_sites(arena, s, dfp_merge_stacks(s, &samples));
+    dfp_array_free(&samples);
+    return sites.items[0];
+}
+
+/* A library's insides are named only after the function of the program's that they work for. */
+static void say_heaviest_function(struct dfp_finding *finding, const struct dfp_rollup *s,
+                                  const struct dfp_function_row *leaf)
+{
+    const struct dfp_profile *p = s->profile;
+    const char *whole = s->weight == s->cpu ? "the CPU time sampled" : "the weight";
+    struct dfp_site_weight heaviest = heaviest_site(finding->arena, s);
+
+    if (!heaviest.site.from) {
+        dfp_say_function(finding, "The heaviest function is ", p, leaf->function);
+        dfp_say(finding, ": %s of %s is in its own code, and %s with its callees.",
+                dfp_percent_text(leaf->weight.self_share).text, whole,
+                dfp_percent_text(leaf->weight.total_share).text);
+        return;
+    }
+    dfp_say_site(finding, "The heaviest function is ", p, heaviest.site);
+    dfp_say(finding, ": %s of %s is in that call.",
+            dfp_percent_text(dfp_share(heaviest.weight, s->rows.items[0].inclusive)).text, whole);
+    if (leaf->function != heaviest.site.function) {
+        dfp_say_function(finding, " Going by each function's own code, the heaviest is ", p, leaf->function);
+        dfp_say(finding, " (%s).", dfp_percent_text(leaf->weight.self_share).text);
     }
 }
 
@@ -58,18 +106,13 @@ static const struct dfp_finding *find_bottleneck(struct dfp_arena *arena, const 
                                                  const struct dfp_rollup *s)
 {
     const struct dfp_hotspot *hotspot = summary->overview.hotspots.items;
-    const struct dfp_function_row *heaviest = summary->functions.items;
+    const struct dfp_function_row *leaf = summary->functions.items;
     struct dfp_finding *finding = dfp_add_note(&(struct dfp_findings){.arena = arena}, "bottleneck", NULL);
 
-    if (hotspot && (dfp_has_markers(s) || s->blocked)) {
+    if (hotspot && (dfp_has_markers(s) || s->blocked))
         say_hotspot(finding, s, hotspot);
-    } else if (heaviest && heaviest->function) {
-        dfp_say_function(finding, "The heaviest function is ", s->profile, heaviest->function);
-        dfp_say(finding, ": %s of %s is in its own code, and %s with its callees.",
-                dfp_percent_text(heaviest->weight.self_share).text,
-                s->weight == s->cpu ? "the CPU time sampled" : "the weight",
-                dfp_percent_text(heaviest->weight.total_share).text);
-    }
+    else if (leaf && leaf->function)
+        say_heaviest_function(finding, s, leaf);
     return finding->parts.len ? finding : NULL;
 }
 

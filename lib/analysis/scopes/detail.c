@@ -1,21 +1,15 @@
 #include "analysis/scopes/detail.h"
 
 #include "analysis/calls/names.h"
+#include "analysis/findings/slow_calls.h"
 #include "base/clock.h"
 #include "base/memory.h"
+#include "profile/wall_clock.h"
 
 /* The most that a row lists of each. */
 enum { TAG_KEYS = 16, TAG_VALUES = 5, RESULTS = 8, SLOWEST = 5, SLOWEST_PHASES = 8, WAIT_PLACES = 8 };
 
 /* ---- One call ---- */
-
-struct dfp_short_text dfp_call_id(uint32_t row, uint32_t place)
-{
-    struct dfp_short_text id;
-
-    snprintf(id.text, sizeof id.text, "slowest:%u:%u", row, place);
-    return id;
-}
 
 static void list_phases(struct dfp_call_figures *call, struct dfp_arena *arena, const struct dfp_rollup *s)
 {
@@ -56,9 +50,10 @@ static int64_t call_weight(const struct dfp_rollup *s, uint32_t scope)
     return weight;
 }
 
-struct dfp_call_figures dfp_call_figures(struct dfp_arena *arena, const struct dfp_rollup *s, uint32_t id,
-                                         uint32_t place)
+struct dfp_call_figures dfp_call_figures(struct dfp_arena *arena, const struct dfp_baseline *baseline,
+                                         uint32_t id, uint32_t place)
 {
+    const struct dfp_rollup *s = baseline->rollup;
     const struct dfp_profile *p = s->profile;
     const struct dfp_scope *scope = &p->scopes.items[id];
     struct dfp_call_figures call = {.row = scope->path,
@@ -66,8 +61,10 @@ struct dfp_call_figures dfp_call_figures(struct dfp_arena *arena, const struct d
                                     .instance = id,
                                     .thread = scope->thread,
                                     .start_ns = (int64_t)scope->start_ns,
+                                    .start_unix_ns = dfp_unix_ns_at(p, scope->start_ns),
                                     .duration_ns = (int64_t)scope->duration_ns,
                                     .weight = call_weight(s, id),
+                                    .ledger = dfp_call_ledger(arena, baseline, id),
                                     .result = dfp_text_or_null(p, scope->result)};
 
     dfp_each_member (i, &s->tags, id)
@@ -156,14 +153,23 @@ static void find_site(struct dfp_scope_detail *detail, const struct dfp_rollup *
     dfp_tally_free(&calls);
 }
 
-static void list_slowest(struct dfp_scope_detail *detail, struct dfp_arena *arena, const struct dfp_rollup *s,
-                         uint32_t row)
+static void explain_slow_calls(struct dfp_scope_detail *detail, struct dfp_arena *arena,
+                               const struct dfp_rollup *s, uint32_t row)
 {
     dfp_u32_array scopes =
         dfp_slowest_calls(s, dfp_row_durations(s, row), s->rows.items[row].calls > 1 ? SLOWEST : 0);
+    struct dfp_baseline baseline;
 
+    dfp_baseline_init(&baseline, s, row);
     for (uint32_t i = 0; i < scopes.len; i++)
-        dfp_add(arena, &detail->slowest, dfp_call_figures(arena, s, scopes.items[i], i + 1));
+        dfp_add(arena, &detail->slowest, dfp_call_figures(arena, &baseline, scopes.items[i], i + 1));
+    struct dfp_slow_calls slow = {.slowest = dfp_slowest_share_ledger(arena, &baseline, row),
+                                  .groups = dfp_slow_groups_of(arena, &baseline, row),
+                                  .summaries.arena = arena};
+    dfp_each (group, &slow.groups)
+        dfp_add_slow_finding(&slow.summaries, s, group);
+    detail->slow = slow.slowest ? dfp_keep(arena, slow) : NULL;
+    dfp_baseline_deinit(&baseline);
     dfp_array_free(&scopes);
 }
 
@@ -173,7 +179,7 @@ const struct dfp_scope_detail *dfp_scope_detail(struct dfp_arena *arena, const s
     const struct dfp_durations *durations = dfp_row_durations(s, row);
     struct dfp_scope_detail detail = {.histogram = dfp_histogram_of(arena, durations),
                                       .trend = dfp_trend_of(arena, s, durations),
-                                      .slow = dfp_slow_calls_of(arena, s, row),
+                                      .verdict = dfp_verdict_of(arena, s, row),
                                       .blocking = dfp_row_wait_places(arena, s, row, false, WAIT_PLACES)};
     double seconds = (double)s->rows.items[row].total_ns / DFP_SECOND;
 
@@ -183,6 +189,6 @@ const struct dfp_scope_detail *dfp_scope_detail(struct dfp_arena *arena, const s
     find_site(&detail, s, row);
     list_tags(&detail, arena, s, row);
     list_results(&detail, arena, s, row);
-    list_slowest(&detail, arena, s, row);
+    explain_slow_calls(&detail, arena, s, row);
     return dfp_keep(arena, detail);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/scopes/slow.h"
-#include "analysis/scopes/waits.h"
+#include "analysis/scopes/verdict.h"
 
 struct dfp_call_tag {
     const char *key, *value;
@@ -17,10 +17,11 @@ struct dfp_call_phase {
 /* One call, which is the `place`th slowest of its row. */
 struct dfp_call_figures {
     uint32_t row, place, instance, thread;
-    int64_t start_ns, duration_ns, weight;
+    int64_t start_ns, start_unix_ns, duration_ns, weight;
     const char *result;
     DFP_ARRAY(struct dfp_call_tag) tags;
     DFP_ARRAY(struct dfp_call_phase) phases; /* the longest first */
+    const struct dfp_ledger *ledger;
 };
 
 /* The amounts of `values` are calls, the commonest first. */
@@ -41,6 +42,12 @@ struct dfp_counter_rate {
     double per_second;
 };
 
+struct dfp_slow_calls {
+    const struct dfp_ledger *slowest; /* of the slowest 5 %, whatever their causes */
+    dfp_slow_groups groups;
+    struct dfp_findings summaries; /* one for each group */
+};
+
 struct dfp_scope_detail {
     struct {
         const char *function, *file;
@@ -54,13 +61,13 @@ struct dfp_scope_detail {
     DFP_ARRAY(struct dfp_call_figures) slowest;
     const struct dfp_slow_calls *slow;
     dfp_wait_places blocking;
+    const struct dfp_verdict *verdict;
 };
 
 const struct dfp_scope_detail *dfp_scope_detail(struct dfp_arena *arena, const struct dfp_rollup *rollup,
                                                 uint32_t row, const dfp_named_amounts *counters);
-struct dfp_call_figures dfp_call_figures(struct dfp_arena *arena, const struct dfp_rollup *rollup,
+/* The baseline is that of the call's row. */
+struct dfp_call_figures dfp_call_figures(struct dfp_arena *arena, const struct dfp_baseline *baseline,
                                          uint32_t scope, uint32_t place);
-/* "slowest:3:1" */
-struct dfp_short_text dfp_call_id(uint32_t row, uint32_t place);
 /* A row's calls by their result, the commonest first. */
 struct dfp_tally dfp_row_results(const struct dfp_rollup *rollup, uint32_t row);

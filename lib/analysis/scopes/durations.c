@@ -74,6 +74,14 @@ dfp_u32_array dfp_slowest_calls(const struct dfp_rollup *s, const struct dfp_dur
     return scopes;
 }
 
+struct dfp_short_text dfp_call_id(uint32_t row, uint32_t place)
+{
+    struct dfp_short_text id;
+
+    snprintf(id.text, sizeof id.text, "slowest:%u:%u", row, place);
+    return id;
+}
+
 dfp_histogram dfp_histogram_of(struct dfp_arena *arena, const struct dfp_durations *durations)
 {
     dfp_histogram bars = {0};

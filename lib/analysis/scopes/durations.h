@@ -12,6 +12,9 @@ int64_t dfp_percentile_ns(const struct dfp_durations *durations, unsigned percen
 dfp_u32_array dfp_slowest_calls(const struct dfp_rollup *rollup, const struct dfp_durations *durations,
                                 uint64_t count);
 
+/* "slowest:3:1", for the `place`th slowest call of a row. */
+struct dfp_short_text dfp_call_id(uint32_t row, uint32_t place);
+
 struct dfp_bar {
     int64_t min_ns, max_ns, count;
 };

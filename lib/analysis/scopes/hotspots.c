@@ -51,6 +51,7 @@ static struct dfp_hotspot make_hotspot(struct dfp_arena *arena, const struct dfp
         .weight = dfp_amount_if(id && s->weight, row->self),
         .share = dfp_ratio((double)time_ns, whole_ns),
         .functions = telling ? dfp_hottest_leaves(arena, s->profile, dfp_row_stacks(s, id)) : (dfp_leaves){0},
+        .verdict = id ? dfp_verdict_of(arena, s, id) : NULL,
         .wait = dfp_main_wait(arena, s, id)};
 }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/calls/functions.h"
-#include "analysis/scopes/waits.h"
+#include "analysis/scopes/verdict.h"
 
 struct dfp_hotspot {
     uint32_t scope; /* its row; 0 for the time outside any scope */
@@ -10,7 +10,8 @@ struct dfp_hotspot {
     const char *name;
     int64_t time_ns, calls, per_call_ns, weight;
     double share;
-    dfp_leaves functions;              /* the heaviest leaves, as shares of its weight */
+    dfp_leaves functions; /* the heaviest leaves, as shares of its weight */
+    const struct dfp_verdict *verdict;
     const struct dfp_wait_place *wait; /* when its time is mostly waiting */
 };
 

@@ -208,8 +208,12 @@ int dfp_inspect(struct dfp_inspection *result, struct dfp_arena *arena, struct d
         result->balance = dfp_scope_balance_of(arena, s, row);
     result->path = row ? dfp_row_path(arena, s, row) : NULL;
     list_callers(result, arena, inspector);
-    if (view->call.scope)
+    if (view->call.scope) {
+        struct dfp_baseline baseline;
+        dfp_baseline_init(&baseline, &inspector->whole, view->call.row);
         result->call =
-            dfp_keep(arena, dfp_call_figures(arena, &inspector->whole, view->call.scope, view->call.place));
+            dfp_keep(arena, dfp_call_figures(arena, &baseline, view->call.scope, view->call.place));
+        dfp_baseline_deinit(&baseline);
+    }
     return 0;
 }

@@ -4,24 +4,31 @@
 #include "analysis/calls/names.h"
 #include "base/memory.h"
 
-#include <string.h>
-
-static const struct dfp_series *interval_series(const struct dfp_profile *p, const char *name)
-{
-    const struct dfp_series *series = dfp_profile_series(p, name);
-    return series && series->flags & DFP_SERIES_INTERVAL ? series : NULL;
-}
-
 static void choose_series(struct dfp_rollup *s)
 {
     const struct dfp_profile *p = s->profile;
 
-    s->weight = p->series.len ? &p->series.items[p->default_series] : NULL;
-    s->blocked = interval_series(p, DFP_SERIES_BLOCKED);
-    s->runnable = interval_series(p, DFP_SERIES_RUNNABLE);
-    s->cpu = dfp_profile_series(p, DFP_SERIES_CPU);
-    if (!s->cpu && s->weight && !strcmp(dfp_text(p, s->weight->unit), "samples"))
+    s->weight = dfp_weight_series(p);
+    s->blocked = dfp_series_of(p, DFP_WEIGHT_BLOCKED);
+    s->runnable = dfp_series_of(p, DFP_WEIGHT_RUNNABLE);
+    s->cpu = dfp_series_of(p, DFP_WEIGHT_CPU);
+    if (!s->cpu && s->weight && dfp_has_unit(p, s->weight, DFP_UNIT_SAMPLES))
         s->cpu = s->weight;
+}
+
+static void find_own_code(struct dfp_rollup *s)
+{
+    const struct dfp_profile *p = s->profile;
+
+    s->own_callers = dfp_alloc(p->stacks.len, sizeof *s->own_callers);
+    s->library_entries = dfp_alloc(p->stacks.len, sizeof *s->library_entries);
+    for (uint32_t i = 1; i < p->stacks.len; i++) {
+        uint32_t function = dfp_leaf_function(p, i), parent = p->stacks.items[i].parent;
+        bool own = dfp_is_own_code(p, function);
+        s->own_callers[i] = own ? function : s->own_callers[parent];
+        if (!own && s->own_callers[i])
+            s->library_entries[i] = s->library_entries[parent] ? s->library_entries[parent] : function;
+    }
 }
 
 uint32_t dfp_sample_row(const struct dfp_rollup *s, const struct dfp_sample *sample)
@@ -111,10 +118,11 @@ void dfp_rollup_init(struct dfp_rollup *s, const struct dfp_profile *p)
                              .buckets = dfp_group_by(&p->buckets, scope, p->scopes.len),
                              .samples = dfp_alloc(p->series.len, sizeof *s->samples),
                              .events = dfp_alloc(p->series.len, sizeof *s->events),
-                             .own_callers = dfp_own_callers(p),
+                             .visits = dfp_group_by(&p->visits, scope, p->scopes.len),
                              .durations = dfp_alloc((size_t)p->paths.len + 2, sizeof *s->durations),
                              .place_of_stack = dfp_alloc(p->stacks.len, sizeof *s->place_of_stack)};
     choose_series(s);
+    find_own_code(s);
     dfp_resize(&s->rows, (size_t)p->paths.len + 2);
     for (uint32_t i = 1; i < p->paths.len; i++)
         s->rows.items[i].parent = p->paths.items[i].parent;
@@ -132,8 +140,8 @@ void dfp_rollup_init(struct dfp_rollup *s, const struct dfp_profile *p)
 
 void dfp_rollup_deinit(struct dfp_rollup *s)
 {
-    struct dfp_groups *indexes[] = {&s->subrows, &s->instances, &s->children,
-                                    &s->tags,    &s->counters,  &s->buckets};
+    struct dfp_groups *indexes[] = {&s->subrows,  &s->instances, &s->children, &s->tags,
+                                    &s->counters, &s->buckets,   &s->visits};
 
     for (size_t i = 0; i < DFP_COUNT(indexes); i++)
         dfp_groups_free(indexes[i]);
@@ -147,6 +155,7 @@ void dfp_rollup_deinit(struct dfp_rollup *s)
     free(s->samples);
     free(s->events);
     free(s->own_callers);
+    free(s->library_entries);
     free(s->place_of_stack);
     dfp_array_free(&s->rows);
 }

@@ -41,10 +41,12 @@ struct dfp_rollup {
     uint32_t ambiguous, unattributed;
     struct dfp_groups subrows, instances; /* rows by parent, and scopes by path; group 0 holds row 0 too */
     struct dfp_groups children;           /* scopes by parent */
-    struct dfp_groups tags, counters, buckets; /* by scope */
-    struct dfp_groups *samples;                /* for each series, by scope */
-    int64_t **events;                          /* for each counter series, inclusive sums by row; else NULL */
-    uint32_t *own_callers;                     /* dfp_own_callers() */
+    struct dfp_groups tags, counters, buckets, visits; /* by scope */
+    struct dfp_groups *samples;                        /* for each series, by scope */
+    int64_t **events; /* for each counter series, inclusive sums by row; else NULL */
+    /* By stack: the program's own function nearest to the leaf, and the function that it called if the leaf
+     * is not its own. */
+    uint32_t *own_callers, *library_entries;
     struct dfp_durations *durations; /* by row; dfp_row_durations fills each when it is first asked for */
     uint32_t *place_of_stack;        /* scratch for dfp_merge_stacks; all 0 between calls */
 };
@@ -78,6 +80,24 @@ static inline bool dfp_has_markers(const struct dfp_rollup *rollup)
 static inline bool dfp_ranks_by_weight(const struct dfp_rollup *rollup)
 {
     return rollup->weight && !dfp_has_markers(rollup);
+}
+
+/* Whether no filter has taken samples out of the scopes that it kept. */
+static inline bool dfp_has_all_samples(const struct dfp_profile *profile)
+{
+    return !(profile->narrowed & ~(uint32_t)DFP_NARROWED_SCOPES);
+}
+
+/* Whether the time by which a scope with these flags outlasts its active time is time in which no thread
+ * worked for it. A foreign file has no active time, and a filter or a lost marker may have taken some away.
+ */
+static inline bool dfp_knows_idle_time(const struct dfp_rollup *rollup, uint32_t scope_flags)
+{
+    const struct dfp_profile *profile = rollup->profile;
+
+    return profile->capture.sampler != DFP_SAMPLER_IMPORTED &&
+           !(profile->narrowed & (DFP_NARROWED_THREADS | DFP_NARROWED_TIME)) &&
+           !(scope_flags & (DFP_SCOPE_LOST_EVENTS | DFP_SCOPE_OPEN | DFP_SCOPE_IMPLICIT));
 }
 
 /* Whether it has calls with durations. */

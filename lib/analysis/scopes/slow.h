@@ -1,28 +1,31 @@
-/* The slowest 5 % of a row's calls against its typical ones. */
+/* Why a row's slow calls are slow. Calls with different causes or far apart in duration are never averaged.
+ */
 #pragma once
 
-#include "analysis/scopes/durations.h"
+#include "analysis/scopes/ledger.h"
 
-/* A phase, or else a function. Times are means for one call, and the share is of the gap. */
-struct dfp_slow_cause {
-    uint32_t scope, function, from;
-    const char *name, *from_name;
-    bool own, blocked, runnable;
-    int64_t slow_ns, typical_ns;
-    double share;
+enum { DFP_FEWEST_COMPARED_CALLS = 8 }; /* a row with fewer has no slow groups */
+
+/* Slow calls with one main cause and like durations. A group of one is a lone outlier. */
+struct dfp_slow_group {
+    uint32_t row;
+    uint32_t instance, place; /* its slowest call, which is the `place`th slowest of the row */
+    int64_t min_ns, max_ns;
+    int64_t of_calls; /* the row's closed calls, summarised ones too */
+    const struct dfp_ledger *ledger;
+    bool notable; /* it is worth a finding */
 };
 
-struct dfp_slow_tag {
-    const char *key, *value;
-    double slow_share, typical_share;
-};
+typedef DFP_ARRAY(struct dfp_slow_group) dfp_slow_groups;
 
-struct dfp_slow_calls {
-    int64_t slow_calls, typical_calls, slow_ns, typical_ns;
-    DFP_ARRAY(struct dfp_slow_cause) phases, functions;
-    DFP_ARRAY(struct dfp_slow_tag) tags;
-};
+/* The few groups that cost most time, the costliest first, and always the one with the slowest call. */
+dfp_slow_groups dfp_slow_groups_of(struct dfp_arena *arena, const struct dfp_baseline *baseline,
+                                   uint32_t row);
+/* Whether any call is slow enough to be in a group. It is quick, and needs no baseline. */
+bool dfp_may_have_slow_calls(const struct dfp_rollup *rollup, uint32_t row);
 
-/* NULL when the row has too few calls. */
-const struct dfp_slow_calls *dfp_slow_calls_of(struct dfp_arena *arena, const struct dfp_rollup *rollup,
-                                               uint32_t row);
+/* The ledger of the slowest 5 % of the calls, or of those among them that were kept one by one. With under 20
+ * calls it is that of the slowest one. NULL when the row has too few calls, or these are no slower than the
+ * rest. */
+const struct dfp_ledger *dfp_slowest_share_ledger(struct dfp_arena *arena,
+                                                  const struct dfp_baseline *baseline, uint32_t row);

@@ -16,7 +16,7 @@ const struct dfp_time_split *dfp_split_time(struct dfp_arena *arena, const struc
     int64_t blocked_ns = DFP_MIN(waits->blocked_ns, waits->active_ns);
     int64_t runnable_ns = DFP_MIN(waits->runnable_ns, waits->active_ns - blocked_ns);
     int64_t running_ns = waits->active_ns - runnable_ns - blocked_ns;
-    bool all_samples = s->cpu && !(s->profile->narrowed & ~(uint32_t)DFP_NARROWED_SCOPES);
+    bool all_samples = s->cpu && dfp_has_all_samples(s->profile);
     bool user_only = kernel_samples && !strcmp(kernel_samples, "no");
 
     return dfp_keep(arena, (struct dfp_time_split){
@@ -27,31 +27,50 @@ const struct dfp_time_split *dfp_split_time(struct dfp_arena *arena, const struc
                                                                DFP_MAX(running_ns - waits->sampled_ns, 0))});
 }
 
-/* What makes two waits the same place. */
-struct place {
-    uint32_t runnable;
-    uint32_t function, caller;
-    uint32_t kind, syscall, other; /* text */
-};
-
 static uint32_t label_text(const struct dfp_profile *p, uint32_t labels, const char *key)
 {
     const struct dfp_label *label = dfp_profile_find_label(p, labels, key);
     return label ? label->text : 0;
 }
 
-static struct place place_of(const struct dfp_rollup *s, uint32_t stack, uint32_t labels, bool runnable)
+struct dfp_wait_key dfp_wait_key_of(const struct dfp_rollup *s, uint32_t stack, uint32_t labels,
+                                    bool runnable)
 {
     const struct dfp_profile *p = s->profile;
 
     /* Where a thread was when it lost its CPU is chance; who took the CPU is not. */
     if (runnable)
-        return (struct place){.runnable = true, .other = label_text(p, labels, "preempted_by")};
-    return (struct place){.function = dfp_user_function(p, stack),
-                          .caller = s->own_callers[stack],
-                          .kind = label_text(p, labels, "kind"),
-                          .syscall = label_text(p, labels, "syscall"),
-                          .other = label_text(p, labels, "waker")};
+        return (struct dfp_wait_key){.runnable = true, .other = label_text(p, labels, "preempted_by")};
+    uint32_t function = dfp_user_function(p, stack);
+    return (struct dfp_wait_key){.function = function,
+                                 .from = s->own_callers[stack] == function ? 0 : s->own_callers[stack],
+                                 .kind = label_text(p, labels, "kind"),
+                                 .syscall = label_text(p, labels, "syscall"),
+                                 .other = label_text(p, labels, "waker")};
+}
+
+static bool is_caught(const struct dfp_profile *p, uint32_t function)
+{
+    return strcmp(dfp_function_name(p, function), DFP_NO_STACK_NAME) != 0;
+}
+
+struct dfp_wait_place dfp_wait_place_of_key(const struct dfp_profile *p, struct dfp_wait_key key)
+{
+    return (struct dfp_wait_place){.runnable = key.runnable,
+                                   .caught = !key.runnable && is_caught(p, key.function),
+                                   .function = key.function,
+                                   .from = key.from,
+                                   .kind = dfp_text_or_null(p, key.kind),
+                                   .syscall = dfp_text_or_null(p, key.syscall),
+                                   .other = dfp_text_or_null(p, key.other),
+                                   .share = NAN};
+}
+
+const char *dfp_wait_label(struct dfp_arena *arena, const struct dfp_profile *p, uint32_t function,
+                           uint32_t from)
+{
+    const char *name = is_caught(p, function) ? dfp_function_label(p, function) : DFP_UNCAUGHT_LABEL;
+    return from ? dfp_arena_format(arena, "%s, from %s", name, dfp_function_label(p, from)) : name;
 }
 
 static void tally_places(const struct dfp_rollup *s, const dfp_sample_list *waits, bool runnable,
@@ -62,7 +81,7 @@ static void tally_places(const struct dfp_rollup *s, const dfp_sample_list *wait
     dfp_each (wait, waits)
         dfp_tally_at(&by_stack, (*wait)->stack, (*wait)->labels)->amount += (*wait)->weight;
     dfp_each (sum, &by_stack.sums) {
-        struct place place = place_of(s, (uint32_t)sum->a, (uint32_t)sum->b, runnable);
+        struct dfp_wait_key place = dfp_wait_key_of(s, (uint32_t)sum->a, (uint32_t)sum->b, runnable);
         dfp_tally_at(times, dfp_intern(places, &place, sizeof place), 0)->amount += sum->amount;
     }
     dfp_tally_free(&by_stack);
@@ -82,20 +101,11 @@ dfp_wait_places dfp_rank_wait_places(struct dfp_arena *arena, const struct dfp_r
     dfp_tally_rank(&times);
     for (uint32_t i = 0; i < places.entries.len && i < limit; i++) {
         const struct dfp_sum *sum = &times.sums.items[i];
-        struct place place;
-        memcpy(&place, dfp_interned(&places, (uint32_t)sum->a).text, sizeof place);
-        dfp_add(
-            arena, &list,
-            (struct dfp_wait_place){.runnable = place.runnable,
-                                    .caught = !place.runnable && strcmp(dfp_function_name(p, place.function),
-                                                                        DFP_NO_STACK_NAME) != 0,
-                                    .function = place.function,
-                                    .from = place.caller == place.function ? 0 : place.caller,
-                                    .kind = dfp_text_or_null(p, place.kind),
-                                    .syscall = dfp_text_or_null(p, place.syscall),
-                                    .other = dfp_text_or_null(p, place.other),
-                                    .time_ns = sum->amount,
-                                    .share = dfp_ratio((double)sum->amount, (double)whole_ns)});
+        struct dfp_wait_key key;
+        memcpy(&key, dfp_interned(&places, (uint32_t)sum->a).text, sizeof key);
+        struct dfp_wait_place *place = dfp_add(arena, &list, dfp_wait_place_of_key(p, key));
+        place->time_ns = sum->amount;
+        place->share = dfp_ratio((double)sum->amount, (double)whole_ns);
     }
     dfp_tally_free(&times);
     dfp_interner_free(&places);

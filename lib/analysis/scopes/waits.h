@@ -28,6 +28,28 @@ struct dfp_wait_place {
 
 typedef DFP_ARRAY(struct dfp_wait_place) dfp_wait_places;
 
+#define DFP_RUNNABLE_LABEL "waiting for a CPU"
+#define DFP_UNCAUGHT_LABEL "waits too short to catch a stack"
+
+/* What makes two waits the same place. It is compared as bytes, and has no padding. Text is by id. */
+struct dfp_wait_key {
+    uint32_t runnable, function, from, kind, syscall, other;
+};
+
+struct dfp_wait_key dfp_wait_key_of(const struct dfp_rollup *rollup, uint32_t stack, uint32_t labels,
+                                    bool runnable);
+/* The place, with no time yet. */
+struct dfp_wait_place dfp_wait_place_of_key(const struct dfp_profile *profile, struct dfp_wait_key key);
+/* "futex_wait, from take_lock" */
+const char *dfp_wait_label(struct dfp_arena *arena, const struct dfp_profile *profile, uint32_t function,
+                           uint32_t from);
+
+static inline struct dfp_wait_place dfp_wait_place_of(const struct dfp_rollup *rollup, uint32_t stack,
+                                                      uint32_t labels, bool runnable)
+{
+    return dfp_wait_place_of_key(rollup->profile, dfp_wait_key_of(rollup, stack, labels, runnable));
+}
+
 /* The `limit` places where most of some waiting time went, the longest first. Shares are of `whole_ns`. */
 dfp_wait_places dfp_rank_wait_places(struct dfp_arena *arena, const struct dfp_rollup *rollup,
                                      const dfp_sample_list *blocked, const dfp_sample_list *runnable,

@@ -6,9 +6,19 @@ static json_t *part_json(const struct dfp_phrase *part)
 
     if (part->link == DFP_LINK_SECTION)
         dfp_json_set(json, "section", json_string(part->section));
+    else if (part->link == DFP_LINK_CALL)
+        json_object_update_new(json,
+                               json_pack("{ss sI}", "call", part->text, "instance", (json_int_t)part->id));
     else if (part->link)
         dfp_json_set(json, part->link == DFP_LINK_SCOPE ? "scope" : "function", json_integer(part->id));
+    if (part->weight)
+        dfp_json_set(json, "weight", json_string(part->weight));
     return json;
+}
+
+json_t *dfp_json_parts(const struct dfp_finding *finding)
+{
+    return dfp_json_list(part, &finding->parts, part_json(part));
 }
 
 json_t *dfp_json_finding(const struct dfp_finding *finding)
@@ -16,8 +26,8 @@ json_t *dfp_json_finding(const struct dfp_finding *finding)
     if (!finding)
         return json_null();
     return json_pack("{ss ss so ss?}", "kind", finding->kind, "severity",
-                     finding->severity == DFP_WARNING ? "warning" : "note", "parts",
-                     dfp_json_list(part, &finding->parts, part_json(part)), "remedy", finding->remedy);
+                     finding->severity == DFP_WARNING ? "warning" : "note", "parts", dfp_json_parts(finding),
+                     "remedy", finding->remedy);
 }
 
 json_t *dfp_json_findings(const struct dfp_findings *findings)

@@ -6,8 +6,9 @@
 
 enum { MODEL_VERSION = 1, LISTED = 200 };
 
-static json_t *capture_json(const struct dfp_profile *p)
+static json_t *capture_json(const struct dfp_header *header)
 {
+    const struct dfp_profile *p = header->profile;
     const struct dfp_capture *capture = &p->capture;
     json_t *meta = json_array(), *notices = json_array();
 
@@ -19,14 +20,14 @@ static json_t *capture_json(const struct dfp_profile *p)
         json_array_append_new(notices, json_pack("{sI sI ss}", "start_ns", p->notices.items[i].start_ns,
                                                  "end_ns", p->notices.items[i].end_ns, "text",
                                                  dfp_text(p, p->notices.items[i].text)));
-    return json_pack("{ss? ss? ss? ss so sb sb so sI sI ss? ss? so so}", "name",
-                     dfp_profile_meta(p, "name", false), "command", dfp_profile_meta(p, "command", false),
-                     "format", dfp_profile_meta(p, "format", false), "sampler",
-                     dfp_sampler_name(capture->sampler), "sample_hz", dfp_json_id(capture->sample_hz),
-                     "complete", capture->complete, "filtered", p->narrowed != 0, "start_unix_ns",
-                     dfp_json_measured(capture->start_unix_ns), "from_ns", capture->from_ns, "to_ns",
-                     capture->to_ns, "waits", dfp_profile_meta(p, "waits", false), "waits_note",
-                     dfp_waits_note(p), "meta", meta, "notices", notices);
+    return json_pack("{ss? ss? ss? ss so so sb sb so sI sI ss? ss? so so}", "name", dfp_title(p), "command",
+                     dfp_profile_meta(p, "command", false), "format", dfp_profile_meta(p, "format", false),
+                     "sampler", dfp_sampler_name(capture->sampler), "sample_hz",
+                     dfp_json_id(capture->sample_hz), "effective_hz",
+                     dfp_json_number(round(header->reached_hz)), "complete", capture->complete, "filtered",
+                     p->narrowed != 0, "start_unix_ns", dfp_json_measured(capture->start_unix_ns), "from_ns",
+                     capture->from_ns, "to_ns", capture->to_ns, "waits", dfp_profile_meta(p, "waits", false),
+                     "waits_note", dfp_waits_note(p), "meta", meta, "notices", notices);
 }
 
 static json_t *series_json(const struct dfp_profile *p, const struct dfp_series_sum *sum)
@@ -64,7 +65,7 @@ json_t *dfp_json_header(const struct dfp_header *header)
 {
     const struct dfp_profile *p = header->profile;
 
-    return json_pack("{si so so so so}", "version", MODEL_VERSION, "capture", capture_json(p), "series",
+    return json_pack("{si so so so so}", "version", MODEL_VERSION, "capture", capture_json(header), "series",
                      dfp_json_list(sum, &header->series, series_json(p, sum)), "weight",
                      dfp_json_if(p->series.len, p->default_series), "quality", quality_json(header));
 }

@@ -3,6 +3,7 @@
 #include "render/json/balance.h"
 #include "render/json/calls.h"
 #include "render/json/findings.h"
+#include "render/json/slow.h"
 #include "render/json/waits.h"
 
 static json_t *figure_json(const struct dfp_headline_figure *figure)
@@ -12,15 +13,15 @@ static json_t *figure_json(const struct dfp_headline_figure *figure)
 
 static json_t *hotspot_json(const struct dfp_profile *p, const struct dfp_hotspot *hotspot)
 {
-    return json_pack("{so ss ss sI so so so so so so}", "scope", dfp_json_id(hotspot->scope), "kind",
-                     !hotspot->scope ? "outside"
-                     : hotspot->own  ? "own"
-                                     : "leaf",
-                     "name", hotspot->name, "time_ns", hotspot->time_ns, "share",
-                     dfp_json_number(hotspot->share), "calls", dfp_json_measured(hotspot->calls),
-                     "per_call_ns", dfp_json_measured(hotspot->per_call_ns), "weight",
-                     dfp_json_amount(hotspot->weight), "functions", dfp_json_leaves(p, &hotspot->functions),
-                     "wait", dfp_json_wait_place(p, hotspot->wait));
+    return json_pack(
+        "{so ss ss sI so so so so so so so}", "scope", dfp_json_id(hotspot->scope), "kind",
+        !hotspot->scope ? "outside"
+        : hotspot->own  ? "own"
+                        : "leaf",
+        "name", hotspot->name, "time_ns", hotspot->time_ns, "share", dfp_json_number(hotspot->share), "calls",
+        dfp_json_measured(hotspot->calls), "per_call_ns", dfp_json_measured(hotspot->per_call_ns), "weight",
+        dfp_json_amount(hotspot->weight), "functions", dfp_json_leaves(p, &hotspot->functions), "wait",
+        dfp_json_wait_place(p, hotspot->wait), "verdict", dfp_json_verdict(hotspot->verdict));
 }
 
 void dfp_json_set_overview(json_t *answer, const struct dfp_profile *p, const struct dfp_overview *overview)

@@ -1,5 +1,6 @@
 #include "render/json/scopes.h"
 
+#include "profile/wall_clock.h"
 #include "render/json/balance.h"
 #include "render/json/calls.h"
 #include "render/json/slow.h"
@@ -19,18 +20,21 @@ static json_t *phase_json(const struct dfp_call_phase *phase)
                      phase->calls, "total_ns", phase->total_ns);
 }
 
-json_t *dfp_json_call(const struct dfp_call_figures *call)
+json_t *dfp_json_call(const struct dfp_profile *p, const struct dfp_call_figures *call)
 {
     if (!call)
         return json_null();
     json_t *tags = json_object();
     dfp_each (tag, &call->tags)
         dfp_json_set(tags, tag->key, dfp_json_string(tag->value));
-    return json_pack("{ss sI sI sI so ss? so so so}", "id", dfp_call_id(call->row, call->place).text,
-                     "instance", (json_int_t)call->instance, "start_ns", call->start_ns, "duration_ns",
-                     call->duration_ns, "thread", dfp_json_id(call->thread), "result", call->result, "tags",
-                     tags, "phases", dfp_json_list(phase, &call->phases, phase_json(phase)), "weight",
-                     dfp_json_amount(call->weight));
+    return json_pack(
+        "{ss sI sI so ss? sI so ss? so so so so}", "id", dfp_call_id(call->row, call->place).text, "instance",
+        (json_int_t)call->instance, "start_ns", call->start_ns, "start_unix_ns",
+        dfp_json_measured(call->start_unix_ns), "start_time",
+        call->start_unix_ns < 0 ? NULL : dfp_instant_text(call->start_unix_ns).text, "duration_ns",
+        call->duration_ns, "thread", dfp_json_id(call->thread), "result", call->result, "tags", tags,
+        "phases", dfp_json_list(phase, &call->phases, phase_json(phase)), "weight",
+        dfp_json_amount(call->weight), "ledger", dfp_json_ledger(p, call->ledger));
 }
 
 static json_t *tag_json(const struct dfp_tag_summary *tag)
@@ -77,9 +81,10 @@ static json_t *detail_json(const struct dfp_profile *p, const struct dfp_scope_d
     dfp_json_set(json, "rates", rates);
     dfp_json_set(json, "histogram", dfp_json_list(bar, &detail->histogram, bar_json(bar)));
     dfp_json_set(json, "trend", dfp_json_list(step, &detail->trend, step_json(step)));
-    dfp_json_set(json, "slowest", dfp_json_list(call, &detail->slowest, dfp_json_call(call)));
-    dfp_json_set(json, "slow", dfp_json_slow_calls(detail->slow));
+    dfp_json_set(json, "slowest", dfp_json_list(call, &detail->slowest, dfp_json_call(p, call)));
+    dfp_json_set(json, "slow", dfp_json_slow_calls(p, detail->slow));
     dfp_json_set(json, "blocking", dfp_json_wait_places(p, &detail->blocking));
+    dfp_json_set(json, "verdict", dfp_json_verdict(detail->verdict));
     return json;
 }
 
@@ -200,5 +205,5 @@ void dfp_json_set_inspection(json_t *answer, const struct dfp_profile *p,
         dfp_json_set(answer, "balance", dfp_json_balance(inspection->balance));
     dfp_json_set(answer, "path", dfp_json_string(inspection->path));
     dfp_json_set(answer, "callers", dfp_json_list(caller, &inspection->callers, caller_json(caller)));
-    dfp_json_set(answer, "call", dfp_json_call(inspection->call));
+    dfp_json_set(answer, "call", dfp_json_call(p, inspection->call));
 }

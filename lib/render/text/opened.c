@@ -1,6 +1,7 @@
 #include "render/text/opened.h"
 
 #include "base/memory.h"
+#include "profile/wall_clock.h"
 #include "render/text/facts.h"
 #include "render/text/lines.h"
 #include "render/text/slow.h"
@@ -9,6 +10,7 @@
 #include <string.h>
 
 enum { CALLERS_SHOWN = 6 };
+enum { DATE_BYTES = 10, CLOCK_BYTES = 12 }; /* in dfp_instant_text, with a "T" between them */
 
 static void add_time(struct dfp_facts *facts, const char *what, int64_t ns)
 {
@@ -158,6 +160,9 @@ void dfp_print_opened_facts(FILE *out, const struct dfp_profile *p, const struct
         fprintf(out, ", only the call %s (%s, begun at %s)", dfp_call_id(call->row, call->place).text,
                 dfp_time_text(call->duration_ns).text, dfp_time_text(call->start_ns).text);
     fputc('\n', out);
+    if (call && call->start_unix_ns >= 0)
+        dfp_add_fact(&facts, "%s", dfp_instant_text(call->start_unix_ns).text);
+    dfp_print_facts(&facts, "Began");
     print_function(&facts, p, inspection);
     print_times(&facts, row);
     if (row->detail) {
@@ -169,7 +174,7 @@ void dfp_print_opened_facts(FILE *out, const struct dfp_profile *p, const struct
 }
 
 static void call_cells(struct dfp_table *table, const struct dfp_header *header,
-                       const struct dfp_call_figures *call)
+                       const struct dfp_call_figures *call, bool one_day)
 {
     struct dfp_facts list = {0};
 
@@ -177,6 +182,11 @@ static void call_cells(struct dfp_table *table, const struct dfp_header *header,
     dfp_cell_style(table, DFP_DIM);
     dfp_cell_time(table, call->duration_ns);
     dfp_cell_time(table, call->start_ns);
+    if (call->start_unix_ns < 0)
+        dfp_cell_text(table, NULL);
+    else
+        dfp_cell(table, "%.*s", one_day ? CLOCK_BYTES : DATE_BYTES + 1 + CLOCK_BYTES,
+                 dfp_instant_text(call->start_unix_ns).text + (one_day ? DATE_BYTES + 1 : 0));
     dfp_cell_amount(table, call->weight, dfp_weight_unit(header));
     dfp_cell_text(table, call->result);
     if (call->phases.len)
@@ -187,20 +197,36 @@ static void call_cells(struct dfp_table *table, const struct dfp_header *header,
     dfp_cell_take(table, &list.text);
 }
 
+static bool began_on_one_day(const struct dfp_scope_detail *detail)
+{
+    struct dfp_short_text first = dfp_instant_text(detail->slowest.items[0].start_unix_ns);
+
+    dfp_each (call, &detail->slowest)
+        if (strncmp(dfp_instant_text(call->start_unix_ns).text, first.text, DATE_BYTES) != 0)
+            return false;
+    return true;
+}
+
 static void print_slowest(FILE *out, const struct dfp_header *header, const struct dfp_scope_detail *detail)
 {
     struct dfp_table table = {.indent = 2};
+    int64_t first_unix_ns = detail->slowest.items[0].start_unix_ns;
+    bool one_day = began_on_one_day(detail);
+    char *when = dfp_format("%.*s%s%s", one_day ? DATE_BYTES : 0, dfp_instant_text(first_unix_ns).text,
+                            one_day ? " " : "", dfp_zone_text(first_unix_ns).text);
 
     dfp_print_heading(out, "Slowest calls", "each opens with its own phases and stacks");
     dfp_table_column(&table, "ID", 0);
     dfp_table_column(&table, "Time", DFP_RIGHT);
     dfp_table_column(&table, "Start", DFP_RIGHT);
+    dfp_table_column(&table, when, DFP_RIGHT | DFP_OPTIONAL);
+    free(when);
     dfp_table_column(&table, dfp_weight_heading(header, "Total"), DFP_RIGHT | DFP_OPTIONAL);
     dfp_table_column(&table, "Result", DFP_OPTIONAL | DFP_SHRINK);
     dfp_table_column(&table, "Longest phase", DFP_OPTIONAL | DFP_SHRINK);
     dfp_table_column(&table, "Tags", DFP_OPTIONAL | DFP_SHRINK);
     dfp_each (call, &detail->slowest)
-        call_cells(&table, header, call);
+        call_cells(&table, header, call, one_day);
     dfp_table_print(&table, out);
 }
 
@@ -214,5 +240,8 @@ void dfp_print_opened_tables(FILE *out, const struct dfp_header *header,
     dfp_print_wait_places(out, header->profile, &detail->blocking, "% of its active time");
     if (detail->slowest.len && !inspection->call)
         print_slowest(out, header, detail);
-    dfp_print_slow_calls(out, detail->slow);
+    if (inspection->call && inspection->call->row == inspection->outline.options.opened.row)
+        dfp_print_call_ledger(out, inspection->call->ledger);
+    else
+        dfp_print_slow_calls(out, detail->slow);
 }

@@ -10,6 +10,15 @@
 
 enum { COMMAND_BYTES = 200 };
 
+void dfp_append_rate(struct dfp_buffer *out, const struct dfp_header *header)
+{
+    if (header->missed_rate)
+        dfp_buffer_printf(out, " at %.0f Hz, not the %u asked for", header->reached_hz,
+                          header->profile->capture.sample_hz);
+    else if (header->profile->capture.sample_hz)
+        dfp_buffer_printf(out, " at %u Hz", header->profile->capture.sample_hz);
+}
+
 static void print_attribution(FILE *out, const struct dfp_header *header)
 {
     const struct dfp_capture *capture = &header->profile->capture;
@@ -24,8 +33,8 @@ static void print_attribution(FILE *out, const struct dfp_header *header)
 
     if (dfp_profile_meta(header->profile, "format", false) || !sums->total)
         return;
-    dfp_buffer_printf(&text, "Sampled by %s at %u Hz", dfp_sampler_name(capture->sampler),
-                      capture->sample_hz);
+    dfp_buffer_printf(&text, "Sampled by %s", dfp_sampler_name(capture->sampler));
+    dfp_append_rate(&text, header);
     for (size_t i = 0, said = 0; i < DFP_COUNT(kinds); i++) {
         double share = dfp_share(kinds[i].amount, sums->total);
         if (share > 0)
@@ -33,7 +42,8 @@ static void print_attribution(FILE *out, const struct dfp_header *header)
                               kinds[i].name);
     }
     if (lost >= 0)
-        dfp_buffer_printf(&text, "; %s lost", lost ? dfp_count_text(lost).text : "none");
+        dfp_buffer_printf(&text, "; %s lost%s", lost ? dfp_count_text(lost).text : "none",
+                          lost && header->profile->narrowed ? " in the whole capture" : "");
     dfp_print_wrapped(out, DFP_PLAIN, "  ", dfp_buffer_text(&text));
     dfp_buffer_free(&text);
 }
@@ -41,7 +51,7 @@ static void print_attribution(FILE *out, const struct dfp_header *header)
 void dfp_print_capture(FILE *out, const struct dfp_header *header, const struct dfp_overview *overview)
 {
     const struct dfp_profile *p = header->profile;
-    const char *name = dfp_profile_meta(p, "name", false), *format = dfp_profile_meta(p, "format", false);
+    const char *name = dfp_title(p), *format = dfp_profile_meta(p, "format", false);
     struct dfp_buffer text = {0};
 
     name = name ? name : dfp_profile_meta(p, "command", false);
@@ -64,7 +74,7 @@ void dfp_print_capture(FILE *out, const struct dfp_header *header, const struct 
     fputc('\n', out);
 }
 
-void dfp_table_of_hotspots(struct dfp_table *table, const struct dfp_profile *p, const dfp_hotspots *hotspots)
+void dfp_table_of_hotspots(struct dfp_table *table, const dfp_hotspots *hotspots)
 {
     struct dfp_buffer text = {0};
 
@@ -81,10 +91,8 @@ void dfp_table_of_hotspots(struct dfp_table *table, const struct dfp_profile *p,
         dfp_cell_time(table, hotspot->per_call_ns);
         dfp_cell(table, "%s%s", hotspot->name, hotspot->own ? " (own)" : "");
         dfp_cell_style(table, DFP_CYAN);
-        if (hotspot->wait)
-            dfp_append_wait_place(&text, p, hotspot->wait);
-        else
-            dfp_append_leaves(&text, p, &hotspot->functions);
+        if (hotspot->verdict)
+            dfp_append_finding(&text, &hotspot->verdict->words, NULL);
         dfp_cell_take(table, &text);
     }
 }
@@ -96,7 +104,7 @@ void dfp_print_first_view(FILE *out, const struct dfp_header *header, const stru
 
     if (overview->marked && overview->hotspots.len > 1) {
         dfp_print_heading(out, "Hotspots", "time that is in no deeper phase");
-        dfp_table_of_hotspots(&hotspots, header->profile, &overview->hotspots);
+        dfp_table_of_hotspots(&hotspots, &overview->hotspots);
         dfp_table_print(&hotspots, out);
     }
     if (view->functions && view->functions->len) {

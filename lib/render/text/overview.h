@@ -9,6 +9,7 @@ void dfp_print_capture(FILE *out, const struct dfp_header *header, const struct 
 /* The sections below it. */
 void dfp_print_first_view(FILE *out, const struct dfp_header *header, const struct dfp_first_view *view);
 
+/* Appends " at 1000 Hz", or the rate that was reached where that differs. */
+void dfp_append_rate(struct dfp_buffer *out, const struct dfp_header *header);
 /* Fills an empty table. */
-void dfp_table_of_hotspots(struct dfp_table *table, const struct dfp_profile *profile,
-                           const dfp_hotspots *hotspots);
+void dfp_table_of_hotspots(struct dfp_table *table, const dfp_hotspots *hotspots);

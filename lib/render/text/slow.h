@@ -1,6 +1,7 @@
-/* Slow calls against typical ones, as text. NULL prints nothing. */
+/* Ledgers and slow calls as text. NULL prints nothing. */
 #pragma once
 
-#include "analysis/scopes/slow.h"
+#include "analysis/scopes/detail.h"
 
 void dfp_print_slow_calls(FILE *out, const struct dfp_slow_calls *slow);
+void dfp_print_call_ledger(FILE *out, const struct dfp_ledger *ledger);

@@ -48,7 +48,7 @@ static void print_findings(FILE *out, const char *heading, const struct dfp_find
 static void print_capture(FILE *out, const struct dfp_header *header, const struct dfp_overview *overview)
 {
     const struct dfp_profile *p = header->profile;
-    const char *name = dfp_profile_meta(p, "name", false);
+    const char *name = dfp_title(p);
 
     fputs("# Profile", out);
     if (name) {
@@ -75,12 +75,13 @@ static void print_settings(FILE *out, const struct dfp_header *header)
                                             {"stack_bytes", "Stack bytes copied"},
                                             {"kernel_samples", "Kernel sampled"},
                                             {"version", "dfprof"}};
+    struct dfp_buffer rate = {0};
     const struct dfp_profile *p = header->profile;
 
-    fprintf(out, "\n## Settings\n\n- **Sampler:** %s", dfp_sampler_name(p->capture.sampler));
-    if (p->capture.sample_hz)
-        fprintf(out, ", at %u Hz", p->capture.sample_hz);
-    fputc('\n', out);
+    dfp_append_rate(&rate, header);
+    fprintf(out, "\n## Settings\n\n- **Sampler:** %s%s%s\n", dfp_sampler_name(p->capture.sampler),
+            rate.len ? "," : "", dfp_buffer_text(&rate));
+    dfp_buffer_free(&rate);
     print_item(out, "Weight", header->weight ? header->weight->name : NULL);
     print_item(out, "Waits", dfp_waits_note(p));
     dfp_each (meta, &p->meta) {
@@ -115,7 +116,7 @@ static void print_symbols(FILE *out, const struct dfp_profile *p, const struct d
     dfp_table_print_markdown(&table, out);
 }
 
-static void print_bottleneck(FILE *out, const struct dfp_profile *p, const struct dfp_summary *summary)
+static void print_bottleneck(FILE *out, const struct dfp_summary *summary)
 {
     struct dfp_table table = {0};
 
@@ -127,7 +128,7 @@ static void print_bottleneck(FILE *out, const struct dfp_profile *p, const struc
     if (summary->overview.hotspots.len < 2)
         return;
     fputc('\n', out);
-    dfp_table_of_hotspots(&table, p, &summary->overview.hotspots);
+    dfp_table_of_hotspots(&table, &summary->overview.hotspots);
     dfp_table_print_markdown(&table, out);
 }
 
@@ -163,7 +164,7 @@ void dfp_print_summary(FILE *out, const struct dfp_header *header, const struct 
     print_capture(out, header, &summary->overview);
     print_settings(out, header);
     print_symbols(out, header->profile, summary->modules);
-    print_bottleneck(out, header->profile, summary);
+    print_bottleneck(out, summary);
     print_chain(out, header->profile, &summary->hottest_chain);
     print_functions(out, header, &summary->functions);
     dfp_print_balance(out, summary->overview.balance, true);

@@ -194,7 +194,7 @@ static void shrink_column(struct dfp_table *table, uint32_t column, uint32_t wid
 static void drop_last_shares(struct dfp_table_cell *cell, uint32_t width)
 {
     for (char *at = cell->text + strlen(cell->text); cell->width > width && at-- > cell->text;) {
-        if (strncmp(at, "%, ", 3) != 0)
+        if (strncmp(at, "%, ", 3) != 0 && strncmp(at, "%; ", 3) != 0)
             continue;
         for (const char *dropped = at + 1; *dropped;)
             cell->width -= step(&dropped);

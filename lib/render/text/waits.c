@@ -13,7 +13,7 @@ void dfp_append_wait_place(struct dfp_buffer *out, const struct dfp_profile *p,
     if (place->caught)
         dfp_buffer_printf(out, "%s", dfp_function_label(p, place->function));
     else
-        dfp_buffer_printf(out, place->runnable ? "waiting for a CPU" : "waits too short to catch a stack");
+        dfp_buffer_printf(out, place->runnable ? DFP_RUNNABLE_LABEL : DFP_UNCAUGHT_LABEL);
     if (place->from)
         dfp_buffer_printf(out, ", from %s", dfp_function_label(p, place->from));
     if (place->other)

@@ -184,7 +184,7 @@ static void describe(struct answer answer, struct dfp_function *function, struct
         tables->modules.items[source->module].symbols = DFP_SYMBOLS_DEBUG;
         function->file = text_of(tables, &source->code, source->code.lines.items[piece->first_line].file);
     }
-    if (line) {
+    if (line && line->file) {
         frame->file = text_of(tables, &source->code, line->file);
         frame->line = line->line;
     }
@@ -255,14 +255,22 @@ static void reconsider(struct dfp_jit_names *names, struct span *span)
     dfp_map_remove(&names->latest_spans, span->address, 0);
 }
 
+/* Reads the files of a process and of its parents, and counts their pieces. */
+static uint64_t read_lineage(struct dfp_jit_names *names, uint64_t now_ns)
+{
+    uint64_t pieces = 0;
+
+    for (; names; names = names->parent) {
+        read_news(names, now_ns);
+        pieces += names->sources[DFP_JITDUMP].code.pieces.len + names->sources[DFP_PERF_MAP].code.pieces.len;
+    }
+    return pieces;
+}
+
 void dfp_jit_names_catch_up(struct dfp_jit_names *names)
 {
-    uint64_t now_ns = dfp_now_ns(), pieces = 0;
+    uint64_t pieces = read_lineage(names, dfp_now_ns());
 
-    for (struct dfp_jit_names *each = names; each; each = each->parent) {
-        read_news(each, now_ns);
-        pieces += each->sources[DFP_JITDUMP].code.pieces.len + each->sources[DFP_PERF_MAP].code.pieces.len;
-    }
     if (pieces == names->pieces_seen)
         return;
     dfp_each (span, &names->spans)

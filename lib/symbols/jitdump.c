@@ -5,6 +5,7 @@
 #define V8_PADDING UINT32_C(0xdeadbeef)
 
 enum { MAGIC = 0x4a695444, HEADER_BYTES = 40, PREFIX_BYTES = 16, COUNTS_CYCLES = 1 };
+enum { MAX_CODE_BYTES = 64 << 20, FREED_BYTES = 16 };
 enum { CODE_LOAD, CODE_MOVE, DEBUG_INFO };
 
 /* perf puts each piece of code into an ELF file, after a header of this size. V8 and LLVM add it to the
@@ -30,6 +31,35 @@ static int by_offset(const void *left, const void *right)
     return a->offset != b->offset ? DFP_ORDER(a->offset, b->offset) : DFP_ORDER(a->line, b->line);
 }
 
+/* V8 11 frees a file's name before it writes it, so that its first bytes are rubbish and may hold NULs. Such a name
+ * ends where the next line's address follows, or else the record's padding. */
+static struct dfp_cursor read_file_name(const struct dfp_jitdump *dump, struct dfp_cursor *record, bool is_last)
+{
+    struct dfp_cursor name = *record;
+
+    for (dfp_cursor_text(record); dump->from_v8 && dfp_cursor_left(record); dfp_cursor_text(record)) {
+        struct dfp_cursor next = *record;
+        uint64_t word = dfp_cursor_uint(&next, DFP_MIN(dfp_cursor_left(record), sizeof word));
+        if (is_last ? !word && !dfp_cursor_left(&next) : word - dump->lines_start <= MAX_CODE_BYTES)
+            break;
+    }
+    return dfp_cursor_slice(&name, record->pos - name.pos - 1);
+}
+
+/* The file that V8 meant: the function's own, if what is left of the name agrees with it. 0 when unknown. The
+ * function's name is "JS:*name FILE:LINE:COLUMN". */
+static uint32_t mend_file_name(struct dfp_jit_code *code, uint32_t file, uint32_t function)
+{
+    struct dfp_interned given = dfp_interned(&code->strings, file), name = dfp_interned(&code->strings, function);
+    const char *end = memrchr(name.text, ':', name.len);
+
+    end = end ? memrchr(name.text, ':', (size_t)(end - name.text)) : NULL;
+    if (end && given.len > FREED_BYTES && given.len < (size_t)(end - name.text) && *(end - given.len - 1) == ' ' &&
+        !memcmp(end - given.len + FREED_BYTES, given.text + FREED_BYTES, given.len - FREED_BYTES))
+        return dfp_intern(&code->strings, end - given.len, given.len);
+    return strlen(given.text) == given.len ? file : 0;
+}
+
 static void read_lines(struct dfp_jitdump *dump, struct dfp_cursor record, struct dfp_jit_code *code)
 {
     uint32_t file = 0;
@@ -42,11 +72,11 @@ static void read_lines(struct dfp_jitdump *dump, struct dfp_cursor record, struc
         uint64_t offset = dfp_cursor_u64(&record) - dump->lines_start;
         uint32_t line = dfp_cursor_u32(&record);
         dfp_cursor_bytes(&record, 4); /* the column */
-        const char *name = dfp_cursor_text(&record);
+        struct dfp_cursor name = read_file_name(dump, &record, count == 1);
         if (record.bad)
             break;
-        file =
-            strcmp(name, "\xff") ? dfp_intern(&code->strings, name, strlen(name)) : file; /* or as before */
+        if (name.len != 1 || *name.data != 0xff) /* which stands for the file before */
+            file = dfp_intern(&code->strings, name.data, name.len);
         if (offset <= UINT32_MAX && line <= INT32_MAX)
             dfp_push(&code->lines, (struct dfp_jit_line){(uint32_t)offset, line, file});
     }
@@ -64,8 +94,10 @@ static void take_lines(struct dfp_jitdump *dump, struct dfp_jit_piece *piece, st
 
     bool shifted = lines->offset >= ELF_HEADER_BYTES && (dump->from_v8 || lines->offset == ELF_HEADER_BYTES ||
                                                          lines[piece->line_count - 1].offset > piece->size);
-    for (uint32_t i = 0; shifted && i < piece->line_count; i++)
-        lines[i].offset -= ELF_HEADER_BYTES;
+    for (struct dfp_jit_line *line = lines; line < lines + piece->line_count; line++) {
+        line->offset -= shifted ? ELF_HEADER_BYTES : 0;
+        line->file = dump->from_v8 ? mend_file_name(code, line->file, piece->name) : line->file;
+    }
 }
 
 static void read_load(struct dfp_jitdump *dump, struct dfp_cursor record, struct dfp_interval when,

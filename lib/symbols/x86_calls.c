@@ -6,9 +6,17 @@ enum { ENTRY_BYTES = 16, SHORT_ENTRY_BYTES = 8, JUMP_BYTES = 6 };
 
 bool dfp_code_skip(struct dfp_cursor *code, const char *bytes)
 {
+    if (!dfp_cursor_left(code) || code->data[code->pos] != (uint8_t)*bytes)
+        return false;
     size_t len = strlen(bytes);
     return dfp_cursor_left(code) >= len && !memcmp(code->data + code->pos, bytes, len) &&
            dfp_cursor_bytes(code, len);
+}
+
+bool dfp_code_is_at(const struct dfp_image *image, uint64_t address, const char *bytes)
+{
+    struct dfp_cursor code = dfp_image_at(image, address);
+    return dfp_code_skip(&code, bytes);
 }
 
 /* The length of `call *operand`, from its ModRM and SIB bytes. */
@@ -48,7 +56,7 @@ static uint64_t read_jump(const struct dfp_image *image, uint64_t address, uint6
     int32_t distance;
 
     if (opcode == 0xeb || opcode >> 4 == 7)
-        distance = (int8_t)dfp_cursor_u8(&code);
+        distance = (dfp_cursor_u8(&code) ^ 0x80) - 0x80;
     else if (opcode == 0xe9 || (opcode == 0x0f && dfp_cursor_u8(&code) >> 4 == 8))
         distance = (int32_t)dfp_cursor_u32(&code);
     else

@@ -9,6 +9,7 @@
 
 /* Moves past the bytes if they come next. No pattern may hold a NUL. */
 bool dfp_code_skip(struct dfp_cursor *code, const char *bytes);
+bool dfp_code_is_at(const struct dfp_image *image, uint64_t address, const char *bytes);
 
 struct dfp_call {
     enum { DFP_CALL_NONE, DFP_CALL_DIRECT, DFP_CALL_INDIRECT } kind;

@@ -7,6 +7,7 @@
 #include "unwind/expression.h"
 #include "unwind/x86_code.h"
 #include "unwind/x86_go.h"
+#include "unwind/x86_stub.h"
 
 #include <dwarf.h>
 
@@ -246,7 +247,7 @@ struct dfp_rule dfp_cfi_rule(struct dfp_cfi *cfi, struct dfp_location location, 
     if (!location.binary)
         return (struct dfp_rule){.kind = DFP_RULE_UNREADABLE};
     if (location.binary->kind == DFP_BINARY_JIT)
-        return (struct dfp_rule){.kind = DFP_RULE_NO_CFI};
+        return dfp_generated_code_rule(location.binary->pid, location.address + in_call, in_call);
 
     dfp_guard_begin();
     struct dfp_rule rule = read_rule(cfi, location, in_call);

@@ -113,22 +113,31 @@ static size_t chain_index(const struct dfp_walk *walk)
     return 0;
 }
 
-/* Where Go switches stacks in code that keeps no frame record, the record is its caller's, whose own address
- * was left on the other stack. The call before the record's return address proves which function that is. */
-static bool crosses_switch(struct dfp_walk *walk, struct dfp_cached_rule frame, uint64_t return_address,
-                           dfp_u32_array *locations)
+/* Some of Go's assembly keeps no frame record, so the next record is that of its caller, whose own address was
+ * not copied. A direct call before the record's return address proves which function that is. After any other,
+ * that one frame is left out. */
+static void restore_record_owner(struct dfp_walk *walk, struct dfp_cached_rule frame, uint64_t return_address,
+                                 dfp_u32_array *locations)
 {
     struct dfp_location own = walk->cache->locations.items[frame.location].location;
     struct caller caller;
 
-    if (frame.rule.flags & DFP_RULE_HAS_RECORD)
-        return true;
-    if (!find_caller(walk, return_address, &caller) || caller.callee.binary != own.binary)
-        return false;
+    if (!find_caller(walk, return_address, &caller) || caller.callee.binary != own.binary ||
+        (frame.rule.kind == DFP_RULE_SWITCH && caller.callee.address == own.address - frame.rule.into_function))
+        return;
     caller.callee.kind = DFP_KIND_RESTORED;
-    if (caller.callee.address != own.address - frame.rule.into_function)
-        dfp_push(locations, dfp_rule_cache_intern(walk->cache, caller.callee));
-    return true;
+    dfp_push(locations, dfp_rule_cache_intern(walk->cache, caller.callee));
+}
+
+/* Whether a return address from the chain is the next one that can be had after this frame. */
+static bool is_linked(struct dfp_walk *walk, struct dfp_cached_rule frame, uint64_t return_address,
+                      dfp_u32_array *locations)
+{
+    if (frame.rule.kind == DFP_RULE_NO_CFI)
+        return owns_frame_record(walk, return_address, 0);
+    if (frame.rule.flags & DFP_RULE_KEEPS_CALLERS_RECORD)
+        restore_record_owner(walk, frame, return_address, locations);
+    return frame.rule.flags & (DFP_RULE_HAS_RECORD | DFP_RULE_KEEPS_CALLERS_RECORD);
 }
 
 /* The kernel follows whatever the register holds, so each link is believed only if the frame below it is
@@ -142,10 +151,7 @@ enum dfp_unwind_end dfp_follow_chain(struct dfp_walk *walk, dfp_u32_array *locat
     for (size_t index = chain_index(walk);
          index && index < snapshot->chain_len && locations->len + 1 < DFP_MAX_FRAMES; index++) {
         uint64_t return_address = snapshot->chain[index];
-        bool linked = frame->rule.kind == DFP_RULE_NO_CFI ? owns_frame_record(walk, return_address, 0)
-                      : frame->rule.kind == DFP_RULE_SWITCH
-                          ? crosses_switch(walk, *frame, return_address, locations)
-                          : frame->rule.flags & DFP_RULE_HAS_RECORD;
+        bool linked = is_linked(walk, *frame, return_address, locations);
         walk->in_call = true;
         if (!linked || !(frame = dfp_rule_cache_find(walk->cache, return_address, true)))
             break;

@@ -30,6 +30,7 @@ enum {
     /* This is a return address that a runtime wrote into the stack. No call precedes it, and the byte before
      * it belongs to another function. */
     DFP_RULE_NOT_CALLED = 4,
+    DFP_RULE_KEEPS_CALLERS_RECORD = 8, /* unwind data says that the frame pointer is still a caller's */
 };
 
 struct dfp_rule {

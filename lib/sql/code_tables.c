@@ -45,13 +45,15 @@ static void fill_frames(struct dfp_sql_rows *out, const struct dfp_profile *p)
         DFP_SQL_ROW(out, sql_id(out, i), sql_if(frame->address, sql_unsigned(frame->address)),
                     sql_id(out, frame->function), sql_nonzero(frame->line),
                     sql_if(inlining_known, sql_boolean(frame->flags & DFP_FRAME_INLINED)),
-                    sql_text(p, frame->file ? frame->file : p->functions.items[frame->function].file));
+                    sql_text(p, frame->file ? frame->file : p->functions.items[frame->function].file),
+                    sql_boolean(frame->flags & DFP_FRAME_RESTORED));
     }
 }
 
 const struct dfp_sql_table dfp_sql_frames = {
     "frames",
-    "frame_id BIGINT, address UBIGINT, function_id BIGINT, line BIGINT, inlined BOOLEAN, line_file TEXT",
+    "frame_id BIGINT, address UBIGINT, function_id BIGINT, line BIGINT, inlined BOOLEAN, line_file TEXT, "
+    "restored BOOLEAN",
     "frame_id", fill_frames};
 
 static void fill_stack_frames(struct dfp_sql_rows *out, const struct dfp_profile *p)

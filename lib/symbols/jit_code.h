@@ -38,8 +38,11 @@ struct dfp_jit_code {
 void dfp_jit_code_add(struct dfp_jit_code *code, struct dfp_jit_piece piece);
 void dfp_jit_code_deinit(struct dfp_jit_code *code);
 
-/* The id of the piece that held an address at a time. It is 0 when there is none, or when two of different
- * names may have. Runtimes list some code late, so a time before all pieces counts for the first of them. */
+#define DFP_JIT_CONTESTED UINT32_MAX
+
+/* The id of the piece that held an address at a time; 0 when there is none; DFP_JIT_CONTESTED when two of
+ * different names may have. Runtimes list some code late, so a time before all pieces counts for the first of
+ * them. */
 uint32_t dfp_jit_code_find(const struct dfp_jit_code *code, uint64_t address, uint64_t time_ns);
 /* NULL when the piece has no line for the address. */
 const struct dfp_jit_line *dfp_jit_code_line(const struct dfp_jit_code *code,

@@ -133,18 +133,36 @@ static void read_news(struct dfp_jit_names *names, uint64_t time_ns)
 
 /* ---- Frames ---- */
 
-/* A jitdump goes before a map, since it has lines. */
+static const struct dfp_jit_piece *piece_of(struct answer answer)
+{
+    return &answer.owner->sources[answer.format].code.pieces.items[answer.piece - 1];
+}
+
+/* A jitdump goes before a map, since it has lines, and a process before its parents. A piece that was listed
+ * only later counts when nothing else does. */
 static struct answer look_up(struct dfp_jit_names *names, uint64_t address, uint64_t time_ns)
 {
+    const struct answer nothing = {0};
+    struct answer later = nothing;
+    bool may_have_replaced = false;
+
     for (; names; time_ns = DFP_MIN(time_ns, names->forked_ns), names = names->parent) {
         read_news(names, time_ns);
         for (enum dfp_jit_format format = 0; format < DFP_JIT_FORMATS; format++) {
-            uint32_t piece = dfp_jit_code_find(&names->sources[format].code, address, time_ns);
-            if (piece)
-                return (struct answer){names, format, piece};
+            struct answer found = {names, format,
+                                   dfp_jit_code_find(&names->sources[format].code, address, time_ns)};
+            if (found.piece == DFP_JIT_CONTESTED)
+                return nothing;
+            if (found.piece && piece_of(found)->when.by_ns <= time_ns)
+                return may_have_replaced && later.owner != names ? nothing : found;
+            if (found.piece &&
+                (!later.owner || (!may_have_replaced && piece_of(found)->when.after_ns < time_ns))) {
+                later = found;
+                may_have_replaced = piece_of(found)->when.after_ns < time_ns;
+            }
         }
     }
-    return (struct answer){0};
+    return later;
 }
 
 static bool is_same(struct answer a, struct answer b)
@@ -171,7 +189,7 @@ static void describe(struct answer answer, struct dfp_function *function, struct
 {
     struct dfp_profile *tables = answer.owner->tables;
     struct source *source = &answer.owner->sources[answer.format];
-    const struct dfp_jit_piece *piece = &source->code.pieces.items[answer.piece - 1];
+    const struct dfp_jit_piece *piece = piece_of(answer);
     const struct dfp_jit_line *line = dfp_jit_code_line(&source->code, piece, frame->address);
 
     if (!source->module)
@@ -237,7 +255,7 @@ uint32_t dfp_jit_names_frame(struct dfp_jit_names *names, uint64_t address, uint
 static uint32_t name_of(struct answer answer)
 {
     const struct dfp_jit_code *code = answer.owner ? &answer.owner->sources[answer.format].code : NULL;
-    return code ? text_of(answer.owner->tables, code, code->pieces.items[answer.piece - 1].name) : 0;
+    return code ? text_of(answer.owner->tables, code, piece_of(answer)->name) : 0;
 }
 
 /* The span keeps its frame for a further late name, but no later sample may use that frame. */

@@ -31,9 +31,10 @@ static int by_offset(const void *left, const void *right)
     return a->offset != b->offset ? DFP_ORDER(a->offset, b->offset) : DFP_ORDER(a->line, b->line);
 }
 
-/* V8 11 frees a file's name before it writes it, so that its first bytes are rubbish and may hold NULs. Such a name
- * ends where the next line's address follows, or else the record's padding. */
-static struct dfp_cursor read_file_name(const struct dfp_jitdump *dump, struct dfp_cursor *record, bool is_last)
+/* V8 11 frees a file's name before it writes it, so that its first bytes are rubbish and may hold NULs. Such
+ * a name ends where the next line's address follows, or else the record's padding. */
+static struct dfp_cursor read_file_name(const struct dfp_jitdump *dump, struct dfp_cursor *record,
+                                        bool is_last)
 {
     struct dfp_cursor name = *record;
 
@@ -50,11 +51,13 @@ static struct dfp_cursor read_file_name(const struct dfp_jitdump *dump, struct d
  * function's name is "JS:*name FILE:LINE:COLUMN". */
 static uint32_t mend_file_name(struct dfp_jit_code *code, uint32_t file, uint32_t function)
 {
-    struct dfp_interned given = dfp_interned(&code->strings, file), name = dfp_interned(&code->strings, function);
+    struct dfp_interned given = dfp_interned(&code->strings, file),
+                        name = dfp_interned(&code->strings, function);
     const char *end = memrchr(name.text, ':', name.len);
 
     end = end ? memrchr(name.text, ':', (size_t)(end - name.text)) : NULL;
-    if (end && given.len > FREED_BYTES && given.len < (size_t)(end - name.text) && *(end - given.len - 1) == ' ' &&
+    if (end && given.len > FREED_BYTES && given.len < (size_t)(end - name.text) &&
+        *(end - given.len - 1) == ' ' &&
         !memcmp(end - given.len + FREED_BYTES, given.text + FREED_BYTES, given.len - FREED_BYTES))
         return dfp_intern(&code->strings, end - given.len, given.len);
     return strlen(given.text) == given.len ? file : 0;
@@ -122,7 +125,7 @@ static void read_move(struct dfp_cursor record, struct dfp_interval when, struct
     uint64_t old_start = dfp_cursor_u64(&record), new_start = dfp_cursor_u64(&record);
     uint32_t id = record.bad ? 0 : dfp_jit_code_find(code, old_start, when.by_ns);
 
-    if (!id || code->pieces.items[id - 1].start != old_start)
+    if (!id || id == DFP_JIT_CONTESTED || code->pieces.items[id - 1].start != old_start)
         return;
     struct dfp_jit_piece moved = code->pieces.items[id - 1];
     moved.start = new_start;

@@ -113,9 +113,9 @@ static size_t chain_index(const struct dfp_walk *walk)
     return 0;
 }
 
-/* Some of Go's assembly keeps no frame record, so the next record is that of its caller, whose own address was
- * not copied. A direct call before the record's return address proves which function that is. After any other,
- * that one frame is left out. */
+/* Some of Go's assembly keeps no frame record, so the next record is that of its caller, whose own address
+ * was not copied. A direct call before the record's return address proves which function that is. After any
+ * other, that one frame is left out. */
 static void restore_record_owner(struct dfp_walk *walk, struct dfp_cached_rule frame, uint64_t return_address,
                                  dfp_u32_array *locations)
 {
@@ -123,7 +123,8 @@ static void restore_record_owner(struct dfp_walk *walk, struct dfp_cached_rule f
     struct caller caller;
 
     if (!find_caller(walk, return_address, &caller) || caller.callee.binary != own.binary ||
-        (frame.rule.kind == DFP_RULE_SWITCH && caller.callee.address == own.address - frame.rule.into_function))
+        (frame.rule.kind == DFP_RULE_SWITCH &&
+         caller.callee.address == own.address - frame.rule.into_function))
         return;
     caller.callee.kind = DFP_KIND_RESTORED;
     dfp_push(locations, dfp_rule_cache_intern(walk->cache, caller.callee));

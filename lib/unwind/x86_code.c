@@ -4,12 +4,7 @@
 #include "symbols/x86_calls.h"
 #include "unwind/x86_stub.h"
 
-enum {
-    MAX_PROLOGUE_BYTES = 160,
-    MAX_ENTRY_BYTES = 80,
-    OPCODE_BYTES = 3,
-    PROBE_BYTES = 4096
-};
+enum { MAX_PROLOGUE_BYTES = 160, MAX_ENTRY_BYTES = 80, OPCODE_BYTES = 3, PROBE_BYTES = 4096 };
 
 #define MOV_RSP_TO_RBP "\x48\x89\xe5"
 #define MOV_RBP_TO_RSP "\x48\x89\xec"
@@ -38,7 +33,8 @@ bool dfp_code_clears_rbp(const struct dfp_image *image, uint64_t address)
 static bool follows_clone(const struct dfp_image *image, uint64_t address)
 {
     for (uint64_t test = address - 5; test != address + 1; test++)
-        if (dfp_code_is_at(image, test - 2, "\x0f\x05\x48\x85\xc0\x7c") && dfp_code_is_at(image, test + 5, "\x74\x01\xc3"))
+        if (dfp_code_is_at(image, test - 2, "\x0f\x05\x48\x85\xc0\x7c") &&
+            dfp_code_is_at(image, test + 5, "\x74\x01\xc3"))
             return true;
     return false;
 }
@@ -52,7 +48,8 @@ struct dfp_rule dfp_code_rule(const struct dfp_image *image, uint64_t next_instr
     /* The dynamic linker's _start: mov %rsp,%rdi; call _dl_start; and on into _dl_start_user. */
     uint64_t entry = image->header.e_entry;
     if (next_instruction - entry < MAX_ENTRY_BYTES &&
-        (dfp_code_is_at(image, entry, "\x48\x89\xe7\xe8") || dfp_code_is_at(image, entry, DFP_ENDBR64 "\x48\x89\xe7\xe8") ||
+        (dfp_code_is_at(image, entry, "\x48\x89\xe7\xe8") ||
+         dfp_code_is_at(image, entry, DFP_ENDBR64 "\x48\x89\xe7\xe8") ||
          dfp_code_is_at(image, entry, "\x48\x31\xed\x48\x89\xe7"))) /* musl clears RBP first */
         rule = (struct dfp_rule){.kind = DFP_RULE_ROOT};
     return rule;

@@ -14,8 +14,9 @@ struct dfp_rule dfp_go_rule(const struct dfp_go_frame *frame, uint64_t address, 
     if (frame->flags & DFP_GO_TOP_FRAME || is_either(frame->function, "runtime.mcall", "runtime.morestack"))
         return (struct dfp_rule){.kind = DFP_RULE_ROOT};
     if (frame->flags & DFP_GO_WRITES_SP)
-        return (struct dfp_rule){
-            .kind = DFP_RULE_SWITCH, .flags = record ? record : DFP_RULE_KEEPS_CALLERS_RECORD, .into_function = (uint32_t)(address - frame->entry)};
+        return (struct dfp_rule){.kind = DFP_RULE_SWITCH,
+                                 .flags = record ? record : DFP_RULE_KEEPS_CALLERS_RECORD,
+                                 .into_function = (uint32_t)(address - frame->entry)};
     /* The runtime's signal handler makes it look as if the interrupted code had called these. */
     bool interrupts = is_either(frame->function, "runtime.asyncPreempt", "runtime.sigpanic");
     return (struct dfp_rule){.kind = DFP_RULE_OFFSETS,

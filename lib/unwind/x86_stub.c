@@ -8,7 +8,22 @@ enum { MAX_PATH_INSTRUCTIONS = 48, MAX_PATHS = 12, GENERATED_BYTES = 512 };
 
 #define PUSH_GOT_SLOT "\xff\x35"
 
-enum effect { UNKNOWN, CLOBBER, PLAIN, BRANCH, JUMP, CALL, PUSH, PUSH_RBP, POP_RBP, SET_RBP, GROW, SHRINK, LEAVE, SWITCH };
+enum effect {
+    UNKNOWN,
+    CLOBBER,
+    PLAIN,
+    BRANCH,
+    JUMP,
+    CALL,
+    PUSH,
+    PUSH_RBP,
+    POP_RBP,
+    SET_RBP,
+    GROW,
+    SHRINK,
+    LEAVE,
+    SWITCH
+};
 
 struct instruction {
     enum effect effect;
@@ -74,7 +89,8 @@ static struct form form_of(unsigned opcode, uint8_t modrm, uint8_t rex, uint8_t 
     if (opcode < 0x40 && low < 6) /* add, or, adc, sbb, and, sub, xor, cmp */
         return (struct form){true, low < 4, true, low == 5 ? wide : low == 4};
     if (opcode >= 0xb8 && opcode <= 0xbf) /* mov $x,%reg */
-        return (struct form){rex & REX_B || (low != 4 && low != 5), .immediate_bytes = rex & REX_W ? 8 : wide};
+        return (struct form){rex & REX_B || (low != 4 && low != 5),
+                             .immediate_bytes = rex & REX_W ? 8 : wide};
     switch (opcode) {
     case 0x63:
     case 0x84 ... 0x85:
@@ -260,7 +276,8 @@ static bool follow(const struct dfp_image *image, struct run run, struct paths *
         run.used_frame |= instruction.uses_frame;
         if (instruction.effect == SET_RBP) /* after a call that never returns, it is the next function's */
             *rule = run.called ? no_rule : rule_of(&run, run.top + DFP_WORD);
-        else if (instruction.effect == LEAVE || (instruction.effect == SWITCH && !run.used_frame && !run.strayed))
+        else if (instruction.effect == LEAVE ||
+                 (instruction.effect == SWITCH && !run.used_frame && !run.strayed))
             *rule = run.strayed && (run.top || run.called)
                         ? no_rule
                         : rule_of(&run, run.top + (enters_resolver(image, start) ? 2 * DFP_WORD : 0));
@@ -293,6 +310,7 @@ struct dfp_rule dfp_generated_code_rule(pid_t pid, uint64_t next_instruction, bo
     struct dfp_image code = {.data = bytes, .size = len, .segments = {&segment, 1, 1}};
     struct dfp_rule rule = dfp_stub_rule(&code, next_instruction);
 
-    /* Runtimes move the stack pointer across a call, so a caller that has a frame pointer is found by that. */
+    /* Runtimes move the stack pointer across a call, so a caller that has a frame pointer is found by that.
+     */
     return in_call && rule.saved ? no_rule : rule;
 }

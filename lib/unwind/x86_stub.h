@@ -1,5 +1,5 @@
-/* Rules for x86_64 code without CFI, found by reading on from the next instruction to the end of the prologue or
- * of the function. That serves PLT stubs, start files, trampolines, and the first and last instructions of
+/* Rules for x86_64 code without CFI, found by reading on from the next instruction to the end of the prologue
+ * or of the function. That serves PLT stubs, start files, trampolines, and the first and last instructions of
  * generated code, where the frame pointer is still, or already, the caller's. */
 #pragma once
 

@@ -1,5 +1,6 @@
 /* Takes the input for a mapped program, and unwinds and names addresses all over its code. Any small program
- * with debug data is a seed. */
+ * with debug data is a seed, and so is a Go program. The second half of the input is also the
+ * program's .dwp package. */
 #include "symbols/binary.h"
 #include "symbols/namer.h"
 #include "unwind/unwind.h"
@@ -31,8 +32,11 @@ static void sample_everywhere(struct dfp_binaries *binaries, struct dfp_space *s
 
     dfp_profile_init(&tables);
     struct dfp_namer *namer = dfp_namer_open(binaries, &tables);
-    for (uint32_t id = 1; id <= dfp_unwinder_locations(unwinder); id++)
-        dfp_namer_frames(namer, dfp_unwinder_location(unwinder, id), &frames);
+    for (uint32_t id = 1; id <= dfp_unwinder_locations(unwinder); id++) {
+        struct dfp_location location = dfp_unwinder_location(unwinder, id);
+        dfp_namer_frames(namer, location, &frames);
+        dfp_namer_tail_calls(namer, location, dfp_unwinder_location(unwinder, id / 2 + 1), &frames);
+    }
     dfp_namer_close(namer);
     dfp_profile_deinit(&tables);
     dfp_array_free(&frames);
@@ -40,15 +44,29 @@ static void sample_everywhere(struct dfp_binaries *binaries, struct dfp_space *s
     dfp_unwinder_close(unwinder);
 }
 
-int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+static int file_of(const uint8_t *data, size_t size, char path[32])
 {
-    static const struct dfp_symbol_options options;
     int fd = memfd_create("input", 0);
-    char path[32];
 
     if (fd < 0 || write(fd, data, size) != (ssize_t)size)
         abort();
-    snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
+    snprintf(path, 32, "/proc/self/fd/%d", fd);
+    return fd;
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    static const struct dfp_symbol_options options;
+    char folder[] = "/tmp/dfprof-fuzz-XXXXXX", path[64], package[64], targets[2][32];
+    int fd = file_of(data, size, targets[0]),
+        package_fd = file_of(data + size / 2, size - size / 2, targets[1]);
+
+    if (!mkdtemp(folder))
+        abort();
+    snprintf(path, sizeof path, "%s/program", folder);
+    snprintf(package, sizeof package, "%s/program.dwp", folder);
+    if (symlink(targets[0], path) || symlink(targets[1], package))
+        abort();
 
     struct dfp_binaries *binaries = dfp_binaries_open(&options);
     struct dfp_space *space = dfp_space_open(binaries);
@@ -62,5 +80,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     dfp_space_close(space);
     dfp_binaries_close(binaries);
     close(fd);
+    close(package_fd);
+    unlink(path);
+    unlink(package);
+    rmdir(folder);
     return 0;
 }

@@ -207,6 +207,50 @@ def test_split_dwarf_and_missing_dwo_files(compiler, version):
     assert "library.dwo is missing" in module("chain")["note"]
 
 
+def build_split(compiler, version):
+    """Makes ./chain from units that are compiled in a folder of their own."""
+    Path("objects").mkdir()
+    run(need(compiler), "-O2", f"-gdwarf-{version}", "-gsplit-dwarf", "-c", SOURCES / "chain.c",
+        SOURCES / "library.c", cwd="objects")
+    run(compiler, "objects/chain.o", "objects/library.o", "-o", "chain")
+
+
+@pytest.mark.parametrize("compiler, version, packer", [("gcc", 4, "dwp"), ("clang", 5, "llvm-dwp")])
+def test_split_dwarf_in_a_package(compiler, version, packer):
+    build_split(compiler, version)
+    run(need(packer), "objects/chain.dwo", "objects/library.dwo", "-o", "chain.dwp")
+    shutil.rmtree("objects")
+    record("./chain")
+    assert paths_to("innermost") == {CHAIN}
+    (listing,) = dfprof_json("annotate", PROFILE, "middle")["functions"]
+    assert listing["hottest"] == line_of("chain.c", "the call into the library")
+
+
+def test_moved_dwo_files_are_found_and_one_from_another_build_is_refused():
+    build_split("gcc", 5)
+    os.rename("objects", "moved")
+    record("./chain", options=("--symbol-dir", "moved"))
+    assert paths_to("innermost") == {CHAIN}
+    os.rename("moved/chain.dwo", "chain.dwo")
+    run("gcc", "-O2", "-g", "-gsplit-dwarf", "-Dinnermost=impostor_", "-c", SOURCES / "library.c")
+    record("./chain")
+    assert paths_to("library_hot") == {"main;outer;middle;library_entry;library_hot"}
+    assert "impostor_" not in names() and "library.dwo" in dfprof("libs", PROFILE).stdout
+
+
+@pytest.mark.parametrize("linker", ["bfd", "gold", "lld"])
+def test_discarded_code_lends_no_lines(linker):
+    need(f"ld.{linker}")
+    unused = "void unused(void) {\n" + '__asm__("nop; nop");\n' * 6000 + "}\n"
+    Path("library.c").write_text((SOURCES / "library.c").read_text() + unused)
+    run("gcc", "-O2", "-g", f"-I{SOURCES}", SOURCES / "chain.c", "library.c", "-ffunction-sections",
+        "-Wl,--gc-sections", f"-fuse-ld={linker}", "-o", "chain")
+    record("./chain")
+    (listing,) = dfprof_json("annotate", PROFILE, "innermost")["functions"]
+    sampled = {line["line"] for line in listing["lines"] if line["self"]}
+    assert sampled == {line_of("library.c", "the hot line")}
+
+
 def test_minidebuginfo():
     split("mini")
     run("objcopy", "--strip-debug", "mini")

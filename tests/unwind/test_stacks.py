@@ -7,7 +7,8 @@ import pytest
 
 from support.names import (CHAIN, CHAIN_WITHOUT_DWARF, PROFILE, SOURCES, TRUNCATED, library, paths_to,
                            program, record, whole_chain)
-from support import dfprof, info, need, run, stacks, weight
+from support.crafted import MS, recording
+from support import dfprof, dfprof_json, info, need, run, stacks, weight
 from support.machine import need_perf
 from test_unwind import QUERY, SCRIPT
 
@@ -110,6 +111,17 @@ def test_fibers_end_at_their_entries():
     assert {path.split(";", 1)[1] for path in paths} == {"ping;take_turns", "pong;take_turns"}
     assert not any(TRUNCATED in path for path in paths)
     assert weight(stacks(PROFILE)) == info(PROFILE)["samples"]["total"]
+
+
+def test_a_wait_belongs_to_the_function_above_glibcs_helpers():
+    helpers = "__syscall_cancel", "__internal_syscall_cancel", "__syscall_cancel_arch"
+    file = recording()
+    file.add("series", name="blocked", unit="nanoseconds", flags=3, period_ns=1, total=-1)
+    for start_ms, call in enumerate(("poll", "read")):
+        stack = file.stack("main", call, *helpers)
+        file.add("sample", series=1, time_ns=start_ms * MS, weight=MS, thread=1, stack=stack)
+    rows = dfprof_json("top", file.save(), "--weight", "blocked")["rows"]
+    assert {row["name"] for row in rows if row["self"]} == {"poll", "read"}
 
 
 # ---- Tool chains ----

@@ -1,5 +1,6 @@
 #include "formats/write/export.h"
 
+#include "analysis/calls/restored.h"
 #include "base/memory.h"
 #include "input.h"
 #include "profile/redact.h"
@@ -27,7 +28,7 @@ struct request {
     struct cli_input input;
     dfp_text_array paths;
     const char *format, *output;
-    bool redact, no_clobber;
+    bool redact, no_clobber, mark_restored;
     uint64_t node_limit;
     struct dfp_export_options options;
 };
@@ -46,6 +47,8 @@ static int export(struct request *request, struct dfp_error *err)
             &request->input, paths,
             (struct cli_parquet_options){request->output, request->redact, request->no_clobber}, err);
     int rc = cli_input_load(&request->input, paths->items, paths->len, &profile, err);
+    if (rc == 0 && request->mark_restored)
+        dfp_rename_restored_frames(&profile);
     if (rc == 0 && request->redact)
         dfp_profile_redact(&profile);
     struct dfp_export_options options = request->options;
@@ -70,6 +73,8 @@ int cli_export(int argc, char **argv)
         {"no-clobber", 0, CLI_FLAG, &request.no_clobber, NULL, "refuse to replace an existing file"},
         {"scopes", 0, CLI_FLAG, &request.options.scopes, NULL, "put operations and phases above each stack"},
         {"redact", 0, CLI_FLAG, &request.redact, NULL, "remove the host, user, folders and arguments"},
+        {"mark-restored", 0, CLI_FLAG, &request.mark_restored, NULL,
+         "add [restored] to the names of frames that tail calls left out"},
         {"title", 0, CLI_TEXT, &request.options.title, "TEXT",
          "what viewers call it; else its name or command"},
         {"nodes", 0, CLI_COUNT, &request.node_limit, "N", "dot: the most functions to draw (80)"},

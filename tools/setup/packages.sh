@@ -8,7 +8,7 @@ set -eu
 libraries='elfutils/libdw.h:libdw-dev gelf.h:libelf-dev libunwind-x86_64.h:libunwind-dev zstd.h:libzstd-dev
     libiberty/demangle.h:libiberty-dev lzma.h:liblzma-dev zlib.h:zlib1g-dev libdeflate.h:libdeflate-dev
     jansson.h:libjansson-dev yajl/yajl_parse.h:libyajl-dev protobuf-c/protobuf-c.h:libprotobuf-c-dev
-    sqlite3.h:libsqlite3-dev histedit.h:libedit-dev'
+    sqlite3.h:libsqlite3-dev histedit.h:libedit-dev Zydis/Zydis.h:libzydis-dev'
 
 group() {
     case $1 in
@@ -19,7 +19,7 @@ group() {
         ;;
     test) # all that `make test` needs
         echo g++ libcmocka-dev python3-pytest python3-pytest-xdist python3-zstandard pkg-config sqlite3 zstd xz-utils
-        echo clang libclang-rt-dev lld mold dwz rustc golang-go chromium fonts-dejavu-core
+        echo clang libclang-rt-dev lld llvm mold dwz rustc golang-go chromium firefox-esr fonts-dejavu-core
         # NodeSource's nodejs holds npm, and conflicts with Debian's.
         command -v npm >/dev/null || echo nodejs npm
         echo strace graphviz valgrind linux-perf libdevel-nytprof-perl openmpi-bin libopenmpi-dev libdebuginfod1

@@ -1,5 +1,6 @@
 #include "analysis/calls/calls.h"
 
+#include "analysis/calls/syscall_helpers.h"
 #include "base/memory.h"
 #include "profile/code.h"
 #include "profile/totals.h"
@@ -100,9 +101,10 @@ int64_t dfp_whole_weight(const struct dfp_profile *p)
     return p->series.len ? dfp_series_totals(dfp_weight_series(p)).total : 0;
 }
 
-static bool is_kernel_callee(const struct dfp_profile *p, uint32_t stack)
+static bool serves_its_caller(const struct dfp_profile *p, uint32_t stack)
 {
-    return p->stacks.items[stack].parent && dfp_stack_function(p, stack)->flags & DFP_FUNCTION_KERNEL;
+    return p->stacks.items[stack].parent &&
+           (dfp_stack_function(p, stack)->flags & DFP_FUNCTION_KERNEL || dfp_is_syscall_helper(p, stack));
 }
 
 int64_t *dfp_stack_weights(const struct dfp_profile *p, const struct dfp_series *series)
@@ -112,7 +114,7 @@ int64_t *dfp_stack_weights(const struct dfp_profile *p, const struct dfp_series 
     for (uint32_t i = 0; series && i < series->samples.len; i++)
         weights[series->samples.items[i].stack] += series->samples.items[i].weight;
     for (uint32_t i = dfp_counts_waits(p, series) ? p->stacks.len - 1 : 0; i > 0; i--) {
-        if (weights[i] && is_kernel_callee(p, i)) {
+        if (weights[i] && serves_its_caller(p, i)) {
             weights[p->stacks.items[i].parent] += weights[i];
             weights[i] = 0;
         }
@@ -122,7 +124,7 @@ int64_t *dfp_stack_weights(const struct dfp_profile *p, const struct dfp_series 
 
 uint32_t dfp_user_function(const struct dfp_profile *p, uint32_t stack)
 {
-    while (is_kernel_callee(p, stack))
+    while (serves_its_caller(p, stack))
         stack = p->stacks.items[stack].parent;
     return dfp_leaf_function(p, stack);
 }

@@ -1,5 +1,6 @@
 #include "analysis/calls/modules.h"
 
+#include "analysis/calls/runtimes.h"
 #include "base/memory.h"
 
 #include <string.h>
@@ -10,12 +11,13 @@ static const char *remedy_for(const struct dfp_profile *p, const struct dfp_modu
 
     if (module->symbols == DFP_SYMBOLS_MISMATCH)
         return "Give the build that ran: 'dfprof symbolize FILE --binary PATH'.";
+    if (!strcmp(path, "[anonymous code]"))
+        return dfp_generated_code_of(p).runtime.naming_remedy;
     if (module->symbols == DFP_SYMBOLS_MISSING &&
         (*path != '/' || strstr(path, "//anon") || strstr(path, "/memfd:")))
-        return unresolved
-                   ? "This code is in no file. Have its JIT write /tmp/perf-PID.map (node --perf-basic-prof, "
-                     "python -X perf)."
-                   : NULL;
+        return unresolved ? "This code is in no file. Have its JIT write /tmp/perf-PID.map." : NULL;
+    if (module->symbols == DFP_SYMBOLS_DEBUG && strstr(dfp_text(p, module->note), ".dwp holds it"))
+        return "Put its .dwo files or its .dwp package beside it, or in a --symbol-dir, and record again.";
     if (module->symbols == DFP_SYMBOLS_MISSING || (module->symbols == DFP_SYMBOLS_UNKNOWN && unresolved))
         return "Give a copy of the file: 'dfprof symbolize FILE --binary PATH'.";
     if (!unresolved || *path != '/')

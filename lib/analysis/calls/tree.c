@@ -1,6 +1,7 @@
 /* Only branches that will be shown are opened, so an inverted tree costs no more than its rows. */
 #include "analysis/calls/tree.h"
 
+#include "analysis/calls/restored.h"
 #include "analysis/tally.h"
 #include "base/memory.h"
 
@@ -22,6 +23,7 @@ struct branch {
 struct walk {
     const struct dfp_tree_options *options;
     struct dfp_calls calls;
+    bool *restored; /* by call */
     dfp_tree tree;
     struct dfp_groups children;
     DFP_ARRAY(struct walker) walkers;
@@ -108,13 +110,16 @@ static struct dfp_tree_row next_row(struct walk *w)
     struct branch branch = w->pending.items[--w->pending.len];
     uint32_t node = w->walkers.items[branch.first].node;
     int64_t self = !w->options->inverted ? w->tree.items[node].self : branch.depth == 0 ? branch.total : 0;
+    bool restored = true;
 
+    for (uint32_t i = branch.first; i < branch.end; i++)
+        restored &= w->restored[w->tree.items[w->walkers.items[i].node].key];
     if (w->options->inverted)
         open_callers(w, &branch);
     else
         open_callees(w, node, branch.depth + 1);
     return (struct dfp_tree_row){branch.function, branch.depth,
-                                 dfp_self_and_total(self, branch.total, w->whole)};
+                                 dfp_self_and_total(self, branch.total, w->whole), restored};
 }
 
 const struct dfp_branches *dfp_branches_of(struct dfp_arena *arena, const struct dfp_profile *p,
@@ -124,6 +129,7 @@ const struct dfp_branches *dfp_branches_of(struct dfp_arena *arena, const struct
     struct dfp_branches *branches = dfp_keep(arena, (struct dfp_branches){.options = *options});
 
     dfp_calls_init(&w.calls, p, options->merge_recursion);
+    w.restored = dfp_restored_calls(&w.calls, p);
     w.tree = dfp_series_tree(&w.calls, dfp_weight_series(p));
     w.children = dfp_group_by(&w.tree, parent, w.tree.len);
     for (open_root(&w); w.pending.len;)
@@ -133,6 +139,7 @@ const struct dfp_branches *dfp_branches_of(struct dfp_arena *arena, const struct
     dfp_array_free(&w.pending);
     dfp_array_free(&w.walkers);
     dfp_array_free(&w.tree);
+    free(w.restored);
     dfp_calls_deinit(&w.calls);
     return branches;
 }

@@ -13,6 +13,7 @@ struct dfp_tree_options {
 struct dfp_tree_row {
     uint32_t function, depth;
     struct dfp_self_and_total weight;
+    bool restored;
 };
 
 struct dfp_branches {

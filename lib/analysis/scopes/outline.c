@@ -3,6 +3,7 @@
 #include "analysis/scopes/outline.h"
 
 #include "analysis/calls/names.h"
+#include "analysis/calls/restored.h"
 #include "base/memory.h"
 #include "profile/select.h"
 
@@ -38,6 +39,7 @@ struct outline {
     struct dfp_calls *calls;
     const struct dfp_outline_options *options;
     bool *matching_functions, *wanted_rows, *wanted_own; /* NULL without a filter */
+    bool *restored;                                      /* by call */
     DFP_ARRAY(struct entry) entries;
     uint64_t deepest, room, count;
 };
@@ -275,6 +277,8 @@ static struct dfp_outline_row make_row(struct dfp_arena *arena, const struct out
             DFP_ROW_FUNCTION,
             (o->options->full_names ? dfp_function_name : dfp_function_label)(s->profile, row.function));
         row.figures.module = dfp_module_label(s->profile, s->profile->functions.items[row.function].module);
+        if (o->restored[entry->place.call])
+            dfp_add(arena, &row.figures.remarks, DFP_RESTORED_REMARK);
         row.figures.self = entry->self;
         row.figures.inclusive = entry->inclusive;
     }
@@ -455,6 +459,7 @@ int dfp_make_outline(struct dfp_outline *outline, struct dfp_arena *arena, const
                         .rollup = s,
                         .calls = calls,
                         .options = options,
+                        .restored = dfp_restored_calls(calls, s->profile),
                         .deepest = DFP_MIN(options->depth, UINT32_MAX) + at_root,
                         .room = options->limit ? options->limit : UINT64_MAX};
     int rc = 0;
@@ -469,6 +474,7 @@ int dfp_make_outline(struct dfp_outline *outline, struct dfp_arena *arena, const
     }
     dfp_array_free(&o.entries);
     free(o.matching_functions);
+    free(o.restored);
     free(o.wanted_rows);
     free(o.wanted_own);
     return rc;

@@ -93,6 +93,7 @@ static json_t *tree_row_json(const struct dfp_profile *p, const struct dfp_tree_
     json_t *json = dfp_json_function(p, row->function, full_name);
 
     dfp_json_set(json, "depth", json_integer(row->depth));
+    dfp_json_set(json, "restored", json_boolean(row->restored));
     return dfp_json_with_weight(json, row->weight);
 }
 

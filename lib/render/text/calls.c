@@ -1,6 +1,7 @@
 /* Functions in tables: top, tree and libs. */
 #include "render/text/calls.h"
 
+#include "analysis/calls/restored.h"
 #include "base/memory.h"
 #include "profile/code.h"
 #include "render/text/lines.h"
@@ -156,6 +157,7 @@ void dfp_print_branches(FILE *out, const struct dfp_header *header, const struct
         dfp_cells_of_weight(&table, header, row->weight.self, row->weight.self_share);
         dfp_append_indent(&name, row->depth, DEEPEST_INDENT);
         dfp_append_function(&name, header->profile, row->function, options->full_names);
+        dfp_buffer_printf(&name, "%s", row->restored ? " [" DFP_RESTORED_REMARK "]" : "");
         dfp_cell_take(&table, &name);
     }
     dfp_table_print(&table, out);

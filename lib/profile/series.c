@@ -21,14 +21,17 @@ const struct dfp_weight dfp_weights[DFP_WEIGHT_COUNT] = {
     [DFP_WEIGHT_WALL] = {"wall", DFP_UNIT_NANOSECONDS, "Wall time", DFP_SCALING_SUM, DFP_SERIES_ESTIMATE,
                          .parts = 1 << DFP_WEIGHT_CPU | 1 << DFP_WEIGHT_RUNNABLE | 1 << DFP_WEIGHT_BLOCKED,
                          .off_cpu = true, .remedy = RECORD_WAITS},
-    [DFP_WEIGHT_ALLOCATED] = {"allocated", DFP_UNIT_BYTES, "Allocated memory", DFP_SCALING_AMOUNT},
-    [DFP_WEIGHT_LIVE] = {"live", DFP_UNIT_BYTES, "Live memory", DFP_SCALING_AMOUNT},
+    [DFP_WEIGHT_ALLOCATED] = {"allocated", DFP_UNIT_BYTES, "Allocated memory", DFP_SCALING_AMOUNT,
+                              .pprof_name = "alloc_space"},
+    [DFP_WEIGHT_LIVE] = {"live", DFP_UNIT_BYTES, "Live memory", DFP_SCALING_AMOUNT,
+                         .pprof_name = "inuse_space"},
 };
 
 static const struct dfp_weight *weight_named(const char *name)
 {
     for (size_t i = 0; i < DFP_WEIGHT_COUNT; i++)
-        if (!strcmp(name, dfp_weights[i].name))
+        if (!strcmp(name, dfp_weights[i].name) ||
+            (dfp_weights[i].pprof_name && !strcmp(name, dfp_weights[i].pprof_name)))
             return &dfp_weights[i];
     return NULL;
 }
@@ -132,6 +135,8 @@ int dfp_profile_select_weight(struct dfp_profile *p, const char *name, struct df
         add_sum(p, weight);
 
     const struct dfp_series *series = dfp_profile_series(p, name);
+    if (!series && weight && weight->pprof_name)
+        series = dfp_profile_series(p, weight->pprof_name);
     if (!series)
         return fail_unknown_weight(p, name, err);
     if (series->flags & DFP_SERIES_MISSING)

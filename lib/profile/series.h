@@ -36,10 +36,11 @@ struct dfp_weight {
     const char *unit;  /* as dfprof records it; a foreign or merged file may have another */
     const char *label; /* for a heading or a menu */
     enum dfp_scaling scaling;
-    uint32_t flags;     /* the DFP_SERIES_* flags that it always has */
-    uint32_t parts;     /* of a sum: a bit for each dfp_weight_id. It needs those that are intervals */
-    bool off_cpu;       /* it holds waits, whose stacks all end in the kernel's scheduler */
-    const char *remedy; /* for a capture that lacks it; or NULL */
+    uint32_t flags;         /* the DFP_SERIES_* flags that it always has */
+    uint32_t parts;         /* of a sum: a bit for each dfp_weight_id. It needs those that are intervals */
+    bool off_cpu;           /* it holds waits, whose stacks all end in the kernel's scheduler */
+    const char *pprof_name; /* what an import calls it; or NULL */
+    const char *remedy;     /* for a capture that lacks it; or NULL */
 };
 
 extern const struct dfp_weight dfp_weights[DFP_WEIGHT_COUNT];

@@ -32,7 +32,8 @@ def refusal_of(content, **options):
 @pytest.mark.parametrize("name", [
     "callgrind/calls.callgrind", "chrome/spans.json", "deltafunnel/small.dfprofile",
     "firefox/shared-v75.json", "folded/plain.folded", "gotrace/go1.23.trace", "gotrace/go1.26.trace",
-    "perf-script/call-graph.txt", "pprof/small.pprof", "speedscope/mixed.json"])
+    "perf-script/call-graph.txt", "pprof/small.pprof", "speedscope/mixed.json",
+    "cpuprofile/small.cpuprofile", "gperftools-cpu/small.prof", "gperftools-heap/small.heap"])
 def test_a_cut_file(name):
     content = (FILES / name).read_bytes()
     assert "cut short" in refusal_of(content[:len(content) * 3 // 7])
@@ -57,22 +58,18 @@ WRONG = {
     "line 2 ends in '-3'": b"a;b 1\na;c -3\n",
     "more than 64 bits": b"a;b 9000000000000000000\na;c 9000000000000000000\n",
     "some have none": b"app 1 5.1: 9 cycles: 10 f (app)\napp 1 5.2: cycles: 10 f (app)\n",
-    "location 9 is not in it": pprof((2, message((1, 9), (2, 1)))),
+    "not in it, such as location 9": pprof((2, message((1, 9), (2, 1)))),
     "two functions have the id 1": pprof((5, message((1, 1))), (5, message((1, 1)))),
     "not one value for each type": pprof((2, message((2, 1), (2, 1)))),
     "version 99 is newer": changed(FIREFOX, 'Version": 49', 'Version": 99'),
     "of version 40": changed(FIREFOX, 'Version": 49', 'Version": 40'),
     "raw Gecko format": changed(FIREFOX, "preprocessedProfileVersion", "version"),
-    "stack 2 is used, but only 1": changed(FIREFOX, "[null, 0, 1, 0]", "[null, 2, 1, 0]"),
     "samples.weight has 3 values": changed(FIREFOX, "[3, 1, 2, 1]", "[3, 1, 2]"),
-    "uses frame '7'": changed(SPEEDSCOPE, "[0, 2]]", "[0, 7]]"),
     "out of order": changed(SPEEDSCOPE, '"at": 70', '"at": 7'),
     "closes the innermost": changed(SPEEDSCOPE, '"C", "frame": 1', '"C", "frame": 0'),
     "never closed": changed(SPEEDSCOPE, '"C", "frame": 0', '"O", "frame": 0'),
     "not a number, in event 4": changed("chrome/spans.json", '"1100"', '"soon"'),
-    "its own caller": changed("chrome/samples.json", '{"name": "main"}', '{"name": "main", "parent": "b"}'),
     "the costs add up to 500": changed(CALLGRIND, "totals: 500", "totals: 600"),
-    "never defined: '(8)'": changed(CALLGRIND, "\nfn=(3)", "\nfn=(8)"),
     "format of Go 1.21": b"go 1.21 trace\0\0\0" + bytes(40),
     "cannot be put in order": go_trace(start_sequence=5),
     "it has version 2": changed("deltafunnel/small.dfprofile", "DFPROF\0\0\1", "DFPROF\0\0\2"),

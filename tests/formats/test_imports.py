@@ -21,6 +21,7 @@ EXPECTED = {
     "chrome/samples.json": ("samples", {"(root);draw": 3, "main;step": 2}),
     "chrome/spans.json": ("microseconds",
                           {"eval": 5, "request": 20, "request;eval": 60, "request;parse": 20}),
+    "cpuprofile/small.cpuprofile": ("samples", {"(root);serve": 1, "(root);serve;(anonymous):4": 3}),
     "deltafunnel/small.dfprofile": ("samples", {"[no stack]": 4, "main": 1, "main;decode_a_page": 4}),
     "firefox/per-thread-v49.json": ("samples", FIREFOX),
     "firefox/shared-v75.json": ("samples", FIREFOX),
@@ -30,6 +31,8 @@ EXPECTED = {
                                         "main;parse;next token": 50, "main;write;sys_write_[k]": 5}),
     "gotrace/go1.23.trace": ("samples", GO),
     "gotrace/go1.26.trace": ("samples", GO),
+    "gperftools-cpu/small.prof": ("samples", {"app+0x1040;app+0x1120": 3, "app+0x1040;0x7f0000000010": 1}),
+    "gperftools-heap/small.heap": ("bytes", {"my app+0x1040;my app+0x1120": 3072}),
     "perf-script/call-graph.txt": ("nanoseconds", {"main;[unknown];clear_page": 3000,
                                                    "main;lookup;hash(char const*)": 4000}),
     "perf-script/flat.txt": ("samples", {"lookup": 2, "main": 1}),
@@ -37,7 +40,8 @@ EXPECTED = {
                                           "main;server+0x1a40": 2 * 10 ** 7}),
     "speedscope/mixed.json": ("milliseconds", {"main": 40, "main;eval": 2000, "main;parse": 310}),
 }
-TEXT_FILES = [name for name in EXPECTED if name.endswith((".callgrind", ".json", ".folded", ".txt"))]
+TEXT_FILES = [name for name in EXPECTED
+              if name.endswith((".callgrind", ".json", ".cpuprofile", ".folded", ".txt", ".heap"))]
 
 
 def saved(content, name="profile"):
@@ -73,7 +77,7 @@ def test_converting_keeps_stacks_scopes_and_the_unit(name):
 def test_text_as_editors_save_it(name):
     text = (FILES / name).read_text()
     forms = ["\ufeff" + text.replace("\n", "\r\n"), "\n\n" + text.replace("\n", " \n\n"), text.rstrip()]
-    if not name.endswith(".json"):
+    if not name.endswith((".json", ".cpuprofile")):
         forms.append("Profile of 2026-01-31\n" + text)
     for form in forms:
         assert folded(saved(form)) == EXPECTED[name][1]

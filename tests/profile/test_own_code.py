@@ -66,7 +66,8 @@ def test_the_guess():
 
 def test_patterns_correct_it_by_name_file_or_binary():
     profile = of_functions(("step", "", "/usr/lib/libdb.so"), ("seek", "", "/usr/lib/libdb.so"),
-                           ("deflate", "/src/third_party/z.c", APP), ("log::put(db::Row)", "/src/log.cc", APP))
+                           ("deflate", "/src/third_party/z.c", APP),
+                           ("log::put(db::Row)", "/src/log.cc", APP))
     assert own_names(profile, "--own", "libdb", "--not-own", "seek", "--not-own", "third_party/") == \
         {"step", "log::put(db::Row)"}
     assert own_names(profile, "--not-own", "log::*") == {"deflate"}
@@ -114,9 +115,10 @@ def test_a_cxx_program_in_every_kind_of_view():
 def test_a_rust_program():
     need_perf()
     Path("app.rs").write_text("""
+        const MIX: u64 = 0x9e3779b97f4a7c15;
         #[inline(never)]
         fn rank(seed: u64) -> u64 {
-            let mut scores: Vec<u64> = (0..200000u64).map(|i| (i ^ seed).wrapping_mul(0x9e3779b97f4a7c15)).collect();
+            let mut scores: Vec<u64> = (0..200000u64).map(|i| (i ^ seed).wrapping_mul(MIX)).collect();
             scores.sort();
             scores[0]
         }

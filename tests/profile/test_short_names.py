@@ -35,7 +35,7 @@ def test_a_name_alone():
     assert shortened(*names) == list(names.values())
 
 
-LONG = "storage::Partitioned<std::basic_string<char, std::char_traits<char> >, {}, std::allocator<char> >::scan(int)"
+LONG = "storage::Partitioned<std::basic_string<char, std::char_traits<char> >, {}, Alloc<char> >::scan(int)"
 
 
 @pytest.mark.parametrize("names", [
@@ -56,8 +56,8 @@ def test_random_names_stay_distinct_in_json_and_on_a_terminal():
     chance = random.Random(1)
 
     def kind(depth):
-        name = chance.choice(["int", "ü::Größe", "char*", "storage::columnar_engine::Partition", "Key const&"])
-        inner = [kind(depth - 1) for _ in range(chance.randint(1, 2))] if depth and chance.random() < 0.7 else []
+        name = chance.choice(["int", "ü::Größe", "char*", "storage::columnar::Partition", "Key const&"])
+        inner = [kind(depth - 1) for _ in range(chance.randint(0, 2) if depth else 0)]
         return f"{name.rstrip('*&')}<{', '.join(inner)} >" if inner else name
 
     names = sorted({f"{'a_long_namespace::' * chance.randint(0, 6)}Table<{kind(3)} >::scan({kind(1)})"

@@ -1,4 +1,5 @@
-/* Callgrind's text. It holds self costs and the cost of each call, from which call_graph.c estimates stacks.
+/* Callgrind's text. It holds self costs and the cost of each call, from which stack_estimate.c estimates
+ * stacks.
  */
 #include "formats/read/stack_estimate.h"
 
@@ -75,8 +76,11 @@ static uint32_t read_name(struct callgrind *c, enum name_kind kind, struct dfp_s
     uint32_t *known = dfp_map_slot(&c->names, kind, id);
     if (name.len)
         *known = dfp_reader_text(c->in, name);
-    else if (!*known && kind == FUNCTIONS) /* a file or object may be defined as "" */
-        refuse_line(c, "uses a name that was never defined", text);
+    if (!*known && kind == FUNCTIONS) { /* a file or object may be defined as "" */
+        dfp_reader_bad_reference(c->in, "function %.*s in line %zu, which is shown as [unknown]",
+                                 DFP_QUOTE(text), c->lines.number);
+        return dfp_profile_text(c->in->profile, "[unknown]");
+    }
     return *known;
 }
 

@@ -1,12 +1,7 @@
 /* Chrome's trace events: spans, names, and the two ways in which such a file holds samples. */
 #include "base/clock.h"
+#include "formats/read/nodes.h"
 #include "formats/read/spans.h"
-
-/* A node of a call tree whose nodes may come in any order. */
-struct node {
-    uint32_t parent, frame;
-    uint32_t stack; /* once it is needed */
-};
 
 /* One run of V8's sampler, whose samples come in chunks that give the time since the one before. */
 struct v8_profile {
@@ -19,8 +14,8 @@ struct chrome {
     struct dfp_spans spans;
     dfp_span_edges edges;
     struct dfp_interner keys; /* ids, which may be numbers or text */
-    struct dfp_map async_tracks, node_ids, v8_ids;
-    DFP_ARRAY(struct node) nodes;             /* from 1 */
+    struct dfp_map async_tracks, v8_ids;
+    struct dfp_nodes nodes;
     DFP_ARRAY(struct v8_profile) v8_profiles; /* from 1; nodes of profile 0 are "stackFrames" */
     DFP_ARRAY(struct dfp_sample) samples;     /* with a node as their stack */
 };
@@ -76,7 +71,7 @@ static struct dfp_span span_of(struct chrome *c, const struct dfp_json *event)
     struct dfp_span span = {.start_ns = time_of(c, event),
                             .thread = find_thread(c, event),
                             .name = dfp_json_name(c->in, event, "name"),
-                            .tags = {dfp_json_get(event, "args")}};
+                            .tags = {dfp_spans_add_tags(c->in, &c->spans, dfp_json_get(event, "args"))}};
 
     span.track = span.thread;
     span.end_ns = span.start_ns;
@@ -134,37 +129,12 @@ static void read_metadata(struct chrome *c, const struct dfp_json *event)
 
 /* ---- Samples ---- */
 
-static uint32_t find_node(struct chrome *c, uint32_t tree, const struct dfp_json *id)
-{
-    if (!dfp_json_is_scalar(id))
-        return 0;
-    uint32_t *node = dfp_map_slot(&c->node_ids, tree, key_of(c, id));
-    *node = *node ? *node : dfp_push(&c->nodes, (struct node){0});
-    return *node;
-}
-
-static void define_node(struct chrome *c, uint32_t tree, const struct dfp_json *id,
-                        const struct dfp_json *source, struct dfp_function function)
-{
-    uint32_t node = find_node(c, tree, id), parent = find_node(c, tree, dfp_json_get(source, "parent"));
-    struct dfp_frame frame = {.function = dfp_reader_function(c->in, function), .file = function.file};
-
-    if (!node)
-        return;
-    c->nodes.items[node].frame = dfp_profile_frame(c->in->profile, frame);
-    if (parent)
-        c->nodes.items[node].parent = parent;
-    for (struct dfp_json_walk children = dfp_json_items(source, "children"); children.left;) {
-        uint32_t child = find_node(c, tree, dfp_json_next(&children));
-        c->nodes.items[child].parent = child ? node : 0;
-    }
-}
-
 static void read_stack_frames(struct chrome *c, const struct dfp_json *frames)
 {
     for (struct dfp_json_walk members = dfp_json_walk(frames, DFP_JSON_OBJECT); members.left;) {
         const struct dfp_json *id = dfp_json_next(&members), *frame = dfp_json_next(&members);
-        define_node(c, 0, id, frame, (struct dfp_function){.name = dfp_json_name(c->in, frame, "name")});
+        dfp_nodes_define(&c->nodes, 0, id, frame,
+                         (struct dfp_function){.name = dfp_json_name(c->in, frame, "name")});
     }
 }
 
@@ -174,30 +144,13 @@ static void read_sample(struct chrome *c, const struct dfp_json *event)
     struct dfp_sample sample = {.time_ns = time_of(c, event),
                                 .weight = weight ? dfp_json_index(weight) : 1,
                                 .thread = find_thread(c, event),
-                                .stack = find_node(c, 0, dfp_json_get(event, "sf"))};
+                                .stack = dfp_nodes_find(&c->nodes, 0, dfp_json_get(event, "sf"))};
 
     if (sample.weight < 0)
         dfp_reader_damaged(c->in, "a sample's weight is '%.20s', which is not a count",
                            dfp_json_scalar(weight));
     if (sample.stack)
         dfp_push(&c->samples, sample);
-}
-
-static void read_v8_nodes(struct chrome *c, uint32_t tree, struct dfp_json_walk nodes)
-{
-    while (nodes.left) {
-        const struct dfp_json *node = dfp_json_next(&nodes), *call = dfp_json_get(node, "callFrame");
-        int64_t line_from_0 = dfp_json_index(dfp_json_get(call, "lineNumber"));
-        struct dfp_function function = {.name = dfp_json_name(c->in, call, "functionName"),
-                                        .file = dfp_json_name(c->in, call, "url"),
-                                        .line = dfp_line_number(dfp_add_saturating(line_from_0, 1))};
-        if (!function.name) { /* the line keeps a file's nameless functions apart */
-            char *name = dfp_format("(anonymous):%u", function.line);
-            function.name = dfp_profile_text(c->in->profile, name);
-            free(name);
-        }
-        define_node(c, tree, dfp_json_get(node, "id"), node, function);
-    }
 }
 
 /* A "Profile" event on the sampled thread starts it, and "ProfileChunk" events come from another thread. */
@@ -213,48 +166,27 @@ static void read_v8_event(struct chrome *c, const struct dfp_json *event)
                                              dfp_json_number(start ? start : dfp_json_get(event, "ts"))});
     struct v8_profile *profile = &c->v8_profiles.items[*slot];
     struct dfp_json_walk deltas = dfp_json_items(data, "timeDeltas");
-    read_v8_nodes(c, *slot, dfp_json_items(chunk, "nodes"));
+    dfp_nodes_read_v8(&c->nodes, *slot, dfp_json_items(chunk, "nodes"));
     for (struct dfp_json_walk samples = dfp_json_items(chunk, "samples"); samples.left && !c->in->failed;) {
         profile->time_us += dfp_json_number(dfp_json_next(&deltas));
         dfp_push(&c->samples,
                  (struct dfp_sample){.time_ns = dfp_reader_time(c->in, profile->time_us * DFP_US),
                                      .weight = 1,
                                      .thread = profile->thread,
-                                     .stack = find_node(c, *slot, dfp_json_next(&samples))});
+                                     .stack = dfp_nodes_find(&c->nodes, *slot, dfp_json_next(&samples))});
     }
-}
-
-static uint32_t stack_of(struct chrome *c, uint32_t node, dfp_u32_array *pending)
-{
-    for (pending->len = 0; node && !c->nodes.items[node].stack; node = c->nodes.items[node].parent) {
-        if (!c->nodes.items[node].frame || pending->len == c->nodes.len) {
-            dfp_reader_damaged(c->in,
-                               "a sample's stack has a frame that is not in the file, or is its own caller");
-            return 0;
-        }
-        dfp_push(pending, node);
-    }
-    uint32_t stack = c->nodes.items[node].stack;
-    while (pending->len) {
-        struct node *next = &c->nodes.items[pending->items[--pending->len]];
-        stack = next->stack = dfp_reader_stack(c->in, stack, next->frame);
-    }
-    return stack ? stack : dfp_reader_no_stack(c->in);
 }
 
 /* Only dfprof's own export states a unit. */
 static void add_samples(struct chrome *c, const char *unit)
 {
-    dfp_u32_array pending = {0};
-
     for (uint32_t i = 0; i < c->samples.len && !c->in->failed; i++) {
         struct dfp_sample sample = c->samples.items[i];
-        sample.stack = stack_of(c, sample.stack, &pending);
+        sample.stack = dfp_nodes_stack(&c->nodes, sample.stack);
         dfp_reader_sample(c->in,
                           dfp_reader_series(c->in, "samples", *unit ? unit : "samples", DFP_SERIES_TIMED),
                           sample, sample.weight);
     }
-    dfp_array_free(&pending);
 }
 
 /* Instants, counters, flows and objects have neither a duration nor a stack. */
@@ -283,7 +215,7 @@ void dfp_read_chrome(struct dfp_reader *in, const struct dfp_json *root)
         dfp_json_is(root, DFP_JSON_ARRAY) ? root : dfp_json_get(root, "traceEvents");
     struct dfp_json_walk walk = dfp_json_walk(events, DFP_JSON_ARRAY);
 
-    dfp_resize(&c.nodes, 1);
+    dfp_nodes_init(&c.nodes, in);
     dfp_resize(&c.v8_profiles, 1);
     while (walk.left && !in->failed) {
         read_event(&c, dfp_json_next(&walk));
@@ -300,9 +232,8 @@ void dfp_read_chrome(struct dfp_reader *in, const struct dfp_json *root)
 
     dfp_interner_free(&c.keys);
     dfp_map_free(&c.async_tracks);
-    dfp_map_free(&c.node_ids);
     dfp_map_free(&c.v8_ids);
-    dfp_array_free(&c.nodes);
+    dfp_nodes_deinit(&c.nodes);
     dfp_array_free(&c.v8_profiles);
     dfp_array_free(&c.samples);
 }

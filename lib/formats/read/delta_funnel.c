@@ -138,23 +138,25 @@ static void open_tree(struct funnel *f, struct tree *tree, size_t field, size_t 
     }
 }
 
-/* One more than the index. */
+/* One more than the index; 0 when there is none. */
 static uint32_t find(struct funnel *f, const struct tree *tree, uint64_t owner, size_t id_offset)
 {
     uint32_t found = dfp_map_get(&tree->ids, owner, uint_at(f, id_offset, 8));
 
     if (!found)
-        dfp_reader_damaged(f->in, "it is damaged: a record's parent is not in the file");
+        dfp_reader_bad_reference(f->in, "the %s with id %" PRIu64, tree == &f->spans ? "span" : "function",
+                                 uint_at(f, id_offset, 8));
     return found;
 }
 
-/* Adds each record after its ancestors. */
-static void add_tree(struct funnel *f, struct tree *tree,
+/* Adds each record after its ancestors. One whose parent is missing hangs under `lost_parent`. */
+static void add_tree(struct funnel *f, struct tree *tree, uint32_t lost_parent,
                      uint32_t add(struct funnel *, size_t record, uint32_t parent_row))
 {
     dfp_u32_array pending = {0};
 
     for (uint32_t i = 0; i < tree->count && !f->in->failed; i++) {
+        uint64_t bad_before = f->in->bad_references;
         uint32_t next = i + 1;
         while (next && !tree->rows[next - 1] && !f->in->failed) {
             size_t record = tree->start + (next - 1) * tree->record_bytes,
@@ -163,7 +165,8 @@ static void add_tree(struct funnel *f, struct tree *tree,
                 dfp_reader_damaged(f->in, "it is damaged: a record is its own ancestor");
             next = uint_at(f, parent, 1) ? find(f, tree, owner_of(f, tree, record), parent + 8) : 0;
         }
-        for (uint32_t row = next ? tree->rows[next - 1] : 0; pending.len && !f->in->failed;) {
+        uint32_t row = next ? tree->rows[next - 1] : f->in->bad_references > bad_before ? lost_parent : 0;
+        while (pending.len && !f->in->failed) {
             uint32_t index = pending.items[--pending.len];
             row = tree->rows[index] = add(f, tree->start + index * tree->record_bytes, row);
         }
@@ -209,9 +212,11 @@ static uint32_t add_function(struct funnel *f, size_t record, uint32_t parent)
         frame.line = dfp_line_number((int64_t)uint_at(f, record + FUNCTION_LINE + 8, 8));
     struct dfp_sample sample = {.stack = dfp_reader_stack(f->in, parent, dfp_profile_frame(p, frame)),
                                 .scope = span ? f->spans.rows[span - 1] : 0};
-    if (self > f->unplaced[sample.scope]) {
+    if (!span) {
+        f->in->dropped_samples += (uint64_t)self;
+    } else if (self > f->unplaced[sample.scope]) {
         dfp_reader_damaged(f->in, "it is damaged: a span's functions have more samples than the span");
-    } else if (self) {
+    } else if (self && sample.stack != DFP_BROKEN) { /* else they count as having no stack */
         f->unplaced[sample.scope] -= self;
         dfp_reader_sample(f->in, 0, sample, self);
     }
@@ -241,8 +246,8 @@ static void read_payload(struct funnel *f)
     open_tree(f, &f->spans, root + ROOT_SPANS, SPAN_ID);
     open_tree(f, &f->functions, root + ROOT_FUNCTIONS, FUNCTION_ID);
     f->unplaced = dfp_alloc((size_t)f->spans.count + 1, sizeof *f->unplaced);
-    add_tree(f, &f->spans, add_span);
-    add_tree(f, &f->functions, add_function);
+    add_tree(f, &f->spans, 0, add_span);
+    add_tree(f, &f->functions, DFP_BROKEN, add_function);
     for (uint32_t scope = 1; scope < p->scopes.len; scope++)
         add_stackless(f, scope, 0, f->unplaced[scope]);
     add_stackless(f, 0, DFP_SAMPLE_AMBIGUOUS, count_at(f, root + ROOT_AMBIGUOUS));

@@ -9,6 +9,7 @@
 enum { OLDEST_VERSION = 41, NEWEST_VERSION = 75 };
 enum { FRAME_INLINED = 1, FRAME_HAS_ADDRESS = 2, FRAME_HAS_LINE = 16 };
 enum { FUNCTION_HAS_RESOURCE = 4, FUNCTION_HAS_SOURCE = 8, FUNCTION_HAS_LINE = 16 };
+enum field_kind { FIELD_PLAIN, FIELD_STRING_INDEX, FIELD_LIST };
 enum { MARKER_INTERVAL = 1, MARKER_START = 2, MARKER_END = 3 };
 
 /* Each array turns the file's indexes into the profile's rows. */
@@ -20,6 +21,7 @@ struct firefox {
     struct dfp_spans spans;
     dfp_span_edges edges;
     struct dfp_map marker_tracks;
+    struct dfp_map field_kinds; /* by a marker's type and a key, as text */
 };
 
 struct table {
@@ -76,12 +78,12 @@ static int64_t next_if(struct firefox *f, struct dfp_json_walk *values, int64_t 
     return flags & flag ? index : -1;
 }
 
+/* 0 for -1. It is DFP_BROKEN for an index past the end, and for a row that is broken itself. */
 static uint32_t row_at(struct firefox *f, const dfp_u32_array *rows, int64_t index, const char *what)
 {
     if (index >= rows->len)
-        dfp_reader_damaged(f->in, "%s %" PRId64 " is used, but only %u come before it", what, index,
-                           rows->len);
-    return index >= 0 && index < rows->len ? rows->items[index] : 0;
+        return dfp_reader_bad_reference(f->in, "%s %" PRId64, what, index);
+    return index >= 0 ? rows->items[index] : 0;
 }
 
 /* ---- Code ---- */
@@ -149,21 +151,25 @@ static void read_frames(struct firefox *f, struct table table)
 
     for (f->frames.len = 0; f->frames.len < table.rows;) {
         int64_t flags = next_index(f, &all_flags), index = next_index(f, &functions);
-        if (index < 0 || index >= f->functions.len) {
-            dfp_reader_damaged(f->in, "frame %u has a function that is not among the %u", f->frames.len,
-                               f->functions.len);
-            return;
-        }
-        struct dfp_function function = f->functions.items[index];
+        bool known = index >= 0 && index < f->functions.len;
+        struct dfp_function function =
+            known
+                ? f->functions.items[index]
+                : (struct dfp_function){.name = dfp_reader_bad_reference(f->in, "function %" PRId64, index)};
         uint32_t lib = row_at(f, &f->libs, next_if(f, &libs, flags, FRAME_HAS_ADDRESS), "lib");
         int64_t address = next_if(f, &addresses, flags, FRAME_HAS_ADDRESS);
         bool inlined = next_index(f, &inline_depths) > 0 || (flags >= 0 && flags & FRAME_INLINED);
+        uint32_t line = dfp_line_number(next_if(f, &lines, flags, FRAME_HAS_LINE));
 
         function.module = lib ? lib : function.module;
+        if (function.name == DFP_BROKEN || function.module == DFP_BROKEN || function.file == DFP_BROKEN) {
+            dfp_push(&f->frames, DFP_BROKEN);
+            continue;
+        }
         struct dfp_frame frame = {.address = (uint64_t)DFP_MAX(address, 0),
                                   .function = dfp_reader_function(f->in, function),
                                   .file = function.file,
-                                  .line = dfp_line_number(next_if(f, &lines, flags, FRAME_HAS_LINE)),
+                                  .line = line,
                                   .flags = (inlined ? DFP_FRAME_INLINED : 0) |
                                            (address >= 0 && function.module ? DFP_FRAME_IMAGE_OFFSET : 0)};
         dfp_push(&f->frames, dfp_profile_frame(f->in->profile, frame));
@@ -180,10 +186,9 @@ static void read_stacks(struct firefox *f, struct table table)
     for (f->stacks.len = 0; f->stacks.len < table.rows && !f->in->failed;) {
         int64_t prefix = next_index(f, &prefixes), offset = next_index(f, &offsets);
         uint32_t frame = row_at(f, &f->frames, next_index(f, &frames), "frame");
-        if (!frame || offset > f->stacks.len)
-            dfp_reader_damaged(f->in, "stack %u has no frame, or a caller before the first stack",
-                               f->stacks.len);
         uint32_t parent = row_at(f, &f->stacks, offset > 0 ? f->stacks.len - offset : prefix, "stack");
+        if (!frame || offset > f->stacks.len)
+            frame = dfp_reader_bad_reference(f->in, "the frame or caller of stack %u", f->stacks.len);
         dfp_push(&f->stacks, dfp_reader_stack(f->in, parent, frame));
     }
 }
@@ -243,6 +248,55 @@ static void read_samples(struct firefox *f, struct table table, uint32_t thread)
     }
 }
 
+/* The schema says how each type of marker stores its fields. Older versions call them "data". */
+static void read_marker_schema(struct firefox *f, struct dfp_json_walk types)
+{
+    while (types.left) {
+        const struct dfp_json *type = dfp_json_next(&types);
+        struct dfp_json_walk fields = dfp_json_items(type, dfp_json_get(type, "fields") ? "fields" : "data");
+        uint32_t name = dfp_json_name(f->in, type, "name");
+        while (fields.left) {
+            const struct dfp_json *field = dfp_json_next(&fields);
+            const char *format = dfp_json_scalar(dfp_json_get(field, "format"));
+            bool is_index = !strcmp(format, "unique-string") || !strcmp(format, "flow-id") ||
+                            !strcmp(format, "terminating-flow-id");
+            *dfp_map_slot(&f->field_kinds, name, dfp_json_name(f->in, field, "key")) =
+                is_index                  ? FIELD_STRING_INDEX
+                : !strcmp(format, "list") ? FIELD_LIST
+                                          : FIELD_PLAIN;
+        }
+    }
+}
+
+/* Text, or DFP_BROKEN for a value that makes no tag. */
+static uint32_t field_text(struct firefox *f, enum field_kind kind, const struct dfp_json *value)
+{
+    if (kind == FIELD_STRING_INDEX && dfp_json_is(value, DFP_JSON_NUMBER))
+        return dfp_json_index(value) < 0 ? DFP_BROKEN
+                                         : row_at(f, &f->strings, dfp_json_index(value), "string");
+    if (kind != FIELD_LIST || !dfp_json_is(value, DFP_JSON_ARRAY))
+        return dfp_json_is_scalar(value) ? dfp_reader_text(f->in, dfp_json_slice(value)) : DFP_BROKEN;
+    struct dfp_buffer list = {0};
+    for (struct dfp_json_walk items = dfp_json_walk(value, DFP_JSON_ARRAY); items.left;)
+        dfp_buffer_printf(&list, "%s%s", list.len ? ", " : "", dfp_json_scalar(dfp_json_next(&items)));
+    uint32_t text = dfp_profile_text(f->in->profile, dfp_buffer_text(&list));
+    dfp_buffer_free(&list);
+    return text;
+}
+
+static struct dfp_span_tags read_payload(struct firefox *f, const struct dfp_json *payload)
+{
+    uint32_t first = f->spans.tags.len, type = dfp_json_name(f->in, payload, "type");
+
+    for (struct dfp_json_walk members = dfp_json_walk(payload, DFP_JSON_OBJECT); members.left;) {
+        uint32_t key = dfp_reader_text(f->in, dfp_json_slice(dfp_json_next(&members)));
+        uint32_t text = field_text(f, dfp_map_get(&f->field_kinds, type, key), dfp_json_next(&members));
+        if (text != DFP_BROKEN)
+            dfp_push(&f->spans.tags, (struct dfp_tag){0, key, text});
+    }
+    return (struct dfp_span_tags){first, f->spans.tags.len};
+}
+
 /* Markers of one name nest, whatever lies between their two ends. */
 static void add_marker_edge(struct firefox *f, struct dfp_span span, bool ends)
 {
@@ -264,11 +318,12 @@ static void read_markers(struct firefox *f, struct table table, uint32_t thread)
         long double start_ms = dfp_json_number(dfp_json_next(&starts)),
                     end_ms = dfp_json_number(dfp_json_next(&ends));
         struct dfp_span span = {.thread = thread,
-                                .name = row_at(f, &f->strings, next_index(f, &names), "string"),
-                                .tags = {dfp_json_next(&payloads)}};
-        if (phase < MARKER_INTERVAL || phase > MARKER_END || !span.name)
+                                .name = row_at(f, &f->strings, next_index(f, &names), "string")};
+        const struct dfp_json *payload = dfp_json_next(&payloads);
+        if (phase < MARKER_INTERVAL || phase > MARKER_END || !span.name || span.name == DFP_BROKEN)
             continue;
-        if (!strcmp(dfp_json_scalar(dfp_json_get(span.tags[0], "type")), "Network"))
+        span.tags[0] = read_payload(f, payload);
+        if (!strcmp(dfp_json_scalar(dfp_json_get(payload, "type")), "Network"))
             span.flags = DFP_SCOPE_DETACHED;
         span.start_ns = dfp_reader_time(f->in, (phase == MARKER_END ? end_ms : start_ms) * DFP_MS);
         if (phase == MARKER_INTERVAL) {
@@ -321,6 +376,7 @@ static void read_meta(struct firefox *f, const struct dfp_json *meta)
             "it is %s%.20s, and dfprof reads processed profiles of versions %d to %d",
             version ? "of version " : "in the raw Gecko format (it has no meta.preprocessedProfileVersion)",
             dfp_json_scalar(version), OLDEST_VERSION, NEWEST_VERSION);
+    read_marker_schema(f, dfp_json_items(meta, "markerSchema"));
     f->interval_ms = dfp_json_number(dfp_json_get(meta, "interval"));
     if (start_ns > 0 && start_ns < 0x1p62L)
         f->in->zero_unix_ns = llrintl(start_ns);
@@ -350,4 +406,5 @@ void dfp_read_firefox(struct dfp_reader *in, const struct dfp_json *root)
     for (size_t i = 0; i < DFP_COUNT(arrays); i++)
         free(arrays[i]);
     dfp_map_free(&f.marker_tracks);
+    dfp_map_free(&f.field_kinds);
 }

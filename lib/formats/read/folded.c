@@ -5,13 +5,6 @@
 
 enum { LINES_TO_JUDGE = 200 };
 
-/* A stack may start like a comment: "//anon;f 1". */
-static bool is_blank_or_comment(struct dfp_slice line)
-{
-    return !line.len || dfp_slice_starts(line, "// ") || dfp_slice_starts(line, "# ") ||
-           (*line.text == '#' && !memchr(line.text, ';', line.len));
-}
-
 /* Takes the count off the line. One such as "1,234" is a count too, and is refused, not skipped. */
 static bool take_count(struct dfp_slice *line, struct dfp_slice *count)
 {
@@ -32,21 +25,51 @@ static bool take_count(struct dfp_slice *line, struct dfp_slice *count)
     return true;
 }
 
-bool dfp_is_folded(struct dfp_slice file)
+/* A name may start like a comment, as "//anon" or a thread "# 1" does, so what has frames and a count is a
+ * stack. Prose puts a space after its semicolons. */
+static bool is_blank_or_comment(struct dfp_slice line)
+{
+    struct dfp_slice count;
+
+    if (line.len && *line.text != '#' && !dfp_slice_starts(line, "// "))
+        return false;
+    return !memchr(line.text, ';', line.len) || memmem(line.text, line.len, "; ", 2) ||
+           !take_count(&line, &count);
+}
+
+struct verdict {
+    int stacks, others;
+    bool has_callers;
+};
+
+static struct verdict judge(struct dfp_slice file)
 {
     struct dfp_lines lines = {.rest = file};
     struct dfp_slice line, count;
-    int stacks = 0, others = 0;
+    struct verdict seen = {0};
 
-    while (stacks + others < LINES_TO_JUDGE && dfp_lines_next(&lines, &line)) {
+    while (seen.stacks + seen.others < LINES_TO_JUDGE && dfp_lines_next(&lines, &line)) {
         if (is_blank_or_comment(line))
             continue;
         if (take_count(&line, &count) && !isnan(dfp_slice_number(count)))
-            stacks++;
+            seen.stacks++;
         else
-            others++;
+            seen.others++;
+        seen.has_callers = seen.has_callers || memchr(line.text, ';', line.len);
     }
-    return stacks && stacks >= others;
+    return seen;
+}
+
+bool dfp_is_folded(struct dfp_slice file)
+{
+    struct verdict seen = judge(file);
+    return seen.stacks && seen.stacks >= seen.others;
+}
+
+bool dfp_is_surely_folded(struct dfp_slice file)
+{
+    struct verdict seen = judge(file);
+    return seen.has_callers && !seen.others;
 }
 
 struct folded {
@@ -100,7 +123,7 @@ void dfp_read_folded(struct dfp_reader *in, struct dfp_slice file)
     struct folded f = {.in = in};
     struct dfp_lines lines = {.rest = file};
     struct dfp_slice line, count;
-    size_t skipped = 0, first_skipped = 0, stacks = 0, with_two_counts = 0;
+    size_t skipped = 0, first_skipped = 0, stacks = 0, with_two_counts = 0, like_comments = 0;
 
     dfp_reader_series(in, "samples", "samples", 0);
     while (!in->failed && dfp_lines_next(&lines, &line)) {
@@ -118,11 +141,16 @@ void dfp_read_folded(struct dfp_reader *in, struct dfp_slice file)
                             "line %zu ends in '%.*s', which is not a count", lines.number, DFP_QUOTE(count));
         add_stack(&f, read_stack(&f, line), amount);
         stacks++;
+        like_comments += dfp_slice_starts(line, "# ") || dfp_slice_starts(line, "// ");
         with_two_counts += take_count(&line, &count);
     }
     if (skipped)
         dfp_reader_notice(in, "lines that end in no count were skipped: %zu, from line %zu", skipped,
                           first_skipped);
+    if (like_comments)
+        dfp_reader_notice(
+            in, "lines that start like a comment, but hold a stack and a count, were read as stacks: %zu",
+            like_comments);
     if (!memchr(file.text, ';', file.len))
         dfp_reader_notice(in, "it was read as folded stacks, but has no ';': check that it is a profile");
     if (stacks && with_two_counts == stacks)

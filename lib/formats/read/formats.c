@@ -4,9 +4,9 @@
 #include "formats/read/json.h"
 #include "formats/read/reader.h"
 
-static const char FORMATS_REMEDY[] =
-    "dfprof reads .dfprofile, pprof, Firefox Profiler, speedscope, Chrome trace, folded, callgrind, perf and "
-    "Go trace files; see man 7 dfprof-formats";
+static const char FORMATS_REMEDY[] = "dfprof reads .dfprofile, pprof, Firefox Profiler, speedscope, Chrome "
+                                     "trace, V8, folded, callgrind, perf, gperftools and "
+                                     "Go trace files; see man 7 dfprof-formats";
 
 struct format {
     const char *name, *title;
@@ -33,24 +33,36 @@ static void read_json(struct dfp_reader *in, struct dfp_slice file)
     } else if (dfp_is_chrome(root)) {
         set_format(in, "chrome", "Chrome trace");
         dfp_read_chrome(in, root);
+    } else if (dfp_is_cpuprofile(root)) {
+        set_format(in, "cpuprofile", "V8 profile");
+        dfp_read_cpuprofile(in, root);
     } else {
         dfp_reader_fail(in, -EBADMSG, FORMATS_REMEDY,
-                        "it is not a Firefox or speedscope profile, nor a Chrome trace");
+                        "it is not a Firefox or speedscope profile, nor a Chrome trace or a V8 .cpuprofile");
     }
     free(root);
 }
 
-/* In each table, the surer tests come first. */
+/* In each table, the surer tests come first. The first is for text that starts with a thread's or a
+ * function's name, which may look like the start of any other format. */
+static const struct format named_text_formats[] = {
+    {"perf-script", "perf script text", dfp_is_surely_perf_script, dfp_read_perf_script},
+    {"folded", "folded stacks", dfp_is_surely_folded, dfp_read_folded},
+    {0},
+};
+
 static const struct format binary_formats[] = {
     {"deltafunnel", "Delta Funnel profile", dfp_is_delta_funnel, dfp_read_delta_funnel},
     {"gotrace", "Go trace", dfp_is_go_trace, dfp_read_go_trace},
     {"perf-data", "perf.data", dfp_is_perf_data, dfp_read_perf_data},
+    {"gperftools-cpu", "gperftools CPU profile", dfp_is_gperftools_cpu, dfp_read_gperftools_cpu},
     {"pprof", "pprof profile", dfp_is_pprof, dfp_read_pprof},
     {0},
 };
 
 static const struct format text_formats[] = {
     {"json", "JSON", dfp_is_json, read_json},
+    {"gperftools-heap", "gperftools heap profile", dfp_is_gperftools_heap, dfp_read_gperftools_heap},
     {"callgrind", "callgrind profile", dfp_is_callgrind, dfp_read_callgrind},
     {"perf-script", "perf script text", dfp_is_perf_script, dfp_read_perf_script},
     {"folded", "folded stacks", dfp_is_folded, dfp_read_folded},
@@ -62,6 +74,20 @@ static const struct format *find_format(const struct format *format, struct dfp_
     while (format->name && !format->matches(file))
         format++;
     return format->name ? format : NULL;
+}
+
+/* Takes a byte order mark off text. */
+static const struct format *detect(struct dfp_slice *file)
+{
+    struct dfp_slice text = dfp_slice_from(*file, dfp_slice_starts(*file, "\xef\xbb\xbf") ? 3 : 0);
+    bool is_text = !memchr(text.text, 0, text.len);
+    const struct format *named = is_text ? find_format(named_text_formats, text) : NULL;
+    const struct format *binary = named ? NULL : find_format(binary_formats, *file);
+
+    if (binary || !is_text)
+        return binary;
+    *file = text;
+    return named ? named : find_format(text_formats, text);
 }
 
 static int explain_refusal(struct dfp_slice file, struct dfp_error *err)
@@ -101,11 +127,7 @@ int dfp_import(const uint8_t *data, size_t len, struct dfp_profile *profile, str
     if (len > DFP_IMPORT_MAX_BYTES)
         return dfp_fail(err, -E2BIG, "record for a shorter time",
                         "it is larger than the limit of 2 GB for an import");
-    const struct format *format = find_format(binary_formats, file);
-    if (!format && !memchr(file.text, 0, file.len)) {
-        file = dfp_slice_from(file, dfp_slice_starts(file, "\xef\xbb\xbf") ? 3 : 0);
-        format = find_format(text_formats, file);
-    }
+    const struct format *format = detect(&file);
     if (!format)
         return explain_refusal(file, err);
 

@@ -104,6 +104,7 @@ struct trace {
     DFP_ARRAY(struct cpu_sample) samples;
     struct dfp_map ids; /* (STRING or STACK, id) to the profile's id + 1 */
     double tick_ns;
+    bool may_be_cut;
 };
 
 bool dfp_is_go_trace(struct dfp_slice file)
@@ -127,9 +128,11 @@ static uint32_t look_up(struct trace *t, uint64_t kind, uint64_t id)
 {
     uint32_t found = id ? dfp_map_get(&t->ids, kind, id) : 1;
 
-    if (!found)
-        dfp_reader_damaged(t->in, "it is cut short or damaged: %s %" PRIu64 " is not in it",
-                           kind == STACK ? "stack" : "string", id);
+    /* Strings are written last, so one that is missing from a generation with no end mark means a cut. */
+    if (!found && kind == STRING && t->may_be_cut)
+        dfp_reader_damaged(t->in, "it is cut short or damaged: string %" PRIu64 " is not in it", id);
+    else if (!found)
+        dfp_reader_bad_reference(t->in, "%s %" PRIu64, kind == STACK ? "stack" : "string", id);
     return found ? found - 1 : 0;
 }
 
@@ -148,6 +151,7 @@ static void read_stack(struct trace *t, struct dfp_cursor *c)
 {
     uint64_t id = dfp_cursor_varint(c), count = dfp_cursor_varint(c);
     dfp_u32_array frames = {0};
+    uint64_t bad_before = t->in->bad_references;
     uint32_t stack = 0;
 
     while (frames.len < count && !c->bad) {
@@ -160,7 +164,7 @@ static void read_stack(struct trace *t, struct dfp_cursor *c)
     }
     while (frames.len)
         stack = dfp_reader_stack(t->in, stack, frames.items[--frames.len]);
-    *dfp_map_slot(&t->ids, STACK, id) = stack + 1;
+    *dfp_map_slot(&t->ids, STACK, id) = t->in->bad_references > bad_before ? 0 : stack + 1;
     dfp_array_free(&frames);
 }
 
@@ -172,8 +176,12 @@ static void read_cpu_sample(struct trace *t, struct dfp_cursor *c)
     sample.origin.processor = (int64_t)dfp_cursor_varint(c);
     uint64_t goroutine = dfp_cursor_varint(c);
     sample.origin.goroutine = goroutine ? (int64_t)goroutine : -1;
+    uint64_t bad_before = t->in->bad_references;
     sample.origin.stack = look_up(t, STACK, dfp_cursor_varint(c));
-    dfp_push(&t->samples, sample);
+    if (t->in->bad_references > bad_before)
+        t->in->dropped_samples++;
+    else
+        dfp_push(&t->samples, sample);
 }
 
 static int first_type(const struct batch *batch)
@@ -404,6 +412,7 @@ static void read_generations(struct trace *t, struct dfp_cursor file)
     while (dfp_cursor_left(&file) && !t->in->failed) {
         size_t start = file.pos;
         if (gather_generation(t, &file)) {
+            t->may_be_cut = t->version < 26 && !dfp_cursor_left(&file);
             read_generation(t);
         } else if (t->generations) {
             t->in->profile->capture.complete = false;

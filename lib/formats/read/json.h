@@ -99,7 +99,9 @@ static inline uint32_t dfp_json_name(struct dfp_reader *in, const struct dfp_jso
 bool dfp_is_firefox(const struct dfp_json *root);
 bool dfp_is_speedscope(const struct dfp_json *root);
 bool dfp_is_chrome(const struct dfp_json *root);
+bool dfp_is_cpuprofile(const struct dfp_json *root);
 
 void dfp_read_firefox(struct dfp_reader *in, const struct dfp_json *root);
 void dfp_read_speedscope(struct dfp_reader *in, const struct dfp_json *root);
 void dfp_read_chrome(struct dfp_reader *in, const struct dfp_json *root);
+void dfp_read_cpuprofile(struct dfp_reader *in, const struct dfp_json *root);

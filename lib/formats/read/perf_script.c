@@ -4,13 +4,14 @@
 #include "base/clock.h"
 #include "formats/read/reader.h"
 
-enum { LINES_TO_JUDGE = 50 };
+enum { LINES_TO_JUDGE = 50, COMMAND_BYTES = 15, TIME_DECIMALS = 6 };
 
 struct header {
     struct dfp_slice command, event, rest;
     uint64_t pid, tid, period;
     long double seconds;
     bool has_pid, has_period;
+    bool certain; /* its command fits the kernel's limit, and its time has all of perf's decimals */
 };
 
 struct frame {
@@ -21,7 +22,8 @@ struct frame {
 struct script {
     struct dfp_reader *in;
     struct header header;
-    bool in_sample, saw_library;
+    bool in_sample, saw_library, saw_indented_frame, after_blank;
+    struct dfp_slice stray; /* the line before, if it was skipped and may be the start of a command */
     DFP_ARRAY(struct frame) frames;
     bool weighted[DFP_IMPORT_MAX_SERIES];
     size_t skipped, first_skipped;
@@ -73,38 +75,65 @@ static void parse_event(struct dfp_slice rest, struct header *header)
     }
 }
 
+/* A command may itself read like "x 1 2.5:", so the last certain reading wins, and else the first. */
 static bool parse_header(struct dfp_slice line, struct header *header)
 {
+    bool found = false;
+
     /* A command has at most 15 bytes on Linux and some more on Android; frames are long, and have no time. */
     for (struct dfp_slice rest = line; rest.len && rest.text - line.text < 200;) {
         struct dfp_slice word = dfp_slice_word(&rest);
-        if (!ends_with(word, ':') || !memchr(word.text, '.', word.len))
+        const char *point = ends_with(word, ':') ? memchr(word.text, '.', word.len) : NULL;
+        if (!point)
             continue;
-        *header = (struct header){.seconds = dfp_slice_number((struct dfp_slice){word.text, word.len - 1})};
-        if (header->seconds >= 0 &&
-            parse_task(dfp_slice_trim((struct dfp_slice){line.text, (size_t)(word.text - line.text)}),
-                       header)) {
-            parse_event(rest, header);
+        struct header reading = {.seconds = dfp_slice_number((struct dfp_slice){word.text, word.len - 1})};
+        if (!(reading.seconds >= 0) ||
+            !parse_task(dfp_slice_trim((struct dfp_slice){line.text, (size_t)(word.text - line.text)}),
+                        &reading))
+            continue;
+        reading.certain =
+            reading.command.len <= COMMAND_BYTES && word.text + word.len - point - 2 >= TIME_DECIMALS;
+        if (found && !reading.certain)
+            continue;
+        parse_event(rest, &reading);
+        *header = reading;
+        found = true;
+        if (rest.text - line.text > COMMAND_BYTES)
+            break;
+    }
+    return found;
+}
+
+static bool is_comment(struct dfp_slice line)
+{
+    struct header header;
+    return *line.text == '#' && !(parse_header(line, &header) && header.certain);
+}
+
+static bool find_header(struct dfp_slice file, int line_limit, struct header *header)
+{
+    struct dfp_lines lines = {.rest = file};
+    struct dfp_slice line;
+
+    for (int seen = 0; seen < line_limit && dfp_lines_next(&lines, &line);) {
+        if (!line.len || is_comment(line))
+            continue;
+        if (parse_header(line, header))
             return true;
-        }
+        seen++;
     }
     return false;
 }
 
 bool dfp_is_perf_script(struct dfp_slice file)
 {
-    struct dfp_lines lines = {.rest = file};
-    struct dfp_slice line;
-    struct header header;
+    return find_header(file, LINES_TO_JUDGE, &(struct header){0});
+}
 
-    for (int seen = 0; seen < LINES_TO_JUDGE && dfp_lines_next(&lines, &line);) {
-        if (!line.len || *line.text == '#')
-            continue;
-        if (parse_header(line, &header))
-            return true;
-        seen++;
-    }
-    return false;
+bool dfp_is_surely_perf_script(struct dfp_slice file)
+{
+    struct header header;
+    return find_header(file, 1, &header) && header.certain;
 }
 
 /* Takes the last parenthesis off a frame, when a space comes before it. It may nest: "(/a/b (deleted))". */
@@ -218,22 +247,55 @@ static void end_sample(struct script *s)
     dfp_reader_sample(s->in, find_series(s, header), sample, header->has_period ? header->period : 1);
 }
 
-static void read_line(struct script *s, struct dfp_slice line, size_t number)
+/* perf prints a newline in a command as it is, so the command's start is then the line before. */
+static void begin_sample(struct script *s, struct header header, struct dfp_slice stray)
+{
+    size_t joined_len =
+        stray.len ? (size_t)(header.command.text + header.command.len - stray.text) : SIZE_MAX;
+
+    end_sample(s);
+    if (joined_len <= COMMAND_BYTES && header.certain && s->saw_indented_frame) {
+        header.command = (struct dfp_slice){stray.text, joined_len};
+        s->skipped--;
+    }
+    s->header = header;
+    s->in_sample =
+        !dfp_slice_starts(header.rest, "PERF_RECORD_") && !dfp_slice_starts(header.event, "PERF_RECORD_");
+}
+
+static bool starts_with_address(struct dfp_slice line)
+{
+    return dfp_slice_uint(dfp_slice_word(&line), 16, &(uint64_t){0});
+}
+
+/* Layout decides before content, since a name may read like anything: perf indents a frame with a tab, and
+ * puts a blank line before a header that follows frames. Content decides for text that an editor has changed.
+ */
+static void read_line(struct script *s, struct dfp_slice line, const struct dfp_lines *lines)
 {
     struct header header;
+    struct dfp_slice stray = s->stray;
+    bool laid_out_as_frame = s->in_sample && lines->after_tab && starts_with_address(line);
+    bool may_be_frame =
+        s->in_sample && (lines->indented || (!s->saw_indented_frame && memchr(line.text, ' ', line.len)));
 
-    if (parse_header(line, &header)) {
-        end_sample(s);
-        s->header = header;
-        s->in_sample =
-            !dfp_slice_starts(header.rest, "PERF_RECORD_") && !dfp_slice_starts(header.event, "PERF_RECORD_");
-    } else if (memmem(line.text, line.len, ": ", 2) && !ends_with(line, ')') && s->frames.len) {
-        /* It may be a header in a form that we do not know, whose frames must not join this sample. */
-        end_sample(s);
-        s->first_skipped = s->skipped++ ? s->first_skipped : number;
-    } else if (!s->in_sample || !add_frame(s, line)) {
-        s->first_skipped = s->skipped++ ? s->first_skipped : number;
+    s->stray.len = 0;
+    if ((!laid_out_as_frame || s->after_blank) && parse_header(line, &header) &&
+        (!laid_out_as_frame || header.certain)) {
+        begin_sample(s, header, stray);
+        return;
     }
+    /* It may be a header in a form that we do not know, whose frames must not join this sample. */
+    if (!laid_out_as_frame && s->frames.len &&
+        ((s->after_blank && !may_be_frame) ||
+         (memmem(line.text, line.len, ": ", 2) && !ends_with(line, ')')))) {
+        end_sample(s);
+    } else if (may_be_frame && add_frame(s, line)) {
+        s->saw_indented_frame |= lines->indented;
+        return;
+    }
+    s->first_skipped = s->skipped++ ? s->first_skipped : lines->number;
+    s->stray = line;
 }
 
 void dfp_read_perf_script(struct dfp_reader *in, struct dfp_slice file)
@@ -244,12 +306,15 @@ void dfp_read_perf_script(struct dfp_reader *in, struct dfp_slice file)
     struct dfp_profile *p = in->profile;
 
     while (!in->failed && dfp_lines_next(&lines, &line)) {
-        if (!line.len || *line.text == '#')
+        if (!line.len || is_comment(line)) {
+            s.after_blank = true;
             continue;
+        }
         if (lines.unterminated && s.saw_library &&
             !take_library(&(struct dfp_slice){line.text, line.len}).len)
             dfp_reader_damaged(in, "it is cut short, in line %zu", lines.number);
-        read_line(&s, line, lines.number);
+        read_line(&s, line, &lines);
+        s.after_blank = false;
     }
     if (s.frames.len && line.len)
         dfp_reader_notice(in, "it may be cut short: no blank line ends its last stack");

@@ -27,6 +27,7 @@ struct field {
 /* A location's frames, outermost first, in `frames`. */
 struct location {
     uint32_t first, count;
+    bool broken;
 };
 
 struct pprof {
@@ -82,8 +83,7 @@ static uint32_t text_at(struct pprof *r, int64_t index)
 {
     if (index >= 0 && index < r->texts.len)
         return r->texts.items[index];
-    dfp_reader_damaged(r->in, "it is cut short or damaged: string %" PRId64 " is not among its %u", index,
-                       r->texts.len);
+    dfp_reader_bad_reference(r->in, "string %" PRId64, index);
     return 0;
 }
 
@@ -97,7 +97,7 @@ static uint32_t find(struct pprof *r, const struct dfp_map *ids, uint64_t id, co
     uint32_t value = dfp_map_get(ids, id, 0);
 
     if (!value)
-        dfp_reader_damaged(r->in, "it is cut short or damaged: %s %" PRIu64 " is not in it", what, id);
+        dfp_reader_bad_reference(r->in, "%s %" PRIu64, what, id);
     return value;
 }
 
@@ -175,6 +175,9 @@ static void read_sample_types(struct pprof *r, const Pprof__Profile *tables)
             p->default_series = i;
         free(name);
     }
+    if (r->in->bad_references)
+        dfp_reader_damaged(r->in, "it is cut short or damaged: its sample types use %s, which is not in it",
+                           r->in->first_bad_reference);
 }
 
 static void read_capture(struct pprof *r, const Pprof__Profile *tables)
@@ -195,20 +198,12 @@ static void read_capture(struct pprof *r, const Pprof__Profile *tables)
 static void add_unnamed_frame(struct pprof *r, uint64_t address, const Pprof__Mapping *mapping,
                               uint32_t module)
 {
-    struct dfp_profile *p = r->in->profile;
-    struct dfp_frame frame = {.address = address};
-    const char *file = dfp_basename(dfp_text(p, p->modules.items[module].path));
+    bool mapped = mapping && address >= mapping->memory_start && address < mapping->memory_limit;
 
-    if (mapping && address >= mapping->memory_start && address < mapping->memory_limit) {
-        frame.address = address - mapping->memory_start + mapping->file_offset;
-        frame.flags = DFP_FRAME_FILE_OFFSET;
-    }
-    char *name = dfp_format("%.255s%s0x%" PRIx64, file, *file ? "+" : "", frame.address);
-    frame.function = dfp_reader_function(r->in, (struct dfp_function){.name = dfp_profile_text(p, name),
-                                                                      .module = module,
-                                                                      .flags = DFP_FUNCTION_UNRESOLVED});
-    dfp_push(&r->frames, dfp_profile_frame(p, frame));
-    free(name);
+    dfp_push(&r->frames,
+             dfp_reader_raw_frame(r->in, module,
+                                  mapped ? address - mapping->memory_start + mapping->file_offset : address,
+                                  mapped ? DFP_FRAME_FILE_OFFSET : 0));
 }
 
 static void add_named_frame(struct pprof *r, const Pprof__Location *location, size_t index, uint32_t module)
@@ -237,6 +232,7 @@ static void add_named_frame(struct pprof *r, const Pprof__Location *location, si
 
 static void read_location(struct pprof *r, const Pprof__Location *location)
 {
+    uint64_t bad_before = r->in->bad_references;
     uint32_t found = location->mapping_id ? find(r, &r->mappings, location->mapping_id, "mapping") : 0;
     const Pprof__Mapping *mapping = found ? r->tables->mapping[found - 1] : NULL;
     uint32_t module = 0, first = r->frames.len;
@@ -250,7 +246,8 @@ static void read_location(struct pprof *r, const Pprof__Location *location)
     if (r->frames.len == first)
         add_unnamed_frame(r, location->address, mapping, module);
     define(r, &r->location_ids, location->id, r->locations.len, "location");
-    dfp_push(&r->locations, (struct location){first, r->frames.len - first});
+    dfp_push(&r->locations,
+             (struct location){first, r->frames.len - first, r->in->bad_references > bad_before});
 }
 
 static void read_code(struct pprof *r, const Pprof__Profile *tables)
@@ -269,7 +266,9 @@ static uint32_t read_stack(struct pprof *r, const Pprof__Sample *sample)
 
     for (size_t i = sample->n_location_id; i-- > 0 && !r->in->failed;) {
         uint32_t found = find(r, &r->location_ids, sample->location_id[i], "location");
-        struct location location = found ? r->locations.items[found - 1] : (struct location){0};
+        struct location location = found ? r->locations.items[found - 1] : (struct location){.broken = true};
+        if (location.broken)
+            return DFP_BROKEN;
         r->frames_left -= location.count;
         if (r->frames_left < 0)
             dfp_reader_fail(r->in, -E2BIG, "no real profile inlines so much; check the file",
@@ -282,6 +281,7 @@ static uint32_t read_stack(struct pprof *r, const Pprof__Sample *sample)
 
 static void read_sample(struct pprof *r, const Pprof__Sample *source)
 {
+    uint64_t bad_before = r->in->bad_references;
     struct dfp_sample sample = {.stack = read_stack(r, source)};
 
     for (size_t i = 0; i < source->n_label; i++) {
@@ -292,6 +292,10 @@ static void read_sample(struct pprof *r, const Pprof__Sample *source)
                                                                  .text = text_at(r, label->str),
                                                                  .number = label->num,
                                                                  .unit = text_at(r, label->num_unit)});
+    }
+    if (sample.stack == DFP_BROKEN || r->in->bad_references > bad_before) {
+        r->in->dropped_samples++;
+        return;
     }
     for (uint32_t i = 0; i < source->n_value; i++)
         dfp_reader_sample(r->in, i, sample, source->value[i]);

@@ -1,6 +1,7 @@
 #include "formats/read/reader.h"
 
 #include "base/text.h"
+#include "profile/fold.h"
 
 #include <stdarg.h>
 
@@ -43,6 +44,17 @@ void dfp_reader_notice(struct dfp_reader *in, const char *format, ...)
     dfp_push(&in->profile->notices, (struct dfp_notice){.text = dfp_profile_text(in->profile, text)});
 }
 
+uint32_t dfp_reader_bad_reference(struct dfp_reader *in, const char *format, ...)
+{
+    va_list args;
+
+    va_start(args, format);
+    if (!in->bad_references++)
+        vsnprintf(in->first_bad_reference, sizeof in->first_bad_reference, format, args);
+    va_end(args);
+    return DFP_BROKEN;
+}
+
 /* ---- Rows ---- */
 
 static bool is_address(const char *text)
@@ -57,7 +69,7 @@ static uint32_t implied_flags(const char *name, const char *module)
     size_t len = strlen(name), module_len = strlen(module);
 
     if (!strcmp(name, DFP_TRUNCATED_NAME) || !strcmp(name, DFP_NO_STACK_NAME) ||
-        !strcmp(name, DFP_IMPORT_NO_STACK))
+        !strcmp(name, DFP_IMPORT_NO_STACK) || !strcmp(name, DFP_SYSTEM_CODE_NAME))
         return DFP_FUNCTION_SYNTHETIC;
     if (!strcmp(name, DFP_KERNEL_NAME))
         return DFP_FUNCTION_SYNTHETIC | DFP_FUNCTION_KERNEL;
@@ -86,6 +98,20 @@ uint32_t dfp_reader_named_frame(struct dfp_reader *in, uint32_t name)
     return dfp_profile_frame(in->profile, (struct dfp_frame){.function = function});
 }
 
+uint32_t dfp_reader_raw_frame(struct dfp_reader *in, uint32_t module, uint64_t address, uint32_t flags)
+{
+    struct dfp_profile *p = in->profile;
+    const char *file = dfp_basename(dfp_text(p, p->modules.items[module].path));
+    char *name = dfp_format("%.255s%s0x%" PRIx64, file, *file ? "+" : "", address);
+    struct dfp_function function = {
+        .name = dfp_profile_text(p, name), .module = module, .flags = DFP_FUNCTION_UNRESOLVED};
+
+    free(name);
+    return dfp_profile_frame(p, (struct dfp_frame){.address = address,
+                                                   .function = dfp_reader_function(in, function),
+                                                   .flags = flags});
+}
+
 static void note_depth(struct dfp_reader *in, dfp_u32_array *depths, uint32_t parent, uint32_t limit,
                        const char *what)
 {
@@ -100,6 +126,8 @@ uint32_t dfp_reader_stack(struct dfp_reader *in, uint32_t parent, uint32_t frame
 {
     if (in->failed)
         return 0;
+    if (parent == DFP_BROKEN || frame == DFP_BROKEN)
+        return DFP_BROKEN;
     uint32_t known = in->profile->stacks.len, stack = dfp_profile_stack(in->profile, parent, frame);
     if (stack == known)
         note_depth(in, &in->stack_depths, parent, MAX_STACK_DEPTH, "frames");
@@ -188,6 +216,10 @@ void dfp_reader_sample(struct dfp_reader *in, uint32_t index, struct dfp_sample 
     struct dfp_series *series = &in->profile->series.items[index];
     uint32_t *scale = &in->weight_scales[index];
 
+    if (sample.stack == DFP_BROKEN) {
+        in->dropped_samples++;
+        return;
+    }
     if (*scale == 1 && whole_weight(in, amount) != amount && !in->failed)
         refine_unit(in, series, scale);
     sample.weight = whole_weight(in, amount * *scale);
@@ -272,8 +304,33 @@ static void check_total(struct dfp_reader *in, const struct dfp_series *series)
         dfp_reader_fail(in, -E2BIG, NOT_A_REAL_PROFILE, "its weights add up to more than 64 bits can hold");
 }
 
+static void tell_bad_references(struct dfp_reader *in)
+{
+    bool any_kept = false;
+
+    dfp_each (series, &in->profile->series)
+        any_kept |= series->samples.len > 0;
+    if (in->dropped_samples && !any_kept)
+        dfp_reader_damaged(
+            in, "it is cut short or damaged: every sample refers to something that is not in it, such as %s",
+            in->first_bad_reference);
+    else if (in->dropped_samples)
+        dfp_reader_notice(in,
+                          "samples that refer to something that is not in the file were left out: %" PRIu64
+                          "; the first bad reference is to %s",
+                          in->dropped_samples, in->first_bad_reference);
+    else
+        dfp_reader_notice(
+            in,
+            "references to something that is not in the file were skipped, at the cost of no sample: %" PRIu64
+            "; the first is to %s",
+            in->bad_references, in->first_bad_reference);
+}
+
 void dfp_reader_finish(struct dfp_reader *in)
 {
+    if (in->bad_references)
+        tell_bad_references(in);
     if (in->failed)
         return;
     dfp_each (series, &in->profile->series)

@@ -22,6 +22,8 @@ struct dfp_reader {
     dfp_u32_array stack_depths, scope_depths;
     uint32_t weight_scales[DFP_IMPORT_MAX_SERIES]; /* units of the series in one unit of the file */
     struct dfp_map processes, threads;
+    uint64_t bad_references, dropped_samples;
+    char first_bad_reference[120];
 };
 
 void dfp_reader_deinit(struct dfp_reader *in);
@@ -33,6 +35,18 @@ void dfp_reader_fail(struct dfp_reader *in, int code, const char *remedy, const 
     dfp_reader_fail(in, -EBADMSG, "copy the file again, or make it again with the tool that wrote it",       \
                     __VA_ARGS__)
 void dfp_reader_notice(struct dfp_reader *in, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* ---- Bad references ----
+ *
+ * A reference to something that the file does not hold costs only the samples that depend on it. What depends
+ * on it gets the id DFP_BROKEN, which must never reach the profile. A file that keeps no sample is refused.
+ */
+
+#define DFP_BROKEN UINT32_MAX
+
+/* Counts one, described as in "location 9", and gives DFP_BROKEN. */
+uint32_t dfp_reader_bad_reference(struct dfp_reader *in, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
 
 /* ---- Rows ---- */
 
@@ -51,6 +65,9 @@ static inline uint32_t dfp_line_number(int64_t line)
 uint32_t dfp_reader_function(struct dfp_reader *in, struct dfp_function function);
 /* The frame of a function of which only the name (text) is known. */
 uint32_t dfp_reader_named_frame(struct dfp_reader *in, uint32_t name);
+/* The frame of an address with no name. With DFP_FRAME_FILE_OFFSET in `flags`, --binary can name it. */
+uint32_t dfp_reader_raw_frame(struct dfp_reader *in, uint32_t module, uint64_t address, uint32_t flags);
+/* DFP_BROKEN when the parent or the frame is. */
 uint32_t dfp_reader_stack(struct dfp_reader *in, uint32_t parent, uint32_t frame);
 /* DFP_IMPORT_NO_STACK. */
 uint32_t dfp_reader_no_stack(struct dfp_reader *in);
@@ -63,7 +80,7 @@ uint32_t dfp_reader_thread(struct dfp_reader *in, uint32_t process, uint64_t key
 /* Finds or adds a series. One whose unit is a unit of time gets its period. */
 uint32_t dfp_reader_series(struct dfp_reader *in, const char *name, const char *unit, uint32_t flags);
 /* Adds a sample whose weight is `amount`, in the unit that the series began with. Weights are whole numbers,
- * so the first fraction moves the series to a finer unit. */
+ * so the first fraction moves the series to a finer unit. A sample whose stack is DFP_BROKEN is dropped. */
 void dfp_reader_sample(struct dfp_reader *in, uint32_t series, struct dfp_sample sample, long double amount);
 
 /* ---- Time ---- */
@@ -80,6 +97,12 @@ void dfp_reader_finish(struct dfp_reader *in);
 
 /* ---- The formats ---- */
 
+/* Whether so much of the text is in the format that a name in it cannot pass for another format's start. */
+bool dfp_is_surely_perf_script(struct dfp_slice file);
+bool dfp_is_surely_folded(struct dfp_slice file);
+
+bool dfp_is_gperftools_cpu(struct dfp_slice file);
+bool dfp_is_gperftools_heap(struct dfp_slice file);
 bool dfp_is_pprof(struct dfp_slice file);
 bool dfp_is_perf_script(struct dfp_slice file);
 bool dfp_is_perf_data(struct dfp_slice file);
@@ -88,6 +111,8 @@ bool dfp_is_callgrind(struct dfp_slice file);
 bool dfp_is_go_trace(struct dfp_slice file);
 bool dfp_is_delta_funnel(struct dfp_slice file);
 
+void dfp_read_gperftools_cpu(struct dfp_reader *in, struct dfp_slice file);
+void dfp_read_gperftools_heap(struct dfp_reader *in, struct dfp_slice file);
 void dfp_read_pprof(struct dfp_reader *in, struct dfp_slice file);
 void dfp_read_perf_script(struct dfp_reader *in, struct dfp_slice file);
 void dfp_read_perf_data(struct dfp_reader *in, struct dfp_slice file);

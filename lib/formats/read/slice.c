@@ -20,16 +20,20 @@ struct dfp_slice dfp_slice_trim(struct dfp_slice slice)
 bool dfp_lines_next(struct dfp_lines *lines, struct dfp_slice *line)
 {
     struct dfp_slice rest = lines->rest;
-    size_t len = 0;
 
     if (!rest.len)
         return false;
-    while (len < rest.len && rest.text[len] != '\n' && rest.text[len] != '\r')
-        len++;
+    if (!lines->ending)
+        lines->ending = memchr(rest.text, '\n', rest.len) ? '\n' : '\r';
+    const char *end = memchr(rest.text, lines->ending, rest.len);
+    size_t len = end ? (size_t)(end - rest.text) : rest.len;
+    lines->unterminated = !end;
+    lines->indented = is_blank(*rest.text);
+    lines->after_tab = *rest.text == '\t';
+    lines->rest = dfp_slice_from(rest, len + (end != NULL));
+    while (len && (rest.text[len - 1] == '\r' || is_blank(rest.text[len - 1])))
+        len--;
     *line = dfp_slice_trim((struct dfp_slice){rest.text, len});
-    rest = dfp_slice_from(rest, len);
-    lines->unterminated = !rest.len;
-    lines->rest = dfp_slice_from(rest, dfp_slice_starts(rest, "\r\n") ? 2 : rest.len > 0);
     lines->number++;
     return true;
 }

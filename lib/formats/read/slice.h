@@ -9,11 +9,13 @@ struct dfp_slice {
     size_t len;
 };
 
-/* Lines end in LF, CRLF or CR. */
+/* Lines end in LF or CRLF, or in a file with no LF, in CR. Elsewhere a CR is part of a name. */
 struct dfp_lines {
     struct dfp_slice rest;
     size_t number;
-    bool unterminated; /* the file ends within the latest line */
+    char ending;
+    bool indented, after_tab; /* how the latest line started, before it was trimmed */
+    bool unterminated;        /* the file ends within the latest line */
 };
 
 static inline struct dfp_slice dfp_slice_from(struct dfp_slice slice, size_t start)

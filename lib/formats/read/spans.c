@@ -104,14 +104,18 @@ static void close_span(struct sweep *s, uint64_t latest_ns)
             (long double)scope->self_active_ns / dfp_unit_ns(s->spans->unit));
 }
 
-static void add_tags(struct dfp_reader *in, const struct dfp_json *object, uint32_t scope)
+struct dfp_span_tags dfp_spans_add_tags(struct dfp_reader *in, struct dfp_spans *spans,
+                                        const struct dfp_json *object)
 {
+    uint32_t first = spans->tags.len;
+
     for (struct dfp_json_walk members = dfp_json_walk(object, DFP_JSON_OBJECT); members.left;) {
         const struct dfp_json *key = dfp_json_next(&members), *value = dfp_json_next(&members);
         if (dfp_json_is_scalar(value))
-            dfp_push(&in->profile->tags, (struct dfp_tag){scope, dfp_reader_text(in, dfp_json_slice(key)),
-                                                          dfp_reader_text(in, dfp_json_slice(value))});
+            dfp_push(&spans->tags, (struct dfp_tag){0, dfp_reader_text(in, dfp_json_slice(key)),
+                                                    dfp_reader_text(in, dfp_json_slice(value))});
     }
+    return (struct dfp_span_tags){first, spans->tags.len};
 }
 
 static void open_span(struct sweep *s, const struct dfp_span *span)
@@ -137,7 +141,9 @@ static void open_span(struct sweep *s, const struct dfp_span *span)
     dfp_push(&s->open, opened);
     begin_stretch(s, innermost(s));
     for (size_t i = 0; i < DFP_COUNT(span->tags); i++)
-        add_tags(s->in, span->tags[i], opened.scope);
+        for (uint32_t tag = span->tags[i].first; tag < span->tags[i].end; tag++)
+            dfp_push(&s->in->profile->tags, (struct dfp_tag){opened.scope, s->spans->tags.items[tag].key,
+                                                             s->spans->tags.items[tag].value});
 }
 
 static uint32_t scope_at(const struct sweep *s, uint32_t thread, uint64_t time_ns)
@@ -199,4 +205,5 @@ void dfp_spans_finish(struct dfp_reader *in, struct dfp_spans *spans)
     dfp_array_free(&s.open);
     dfp_array_free(&s.stretches);
     dfp_array_free(&spans->spans);
+    dfp_array_free(&spans->tags);
 }

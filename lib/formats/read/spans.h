@@ -3,6 +3,11 @@
 
 #include "formats/read/json.h"
 
+/* A run of rows in dfp_spans.tags. */
+struct dfp_span_tags {
+    uint32_t first, end;
+};
+
 struct dfp_span {
     uint64_t start_ns, end_ns;
     uint32_t track; /* spans nest only within one; a thread's own track is its row */
@@ -10,15 +15,20 @@ struct dfp_span {
     uint32_t name;  /* text */
     uint32_t frame; /* 0 when it is known by its name alone */
     uint32_t flags; /* the scope's; one that is DFP_SCOPE_OPEN lasts to the end of the capture */
-    const struct dfp_json *tags[2]; /* objects: from its beginning and its end */
+    struct dfp_span_tags tags[2]; /* from its beginning and its end */
 };
 
 struct dfp_spans {
     DFP_ARRAY(struct dfp_span) spans;
+    DFP_ARRAY(struct dfp_tag) tags; /* with no scope yet */
     /* With a unit, each span's self time is also a sample of this series, and its stack is the spans around
      * it. Detached spans are left out. */
     const char *series, *unit;
 };
+
+/* Makes tags of an object's scalar members. */
+struct dfp_span_tags dfp_spans_add_tags(struct dfp_reader *in, struct dfp_spans *spans,
+                                        const struct dfp_json *object);
 
 /* A track of its own, apart from every thread's. */
 #define DFP_SIDE_TRACK(number) ((uint32_t)(number) | UINT32_C(1) << 31)

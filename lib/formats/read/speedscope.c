@@ -45,9 +45,8 @@ static uint32_t frame_at(struct speedscope *s, const struct part *part, const st
 
     if (number >= 0 && number < s->frames.len)
         return s->frames.items[number];
-    dfp_reader_damaged(s->in, "profile '%.60s' uses frame '%.20s', and there are %u", part->name,
-                       dfp_json_scalar(index), s->frames.len);
-    return 0;
+    return dfp_reader_bad_reference(s->in, "frame '%.20s' of profile '%.60s'", dfp_json_scalar(index),
+                                    part->name);
 }
 
 /* Times in different units add up; other units are kept apart. */
@@ -94,7 +93,7 @@ static void read_evented(struct speedscope *s, const struct part *part, const st
     struct dfp_reader *in = s->in;
     DFP_ARRAY(struct open_frame) open = {0};
     long double previous = -INFINITY;
-    uint32_t number = 0;
+    uint32_t number = 0, unknown = 0; /* the frame of an event with a bad reference, which matches any */
 
     for (struct dfp_json_walk events = dfp_json_items(source, "events"); events.left && !in->failed;
          number++) {
@@ -105,6 +104,8 @@ static void read_evented(struct speedscope *s, const struct part *part, const st
         uint32_t frame = frame_at(s, part, dfp_json_get(event, "frame"));
         struct open_frame top = open.len ? *dfp_last(&open) : (struct open_frame){0};
 
+        if (frame == DFP_BROKEN)
+            frame = unknown = dfp_reader_named_frame(in, dfp_profile_text(in->profile, "[unknown]"));
         if (!(at >= previous))
             dfp_reader_damaged(in, "event %u of profile '%.60s' is out of order, or has no 'at'", number,
                                part->name);
@@ -113,10 +114,12 @@ static void read_evented(struct speedscope *s, const struct part *part, const st
         previous = at;
         if (!strcmp(type, "O")) {
             struct dfp_span span = {
-                time_ns, time_ns, part->thread, part->thread, frame_name(in->profile, frame), frame, 0, {0}};
+                time_ns, time_ns, part->thread, part->thread, frame_name(in->profile, frame),
+                frame,   0,       {{0}}};
             dfp_push(&open, (struct open_frame){frame, dfp_reader_stack(in, top.stack, frame),
                                                 part->unit_ns ? dfp_push(&s->spans.spans, span) : 0});
-        } else if (strcmp(type, "C") != 0 || !open.len || top.frame != frame) {
+        } else if (strcmp(type, "C") != 0 || !open.len ||
+                   (top.frame != frame && top.frame != unknown && frame != unknown)) {
             dfp_reader_damaged(
                 in, "event %u of profile '%.60s' neither opens a frame nor closes the innermost one", number,
                 part->name);

@@ -30,8 +30,10 @@ static void put_name(struct callgrind *c, const char *key, enum name_kind kind, 
 
     fprintf(c->out, "%s=(%u)", key, id);
     if (id > known) {
-        fputc(' ', c->out);
-        dfp_text_print(c->out, name);
+        struct dfp_buffer plain = {0};
+        dfp_export_plain_name(&plain, name);
+        fprintf(c->out, " %s", dfp_buffer_text(&plain));
+        dfp_buffer_free(&plain);
     }
     fputc('\n', c->out);
 }
@@ -131,6 +133,7 @@ int dfp_callgrind_write(FILE *out, const struct dfp_profile *profile,
         return err->code;
     dfp_export_stacks_init(&c.stacks, profile, options, DFP_STACKS_BY_FRAME);
     dfp_export_sum(&c.stacks, series);
+    dfp_export_respell(&c.stacks, NULL);
     gather_costs(&c);
     put_header(out, profile, series, dfp_export_title(profile, options));
     put_costs(&c);

@@ -1,22 +1,25 @@
 /* Folded stacks: "main;parse;next_token 42". */
 #include "base/clock.h"
-#include "base/text.h"
 #include "formats/write/stacks.h"
 #include "profile/totals.h"
 
+#include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
 
-/* The format has no escapes, and a line that starts with # is a comment. */
-static void append_frame(struct dfp_buffer *line, const char *name)
+/* The format has no escapes. A line may be taken for a comment by its start, and flamegraph.pl takes a number
+ * before the count for a second count. */
+static void respell(struct dfp_buffer *name, unsigned places)
 {
-    size_t start = line->len;
+    char *text = (char *)dfp_buffer_text(name), *space = strrchr(text, ' ');
 
-    dfp_text_printable(line, name);
-    for (uint8_t *c = line->data + start; c < line->data + line->len; c++)
-        *c = *c == ';' ? ':' : *c;
-    if (!start && *name == '#')
-        line->data[0] = '_';
+    for (char *c = text; (c = strchr(c, ';'));)
+        *c = ':';
+    if (places & DFP_STARTS_A_STACK && (*text == '#' || !strcmp(text, "//") || !strncmp(text, "// ", 3)))
+        *text = '_';
+    if (places & DFP_ENDS_A_STACK && space && isdigit((unsigned char)space[1]) &&
+        !space[1 + strspn(space + 1, "0123456789.")])
+        *space = '_';
 }
 
 int dfp_folded_write(FILE *out, const struct dfp_profile *profile, const struct dfp_export_options *options,
@@ -36,13 +39,14 @@ int dfp_folded_write(FILE *out, const struct dfp_profile *profile, const struct 
 
     dfp_export_stacks_init(&stacks, profile, options, DFP_STACKS_BY_NAME);
     dfp_export_sum(&stacks, series);
+    dfp_export_respell(&stacks, respell);
     dfp_push(&length_at_depth, 0);
     dfp_each_row (node, &stacks.tree.calls) {
         length_at_depth.len = node->depth;
         line.len = *dfp_last(&length_at_depth);
         if (node->depth > 1)
             dfp_buffer_append(&line, ";", 1);
-        append_frame(&line, dfp_call_name(&stacks, node));
+        dfp_buffer_append(&line, dfp_call_name(&stacks, node), strlen(dfp_call_name(&stacks, node)));
         dfp_push(&length_at_depth, line.len);
 
         carried += node->self % step;

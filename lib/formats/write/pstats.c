@@ -113,6 +113,7 @@ int dfp_pstats_write(FILE *out, const struct dfp_profile *profile, const struct 
                        .weights_are_counts = !unit_ns};
     dfp_export_stacks_init(&s.stacks, profile, options, DFP_STACKS_BY_SOURCE);
     dfp_export_sum(&s.stacks, series);
+    dfp_export_respell(&s.stacks, NULL);
     struct dfp_call_graph graph = dfp_export_graph(&s.stacks, NULL);
 
     if (graph.edges.len) {

@@ -63,6 +63,7 @@ void dfp_export_stacks_deinit(struct dfp_export_stacks *stacks)
     dfp_array_free(&stacks->callees);
     dfp_array_free(&stacks->sites);
     dfp_interner_free(&stacks->callee_keys);
+    dfp_interner_free(&stacks->spellings);
     dfp_buffer_free(&stacks->key);
     dfp_array_free(&stacks->pending_paths);
     dfp_map_free(&stacks->site_ids);
@@ -122,6 +123,47 @@ void dfp_export_sum(struct dfp_export_stacks *stacks, const struct dfp_series *s
     }
     dfp_calls_sum(&stacks->tree.calls);
     dfp_calls_sort(&stacks->tree.calls, by_name, stacks);
+}
+
+static unsigned *places_of_callees(const struct dfp_export_stacks *stacks)
+{
+    unsigned *places = dfp_alloc(stacks->callees.len, sizeof *places);
+
+    dfp_each_row (call, &stacks->tree.calls)
+        places[dfp_callee_of(stacks, call)] |=
+            (call->depth == 1 ? DFP_STARTS_A_STACK : 0) | (call->self ? DFP_ENDS_A_STACK : 0);
+    return places;
+}
+
+/* Every original name is interned first, so that none is taken by another's new spelling. */
+void dfp_export_respell(struct dfp_export_stacks *stacks, dfp_respeller *respell)
+{
+    struct dfp_interner *spellings = &stacks->spellings;
+    struct dfp_buffer *name = &stacks->key;
+    struct dfp_map new_spelling = {0}, copies = {0};
+    unsigned *places = places_of_callees(stacks);
+
+    dfp_each_row (callee, &stacks->callees)
+        dfp_intern(spellings, callee->name, strlen(callee->name));
+    dfp_each_row (callee, &stacks->callees) {
+        uint32_t original = dfp_intern(spellings, callee->name, strlen(callee->name));
+        uint32_t *id = dfp_map_slot(&new_spelling, original, 0);
+        name->len = 0;
+        dfp_export_plain_name(name, callee->name);
+        if (respell)
+            respell(name, places[callee - stacks->callees.items]);
+        size_t len = name->len;
+        for (uint32_t first = dfp_intern_find(spellings, name->data, len), taken = first;
+             !*id && taken && taken != original; taken = dfp_intern_find(spellings, name->data, name->len)) {
+            name->len = len;
+            dfp_buffer_printf(name, " (%u)", 1 + ++*dfp_map_slot(&copies, first, 0));
+        }
+        *id = *id ? *id : dfp_intern(spellings, name->data, name->len);
+        callee->name = dfp_interned(spellings, *id).text;
+    }
+    dfp_map_free(&copies);
+    dfp_map_free(&new_spelling);
+    free(places);
 }
 
 struct dfp_call_graph dfp_export_graph(const struct dfp_export_stacks *stacks, const bool *hidden)

@@ -36,7 +36,7 @@ struct dfp_export_stacks {
     enum dfp_stack_detail detail;
     bool scopes;
     struct dfp_stack_placer placer;
-    struct dfp_interner callee_keys;
+    struct dfp_interner callee_keys, spellings;
     struct dfp_buffer key;
     dfp_u32_array pending_paths;
     struct dfp_map site_ids, site_of_frame, placed_paths;
@@ -49,6 +49,14 @@ void dfp_export_stacks_deinit(struct dfp_export_stacks *stacks);
 uint32_t dfp_export_place(struct dfp_export_stacks *stacks, const struct dfp_sample *sample);
 /* Sums a series, and then orders the calls depth first, with siblings by name. Nothing is placed after it. */
 void dfp_export_sum(struct dfp_export_stacks *stacks, const struct dfp_series *series);
+/* Where a callee stands in the summed tree's stacks. */
+enum { DFP_STARTS_A_STACK = 1, DFP_ENDS_A_STACK = 2 };
+/* Changes a name, which dfp_export_plain_name has spelled, where a format would take it for syntax. */
+typedef void dfp_respeller(struct dfp_buffer *name, unsigned places);
+/* For a format with no escapes: gives each callee its plain name, which `respell` may change further unless
+ * it is NULL. Names that differed still differ, by a suffix such as " (2)" if need be. Call it after
+ * dfp_export_sum. */
+void dfp_export_respell(struct dfp_export_stacks *stacks, dfp_respeller *respell);
 /* The graph of the summed tree. Its vertices are the callees. */
 struct dfp_call_graph dfp_export_graph(const struct dfp_export_stacks *stacks, const bool *hidden);
 

@@ -101,6 +101,18 @@ dfp_u32_array dfp_samples_by_thread(const struct dfp_series *series)
     return places;
 }
 
+void dfp_export_plain_name(struct dfp_buffer *out, const char *name)
+{
+    bool leading = *name == ' ';
+
+    dfp_buffer_printf(out, "%s", leading ? "\\x20" : "");
+    dfp_text_printable(out, name + leading);
+    if (name[leading] && out->data[out->len - 1] == ' ') {
+        out->len--;
+        dfp_buffer_printf(out, "\\x20");
+    }
+}
+
 char *dfp_export_label(const char *text, size_t most_bytes)
 {
     struct dfp_buffer label = {0};

@@ -35,6 +35,9 @@ const char *dfp_thread_name(const struct dfp_profile *profile, uint32_t thread);
 /* The places of a series' samples, by thread and then time. Those that weigh nothing are left out. */
 dfp_u32_array dfp_samples_by_thread(const struct dfp_series *series);
 
+/* Appends a name for a line of text: printable, and with a space at either end as \x20, since readers trim.
+ */
+void dfp_export_plain_name(struct dfp_buffer *out, const char *name);
 /* A new string that is safe for a terminal, and ends in "..." where it was cut to about this length. */
 char *dfp_export_label(const char *text, size_t most_bytes);
 /* Prints `before` as it is, then the text as a JSON string. */

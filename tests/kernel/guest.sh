@@ -2,7 +2,7 @@
 # Usage: guest.sh CHECKOUT COMMAND_FILE UID
 # Runs inside the virtual machine of run.sh, and changes that machine's settings.
 set -eu
-if [ "$(stat -f -c %T /)" != v9fs ] || [ "$PPID" != 1 ]; then
+if [ "${DFPROF_TEST_GUEST-}" != yes ]; then
     echo 'This is only for the guest of run.sh.' >&2
     exit 2
 fi

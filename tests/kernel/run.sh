@@ -35,7 +35,7 @@ cat >"$work/initramfs/init" <<END
 #!/busybox sh
 for module in $(echo "$modules" | tr '\n' ' '); do [ ! -e /modules/\$module ] || /busybox insmod /modules/\$module; done
 /busybox mount -t 9p -o ro,trans=virtio,version=9p2000.L,cache=loose,msize=512000 host /host &&
-    /busybox chroot /host /bin/sh '$PWD/tests/kernel/guest.sh' '$PWD' '$work/pytest' $(id -u)
+    DFPROF_TEST_GUEST=yes /busybox chroot /host /bin/sh '$PWD/tests/kernel/guest.sh' '$PWD' '$work/pytest' $(id -u)
 /busybox reboot -f
 END
 chmod +x "$work/initramfs/init"

@@ -8,7 +8,7 @@ import pytest
 
 pytest.register_assert_rewrite("support")
 
-from support import SANITIZED, lacking  # noqa: E402
+from support import SANITIZED, clocks, lacking  # noqa: E402
 from support.capture import User, need_perf, need_root  # noqa: E402
 from support.retries import pytest_pyfunc_call  # noqa: E402, F401
 
@@ -20,6 +20,7 @@ def pytest_collection_modifyitems(config, items):
 
 
 def pytest_runtest_setup(item):
+    clocks.start_counting()
     for mark in item.iter_markers("extra"):
         for program in mark.args:
             if not shutil.which(program):

@@ -24,6 +24,7 @@ from support.capture import (
     scene,
 )
 from support import DFPROF, PRELOAD, dfprof, dfprof_json, host, info, need, run, scopes, stacks, weight
+from support.clocks import burnt_ms
 from support.machine import may_raise_priority, need_sanitizers
 
 QUERY = (
@@ -78,7 +79,7 @@ def test_however_the_host_ends_the_profile_is_complete(sampler, how, status):
     preloaded(["./host", *program[1:]], status=status, preexec_fn=limit(resource.RLIMIT_CORE, 0))
     os.unlink("host")
     dfprof("validate", PROFILE)
-    assert ms_in("alpha") == approx(200, rel=0.15)
+    assert ms_in("alpha") == burnt_ms(200, rel=0.15)
 
 
 @pytest.mark.parametrize(
@@ -90,7 +91,7 @@ def test_a_signal_to_record_ends_the_command_and_leaves_a_complete_profile(targe
         (os.killpg if target == "group" else os.kill)(recording.pid, number)
         recording.finishes(-9 if number == 9 else 128 + number)
     dfprof("validate", PROFILE)
-    assert ms_in("alpha") == approx(200, rel=0.15)
+    assert ms_in("alpha") == burnt_ms(200, rel=0.15)
 
 
 @pytest.mark.parametrize(
@@ -118,12 +119,12 @@ def test_the_host_notices_nothing(sampler, name, arguments):
 def test_closing_every_descriptor_ends_nothing(sampler):
     preloaded(scene("plain/closes_everything"))
     assert Path("own").read_text() == "x" * 8
-    assert info(PROFILE)["complete"] and ms_in("alpha") == approx(150, rel=0.15)
+    assert info(PROFILE)["complete"] and ms_in("alpha") == burnt_ms(150, rel=0.15)
 
 
 def test_many_calls_of_seteuid_end_nothing(sampler):
     record(scene("plain/sets_its_user_often"))
-    assert ms_in("alpha") == approx(100, rel=0.2)
+    assert ms_in("alpha") == burnt_ms(100, rel=0.2)
 
 
 def test_few_descriptors_and_many_threads(sampler):
@@ -147,7 +148,7 @@ def test_sanitized_hosts(sampler, sanitizer):
 def test_a_static_program_is_sampled_from_outside_or_the_reason_is_given(sampler):
     errors = record(scene("plain/burn", 100, flags=("-static",))).stderr
     if sampler == "perf":
-        assert ms_in("alpha") == approx(100, rel=0.15)
+        assert ms_in("alpha") == burnt_ms(100, rel=0.15)
     else:
         assert "static" in errors and "static" in notices()
 
@@ -171,7 +172,7 @@ def test_a_daemon_is_recorded_after_its_parent_has_returned(sampler, way):
     assert collector_of() is not None
     Path("go").touch()
     await_true(lambda: collector_of() is None)
-    assert info(PROFILE)["complete"] and ms_in("beta") == approx(150, rel=0.2)
+    assert info(PROFILE)["complete"] and ms_in("beta") == burnt_ms(150, rel=0.2)
 
 
 def test_a_script_of_many_commands_gives_one_profile(sampler):
@@ -180,7 +181,7 @@ def test_a_script_of_many_commands_gives_one_profile(sampler):
     (profile,) = os.listdir()
     found = scopes(profile)
     assert found["true"]["calls"] == 50 and {"bash", "seq", "cat"} < set(found)
-    assert cpu_ms(found["plain"]["self_samples"], profile) == approx(100, rel=0.2)
+    assert cpu_ms(found["plain"]["self_samples"], profile) == burnt_ms(100, rel=0.2)
 
 
 def test_a_small_file_size_limit_is_reported_and_does_not_signal_the_host():
@@ -208,7 +209,7 @@ def test_kernel_time_is_charged_to_its_caller_or_shown_as_unsampled(user, sample
     user.record(scene("plain/half_in_the_kernel"))
     about = info(PROFILE)
     elsewhere = cpu_ms(about["samples"]["total"]) - ms_in("alpha") + about["cpu"]["unsampled_ns"] / 1e6
-    assert ms_in("alpha") == approx(300, rel=0.15) and elsewhere == approx(300, rel=0.25)
+    assert ms_in("alpha") == burnt_ms(300, rel=0.15) and elsewhere == burnt_ms(300, rel=0.25)
 
 
 def test_threads_too_short_to_sample_show_as_unsampled_time(sampler):
@@ -279,7 +280,7 @@ def test_a_stopped_collector_leaves_a_counted_gap(next_cpu):
         recording.go_on()
         recording.finishes()
     about = info(PROFILE)
-    assert about["samples"]["lost"] + weight(stacks(PROFILE), "beta") == approx(300, rel=0.15)
+    assert about["samples"]["lost"] + weight(stacks(PROFILE), "beta") == burnt_ms(300, rel=0.15)
     assert about["samples"]["lost"] > 100 and notices().count("lost here") == 1
     assert "late" in dfprof("threads", PROFILE).stdout
     assert "libm" in str(dfprof_json("top", PROFILE, "--by", "library"))
@@ -289,4 +290,4 @@ def test_a_child_in_a_pid_namespace_gives_its_markers():
     need_perf()
     need_namespaces("--pid", "--fork")
     record(["unshare", "--pid", "--fork", host("capture/markers.c"), "long_operation"])
-    assert cpu_ms(scopes(PROFILE)["long/step"]["self_samples"]) == approx(700, rel=0.15)
+    assert cpu_ms(scopes(PROFILE)["long/step"]["self_samples"]) == burnt_ms(700, rel=0.15)

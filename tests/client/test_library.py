@@ -6,7 +6,6 @@ import signal
 from pathlib import Path
 
 import pytest
-from pytest import approx
 
 from support.capture import (
     PROFILE,
@@ -22,6 +21,7 @@ from support.capture import (
     scene,
 )
 from support import BUILD, PRELOAD, ROOT, dfprof, host, info, need, run, scopes, stacks, weight
+from support.clocks import burnt_ms
 
 MARKERS_ONLY = 1
 STATIC = BUILD / "lib/libdfprof.a"
@@ -84,7 +84,7 @@ def test_bad_options_are_refused_with_a_cause_and_nothing_is_overwritten():
 def test_a_whole_process(sampler):
     assert run(*scene("api/whole", 0)).stderr == ""
     assert list(scopes(PROFILE)) == ["work"]
-    assert cpu_ms(weight(stacks(PROFILE, "--scopes"), "scope:work", "_start", "alpha")) == approx(
+    assert cpu_ms(weight(stacks(PROFILE, "--scopes"), "scope:work", "_start", "alpha")) == burnt_ms(
         150, rel=0.15
     )
 

@@ -7,6 +7,7 @@ from pytest import approx
 
 from support import DFPROF, dfprof, host, info, scopes, stacks, weight
 from support.capture import PROFILE, Running, cpu_ms, need_perf, owners, record, scene
+from support.clocks import between, stolen_ns
 
 
 def play(name, *options):
@@ -29,11 +30,13 @@ def test_known_shares_and_durations(user, options):
     hz = 100 if "100" in options else 1000
     own_clock = user.record(scene("markers/shares", 1.5 if hz == 100 else 0.6), *options).stdout.split()
     found, about = scopes(PROFILE), info(PROFILE)
+    stolen = stolen_ns() / (about["samples"]["total"] * about["series"][0]["period_ns"])
     for phase, share, ns in zip(("parse", "plan", "emit"), (0.6, 0.3, 0.1), own_clock):
-        assert found[f"query/{phase}"]["self_samples"] / about["samples"]["total"] == approx(share, abs=0.03)
+        sampled = found[f"query/{phase}"]["self_samples"] / about["samples"]["total"]
+        assert sampled == between(share / (1 + stolen) - 0.03, (share + stolen) / (1 + stolen) + 0.03)
         assert found[f"query/{phase}"]["total_ns"] == approx(int(ns), rel=0.01, abs=5e5)
     slack = 0.25 if "thread" in options else 0.05  # a thread's ring comes when the collector gets to it
-    assert about["effective_hz"] == approx(hz, rel=slack)
+    assert about["effective_hz"] == between(hz * (1 - slack), hz * (1 + slack + stolen))
     assert about["cpu"]["unsampled_ns"] < 2 * slack * about["cpu"]["user_ns"]
     assert (about["complete"], about["sampler"], about["sample_hz"]) == (True, "perf", hz)
     assert os.stat(PROFILE).st_mode & 0o777 == 0o600

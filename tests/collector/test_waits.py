@@ -20,6 +20,7 @@ from support.capture import (
     refusing,
 )
 from support import DFPROF, dfprof, dfprof_json, host, info, need, run, scopes, stacks, weight
+from support.clocks import between, burnt_ms, stolen_ns
 from support.machine import need_a_disk_that_syncs, need_to_read_strangers, setting
 
 MS = 1_000_000
@@ -113,21 +114,21 @@ def findings():
 
 def check_split(entry, clocks, share, sees_wakeups):
     wall, cpu, queued = clocks
-    room = share * wall
+    room, stolen = share * wall, stolen_ns()
     assert (
         entry["running_ns"] + entry["runnable_ns"] + entry["blocked_ns"]
         == entry["active_ns"]
         == entry["total_ns"]
     )
-    assert entry["running_ns"] == pytest.approx(cpu, abs=room)
-    assert (queued if sees_wakeups else 0) - room <= entry["runnable_ns"] <= queued + room
+    assert entry["running_ns"] == between(cpu - room, cpu + room + stolen)
+    assert entry["runnable_ns"] == between((queued if sees_wakeups else 0) - room, queued + room + stolen)
 
 
 def check_phases(share, sees_wakeups=False):
     entries, clocks = scopes(PROFILE), own_clocks()
     blocked = stacks(PROFILE, "--weight", "blocked", "--scopes")
     check_split(entries["spin"], clocks["spin"], share, True)
-    assert entries["spin"]["blocked_ns"] <= share * clocks["spin"][0]
+    assert entries["spin"]["blocked_ns"] <= share * clocks["spin"][0] + stolen_ns()
     for phase, (function, syscall, kind) in PLACES.items():
         check_split(entries[phase], clocks[phase], share, sees_wakeups)
         top = blocked_in(phase)[0]
@@ -162,7 +163,6 @@ def test_without_perf_events_the_split_is_polled(unprivileged, choice):
     assert all(series["estimate"] for series in info(PROFILE)["series"] if series["name"] != "cpu")
 
 
-@pytest.mark.patient
 def test_two_spinners_on_one_cpu_are_runnable_half_the_time(unprivileged, sampler):
     unprivileged.record(waits("spinners", 300), "--waits")
     entries, clocks = scopes(PROFILE), own_clocks()
@@ -180,7 +180,8 @@ def test_a_short_wait_gets_its_own_stack_or_none(nobody):
         ("nap", "nap_briefly", "poll_briefly"),
         ("poll", "poll_briefly", "nap_briefly"),
     ):
-        assert entries[phase]["running_ns"] == pytest.approx(clocks[phase][1], abs=0.05 * clocks[phase][0])
+        wall, cpu, _ = clocks[phase]
+        assert entries[phase]["running_ns"] == between(cpu - 0.05 * wall, cpu + 0.05 * wall + stolen_ns())
         assert weight(blocked, f"scope:{phase}", own) > 0
         assert weight(blocked, f"scope:{phase}", other) == 0
         assert weight(blocked, f"scope:{phase}") == pytest.approx(
@@ -195,10 +196,9 @@ def test_polling_keeps_short_phases_apart():
     entries, clocks = scopes(PROFILE), own_clocks()
     expected = sum(wall - cpu - queued for wall, cpu, queued in (clocks["nap"], clocks["poll"]))
     assert entries["nap"]["blocked_ns"] + entries["poll"]["blocked_ns"] == pytest.approx(expected, rel=0.25)
-    assert entries["spin"]["blocked_ns"] < 0.1 * expected
+    assert entries["spin"]["blocked_ns"] < 0.1 * expected + stolen_ns()
 
 
-@pytest.mark.patient
 def test_sqlite_commits_wait_for_the_disk(nobody):
     need_a_disk_that_syncs()
     script = "CREATE TABLE t(a);\n" + "INSERT INTO t VALUES (1);\n" * 120
@@ -213,7 +213,6 @@ def test_blocking_calls_never_return_early(unprivileged, sampler):
     assert scopes(PROFILE)["waits"]["blocked_ns"] > 120 * MS
 
 
-@pytest.mark.patient
 def test_a_program_that_cannot_be_read_keeps_its_split_and_says_why_it_has_no_stacks(nobody):
     if setting("perf_event_paranoid") < 2:
         pytest.skip("everyone has privilege here")
@@ -245,14 +244,13 @@ def test_a_long_wait_is_one_row_and_pieces_add_up_to_it():
     parts = [scopes(piece).get("sleep") for piece in pieces]
     parts = [part for part in parts if part]
     assert whole["blocked_ns"] == sum(part["blocked_ns"] for part in parts) > 1090 * MS
-    assert whole["running_ns"] < 50 * MS
-    assert parts[0]["running_ns"] < 50 * MS and parts[-1]["running_ns"] is None
+    assert whole["running_ns"] < 50 * MS + stolen_ns()
+    assert parts[0]["running_ns"] < 50 * MS + stolen_ns() and parts[-1]["running_ns"] is None
 
 
 @pytest.mark.parametrize(
     "env, expected", [({}, {"switches", "privileged"}), ({"MARKERS_ONLY": 1}, {"polled"})]
 )
-@pytest.mark.patient
 def test_the_api_records_waits(env, expected):
     need_perf()
     run(*waits("inside", 100), env={"ARTIFACT": PROFILE, **env})
@@ -262,7 +260,6 @@ def test_the_api_records_waits(env, expected):
         assert weight(stacks(PROFILE, "--weight", "blocked"), "sleep_on") > 190_000
 
 
-@pytest.mark.patient
 def test_attaching_finds_threads_that_are_blocked_already():
     need_perf()
     need_to_read_strangers()
@@ -341,7 +338,6 @@ def test_time_that_a_hypervisor_took_is_said():
 # ---- With privilege ----
 
 
-@pytest.mark.patient
 def test_with_privilege_every_wait_has_its_stack_and_kernel_frames(root):
     record(waits("phases", 100), "--waits")
     blocked = check_phases(0.05)
@@ -357,7 +353,6 @@ def test_with_privilege_every_wait_has_its_stack_and_kernel_frames(root):
 @pytest.mark.parametrize(
     "wrapper", [(), ("unshare", "--pid", "--fork", "--mount-proc")], ids=["plain", "container"]
 )
-@pytest.mark.patient
 def test_tracepoints_tell_the_wake_up_delay_and_the_waker(root, wrapper):
     record_traced(waits("phases", 80), *wrapper)
     check_phases(0.05, sees_wakeups=True)
@@ -386,7 +381,6 @@ def events():
     }
 
 
-@pytest.mark.patient
 def test_counters_fall_to_their_scopes(nobody):
     nobody.record(
         waits("events", 3000),
@@ -400,7 +394,7 @@ def test_counters_fall_to_their_scopes(nobody):
     assert 50 <= counted["naps"]["context-switches"] < 100
     assert counted["hop"]["cpu-migrations"] == (20 if len(os.sched_getaffinity(0)) > 1 else 0)
     assert counted["naps"]["cpu-migrations"] == 0
-    assert counted["spin"]["task-clock"] == pytest.approx(own_clocks()["spin"][1], rel=0.15)
+    assert counted["spin"]["task-clock"] / MS == burnt_ms(own_clocks()["spin"][1] / MS, rel=0.15)
     assert series["task-clock"]["estimate"] and not series["page-faults"]["estimate"]
     assert 3000 < series["page-faults"]["total"] < 4000
     assert weight(stacks(PROFILE, "--weight", "page-faults"), "touch_pages") >= 3000

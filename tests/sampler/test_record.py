@@ -30,6 +30,7 @@ from support.capture import (
     scene,
 )
 from support import DFPROF, PRELOAD, dfprof, dfprof_json, info, run, scopes, stacks, weight
+from support.clocks import burnt_ms
 from support.machine import perf_refusal
 
 
@@ -100,7 +101,7 @@ def test_each_iteration_is_an_operation(sampler):
     record(scene("plain/burn", 50), "--iteration-count", "3", "--report", "r.html")
     runs = scopes(PROFILE)["plain"]
     assert (runs["calls"], runs["results"]) == (3, {"ok": 3})
-    assert cpu_ms(runs["self_samples"]) == approx(150, rel=0.25)
+    assert cpu_ms(runs["self_samples"]) == burnt_ms(150, rel=0.25)
     assert Path("r.html").exists()
 
 
@@ -237,7 +238,7 @@ def test_thread_rings_follow_new_threads_and_children():
     need_perf()
     record(["sh", "-c", " ".join(map(str, scene("plain/threads", 3, 150))) + "; true"], "--rings", "thread")
     assert info(PROFILE)["meta"]["rings"] == "thread"
-    assert cpu_ms(weight(stacks(PROFILE), "beta")) == approx(450, rel=0.15)
+    assert cpu_ms(weight(stacks(PROFILE), "beta")) == burnt_ms(450, rel=0.15)
 
 
 def attach(pid, *options, **settings):
@@ -313,7 +314,7 @@ def test_attaching_to_2000_threads_under_a_soft_limit_of_1024_descriptors():
             server.go_on()
             server.finishes()
             recording.finishes()
-    assert info(PROFILE)["threads"] == 2002 and cpu_ms(weight(stacks(PROFILE), "beta")) == approx(
+    assert info(PROFILE)["threads"] == 2002 and cpu_ms(weight(stacks(PROFILE), "beta")) == burnt_ms(
         100, rel=0.15
     )
 
@@ -337,7 +338,7 @@ def test_pieces_are_whole_alone_and_together(sampler):
     assert (whole["long"]["calls"], whole["long/step"]["calls"], about["scopes"]["unclosed"]) == (1, 35, 0)
     assert whole["long"]["total_ns"] >= whole["long/step"]["total_ns"] >= 700e6
     assert about["samples"]["total"] == sum(info(piece)["samples"]["total"] for piece in pieces)
-    assert cpu_ms(whole["long"]["inclusive_samples"], "run") == approx(700, rel=0.1)
+    assert cpu_ms(whole["long"]["inclusive_samples"], "run") == burnt_ms(700, rel=0.1)
 
 
 def test_only_the_last_pieces_are_kept():

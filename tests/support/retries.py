@@ -10,6 +10,8 @@ from pathlib import Path
 
 import pytest
 
+from support import clocks
+
 TRIES = 3
 
 
@@ -29,6 +31,7 @@ def repeated(test):
                 warnings.warn(f"{test.__name__} is tried again after: {str(failure)[:200]}")
             os.chdir(folder)
             remove_all_but(given, folder)
+            clocks.start_counting()
         return test(**arguments)
 
     return tried

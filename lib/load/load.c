@@ -173,6 +173,7 @@ int dfp_load_run(const struct dfp_load_options *options, const struct dfp_run_fi
         char *text = dfp_format("missing %s", run->missing);
         dfp_push(warnings, dfp_format("%s: %s", run->name, text));
         dfp_push(&profile->notices, (struct dfp_notice){.text = dfp_profile_text(profile, text)});
+        dfp_profile_set_meta(profile, "missing_ranks", run->missing, false);
         free(text);
     }
     dfp_each (binary, &options->binaries)

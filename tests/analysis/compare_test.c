@@ -51,7 +51,7 @@ static void a_run_is_the_same_as_itself(void **state __attribute__((unused)))
         add_run(&set, seed);
         add_run(&set, seed);
         assert_int_equal(dfp_diff_init(&diff, &arena, &set, 1, &err), 0);
-        dfp_diff_gate(&diff, 0);
+        dfp_diff_gate(&diff, 0, false);
         assert_int_not_equal(diff.gate.result, DFP_GATE_FAILED);
         dfp_each (row, &diff.scopes)
             assert_true(row->total.verdict == DFP_SAME && row->own.verdict == DFP_SAME && !row->cause_count);
@@ -75,10 +75,10 @@ static void any_runs_give_finite_figures(void **state __attribute__((unused)))
         if (dfp_diff_init(&diff, &arena, &set, set.runs.len / 2, &err) == 0) {
             dfp_each (row, &diff.scopes)
                 assert_true(isfinite(row->total.noise) && row->total.noise >= 0 && isfinite(row->own.noise));
-            dfp_diff_gate(&diff, 0.05);
+            dfp_diff_gate(&diff, 0.05, seed % 2);
             assert_whole(dfp_json_diff(&diff));
         }
-        assert_whole(dfp_json_data_set(dfp_data_set_of(&arena, &set)));
+        assert_whole(dfp_json_data_set(dfp_data_set_of(&arena, &set, seed % 2 ? set.runs.len / 2 : 0)));
         dfp_arena_free(&arena);
         dfp_runs_deinit(&set);
     }

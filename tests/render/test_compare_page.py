@@ -47,23 +47,31 @@ def random_rank(rng, speeds):
     return scope("all", *(call for i, speed in enumerate(speeds) if speed for call in calls(i, speed)))
 
 
+def marked(row):
+    return row["verdict"] + ("" if row["confidence"] == "sure" else "?")
+
+
 def check_scopes(page, expected):
     shown = {cells[0].split("\n")[0]: cells for cells in rows(page)}
     assert [abs(row["change_ns"]) for row in expected] == [
         shown_ns(cells[3].lstrip("−")) for cells in shown.values()]
     for row in expected:
         name, base, new, change, percent, noise, verdict, own, *_ = shown["/".join(row["path"])]
-        assert (row["base_ns"], row["new_ns"], row["change_ns"], row["verdict"], row["own"]["change_ns"]) == (
+        assert (row["base_ns"], row["new_ns"], row["change_ns"], marked(row), row["own"]["change_ns"]) == (
             shown_ns(base), shown_ns(new), shown_ns(change), verdict, shown_ns(own)), name
         if row["base_ns"] and row["new_ns"]:
             assert row["change_percent"] == shown_percent(percent), name
             assert 100 * row["noise_ns"] / row["base_ns"] == shown_percent(noise), name
+        below = name.split("\n")[1:]
+        assert row["confidence"] == "sure" or below.pop() == row["reason"]
         assert [cause["change_ns"] for cause in row["functions"]] == [
-            shown_ns(line.split(" in ")[0]) for line in name.split("\n")[1:]], name
+            shown_ns(line.split(" in ")[0]) for line in below], name
 
 
 def check_functions(page, expected):
     shown = {cells[0]: cells for cells in rows(page)}
+    expected = [row for row in expected
+                if row["own"]["base"] or row["own"]["new"] or row["verdict"] != "same"]
     assert sorted(shown) == sorted(row["name"] for row in expected)
     for row in expected:
         _, _, _, change, _, noise, verdict, totals, total_verdict = shown[row["name"]]
@@ -92,6 +100,53 @@ def test_the_browsers_figures_are_the_c_models():
             verdicts |= {row["verdict"] for row in expected["scopes"]}
             sources |= {row["noise_from"] for row in expected["scopes"]}
     assert len(verdicts) == 5 and {"calls", "assumed"} <= sources
+
+
+def test_groups_have_the_verdicts_of_diff():
+    rng = random.Random(7)
+    speeds = [[1] * 12, [rng.choice([0, 0.5, 1, 1, 1.08, 1.2]) for _ in range(12)]]
+    for side, speed in zip(("old", "new"), speeds):
+        write(script(f"{side}/{n}.dfprofile", random_rank(rng, speed)) for n in range(5))
+    expected = dfprof_json("diff", "old", "--vs", "new")
+    assert {"slower", "faster", "same", "same?", "gone"} <= {marked(row) for row in expected["scopes"]}
+    with page_of("old", "--vs", "new") as page:
+        assert page.text("h1") == "5 base runs against 5 new"
+        assert page.texts(".runs .chosen") == ["base"] * 5 + ["new"] * 5
+        assert "One run a side" not in page.text() and not page.texts("select")
+        page.go("tab=scopes")
+        check_scopes(page, expected["scopes"])
+        page.go("tab=functions")
+        check_functions(page, expected["functions"])
+
+
+def test_one_run_against_one_has_the_caveat_of_diff():
+    runs = profile("a", phase("p", 1000)), profile("b", phase("p", 1052))
+    caveat = "One run a side cannot show how runs vary, so at least 5 % is taken as noise."
+    assert caveat in dfprof("diff", *runs).stdout
+    with page_of(*runs) as page:
+        for tab in "overview", "scopes", "functions", "flame":
+            page.go(f"tab={tab}")
+            assert caveat in page.text(".notice")
+
+
+def test_an_inconclusive_change_is_not_red():
+    base = profile("a", phase("p", 1000), stats={"user_ns": 10**9, "machine_busy_ns": 10**9})
+    new = profile("b", scope("p", work(1000, "do_p"), sleep(500)),
+                  stats={"user_ns": 10**9, "machine_busy_ns": 3 * 10**9})
+    with page_of(base, new) as page:
+        assert "Inconclusive. " + dfprof_json("diff", base, new)["reason"] in page.text(".notice")
+        assert "slower?" in page.text(".tiles") and not page.texts("main .bad")
+
+
+def test_figures_of_ranks_say_whose_they_are():
+    two = job("two", [phase("solve", 100)] * 2)
+    four = job("four", [phase("solve", ms) for ms in (150, 40, 40, 40)])
+    with page_of(two, four) as page:
+        assert page.texts(".halves h2") == ["Scopes that moved, on the slowest rank",
+                                            "Functions that moved, mean over the ranks"]
+        assert [line.split()[1] for line in page.texts(".moved .row")] == ["+50.0%", "−32.5%"]
+        page.go("tab=scopes")
+        assert (page.texts("th")[-1], rows(page)[0][-1]) == ("Mean over the ranks", "100 ms → 67.5 ms")
 
 
 def three_runs():
@@ -148,6 +203,32 @@ def test_scaling():
         assert len(page.evaluate("[...document.querySelectorAll('.scaling .ideal')].map(() => 1)")) == 2
 
 
+def test_scaling_keeps_a_phase_that_one_rank_lacks_and_shows_equal_curves():
+    runs = [job(f"n{n}", [scope("step", phase("solve", 400 / n), *[phase("exchange", 20 * n)] * (n > 1))] * n)
+            for n in (1, 2, 4)]
+    with page_of(*runs, fragment="tab=scaling") as page:
+        assert [cells[1:5] for cells in rows(page) if cells[0] == "step/exchange"] == [
+            ["2", "1", "40.0 ms", "1×"], ["4", "1", "80.0 ms", "0.5×"]]
+        assert "step/exchange is absent at ranks = 1" in page.text(".notice")
+        lines = page.evaluate("""[...document.querySelector('.scaling').querySelectorAll('.curve polyline')]
+            .map((line) => ['points', 'stroke-dasharray', 'stroke-dashoffset']
+                .map((key) => line.getAttribute(key)))""")
+        step, wall = lines[-2:]
+        assert step[:2] == wall[:2] and wall[1] == "9 9" and (step[2], wall[2]) == ("-9", "0")
+
+
+def test_a_missing_rank_is_said_wherever_it_matters():
+    broken = job("broken", [phase("solve", 100), phase("solve", 100), None, phase("solve", 100)])
+    with page_of(broken, fragment="tab=balance") as page:
+        assert "missing rank 2, so these figures cover only the others" in page.text(".notice")
+    assert "missing rank 2, so these figures" in dfprof("inspect", broken).stdout
+    whole = [job(f"n{n}", [phase("solve", 400 / n)] * n) for n in (1, 2)]
+    with page_of(*whole, broken) as page:
+        assert "broken is missing rank 2" in page.text(".notice") and not page.texts(".halves .good")
+        page.go("tab=scaling")
+        assert "broken is left out: it is missing rank 2" in page.text(".notice")
+
+
 def test_the_threads_axis_counts_those_that_work_side_by_side():
     runs = [profile(f"j{count}", work(2, "setup"), *[thread("worker", work(600 / count, "kernel"))] * count)
             for count in (1, 2, 4)]
@@ -184,6 +265,7 @@ def test_a_page_holds_up_to_100_runs():
     runs = write(script(f"{n}.dfprofile", phase("p", 10 + n)) for n in range(101))
     assert "at most 100 runs" in dfprof("report", *runs, "-o", "runs.html", status=2).stderr
     with page_of(*runs[:100]) as page:
+        assert "the base is always the first" in page.text()
         assert len(rows(page, ".runs")) == len(rows(page, ".matrix")[0]) - 1 == 100
 
 
@@ -194,12 +276,19 @@ def test_the_balance_of_one_job(ranks):
                                scope("exchange", work(90 - ms, "MPI_Barrier"))) for ms in times])
     with page_of(folder) as page:
         page.click("a:text-is('imbalanced')")
+        assert {"Time imbalance", "Share in MPI", "Work imbalance"} <= set(page.texts(".runs th"))
         solve = next(cells for cells in rows(page, ".runs") if cells[0].strip() == "step/solve")
         assert (solve[3], solve[5]) == ("80.0 ms", "rank 2")
         assert 100 * (80 * ranks / sum(times) - 1) == shown_percent(solve[4])
         page.click(".runs a:text-is('step/solve')")
-        cell = f".card:last-child .matrix tr:has-text('relax') td >> nth={2 if ranks == 4 else 0}"
-        page.click(cell)
+        left, top = page.evaluate(f"""{{
+            const row = [...document.querySelectorAll('.card:last-child .matrix tr')]
+                .find((each) => each.innerText.includes('relax'));
+            row.scrollIntoView({{block: 'center'}});
+            const box = row.cells[{3 if ranks == 4 else 1}].getBoundingClientRect();
+            [box.left + box.width / 2, box.top + box.height / 2];
+        }}""")
+        page.mouse("move", left, top)
         assert page.text(".tip").startswith("program.c:12 relax, rank 2\n80: +")
         page.press("1")
         assert page.texts(".moved li")[0].split() == ["rank", "2", "80.0", "ms"]

@@ -12,7 +12,7 @@ struct request {
     struct cli_input input;
     dfp_text_array base, next, scopes;
     double fail_above;
-    bool json;
+    bool json, strict;
     struct dfp_diff_layout layout;
 };
 
@@ -34,6 +34,7 @@ static int parse(struct request *request, int argc, char **argv, struct dfp_erro
         {"vs", 0, CLI_OPERANDS, &request->next, "NEW...", "the new runs"},
         {"fail-above", 0, CLI_NUMBER, &request->fail_above, "PERCENT",
          "exit 1 when a scope is slower by more"},
+        {"strict", 0, CLI_FLAG, &request->strict, NULL, "with --fail-above, also exit 1 when inconclusive"},
         {"json", 0, CLI_FLAG, &request->json, NULL, "print JSON, with every row"},
         {"markdown", 0, CLI_FLAG, &request->layout.markdown, NULL, "print Markdown"},
         {"limit", 0, CLI_COUNT, &request->layout.limit, "N", "rows in a table; 0 for all (default 25)"},
@@ -52,6 +53,8 @@ static int parse(struct request *request, int argc, char **argv, struct dfp_erro
     if (!request->base.len || !request->next.len)
         return dfp_fail(err, -EINVAL, "use 'dfprof diff BASE NEW', or 'dfprof diff BASE... --vs NEW...'",
                         "name the runs on both sides");
+    if (request->strict && isnan(request->fail_above))
+        return dfp_fail(err, -EINVAL, "add --fail-above PERCENT", "--strict needs a budget");
     if (request->json && request->layout.markdown)
         return dfp_fail(err, -EINVAL, NULL, "choose one of --json and --markdown");
     return 0;
@@ -83,7 +86,12 @@ static int gate_status(const struct request *request, const struct dfp_gate *gat
     fflush(stdout);
     if (undecided || request->json || !isatty(STDOUT_FILENO)) {
         dfp_each (reason, &gate->reasons)
-            cli_warn("%s: %s", undecided ? "the budget cannot be tested" : "over the budget", *reason);
+            cli_warn("%s: %s",
+                     undecided ? "the budget cannot be tested"
+                     : (uint32_t)(reason - gate->reasons.items) < gate->excesses
+                         ? "over the budget"
+                         : "not shown to be within the budget",
+                     *reason);
         dfp_each (warning, &gate->warnings)
             cli_warn("%s", *warning);
     }
@@ -100,7 +108,7 @@ static int compare(const struct request *request, const struct dfp_runs *set, ui
     if (rc >= 0 && request->json)
         rc = dfp_json_check_diff(&diff, err);
     if (rc >= 0 && !isnan(request->fail_above))
-        dfp_diff_gate(&diff, request->fail_above / 100);
+        dfp_diff_gate(&diff, request->fail_above / 100, request->strict);
     if (rc >= 0 && request->json) {
         json_t *json = dfp_json_diff(&diff);
         dfp_json_print(stdout, json);

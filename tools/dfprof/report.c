@@ -67,13 +67,15 @@ static int report_run(const struct report_options *options, const struct cli_inp
 static int report(const struct report_options *options, const struct cli_input *input,
                   const dfp_text_array *paths, struct dfp_error *err)
 {
+    if (options->new_side.len)
+        return report_sides(options, input, paths, err);
     dfp_run_files_array runs = {0};
     int rc = cli_input_find_runs(input, paths->items, paths->len, &runs, err);
 
     if (rc >= 0 && runs.len == 1)
         rc = report_run(options, input, &runs.items[0], err);
     else if (rc >= 0)
-        rc = report_runs(options, input, &runs, err);
+        rc = report_runs(options, input, &runs, 0, err);
     dfp_run_files_free_all(&runs);
     return rc;
 }
@@ -93,6 +95,8 @@ int cli_report(int argc, char **argv)
     struct report_options options = {0};
     const struct cli_option table[] = {
         {"output", 'o', CLI_TEXT, &options.output, "FILE", "where to write; - is stdout; default NAME.html"},
+        {"vs", 0, CLI_OPERANDS, &options.new_side, "NEW...",
+         "compare the runs before it with these, as diff does"},
         {"no-clobber", 0, CLI_FLAG, &options.no_clobber, NULL, "refuse to replace an existing file"},
         {"json", 0, CLI_FLAG, &options.json, NULL, "print the report's model, not a page"},
         {"source", 0, CLI_FLAG, &options.source, NULL, "embed the source text of the hottest functions"},
@@ -101,7 +105,8 @@ int cli_report(int argc, char **argv)
         {0}};
     struct cli_input input;
     const struct cli_syntax syntax = {
-        .usage = "report FILE... [-o OUTPUT.html] [options]",
+        .usage =
+            "report FILE... [-o OUTPUT.html] [options]\n       dfprof report BASE... --vs NEW... [options]",
         .about = "Writes one HTML file that opens offline: the ranked operations, findings, flame graph,\n"
                  "timeline, call graph and source lines. Several runs are compared with the first.\n",
         .options = {table, cli_input_init(&input)}};
@@ -124,5 +129,6 @@ int cli_report(int argc, char **argv)
     free(chosen);
     cli_input_deinit(&input);
     dfp_array_free(&paths);
+    dfp_array_free(&options.new_side);
     return rc < 0 ? cli_fail(&err) : CLI_DONE;
 }

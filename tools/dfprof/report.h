@@ -7,6 +7,7 @@
 
 struct report_options {
     const char *output, *metadata_keys;
+    dfp_text_array new_side; /* the operands after --vs */
     bool no_clobber, source, redact, json;
 };
 
@@ -21,6 +22,9 @@ bool report_lists_key(const struct report_options *options, const char *key);
 int report_write(const struct report_options *options, const char *entry, const json_t *data,
                  struct dfp_error *err);
 
-/* The page for several runs. */
+/* The page for several runs. The first `base_count` are one side, unless that is 0. */
 int report_runs(const struct report_options *options, const struct cli_input *input,
-                const dfp_run_files_array *runs, struct dfp_error *err);
+                const dfp_run_files_array *runs, uint32_t base_count, struct dfp_error *err);
+/* The same for the runs in `base` against those after --vs. */
+int report_sides(const struct report_options *options, const struct cli_input *input,
+                 const dfp_text_array *base, struct dfp_error *err);

@@ -9,14 +9,15 @@
 
 enum { MAX_RUNS = 100 };
 
-static void drop_unlisted_metadata(const struct report_options *options, struct dfp_profile *profile)
+static void drop_unlisted_metadata(const struct report_options *options, const struct dfp_runs *set,
+                                   struct dfp_run *run)
 {
     uint32_t kept = 0;
 
-    dfp_each (meta, &profile->meta)
-        if (report_lists_key(options, dfp_text(profile, meta->key)))
-            profile->meta.items[kept++] = *meta;
-    profile->meta.len = kept;
+    dfp_each (meta, &run->meta)
+        if (report_lists_key(options, dfp_runs_text(set, meta->key)))
+            run->meta.items[kept++] = *meta;
+    run->meta.len = kept;
 }
 
 static int add_run(const struct report_options *options, const struct cli_input *input,
@@ -29,8 +30,8 @@ static int add_run(const struct report_options *options, const struct cli_input 
         /* A file's name can hold a host's or a user's. */
         char *name = options->redact ? dfp_format("run %u", set->runs.len + 1) : dfp_format("%s", run->name);
         report_apply_privacy(options, &profile);
-        drop_unlisted_metadata(options, &profile);
         dfp_runs_add(set, &profile, name, run->missing);
+        drop_unlisted_metadata(options, set, dfp_last(&set->runs));
         free(name);
     }
     dfp_profile_deinit(&profile);
@@ -38,7 +39,7 @@ static int add_run(const struct report_options *options, const struct cli_input 
 }
 
 int report_runs(const struct report_options *options, const struct cli_input *input,
-                const dfp_run_files_array *runs, struct dfp_error *err)
+                const dfp_run_files_array *runs, uint32_t base_count, struct dfp_error *err)
 {
     struct dfp_runs set;
     int rc = 0;
@@ -52,11 +53,26 @@ int report_runs(const struct report_options *options, const struct cli_input *in
         rc = add_run(options, input, &runs->items[i], &set, err);
     if (rc >= 0) {
         struct dfp_arena arena = {0};
-        json_t *data = dfp_json_data_set(dfp_data_set_of(&arena, &set));
+        json_t *data = dfp_json_data_set(dfp_data_set_of(&arena, &set, base_count));
         rc = report_write(options, "compare/main.js", data, err);
         json_decref(data);
         dfp_arena_free(&arena);
     }
     dfp_runs_deinit(&set);
+    return rc;
+}
+
+int report_sides(const struct report_options *options, const struct cli_input *input,
+                 const dfp_text_array *base, struct dfp_error *err)
+{
+    const struct dfp_run_choice choice = {.ranks = input->load.ranks};
+    dfp_run_files_array runs = {0};
+    int rc = dfp_run_files_split(base->items, base->len, choice, &runs, err);
+    uint32_t base_count = runs.len;
+
+    rc =
+        rc < 0 ? rc : dfp_run_files_split(options->new_side.items, options->new_side.len, choice, &runs, err);
+    rc = rc < 0 ? rc : report_runs(options, input, &runs, base_count, err);
+    dfp_run_files_free_all(&runs);
     return rc;
 }

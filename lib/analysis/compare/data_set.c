@@ -211,7 +211,8 @@ static void note_thinning(struct dfp_arena *arena, dfp_text_array *notes, const 
                                  dfp_count_text(choice->left_out).text));
 }
 
-const struct dfp_data_set *dfp_data_set_of(struct dfp_arena *arena, const struct dfp_runs *set)
+const struct dfp_data_set *dfp_data_set_of(struct dfp_arena *arena, const struct dfp_runs *set,
+                                           uint32_t base_count)
 {
     struct builder data = {.arena = arena, .set = set};
 
@@ -233,6 +234,7 @@ const struct dfp_data_set *dfp_data_set_of(struct dfp_arena *arena, const struct
     note_thinning(arena, &made.thinned, &data.scopes, "scopes");
     note_thinning(arena, &made.thinned, &data.functions, "functions");
     note_thinning(arena, &made.thinned, &data.calls, "frames of the flame graph");
+    dfp_plan_comparisons(arena, &made, base_count);
     dfp_tally_free(&data.places);
     free(data.place_of_node);
     free(data.weights);

@@ -40,14 +40,15 @@ static void compare_wall(struct dfp_diff *diff, struct scratch *s)
         diff->wall = dfp_judge_time(&s->judge, &s->total[DFP_BASE], &s->total[DFP_NEXT]);
 }
 
-static void compare_sampled(struct dfp_diff *diff, struct scratch *s)
+static struct dfp_change compare_sum(const struct dfp_diff *diff, struct scratch *s, bool of_cpu)
 {
     for (int side = 0; side < DFP_SIDES; side++) {
+        const struct dfp_run *runs = diff->sides[side].runs;
         reset(&s->total[side]);
         for (uint32_t i = 0; i < diff->sides[side].count; i++)
-            add_sampled(&s->total[side], diff->sides[side].runs[i].sampled);
+            add_sampled(&s->total[side], of_cpu ? runs[i].cpu : runs[i].sampled);
     }
-    diff->sampled = dfp_judge_samples(&s->judge, &s->total[DFP_BASE], &s->total[DFP_NEXT]);
+    return dfp_judge_samples(&s->judge, &s->total[DFP_BASE], &s->total[DFP_NEXT]);
 }
 
 /* ---- Scopes ---- */
@@ -94,6 +95,19 @@ static struct dfp_scope_side describe_side(const struct dfp_diff_side *side, uin
                                    dfp_median(rank_means, usable), middle->rank};
 }
 
+static struct dfp_change compare_cpu_time(const struct dfp_diff *diff, struct scratch *s, uint32_t path)
+{
+    for (int side = 0; side < DFP_SIDES; side++) {
+        reset(&s->total[side]);
+        for (uint32_t i = 0; i < diff->sides[side].count; i++) {
+            const struct dfp_run_scope *scope = dfp_run_scope(&diff->sides[side].runs[i], path);
+            if (!scope || scope->calls)
+                add_sampled(&s->total[side], scope ? scope->cpu : (struct dfp_sampled){0});
+        }
+    }
+    return dfp_judge_samples(&s->judge, &s->total[DFP_BASE], &s->total[DFP_NEXT]);
+}
+
 static void compare_scope(struct dfp_diff *diff, struct scratch *s, uint32_t path)
 {
     struct dfp_scope_change row = {.path = path};
@@ -104,6 +118,8 @@ static void compare_scope(struct dfp_diff *diff, struct scratch *s, uint32_t pat
         return;
     row.total = dfp_judge_time(&s->judge, &s->total[DFP_BASE], &s->total[DFP_NEXT]);
     row.own = dfp_judge_time(&s->judge, &s->own[DFP_BASE], &s->own[DFP_NEXT]);
+    if (diff->has_cpu)
+        row.cpu = compare_cpu_time(diff, s, path);
     row.sides[DFP_BASE] = describe_side(&diff->sides[DFP_BASE], path, row.total.before, s->spare);
     row.sides[DFP_NEXT] = describe_side(&diff->sides[DFP_NEXT], path, row.total.after, s->spare);
     if (row.sides[DFP_BASE].ran != row.sides[DFP_NEXT].ran)
@@ -208,6 +224,34 @@ void dfp_diff_largest_functions(const struct dfp_diff *diff, int direction, dfp_
         offer(rows, sizes, i, &diff->functions.items[i].own, direction);
 }
 
+/* Totals come second, as every caller up to main shares them. */
+static int interest(const struct dfp_function_change *row)
+{
+    return row->own.verdict != DFP_SAME ? 2 : row->total.verdict != DFP_SAME;
+}
+
+static int by_own_change(const void *a, const void *b, void *functions)
+{
+    const struct dfp_function_change *rows = functions, *x = &rows[*(const uint32_t *)a],
+                                     *y = &rows[*(const uint32_t *)b];
+
+    if (interest(x) != interest(y))
+        return DFP_ORDER(interest(y), interest(x));
+    return by_size(&x->own, &y->own) ?: DFP_ORDER(y->own.after, x->own.after) ?: DFP_ORDER(x, y);
+}
+
+dfp_u32_array dfp_diff_ranked_functions(const struct dfp_diff *diff)
+{
+    dfp_u32_array rows = {0};
+
+    dfp_each (row, &diff->functions)
+        if (interest(row) || row->own.before != 0 || row->own.after != 0)
+            dfp_add(diff->arena, &rows, (uint32_t)(row - diff->functions.items));
+    if (rows.len)
+        qsort_r(rows.items, rows.len, sizeof *rows.items, by_own_change, diff->functions.items);
+    return rows;
+}
+
 /* ---- The comparison ---- */
 
 static int check_scope_names(const struct dfp_runs *set, struct dfp_error *err)
@@ -229,12 +273,21 @@ static void compare(struct dfp_diff *diff)
 
     dfp_judge_init(&s.judge, most_scopes(diff->set), diff->set->runs.items[0].wall_ns);
     compare_wall(diff, &s);
+    diff->has_cpu = true;
+    dfp_each (run, &diff->set->runs)
+        diff->has_cpu &= !isnan(run->cpu.value);
+    if (diff->has_cpu)
+        diff->cpu = compare_sum(diff, &s, true);
     for (uint32_t path = 1; path < diff->set->paths.len; path++)
         compare_scope(diff, &s, path);
     if (diff->unit) {
-        compare_sampled(diff, &s);
+        diff->sampled = compare_sum(diff, &s, false);
+        diff->samples_are_cpu =
+            diff->has_cpu && !strcmp(dfp_runs_text(diff->set, diff->set->runs.items[0].series),
+                                     dfp_weights[DFP_WEIGHT_CPU].name);
         compare_functions(diff, &s);
     }
+    dfp_diff_add_confidence(diff, &s.judge);
     free(room);
 }
 
@@ -254,26 +307,6 @@ int dfp_diff_init(struct dfp_diff *diff, struct dfp_arena *arena, const struct d
     dfp_sort(&diff->functions, by_function_change);
     if (diff->unit && !strcmp(diff->unit, DFP_UNIT_NANOSECONDS))
         dfp_diff_find_causes(diff);
+    dfp_diff_conclude(diff);
     return dfp_diff_add_notes(diff, err);
-}
-
-static struct dfp_short_text percent_text(const char *sign, double part, double whole)
-{
-    struct dfp_short_text out = {"-"};
-    double percent = whole > 0 ? 100 * part / whole : 0;
-
-    if (whole > 0)
-        snprintf(out.text, sizeof out.text, "%s%.*f %%", sign, percent < 99.95, percent);
-    return out;
-}
-
-struct dfp_short_text dfp_change_percent_text(const struct dfp_change *change)
-{
-    double size = dfp_change_size(change);
-    return percent_text(size < 0 ? "-" : size > 0 ? "+" : "", fabs(size), change->before);
-}
-
-struct dfp_short_text dfp_noise_percent_text(const struct dfp_change *change)
-{
-    return percent_text("±", change->noise, change->before);
 }

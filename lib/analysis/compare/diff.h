@@ -1,12 +1,12 @@
 /* Two groups of runs, set against each other in absolute time. */
 #pragma once
 
+#include "analysis/compare/confidence.h"
 #include "analysis/compare/runs.h"
 #include "base/arena.h"
 #include "base/error.h"
 #include "base/text.h"
 
-enum { DFP_BASE, DFP_NEXT, DFP_SIDES };
 enum { DFP_MAX_CAUSES = 3, DFP_CAUSE_CALLERS = 3, DFP_LARGEST_CHANGES = 5 };
 
 #define DFP_CAUSE_SHARE 0.1 /* the least part of a scope's change that a function must account for */
@@ -21,6 +21,8 @@ struct dfp_cause {
 struct dfp_scope_change {
     uint32_t path;
     struct dfp_change total, own;
+    struct dfp_change cpu;            /* with its phases'; only when the diff has_cpu */
+    struct dfp_confidence confidence; /* in the verdict on `total` */
     struct dfp_scope_side {
         bool ran;
         double calls, mean_ns, rank_mean_ns; /* medians; the mean is over the runs that had it */
@@ -41,11 +43,20 @@ enum dfp_gate_result { DFP_GATE_NONE, DFP_GATE_PASSED, DFP_GATE_FAILED, DFP_GATE
 
 struct dfp_gate {
     enum dfp_gate_result result;
-    double budget;             /* a share */
-    uint32_t tested;           /* scopes, or 1 for the sampled total of profiles that have none */
-    dfp_u32_array over, noisy; /* indices in the diff's scopes */
-    dfp_sentences reasons;     /* why it failed, or cannot decide */
-    dfp_sentences warnings;    /* what a pass does not prove */
+    double budget;   /* a share */
+    uint32_t tested; /* scopes, or 1 for the sampled total of profiles that have none */
+    bool strict;     /* what is inconclusive fails */
+    dfp_u32_array over, noisy, inconclusive; /* indices in the diff's scopes */
+    dfp_sentences reasons;                   /* why it failed, or cannot decide */
+    uint32_t excesses;      /* how many of those, which come first, are about what is surely over */
+    dfp_sentences warnings; /* what a pass does not prove */
+};
+
+/* Whether the comparison as a whole can be acted on. */
+struct dfp_conclusion {
+    bool sure;
+    const char *reason;
+    uint32_t runs_needed; /* on each side; 0 when sure, or when more runs would not help */
 };
 
 struct dfp_diff {
@@ -56,11 +67,16 @@ struct dfp_diff {
         uint32_t count;
     } sides[DFP_SIDES];
     const char *unit; /* of sampled figures; NULL when they cannot be compared */
-    bool has_wall;
-    struct dfp_change wall, sampled;
+    bool has_wall, has_cpu, samples_are_cpu;
+    struct dfp_change wall, sampled, cpu;
+    struct dfp_confidence wall_confidence, sampled_confidence;
+    struct dfp_circumstances circumstances;
+    double longest_ns;                         /* of the base's scopes */
     DFP_ARRAY(struct dfp_scope_change) scopes; /* both by the size of the change in total */
     DFP_ARRAY(struct dfp_function_change) functions;
     dfp_sentences notes; /* how the runs differ, and what is wrong with them */
+    const char *caveat;  /* that the noise is only assumed; or NULL */
+    struct dfp_conclusion conclusion;
     struct dfp_gate gate;
 };
 
@@ -70,13 +86,27 @@ int dfp_diff_init(struct dfp_diff *diff, struct dfp_arena *arena, const struct d
                   uint32_t base_count, struct dfp_error *err);
 
 /* Fills diff->gate. `budget` is a share: 0.05 for 5 %. */
-void dfp_diff_gate(struct dfp_diff *diff, double budget);
+void dfp_diff_gate(struct dfp_diff *diff, double budget, bool strict);
 
 /* Replace *rows with the indices of the largest changes in own time: growth for +1, and shrinkage for -1. */
 void dfp_diff_largest_scopes(const struct dfp_diff *diff, int direction, dfp_u32_array *rows);
 void dfp_diff_largest_functions(const struct dfp_diff *diff, int direction, dfp_u32_array *rows);
 
+/* The indices of the functions that are worth a row: changes before noise, and own time before totals. */
+dfp_u32_array dfp_diff_ranked_functions(const struct dfp_diff *diff);
+/* Whether a scope's verdict is inconclusive, and could matter. */
+bool dfp_diff_is_in_doubt(const struct dfp_diff *diff, const struct dfp_scope_change *row);
+
+/* What casts doubt on the sum of the samples, other than its own noise, casts it on each function's change.
+ */
+static inline bool dfp_diff_doubts_functions(const struct dfp_diff *diff)
+{
+    return diff->unit && !diff->sampled_confidence.sure && diff->sampled_confidence.doubt != DFP_DOUBT_NOISE;
+}
+
 /* The steps of dfp_diff_init() that have files of their own. */
+void dfp_diff_add_confidence(struct dfp_diff *diff, struct dfp_judge *judge);
+void dfp_diff_conclude(struct dfp_diff *diff);
 void dfp_diff_find_causes(struct dfp_diff *diff);
 /* It fails when the sides have nothing that can be compared. */
 int dfp_diff_add_notes(struct dfp_diff *diff, struct dfp_error *err);
@@ -101,8 +131,3 @@ static inline const char *dfp_diff_path(const struct dfp_diff *diff, uint32_t pa
 {
     return dfp_arena_adopt(diff->arena, dfp_runs_path_text(diff->set, path));
 }
-
-/* "+20.1 %"; "-" when there was nothing before. */
-struct dfp_short_text dfp_change_percent_text(const struct dfp_change *change);
-/* "±2.4 %". */
-struct dfp_short_text dfp_noise_percent_text(const struct dfp_change *change);

@@ -3,6 +3,7 @@
 
 #include "base/memory.h"
 
+#include <math.h>
 #include <string.h>
 
 enum { MAX_NAMED = 5, MAX_REASONS = 25 };
@@ -85,6 +86,34 @@ static bool is_noisy(const struct dfp_change *change, double budget)
     return change->verdict == DFP_SAME && change->noise > budget * change->before * (1 + 1e-9);
 }
 
+/* Whether it is over the budget by the program's own doing. Where the machine may account for all that is
+ * over, the verdict is no longer sure. */
+static bool is_surely_over(const struct dfp_diff *diff, const struct dfp_change *change,
+                           struct dfp_confidence *confidence)
+{
+    if (!is_over(change, diff->gate.budget))
+        return false;
+    if (confidence->sure && confidence->doubt && confidence->proven_ns <= diff->gate.budget * change->before)
+        dfp_withdraw_confidence(&diff->circumstances, confidence);
+    return confidence->sure;
+}
+
+/* A doubt about the machine has no bound, whereas noise may lie wholly inside the budget. */
+static bool could_be_over(const struct dfp_change *change, const struct dfp_confidence *confidence,
+                          double budget)
+{
+    return confidence->doubt != DFP_DOUBT_NOISE ||
+           fabs(dfp_change_size(change)) + change->noise > budget * change->before;
+}
+
+static void add_doubt(struct dfp_diff *diff, const char *name, const struct dfp_change *change,
+                      const struct dfp_confidence *confidence)
+{
+    dfp_add_sentence(diff->arena, diff->gate.strict ? &diff->gate.reasons : &diff->gate.warnings,
+                     "%s is inconclusive at %s. %s", name, dfp_change_percent_text(change).text,
+                     dfp_confidence_reason(diff->arena, &diff->circumstances, change, confidence));
+}
+
 static void add_excess(struct dfp_diff *diff, const char *name, const struct dfp_change *change, int32_t rank)
 {
     const char *where = rank >= 0 ? dfp_arena_format(diff->arena, " on its slowest rank, %d", rank) : "";
@@ -129,7 +158,7 @@ static void test_scopes(struct dfp_diff *diff)
     dfp_u32_array one_sided = {0};
 
     for (uint32_t i = 0; i < diff->scopes.len; i++) {
-        const struct dfp_scope_change *row = &diff->scopes.items[i];
+        struct dfp_scope_change *row = &diff->scopes.items[i];
         if (!is_gated(diff, row->path))
             continue;
         if (row->total.verdict == DFP_NEW || row->total.verdict == DFP_GONE) {
@@ -137,8 +166,11 @@ static void test_scopes(struct dfp_diff *diff)
             continue;
         }
         gate->tested++;
-        if (is_over(&row->total, gate->budget))
+        if (is_surely_over(diff, &row->total, &row->confidence))
             dfp_add(diff->arena, &gate->over, i);
+        else if (dfp_diff_is_in_doubt(diff, row) &&
+                 could_be_over(&row->total, &row->confidence, gate->budget))
+            dfp_add(diff->arena, &gate->inconclusive, i);
         if (is_noisy(&row->total, gate->budget))
             dfp_add(diff->arena, &gate->noisy, i);
     }
@@ -167,10 +199,35 @@ static void explain_failure(struct dfp_diff *diff)
                          dfp_count_text(over->len - MAX_REASONS).text);
 }
 
+static void explain_doubts(struct dfp_diff *diff)
+{
+    struct dfp_gate *gate = &diff->gate;
+
+    for (uint32_t i = 0; i < DFP_MIN(gate->inconclusive.len, MAX_NAMED); i++) {
+        const struct dfp_scope_change *row = &diff->scopes.items[gate->inconclusive.items[i]];
+        add_doubt(diff, dfp_diff_path(diff, row->path), &row->total, &row->confidence);
+    }
+    if (gate->inconclusive.len > MAX_NAMED)
+        dfp_add_sentence(diff->arena, gate->strict ? &gate->reasons : &gate->warnings,
+                         "Of the other scopes, %s are inconclusive too.",
+                         dfp_count_text(gate->inconclusive.len - MAX_NAMED).text);
+}
+
 /* Profiles from other tools have no scopes, and their one figure is the sum of their samples. */
 static bool tests_sampled_total(const struct dfp_diff *diff)
 {
     return diff->set->paths.len == 1 && diff->unit && diff->sampled.before > 0 && diff->sampled.after > 0;
+}
+
+static void test_sampled_total(struct dfp_diff *diff)
+{
+    if (is_surely_over(diff, &diff->sampled, &diff->sampled_confidence)) {
+        add_excess(diff, "The sampled total", &diff->sampled, -1);
+        diff->gate.excesses++;
+    } else if (!diff->sampled_confidence.sure &&
+               could_be_over(&diff->sampled, &diff->sampled_confidence, diff->gate.budget)) {
+        add_doubt(diff, "The sampled total", &diff->sampled, &diff->sampled_confidence);
+    }
 }
 
 static void warn_of_the_rest(struct dfp_diff *diff)
@@ -180,7 +237,7 @@ static void warn_of_the_rest(struct dfp_diff *diff)
     if (tests_sampled_total(diff) && is_noisy(&diff->sampled, gate->budget))
         warn_of_noise(diff, "the sampled total");
     if (gate->result == DFP_GATE_PASSED && !diff->set->scope_names.len && diff->has_wall &&
-        is_over(&diff->wall, gate->budget))
+        diff->wall_confidence.sure && is_over(&diff->wall, gate->budget))
         dfp_add_sentence(diff->arena, &gate->warnings, "Wall time, which is not tested, grew: %s.",
                          dfp_change_percent_text(&diff->wall).text);
     if (gate->budget < DFP_SMALLEST_CHANGE)
@@ -189,11 +246,12 @@ static void warn_of_the_rest(struct dfp_diff *diff)
                          100 * DFP_SMALLEST_CHANGE);
 }
 
-void dfp_diff_gate(struct dfp_diff *diff, double budget)
+void dfp_diff_gate(struct dfp_diff *diff, double budget, bool strict)
 {
     struct dfp_gate *gate = &diff->gate;
 
     gate->budget = budget;
+    gate->strict = strict;
     check_whole(diff);
     check_exit_status(diff);
     check_scope_names(diff);
@@ -206,11 +264,14 @@ void dfp_diff_gate(struct dfp_diff *diff, double budget)
                                                   : "no scopes, and one has no samples");
     if (gate->reasons.len) {
         gate->result = DFP_GATE_UNDECIDED;
-        return;
+    } else {
+        explain_failure(diff);
+        gate->excesses = gate->reasons.len;
+        explain_doubts(diff);
+        if (tests_sampled_total(diff))
+            test_sampled_total(diff);
+        gate->result = gate->reasons.len ? DFP_GATE_FAILED : DFP_GATE_PASSED;
+        warn_of_the_rest(diff);
     }
-    explain_failure(diff);
-    if (tests_sampled_total(diff) && is_over(&diff->sampled, budget))
-        add_excess(diff, "The sampled total", &diff->sampled, -1);
-    gate->result = gate->reasons.len ? DFP_GATE_FAILED : DFP_GATE_PASSED;
-    warn_of_the_rest(diff);
+    dfp_diff_conclude(diff);
 }

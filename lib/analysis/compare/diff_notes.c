@@ -77,7 +77,8 @@ static const struct setting {
     {"command", "command", NULL, ""},
     {"sampling rate", NULL, rate_of, " Samples are turned into time, so they still compare."},
     {"sampler", NULL, sampler_of, ""},
-    {"number of ranks", NULL, ranks_of, " Every figure is for one rank."},
+    {"number of ranks", NULL, ranks_of,
+     " A scope's time is that of its slowest rank, and samples are means over the ranks."},
     {"machine", "host", NULL, ""},
     {"machine's CPU", "cpu_model", NULL, ""},
     {"machine's number of CPUs", "cpus", NULL, ""},
@@ -203,6 +204,10 @@ int dfp_diff_add_notes(struct dfp_diff *diff, struct dfp_error *err)
             diff->arena, &diff->notes, "%s: %s.",
             diff->unit ? "The samples may measure different things" : "Functions are not compared", weights);
     free(weights);
+    if (diff->set->runs.len == 2)
+        diff->caveat = dfp_arena_format(
+            diff->arena, "One run a side cannot show how runs vary, so at least %g %% is taken as noise.",
+            100 * DFP_ASSUMED_DRIFT);
     note_flaws(diff);
     note_unclosed(diff);
     note_repeated_file(diff);

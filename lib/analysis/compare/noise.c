@@ -220,3 +220,24 @@ struct dfp_change dfp_judge_samples(struct dfp_judge *judge, struct dfp_side *ba
         change.verdict = DFP_GONE;
     return change;
 }
+
+static struct dfp_short_text percent_text(const char *sign, double part, double whole)
+{
+    struct dfp_short_text out = {"-"};
+    double percent = whole > 0 ? 100 * part / whole : 0;
+
+    if (whole > 0)
+        snprintf(out.text, sizeof out.text, "%s%.*f %%", sign, percent < 99.95, percent);
+    return out;
+}
+
+struct dfp_short_text dfp_change_percent_text(const struct dfp_change *change)
+{
+    double size = dfp_change_size(change);
+    return percent_text(size < 0 ? "-" : size > 0 ? "+" : "", fabs(size), change->before);
+}
+
+struct dfp_short_text dfp_noise_percent_text(const struct dfp_change *change)
+{
+    return percent_text("±", change->noise, change->before);
+}

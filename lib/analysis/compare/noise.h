@@ -1,11 +1,13 @@
-/* Whether a change is more than noise. man 1 dfprof-diff states the method; tools/report/compare/noise.js
- * repeats the part for two single runs. */
+/* Whether a change is more than noise. man 1 dfprof-diff states the method. */
 #pragma once
+
+#include "base/text.h"
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
+enum { DFP_BASE, DFP_NEXT, DFP_SIDES };
 enum { DFP_STRETCHES = 10 };
 
 #define DFP_SMALLEST_CHANGE 0.02
@@ -72,3 +74,8 @@ static inline double dfp_change_size(const struct dfp_change *change)
 {
     return change->after - change->before;
 }
+
+/* "+20.1 %"; "-" when there was nothing before. */
+struct dfp_short_text dfp_change_percent_text(const struct dfp_change *change);
+/* "±2.4 %". */
+struct dfp_short_text dfp_noise_percent_text(const struct dfp_change *change);

@@ -162,6 +162,36 @@ static void cut_stretches(const struct dfp_run_build *build, struct dfp_run_scop
     free(paths);
 }
 
+/* Adds each sample to its scope and that scope's ancestors, on their slowest ranks. A periodic sampler
+ * miscounts a call by less than one sample, with a variance of at most a quarter. */
+static void add_cpu_time(const struct dfp_run_build *build, struct dfp_run_scope *rows)
+{
+    const struct dfp_profile *p = build->profile;
+    const struct dfp_series *cpu = dfp_series_of(p, DFP_WEIGHT_CPU);
+    struct dfp_run *run = build->run;
+
+    run->cpu = (struct dfp_sampled){NAN, 0};
+    if (!cpu || !cpu->period_ns || !cpu->samples.len || p->narrowed & DFP_NARROWED_STACKS)
+        return;
+    double *cpu_ns = dfp_alloc(p->scopes.len, sizeof *cpu_ns), all_ns = 0;
+    dfp_each (sample, &cpu->samples) {
+        cpu_ns[sample->scope] += (double)sample->weight * (double)cpu->period_ns;
+        all_ns += (double)sample->weight * (double)cpu->period_ns;
+    }
+    for (uint32_t i = p->scopes.len - 1; i > 0; i--) {
+        const struct dfp_scope *scope = &p->scopes.items[i];
+        cpu_ns[scope->parent] += cpu_ns[i];
+        if (is_comparable(scope) && dfp_thread_rank(p, scope->thread) == rows[scope->path].rank)
+            rows[scope->path].cpu.value += cpu_ns[i];
+    }
+    double sample_ns = fabs(all_ns) / cpu->samples.len;
+    for (uint32_t i = 1; i < p->paths.len; i++)
+        rows[i].cpu.variance =
+            fmin((double)rows[i].calls * sample_ns / 4, fabs(rows[i].cpu.value) + sample_ns) * sample_ns;
+    run->cpu = (struct dfp_sampled){all_ns / DFP_MAX(run->ranks, 1), sample_ns * sample_ns};
+    free(cpu_ns);
+}
+
 static int by_path(const void *a, const void *b)
 {
     return DFP_ORDER(((const struct dfp_run_scope *)a)->path, ((const struct dfp_run_scope *)b)->path);
@@ -173,6 +203,7 @@ static void add_scopes(struct dfp_run_build *build)
 
     sum_slowest_ranks(build, rows);
     cut_stretches(build, rows);
+    add_cpu_time(build, rows);
     for (uint32_t i = 1; i < build->profile->paths.len; i++) {
         rows[i].path = build->paths[i].id;
         rows[i].rank = build->paths[i].slowest_rank;
@@ -240,6 +271,7 @@ void dfp_runs_add(struct dfp_runs *set, const struct dfp_profile *profile, const
     struct dfp_run_build build = {set, &run, profile, dfp_alloc(profile->paths.len, sizeof *build.paths)};
 
     run.wall_ns = wall_time_ns(profile, run.ranks);
+    run.conditions = dfp_conditions_of(profile, run.ranks);
     dfp_each (meta, &profile->meta)
         dfp_push(&run.meta,
                  (struct dfp_meta){dfp_runs_intern(set, dfp_text(profile, meta->key)),

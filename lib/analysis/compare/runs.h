@@ -2,9 +2,15 @@
 #pragma once
 
 #include "analysis/calls/call_tree.h"
+#include "analysis/compare/conditions.h"
 #include "analysis/compare/noise.h"
 #include "base/arena.h"
 #include "profile/series.h"
+
+/* A sampled figure, in the set's unit, with the variance that sampling alone gives it. */
+struct dfp_sampled {
+    double value, variance;
+};
 
 /* A scope path's closed calls. In a run with ranks, the figures are those of the path's slowest rank. */
 struct dfp_run_scope {
@@ -13,12 +19,8 @@ struct dfp_run_scope {
     uint64_t calls, unclosed;
     double total_ns, own_ns;
     double rank_mean_ns;
+    struct dfp_sampled cpu; /* its CPU time with its phases', whatever the weight */
     struct dfp_stretches total_stretches, own_stretches;
-};
-
-/* A sampled figure, in the set's unit, with the variance that sampling alone gives it. */
-struct dfp_sampled {
-    double value, variance;
 };
 
 /* In a run with ranks, sampled figures are means over the ranks. */
@@ -44,6 +46,8 @@ struct dfp_run {
     double wall_ns;        /* NAN when unknown */
     uint32_t series, unit; /* text; 0 when it has no samples. Time is always in "nanoseconds" */
     struct dfp_sampled sampled;
+    struct dfp_sampled cpu; /* CPU time, whatever the weight; NAN when it was not sampled */
+    struct dfp_conditions conditions;
     DFP_ARRAY(struct dfp_run_scope) scopes;       /* by path */
     DFP_ARRAY(struct dfp_run_function) functions; /* by name */
     DFP_ARRAY(struct dfp_run_call) calls;

@@ -4,7 +4,7 @@
 #include "analysis/compare/runs.h"
 #include "base/arena.h"
 
-/* Both are relative to the curve's first point. */
+/* Both are relative to the curve's first point, which need not be the axis's. */
 struct dfp_gain {
     double speedup, efficiency;
 };
@@ -26,9 +26,12 @@ struct dfp_scaling_axis {
     const char *name;
     bool custom; /* a --meta key */
     DFP_ARRAY(struct dfp_scaling_curve) curves;
+    dfp_text_array notes; /* sentences about scopes that some of the runs lack */
 };
 
-typedef DFP_ARRAY(struct dfp_scaling_axis) dfp_scaling_axes;
+struct dfp_scaling_charts {
+    DFP_ARRAY(struct dfp_scaling_axis) axes; /* those on which the runs have at least two values */
+    dfp_text_array left_out;                 /* a sentence for each run that is not whole */
+};
 
-/* The axes on which the runs have at least two values. */
-dfp_scaling_axes dfp_scaling_of(struct dfp_arena *arena, const struct dfp_runs *set);
+struct dfp_scaling_charts dfp_scaling_of(struct dfp_arena *arena, const struct dfp_runs *set);

@@ -214,7 +214,7 @@ static struct dfp_members list_members(struct dfp_arena *arena, const struct dfp
         uint32_t id = b->members.items[i];
         dfp_add(arena, &members,
                 (struct dfp_member){b->of_ranks ? id : b->rollup->profile->threads.items[id].tid,
-                                    dfp_arena_adopt(arena, dfp_member_name(b, i))});
+                                    dfp_arena_adopt(arena, dfp_member_name(b, i)), b->of_ranks ? 0 : id});
     }
     return members;
 }
@@ -237,6 +237,12 @@ static const struct dfp_balance *tabulate(struct dfp_arena *arena, const struct 
     if (!d.slots)
         return NULL;
     balance.members = list_members(arena, b);
+    const char *missing = dfp_missing_ranks(b->rollup->profile);
+    if (missing)
+        balance.caveat = dfp_arena_format(arena,
+                                          "The run is missing %s, so these figures cover only the others. "
+                                          "The true imbalance may be far larger.",
+                                          missing);
     if (broken_down)
         add_breakdowns(&d, balance.rows.items);
     return dfp_keep(arena, balance);

@@ -26,6 +26,7 @@ struct dfp_balance_row {
 struct dfp_balance {
     struct dfp_members members;
     uint32_t scope_count; /* with those that did not fit in `rows` */
+    const char *caveat;   /* that ranks are missing; or NULL */
     bool broken_down;
     DFP_ARRAY(struct dfp_balance_row) rows; /* never empty; by the time that balancing would save */
 };

@@ -43,7 +43,7 @@ const struct dfp_lines_by_rank *dfp_lines_by_rank_of(struct dfp_arena *arena, co
         return NULL;
     dfp_each (rank, &ranks)
         dfp_add(arena, &result.members,
-                (struct dfp_member){*rank, dfp_arena_format(arena, "rank %u", *rank)});
+                (struct dfp_member){*rank, dfp_arena_format(arena, "rank %u", *rank), 0});
     add_line(arena, &result, 0);
     dfp_tally_rank(totals);
     dfp_each (total, &totals->sums)

@@ -8,6 +8,7 @@
 struct dfp_member {
     uint64_t id;      /* the rank, or the tid */
     const char *name; /* "rank 2", "thread 4107 (worker-3)" */
+    uint32_t thread;  /* its row in the thread table; 0 for a rank */
 };
 
 /* The ranks or threads that a figure is broken down by. dfp_each walks them. */
@@ -22,6 +23,12 @@ static inline int32_t dfp_thread_rank(const struct dfp_profile *profile, uint32_
 {
     uint32_t process = profile->threads.items[thread].process;
     return process ? profile->processes.items[process].rank : -1;
+}
+
+/* "rank 2", "ranks 2, 5-7"; NULL when the job is whole. */
+static inline const char *dfp_missing_ranks(const struct dfp_profile *profile)
+{
+    return dfp_profile_meta(profile, "missing_ranks", false);
 }
 
 /* Replaces *ranks with the profile's, in order. */

@@ -59,10 +59,11 @@ json_t *dfp_json_balance(const struct dfp_balance *balance)
     if (!balance)
         return json_null();
     json_t *members = dfp_json_list(member, &balance->members,
-                                    json_pack("{sI ss}", "id", (json_int_t)member->id, "name", member->name));
-    return json_pack("{ss so si so}", "across", balance->members.of_ranks ? "ranks" : "threads", "members",
-                     members, "scope_count", balance->scope_count, "scopes",
-                     dfp_json_list(row, &balance->rows, row_json(balance, row)));
+                                    json_pack("{sI ss so}", "id", (json_int_t)member->id, "name",
+                                              member->name, "thread", dfp_json_id(member->thread)));
+    return json_pack("{ss so si so ss?}", "across", balance->members.of_ranks ? "ranks" : "threads",
+                     "members", members, "scope_count", balance->scope_count, "scopes",
+                     dfp_json_list(row, &balance->rows, row_json(balance, row)), "caveat", balance->caveat);
 }
 
 json_t *dfp_json_lines_by_rank(const struct dfp_lines_by_rank *by_rank)

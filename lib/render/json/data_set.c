@@ -1,6 +1,7 @@
 #include "render/json/data_set.h"
 
 #include "base/memory.h"
+#include "render/json/diff.h"
 
 static json_t *number(double value)
 {
@@ -46,20 +47,18 @@ static json_t *name_json(struct names *names, uint32_t text)
     return json_integer(*place - 1);
 }
 
-static json_t *tables_json(const struct dfp_data_set *data)
+static json_t *tables_json(const struct dfp_data_set *data, struct names *names)
 {
-    struct names names = {.data = data, .list = json_array()};
     json_t *paths = dfp_json_list(id, &data->scopes.ids, path_json(data, &data->set->paths.items[*id]));
-    json_t *functions = dfp_json_list(id, &data->functions.ids, name_json(&names, *id));
+    json_t *functions = dfp_json_list(id, &data->functions.ids, name_json(names, *id));
     json_t *causes = dfp_json_list(cause, &data->causes,
                                    json_pack("{so so}", "path", place_json(&data->scopes, (uint32_t)cause->a),
-                                             "name", name_json(&names, (uint32_t)cause->b)));
+                                             "name", name_json(names, (uint32_t)cause->b)));
     json_t *calls = dfp_json_list(frame, &data->frames,
                                   json_pack("{so so sb}", "parent", dfp_json_measured(frame->parent), "name",
-                                            name_json(&names, frame->name), "scope", frame->is_scope));
+                                            name_json(names, frame->name), "scope", frame->is_scope));
 
-    dfp_map_free(&names.places);
-    return json_pack("{so so so so so}", "names", names.list, "paths", paths, "functions", functions,
+    return json_pack("{so so so so so}", "names", names->list, "paths", paths, "functions", functions,
                      "causes", causes, "calls", calls);
 }
 
@@ -109,8 +108,9 @@ static json_t *curve_json(const struct dfp_scaling_curve *curve)
 
 static json_t *axis_json(const struct dfp_scaling_axis *axis)
 {
-    return json_pack("{ss sb so}", "name", axis->name, "custom", axis->custom, "curves",
-                     dfp_json_list(curve, &axis->curves, curve_json(curve)));
+    return json_pack("{ss sb so so}", "name", axis->name, "custom", axis->custom, "curves",
+                     dfp_json_list(curve, &axis->curves, curve_json(curve)), "notes",
+                     texts_json(&axis->notes));
 }
 
 /* ---- Each run ---- */
@@ -184,13 +184,143 @@ static json_t *run_json(const struct dfp_data_set *data, const struct dfp_data_r
     return json;
 }
 
+/* ---- Comparisons ---- */
+
+static json_t *change_json(const struct dfp_change *change)
+{
+    return json_pack("[ooos]", number(change->before), number(change->after), number(change->noise),
+                     dfp_verdict_names[change->verdict]);
+}
+
+/* The reason why it is inconclusive, or null. */
+static json_t *doubt_json(const struct dfp_diff *diff, const struct dfp_change *change,
+                          const struct dfp_confidence *confidence)
+{
+    return confidence->sure
+               ? json_null()
+               : json_string(dfp_confidence_reason(diff->arena, &diff->circumstances, change, confidence));
+}
+
+static json_t *whole_json(const struct dfp_diff *diff, bool known, const struct dfp_change *change,
+                          const struct dfp_confidence *confidence)
+{
+    return known ? json_pack("{so so}", "change", change_json(change), "doubt",
+                             doubt_json(diff, change, confidence))
+                 : json_null();
+}
+
+static json_t *scope_side_json(const struct dfp_scope_side *side)
+{
+    return side->ran ? json_pack("[oooo]", number(side->calls), number(side->mean_ns),
+                                 dfp_json_measured(side->slowest_rank), number(side->rank_mean_ns))
+                     : json_null();
+}
+
+static json_t *scope_changes_json(const struct dfp_data_set *data, struct names *names,
+                                  const struct dfp_diff *diff)
+{
+    json_t *rows = json_array();
+
+    dfp_each (row, &diff->scopes) {
+        if (!data->scopes.places[row->path])
+            continue;
+        json_t *causes = json_array();
+        for (const struct dfp_cause *cause = row->causes; cause < row->causes + row->cause_count; cause++)
+            json_array_append_new(causes, json_pack("[ooo]", name_json(names, cause->function),
+                                                    place_json(&data->scopes, cause->path),
+                                                    number(cause->after - cause->before)));
+        json_array_append_new(rows, json_pack("[ooooooo]", place_json(&data->scopes, row->path),
+                                              change_json(&row->total), change_json(&row->own),
+                                              doubt_json(diff, &row->total, &row->confidence),
+                                              scope_side_json(&row->sides[DFP_BASE]),
+                                              scope_side_json(&row->sides[DFP_NEXT]), causes));
+    }
+    return rows;
+}
+
+static json_t *function_change_json(struct names *names, const struct dfp_function_change *row)
+{
+    return json_pack("[ooo]", name_json(names, row->name), change_json(&row->total), change_json(&row->own));
+}
+
+/* The largest growths, and then the largest shrinkages. */
+static json_t *largest_json(const struct dfp_data_set *data, struct names *names, const struct dfp_diff *diff)
+{
+    json_t *scopes = json_array(), *functions = json_array();
+    dfp_u32_array rows = {0};
+
+    for (int direction = 1; direction >= -1; direction -= 2) {
+        dfp_diff_largest_scopes(diff, direction, &rows);
+        dfp_each (row, &rows)
+            json_array_append_new(scopes, place_json(&data->scopes, diff->scopes.items[*row].path));
+        dfp_diff_largest_functions(diff, direction, &rows);
+        dfp_each (row, &rows)
+            json_array_append_new(functions, function_change_json(names, &diff->functions.items[*row]));
+    }
+    dfp_array_free(&rows);
+    return json_pack("{so so}", "scopes", scopes, "functions", functions);
+}
+
+/* A digit for each frame: its verdict's place in dfp_verdict_names. */
+static json_t *frames_json(const struct dfp_data_set *data, const struct dfp_comparison *comparison)
+{
+    char *digits = dfp_arena_alloc(comparison->diff.arena, (size_t)data->frames.len + 1, 1);
+
+    for (uint32_t i = 0; i < data->frames.len && comparison->frames; i++)
+        digits[i] = (char)('0' + comparison->frames[i]);
+    return json_string(digits);
+}
+
+static json_t *places_json(const struct dfp_pairing *pairing, int side)
+{
+    json_t *places = json_array();
+
+    for (uint32_t i = 0; i < pairing->count[side]; i++)
+        json_array_append_new(places, json_integer(pairing->first[side] + i));
+    return places;
+}
+
+static json_t *comparison_json(const struct dfp_data_set *data, struct names *names,
+                               const struct dfp_pairing *pairing)
+{
+    struct dfp_arena arena = {0};
+    const struct dfp_comparison *comparison = dfp_comparison_of(&arena, data, pairing);
+    const struct dfp_diff *diff = &comparison->diff;
+    json_t *json = dfp_json_conclusion(diff->conclusion);
+
+    dfp_json_set(json, "base", places_json(pairing, DFP_BASE));
+    dfp_json_set(json, "new", places_json(pairing, DFP_NEXT));
+    dfp_json_set(json, "unit", dfp_json_string(diff->unit));
+    dfp_json_set(json, "notes", dfp_json_list(note, &diff->notes, dfp_json_repaired(*note)));
+    dfp_json_set(json, "caveat", dfp_json_string(diff->caveat));
+    dfp_json_set(json, "wall", whole_json(diff, diff->has_wall, &diff->wall, &diff->wall_confidence));
+    dfp_json_set(json, "sampled", whole_json(diff, diff->unit, &diff->sampled, &diff->sampled_confidence));
+    dfp_json_set(json, "scopes", scope_changes_json(data, names, diff));
+    dfp_json_set(json, "functions",
+                 dfp_json_list(row, &comparison->functions,
+                               function_change_json(names, &diff->functions.items[*row])));
+    dfp_json_set(json, "functions_in_doubt", json_boolean(dfp_diff_doubts_functions(diff)));
+    dfp_json_set(json, "functions_left_out", json_integer(comparison->functions_left_out));
+    dfp_json_set(json, "largest", largest_json(data, names, diff));
+    dfp_json_set(json, "frames", frames_json(data, comparison));
+    dfp_arena_free(&arena);
+    return json;
+}
+
 json_t *dfp_json_data_set(const struct dfp_data_set *data)
 {
-    json_t *json =
-        json_pack("{si so so so so}", "version", 1, "method", method_json(), "thinned",
-                  texts_json(&data->thinned), "scaling", dfp_json_list(axis, &data->scaling, axis_json(axis)),
-                  "runs", dfp_json_list(run, &data->runs, run_json(data, run)));
+    json_t *json = json_pack("{si so so so so}", "version", 1, "method", method_json(), "thinned",
+                             texts_json(&data->thinned), "scaling",
+                             dfp_json_list(axis, &data->scaling.axes, axis_json(axis)), "runs",
+                             dfp_json_list(run, &data->runs, run_json(data, run)));
 
-    json_object_update_new(json, tables_json(data));
+    struct names names = {.data = data, .list = json_array()};
+
+    json_object_update_new(json, tables_json(data, &names));
+    dfp_json_set(json, "unscaled", texts_json(&data->scaling.left_out));
+    dfp_json_set(json, "grouped", json_boolean(data->grouped));
+    dfp_json_set(json, "comparisons",
+                 dfp_json_list(pairing, &data->pairings, comparison_json(data, &names, pairing)));
+    dfp_map_free(&names.places);
     return json;
 }

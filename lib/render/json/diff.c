@@ -43,6 +43,34 @@ static json_t *sampled_json(const struct dfp_diff *diff, const struct dfp_change
                      whole_if(true, change->noise), "noise_from", dfp_noise_source_names[change->source]);
 }
 
+json_t *dfp_json_conclusion(struct dfp_conclusion conclusion)
+{
+    return json_pack("{ss ss so}", "confidence", dfp_confidence_name(conclusion.sure), "reason",
+                     conclusion.reason, "runs_needed", dfp_json_id(conclusion.runs_needed));
+}
+
+/* Adds to the change, and gives it back. */
+static json_t *with_confidence(json_t *json, const struct dfp_diff *diff, const struct dfp_change *change,
+                               const struct dfp_confidence *confidence)
+{
+    const char *reason = dfp_confidence_reason(diff->arena, &diff->circumstances, change, confidence);
+
+    json_object_update_new(json, dfp_json_conclusion((struct dfp_conclusion){confidence->sure, reason,
+                                                                             confidence->runs_needed}));
+    return json;
+}
+
+/* Null when the runs do not say how busy their machine was. */
+static json_t *conditions_json(const struct dfp_conditions *side)
+{
+    if (!(side->busy_cpus > 0))
+        return json_null();
+    return json_pack("{so so so so}", "others_cpus", dfp_json_ratio(side->others_cpus, 1), "stolen_share",
+                     dfp_json_ratio(side->stolen_share, 1), "throttled_share",
+                     dfp_json_ratio(side->throttled_share, 1), "runnable_share",
+                     dfp_json_ratio(side->runnable_share, 1));
+}
+
 static json_t *sentences_json(const dfp_sentences *sentences)
 {
     json_t *list = json_array();
@@ -100,12 +128,17 @@ static json_t *scope_json(const struct dfp_diff *diff, const struct dfp_scope_ch
 
     for (uint32_t i = 0; i < row->cause_count; i++)
         json_array_append_new(causes, cause_json(diff->set, &row->causes[i]));
-    json_object_update_new(scope, time_json(&row->total));
+    json_object_update_new(scope,
+                           with_confidence(time_json(&row->total), diff, &row->total, &row->confidence));
     json_object_update_new(scope, json_pack("{so s{so so} s{so so} so so}", "own", time_json(&row->own),
                                             "mean", "base_ns", whole_if(base->ran, base->mean_ns), "new_ns",
                                             whole_if(next->ran, next->mean_ns), "calls", "base",
                                             calls_json(base->calls), "new", calls_json(next->calls), "ranks",
                                             ranks_json(base, next), "functions", causes));
+    dfp_json_set(scope, "cpu",
+                 diff->has_cpu ? json_pack("{so so}", "base_ns", whole_if(base->ran, row->cpu.before),
+                                           "new_ns", whole_if(next->ran, row->cpu.after))
+                               : json_null());
     return scope;
 }
 
@@ -149,10 +182,11 @@ static json_t *gate_json(const struct dfp_diff *diff)
 
     if (gate->result == DFP_GATE_NONE)
         return json_null();
-    return json_pack("{ss sf si so so so so}", "result", results[gate->result], "budget_percent",
+    return json_pack("{ss sf si so so so so sb so}", "result", results[gate->result], "budget_percent",
                      100 * gate->budget, "tested", gate->tested, "over", paths_json(diff, &gate->over),
                      "noisy", paths_json(diff, &gate->noisy), "reasons", sentences_json(&gate->reasons),
-                     "warnings", sentences_json(&gate->warnings));
+                     "warnings", sentences_json(&gate->warnings), "strict", gate->strict, "inconclusive",
+                     paths_json(diff, &gate->inconclusive));
 }
 
 static json_t *side_json(const struct dfp_diff_side *side)
@@ -189,10 +223,21 @@ json_t *dfp_json_diff(const struct dfp_diff *diff)
         json_array_append_new(scopes, scope_json(diff, row));
     dfp_each (row, &diff->functions)
         json_array_append_new(functions, function_json(diff, row));
-    return json_pack(
+    json_t *json = json_pack(
         "{si so so so so so ss? so s{so so} so so}", "version", 1, "base", side_json(&diff->sides[DFP_BASE]),
         "new", side_json(&diff->sides[DFP_NEXT]), "notes", sentences_json(&diff->notes), "gate",
-        gate_json(diff), "wall", diff->has_wall ? time_json(&diff->wall) : json_null(), "unit", diff->unit,
-        "sampled", diff->unit ? sampled_json(diff, &diff->sampled) : json_null(), "largest", "slower",
-        largest_json(diff, +1), "faster", largest_json(diff, -1), "scopes", scopes, "functions", functions);
+        gate_json(diff), "wall",
+        diff->has_wall ? with_confidence(time_json(&diff->wall), diff, &diff->wall, &diff->wall_confidence)
+                       : json_null(),
+        "unit", diff->unit, "sampled",
+        diff->unit ? with_confidence(sampled_json(diff, &diff->sampled), diff, &diff->sampled,
+                                     &diff->sampled_confidence)
+                   : json_null(),
+        "largest", "slower", largest_json(diff, +1), "faster", largest_json(diff, -1), "scopes", scopes,
+        "functions", functions);
+    json_object_update_new(json, dfp_json_conclusion(diff->conclusion));
+    dfp_json_set(json, "machine",
+                 json_pack("{so so}", "base", conditions_json(&diff->circumstances.sides[DFP_BASE]), "new",
+                           conditions_json(&diff->circumstances.sides[DFP_NEXT])));
+    return json;
 }

@@ -83,8 +83,9 @@ static void print_spreads(const struct printer *p, const struct dfp_balance_row 
     for (size_t i = 0; i < DFP_COUNT(times); i++)
         dfp_table_column(&table, times[i], DFP_RIGHT);
     dfp_table_column(&table, "Slowest", DFP_LEFT);
-    dfp_table_column(&table, waiting_label(p), DFP_RIGHT | DFP_OPTIONAL);
-    dfp_table_column(&table, working_label(p), DFP_RIGHT | DFP_OPTIONAL);
+    dfp_table_column(&table, p->members->of_ranks ? "Share in MPI" : "Share spinning",
+                     DFP_RIGHT | DFP_OPTIONAL);
+    dfp_table_column(&table, "Work imbalance", DFP_RIGHT | DFP_OPTIONAL);
     dfp_table_column(&table, "Busiest", DFP_OPTIONAL);
     dfp_table_column(&table, "Saving", DFP_RIGHT);
     for (size_t i = 0; i < shown; i++)
@@ -208,6 +209,16 @@ static void print_heading(const struct printer *p, size_t shown, int64_t scopes)
     fputs(p->markdown ? "\n\n" : "\n", p->out);
 }
 
+static void print_caveat(const struct printer *p, const char *caveat)
+{
+    if (caveat && p->markdown) {
+        dfp_print_markdown_start(p->out, caveat);
+        fputs("\n\n", p->out);
+    } else if (caveat) {
+        dfp_print_wrapped(p->out, DFP_YELLOW, "Warning: ", caveat);
+    }
+}
+
 void dfp_print_balance(FILE *out, const struct dfp_balance *balance, bool markdown)
 {
     if (!balance)
@@ -218,6 +229,7 @@ void dfp_print_balance(FILE *out, const struct dfp_balance *balance, bool markdo
     struct dfp_table table = {0};
 
     print_heading(&p, shown, balance->scope_count);
+    print_caveat(&p, balance->caveat);
     print_spreads(&p, rows, shown);
     start_matrix(&p, &table, "Scope");
     for (const struct dfp_balance_row *row = rows; row < rows + shown; row++) {
@@ -238,6 +250,7 @@ void dfp_print_scope_balance(FILE *out, const struct dfp_balance *balance)
     struct dfp_table table = {0};
 
     print_heading(&p, 1, 1);
+    print_caveat(&p, balance->caveat);
     print_spreads(&p, row, 1);
     start_matrix(&p, &table, p.members->of_ranks ? "By rank" : "By thread");
     add_times(&p, &table, row, "Time", row->time_ns);

@@ -92,7 +92,7 @@ static void add_change_columns(struct dfp_table *table, const char *subject)
 }
 
 static void add_change(struct dfp_table *table, const char *name, const struct dfp_change *change,
-                       const char *unit)
+                       const char *unit, bool sure)
 {
     bool both = change->verdict != DFP_NEW && change->verdict != DFP_GONE;
 
@@ -102,8 +102,8 @@ static void add_change(struct dfp_table *table, const char *name, const struct d
     dfp_cell(table, "%s", both ? dfp_change_percent_text(change).text : "-");
     dfp_cell(table, "%s", both ? dfp_noise_percent_text(change).text : "-");
     dfp_cell_style(table, DFP_DIM);
-    dfp_cell(table, "%s", dfp_verdict_names[change->verdict]);
-    dfp_cell_style(table, verdict_style(change->verdict));
+    dfp_cell(table, "%s%s", dfp_verdict_names[change->verdict], sure ? "" : "?");
+    dfp_cell_style(table, sure ? verdict_style(change->verdict) : DFP_YELLOW);
 }
 
 /* "a → b", or one of them when they read the same or a side has none. */
@@ -157,13 +157,14 @@ static void print_whole(const struct printer *p)
     fputc('\n', p->out);
     add_change_columns(&table, "Whole run");
     if (diff->has_wall)
-        add_change(&table, "Wall time", &diff->wall, DFP_UNIT_NANOSECONDS);
+        add_change(&table, "Wall time", &diff->wall, DFP_UNIT_NANOSECONDS, diff->wall_confidence.sure);
     if (diff->unit) {
         const char *series = dfp_runs_text(diff->set, diff->set->runs.items[0].series);
         bool unit_shows = !strcmp(diff->unit, DFP_UNIT_NANOSECONDS) || !strcmp(diff->unit, series);
-        char *label = dfp_format("Sampled total (%s%s%s%s)", series, unit_shows ? "" : ", ",
-                                 unit_shows ? "" : diff->unit, has_ranks(diff) ? ", per rank" : "");
-        add_change(&table, label, &diff->sampled, diff->unit);
+        char *label =
+            dfp_format("Sampled total (%s%s%s%s)", series, unit_shows ? "" : ", ",
+                       unit_shows ? "" : diff->unit, has_ranks(diff) ? ", mean over the ranks" : "");
+        add_change(&table, label, &diff->sampled, diff->unit, diff->sampled_confidence.sure);
         free(label);
     }
     print_table(p, &table);
@@ -174,7 +175,7 @@ static void add_scope(struct dfp_table *table, const struct dfp_runs *set, const
     const struct dfp_scope_side *base = &row->sides[DFP_BASE], *next = &row->sides[DFP_NEXT];
     char *path = dfp_runs_path_text(set, row->path);
 
-    add_change(table, path, &row->total, DFP_UNIT_NANOSECONDS);
+    add_change(table, path, &row->total, DFP_UNIT_NANOSECONDS, row->confidence.sure);
     dfp_cell(table, "%s", signed_text(dfp_change_size(&row->own), DFP_UNIT_NANOSECONDS).text);
     dfp_cell_style(table, verdict_style(row->own.verdict));
     add_pair(table, row, dfp_duration_text(base->mean_ns).text, dfp_duration_text(next->mean_ns).text);
@@ -220,7 +221,7 @@ static void print_own_change(const struct printer *p, const struct dfp_scope_cha
 {
     const struct dfp_runs *set = p->diff->set;
     double size_ns = dfp_change_size(&row->own), explained_ns = 0;
-    char *path = dfp_runs_path_text(set, row->path), lead[16];
+    char *path = dfp_runs_path_text(set, row->path), word[12], lead[16];
     struct dfp_buffer text = {0};
 
     dfp_buffer_printf(&text, "%s: %s", path, signed_text(size_ns, DFP_UNIT_NANOSECONDS).text);
@@ -234,8 +235,10 @@ static void print_own_change(const struct printer *p, const struct dfp_scope_cha
         describe_cause(p, &text, cause);
         explained_ns += cause->after - cause->before;
     }
-    snprintf(lead, sizeof lead, "%-8s", dfp_verdict_names[row->own.verdict]);
-    print_item(p, verdict_style(row->own.verdict), lead, "%s", dfp_buffer_text(&text));
+    snprintf(word, sizeof word, "%s%s", dfp_verdict_names[row->own.verdict], row->confidence.sure ? "" : "?");
+    snprintf(lead, sizeof lead, "%-8s", word);
+    print_item(p, row->confidence.sure ? verdict_style(row->own.verdict) : DFP_YELLOW, lead, "%s",
+               dfp_buffer_text(&text));
     dfp_buffer_free(&text);
     free(path);
 }
@@ -248,7 +251,8 @@ static void print_largest_scopes(const struct printer *p)
     for (int direction = 1; direction >= -1; direction -= 2) {
         dfp_diff_largest_scopes(p->diff, direction, &rows);
         if (rows.len && !headed)
-            print_heading(p, "Largest changes in own time");
+            print_heading(p, has_ranks(p->diff) ? "Largest changes in own time, on the slowest rank"
+                                                : "Largest changes in own time");
         headed |= rows.len > 0;
         dfp_each (row, &rows)
             print_own_change(p, &p->diff->scopes.items[*row]);
@@ -256,48 +260,45 @@ static void print_largest_scopes(const struct printer *p)
     dfp_array_free(&rows);
 }
 
-/* Changes come before noise, and own time before totals, which every caller up to main shares. */
-static int interest(const struct dfp_function_change *row)
-{
-    return row->own.verdict != DFP_SAME ? 2 : row->total.verdict != DFP_SAME;
-}
-
-static int by_own_change(const void *a, const void *b)
-{
-    const struct dfp_function_change *x = *(void *const *)a, *y = *(void *const *)b;
-
-    return DFP_ORDER(interest(y), interest(x))
-           ?: DFP_ORDER(fabs(dfp_change_size(&y->own)), fabs(dfp_change_size(&x->own))) ?: DFP_ORDER(y->own.after, x->own.after) ?: DFP_ORDER(x, y);
-}
-
 static void print_functions(const struct printer *p)
 {
     const struct dfp_diff *diff = p->diff;
-    DFP_ARRAY(const struct dfp_function_change *) rows = {0};
-    uint32_t shown = rows_to_show(p, diff->functions.len);
+    dfp_u32_array rows = dfp_diff_ranked_functions(diff);
+    uint32_t shown = rows_to_show(p, rows.len);
     struct dfp_table table = {0};
 
     if (!shown)
         return;
-    dfp_reserve(&rows, diff->functions.len);
-    dfp_each (row, &diff->functions)
-        dfp_push(&rows, row);
-    dfp_sort(&rows, by_own_change);
-    print_heading(p, has_ranks(diff) ? "Functions: own samples, per rank" : "Functions: own samples");
+    print_heading(p, has_ranks(diff) ? "Functions: own samples, as the mean over the ranks"
+                                     : "Functions: own samples");
     add_change_columns(&table, "Function");
     dfp_table_column(&table, "With callees", DFP_RIGHT);
     dfp_table_column(&table, "Verdict", DFP_LEFT);
     for (uint32_t i = 0; i < shown; i++) {
-        const struct dfp_function_change *row = rows.items[i];
-        add_change(&table, p->short_names[row->name], &row->own, diff->unit);
+        const struct dfp_function_change *row = &diff->functions.items[rows.items[i]];
+        add_change(&table, p->short_names[row->name], &row->own, diff->unit,
+                   row->own.verdict == DFP_SAME || !dfp_diff_doubts_functions(diff));
         dfp_cell(&table, "%s → %s", dfp_amount_text(row->total.before, diff->unit).text,
                  dfp_amount_text(row->total.after, diff->unit).text);
         dfp_cell(&table, "%s", dfp_verdict_names[row->total.verdict]);
         dfp_cell_style(&table, verdict_style(row->total.verdict));
     }
     print_table(p, &table);
-    print_footnote(p, shown, diff->functions.len, "functions");
-    dfp_array_free(&rows);
+    print_footnote(p, shown, rows.len, "functions");
+}
+
+static void print_confidence(const struct printer *p)
+{
+    const struct dfp_diff *diff = p->diff;
+    bool any_marked =
+        (diff->has_wall && !diff->wall_confidence.sure) || (diff->unit && !diff->sampled_confidence.sure);
+
+    dfp_each (row, &diff->scopes)
+        any_marked |= !row->confidence.sure;
+    print_heading(p, diff->conclusion.sure ? "Confidence: sure" : "Confidence: inconclusive");
+    print_item(p, DFP_PLAIN, "", "%s", diff->conclusion.reason);
+    if (any_marked)
+        print_item(p, DFP_PLAIN, "", "A verdict marked ? is inconclusive; --json gives the reason for each.");
 }
 
 static void print_gate(const struct printer *p)
@@ -312,10 +313,13 @@ static void print_gate(const struct printer *p)
              gate->result == DFP_GATE_PASSED && gate->warnings.len ? ", with reservations" : "");
     print_heading(p, heading);
     if (gate->result == DFP_GATE_PASSED)
-        print_item(p, DFP_PLAIN, "", "Nothing was shown to be slower by more than that (%u tested).",
-                   gate->tested);
+        print_item(p, DFP_PLAIN, "", "Nothing was shown to be slower by more than that (%u tested).%s",
+                   gate->tested,
+                   gate->inconclusive.len ? " With --strict, what is inconclusive would fail." : "");
     dfp_each (reason, &gate->reasons)
-        print_item(p, DFP_RED, gate->result == DFP_GATE_FAILED ? "Over: " : "Cause: ", "%s", *reason);
+        print_item(p, DFP_RED,
+                   (uint32_t)(reason - gate->reasons.items) < gate->excesses ? "Over: " : "Cause: ", "%s",
+                   *reason);
     dfp_each (warning, &gate->warnings)
         print_item(p, DFP_YELLOW, "Note: ", "%s", *warning);
 }
@@ -328,13 +332,12 @@ void dfp_print_diff(FILE *out, const struct dfp_diff *diff, const struct dfp_dif
     print_side(&p, "New:  ", &diff->sides[DFP_NEXT]);
     dfp_each (note, &diff->notes)
         print_item(&p, DFP_YELLOW, "Note: ", "%s", *note);
-    if (diff->set->runs.len == 2)
-        print_item(&p, DFP_YELLOW,
-                   "Note: ", "One run a side cannot show how runs vary, so at least %g %% is taken as noise.",
-                   100 * DFP_ASSUMED_DRIFT);
+    if (diff->caveat)
+        print_item(&p, DFP_YELLOW, "Note: ", "%s", diff->caveat);
     print_whole(&p);
     print_scopes(&p);
     print_largest_scopes(&p);
     print_functions(&p);
+    print_confidence(&p);
     print_gate(&p);
 }

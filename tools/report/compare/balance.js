@@ -13,15 +13,23 @@ import { matrix, shadeLegend } from './matrix.js';
 /** @import { Balance, BalanceRow, Spread } from './types.js' */
 
 const WORDS = {
-  ranks: { member: 'rank', waiting: 'In MPI', working: 'Without MPI' },
-  threads: { member: 'thread', waiting: 'Spinning', working: 'Without spinning' },
+  ranks: { member: 'rank', waiting: 'In MPI', working: 'Without MPI', share: 'Share in MPI' },
+  threads: { member: 'thread', waiting: 'Spinning', working: 'Without spinning', share: 'Share spinning' },
 };
 const MEMBERS_IN_A_CARD = 8;
 const BASES = { durations: 'Time', visits: 'Time entered', samples: 'Sampled time' };
 
+/** The overview, narrowed to one rank or thread. @param {Balance['members'][number]} member */
+const toMember = ({ id, thread }) => ({ tab: '', call: 0, thread, rank: thread ? '' : String(id) });
+
+/** @param {Balance['members'][number]} member */
+const memberLink = (member, text = member.name) => link(toMember(member), text);
+
 /** @param {Balance} balance */
 const headings = ({ across, members }) =>
-  members.map(({ id }) => `${members.length > 8 ? '' : WORDS[across].member} ${id}`.trim());
+  members.map((member) =>
+    memberLink(member, `${members.length > 8 ? '' : WORDS[across].member} ${member.id}`.trim()),
+  );
 
 /** @param {Balance} balance */
 const anyWaiting = (balance) => balance.scopes.some((row) => row.waiting_share);
@@ -48,7 +56,7 @@ function againstMean({ members }, name, values, format, label = h('span', { titl
         `${name}, ${members[member].name}`,
         `${format(value)}: ${signedPercent(excess)} against the mean of ${format(mean)}`,
       ];
-      return { excess, text: format(value), tip };
+      return { excess, text: format(value), tip, choose: () => view.go(toMember(members[member])) };
     },
   };
 }
@@ -77,7 +85,7 @@ function imbalanceColumns({ members }, label, help, of, judgedBy) {
     },
     {
       label: judgedBy === 'time' ? 'Slowest' : 'Busiest',
-      cell: (row) => (of(row)?.max_ns && members[of(row)?.slowest ?? 0].name) || '–',
+      cell: (row) => (of(row)?.max_ns && memberLink(members[of(row)?.slowest ?? 0])) || '–',
     },
   ];
 }
@@ -90,7 +98,7 @@ const scopeLink = (row) => link({ scope: row.scope, call: 0, zoom: '' }, row.nam
 
 /** @param {Balance} balance */
 function spreadTable(balance) {
-  const { waiting, working } = WORDS[balance.across];
+  const { share } = WORDS[balance.across];
   /**
    * @param {string} label
    * @param {(row: BalanceRow) => number | null} read
@@ -107,13 +115,19 @@ function spreadTable(balance) {
   /** @type {Column<BalanceRow>[]} */
   const waitingColumns = [
     {
-      label: waiting,
+      label: share,
       help: 'The share of its samples that only wait',
       numeric: true,
       sort: (row) => row.waiting_share,
       cell: (row) => percent(row.waiting_share),
     },
-    ...imbalanceColumns(balance, working, 'The imbalance of the other samples', (row) => row.work, 'work'),
+    ...imbalanceColumns(
+      balance,
+      'Work imbalance',
+      'Max over mean, less one, of the samples that do not wait',
+      (row) => row.work,
+      'work',
+    ),
   ];
   return table(
     [
@@ -129,7 +143,7 @@ function spreadTable(balance) {
       timeColumn('Min', (row) => row.time.min_ns),
       timeColumn('Mean', (row) => row.time.mean_ns),
       timeColumn('Max', (row) => row.time.max_ns),
-      ...imbalanceColumns(balance, 'Imbalance', 'Max over mean, less one', (row) => row.time, 'time'),
+      ...imbalanceColumns(balance, 'Time imbalance', 'Max over mean, less one', (row) => row.time, 'time'),
       ...(anyWaiting(balance) ? waitingColumns : []),
       timeColumn(
         'Would save',
@@ -153,7 +167,7 @@ function scopesByMember(balance) {
   const [figure] = figures.find(([key]) => key === view.get('figure') && anyWaiting(balance)) ?? figures[0];
   return card(
     `Scopes by ${member}`,
-    'Each row is shaded against its own mean.',
+    `Each row is shaded against its own mean. Click a ${member} to narrow the page to it.`,
     h(
       'div',
       { class: 'row' },
@@ -196,7 +210,7 @@ function memberBreakdown(balance, row) {
   return card(
     `${row.name} by ${member}`,
     row.lines.length > 0 && 'The last rows are the samples on its hottest lines, outside its phases.',
-    matrix('', headings(balance), rows),
+    matrix('Figure', headings(balance), rows),
   );
 }
 
@@ -211,21 +225,22 @@ export function balanceCard(balance, scope) {
   const byWork = row.judged_by === 'work';
   const { imbalance, max_ns: maxNs } = row[row.judged_by] ?? row.time;
   const members = row.cells[byWork ? 'work_ns' : 'time_ns']
-    .flatMap((ns, i) => (ns === null ? [] : { ns, name: balance.members[i].name }))
+    .flatMap((ns, i) => (ns === null ? [] : { ns, member: balance.members[i] }))
     .sort((a, b) => b.ns - a.ns);
   return card(
     `By ${WORDS[balance.across].member}`,
     `${byWork ? WORDS[balance.across].working : BASES[row.basis]}; imbalance ${percent(imbalance)}`,
+    balance.caveat && notice(balance.caveat),
     h(
       'ul',
       { class: 'moved' },
       members
         .slice(0, MEMBERS_IN_A_CARD)
-        .map(({ name, ns }) =>
+        .map(({ member, ns }) =>
           h(
             'li',
             { class: 'row' },
-            h('span', { class: 'clip grow' }, name),
+            h('span', { class: 'clip grow' }, memberLink(member)),
             h('span', { class: 'number' }, duration(ns)),
             meter(ns / maxNs),
           ),
@@ -244,7 +259,8 @@ export function balanceView(balance, scope, narrowed) {
   const { across, members, scopes, scope_count: all } = balance;
   const part = scopes.length < all ? ` The first ${count(scopes.length)} of ${count(all)} scopes.` : '';
   return [
-    narrowed && notice('Load balance covers the whole run, whatever time, thread or call is selected.'),
+    balance.caveat && notice(balance.caveat),
+    narrowed && notice('Load balance covers the whole run, whatever time, rank, thread or call is selected.'),
     card(
       `Load balance across ${count(members.length)} ${across}`,
       `By the time that balancing would save. Choose a scope to break it down, below.${part}`,

@@ -15,27 +15,31 @@ import {
   signedPercent,
   verdictBadge,
 } from './figures.js';
-import { largestChanges } from './pair.js';
 
 /** @import { Child } from '../dom.js' */
 /** @import { Column } from '../widgets.js' */
 /** @import { Format } from './figures.js' */
-/** @import { Change } from './noise.js' */
-/** @import { Cause, FunctionChange, Pair } from './pair.js' */
-/** @import { DataSet, RunScope } from './types.js' */
+/** @import { Cause, Change, FunctionChange, Pair, ScopeSide } from './pair.js' */
 /** @typedef {Pair['scopes'][number]} ScopeRow */
 
 /** @param {Pair} pair */
-const hasRanks = ({ base, next }) => Math.max(base.ranks ?? 0, next.ranks ?? 0) > 1;
+const onSlowestRank = ({ hasRanks }) => (hasRanks ? ', on the slowest rank' : '');
 
 /** @param {Pair} pair */
-export const pairNotes = (pair) => pair.notes.map((note) => notice(note));
+const asRankMean = ({ hasRanks }) => (hasRanks ? ', mean over the ranks' : '');
+
+/** @param {Pair} pair */
+export const pairNotes = ({ comparison: { notes, caveat, confidence, reason } }) => [
+  notes.map((note) => notice(note)),
+  confidence !== 'sure' && !notes.includes(reason) && notice(h('strong', null, 'Inconclusive. '), reason),
+  caveat && notice(caveat, ' To measure the noise, record five a side and use report BASE... --vs NEW...'),
+];
 
 /** @param {Pair} pair */
 export const noFunctions = ({ base, next }) =>
   empty(
-    base.unit || next.unit
-      ? 'The samples of these two runs cannot be compared.'
+    [...base, ...next].some((run) => run.unit)
+      ? 'The samples of these runs cannot be compared.'
       : 'These runs have no samples.',
   );
 
@@ -54,13 +58,14 @@ function changeTile(label, change, format) {
 /** @param {string} label @param {Change[]} changes */
 function tallyTile(label, changes) {
   const having = (/** @type {string} */ verdict) =>
-    count(changes.filter((change) => change.verdict === verdict).length);
+    count(changes.filter(({ doubt, verdict: each }) => (doubt ? 'inconclusive' : each) === verdict).length);
   return (
     changes.length > 0 &&
     tile(
       label,
       `${having('slower')} slower, ${having('faster')} faster`,
-      `${having('same')} the same, ${having('new')} new, ${having('gone')} gone`,
+      `${having('same')} the same, ${having('new')} new, ${having('gone')} gone` +
+        (changes.some(({ doubt }) => doubt) ? `, ${having('inconclusive')} inconclusive` : ''),
     )
   );
 }
@@ -70,14 +75,10 @@ export function pairTiles(pair) {
   return h(
     'div',
     { class: 'tiles' },
-    changeTile('Wall time', pair.wall, duration),
-    changeTile(
-      `Sampled ${pair.base.series}${hasRanks(pair) ? ', per rank' : ''}`,
-      pair.sampled,
-      formatFor(pair.unit),
-    ),
+    changeTile(`Wall time${onSlowestRank(pair)}`, pair.wall, duration),
+    changeTile(`Sampled ${pair.base[0].series}${asRankMean(pair)}`, pair.sampled, formatFor(pair.unit)),
     tallyTile(
-      'Scopes',
+      `Scopes${onSlowestRank(pair)}`,
       pair.scopes.map((row) => row.total),
     ),
     tallyTile(
@@ -100,11 +101,10 @@ const causeLines = (causes) =>
 
 /**
  * @template {{name: string, short?: string, own: Change}} Row
- * @param {DataSet} data @param {string} title @param {Row[]} rows @param {Format} format
+ * @param {string} title @param {Row[]} moved @param {Format} format
  * @param {(row: Row) => Child} [explain]
  */
-function movedCard(data, title, rows, format, explain) {
-  const moved = [1, -1].flatMap((direction) => largestChanges(data, rows, direction));
+function movedCard(title, moved, format, explain) {
   const largest = Math.max(...moved.map(({ own }) => Math.abs(own.size)));
   const lines = moved.map((row) =>
     h(
@@ -120,30 +120,32 @@ function movedCard(data, title, rows, format, explain) {
           onBothSides(row.own) ? signedPercent(relative(row.own)) : row.own.verdict,
         ),
         h('span', { class: 'number amount' }, inVerdict(row.own, signed(row.own.size, format))),
-        meter(Math.abs(row.own.size) / largest, row.own.size > 0 ? 'var(--bad)' : 'var(--good)'),
+        meter(
+          Math.abs(row.own.size) / largest,
+          row.own.doubt ? 'var(--warn)' : row.own.size > 0 ? 'var(--bad)' : 'var(--good)',
+        ),
       ),
       explain?.(row),
     ),
   );
-  return (
-    rows.length > 0 &&
-    card(
-      title,
-      'The largest changes in own time, each way.',
-      moved.length ? h('ul', { class: 'moved' }, lines) : empty('Nothing moved by more than the noise.'),
-    )
+  return card(
+    title,
+    'The largest changes in own time, each way.',
+    moved.length ? h('ul', { class: 'moved' }, lines) : empty('Nothing moved by more than the noise.'),
   );
 }
 
-/** @param {DataSet} data @param {Pair} pair */
-export function whatMoved(data, pair) {
+/** @param {Pair} pair */
+export function whatMoved(pair) {
   return h(
     'div',
     { class: 'halves' },
-    movedCard(data, 'Scopes that moved', pair.scopes, duration, (row) =>
-      causeLines(row.causes.filter(({ path }) => path === row.path)),
-    ),
-    movedCard(data, 'Functions that moved', pair.functions, formatFor(pair.unit)),
+    pair.scopes.length > 0 &&
+      movedCard(`Scopes that moved${onSlowestRank(pair)}`, pair.largestScopes, duration, (row) =>
+        causeLines(row.causes.filter(({ path }) => path === row.path)),
+      ),
+    pair.functions.length > 0 &&
+      movedCard(`Functions that moved${asRankMean(pair)}`, pair.largestFunctions, formatFor(pair.unit)),
   );
 }
 
@@ -202,7 +204,7 @@ function searchableTable(subject, columns, rows) {
   return [searchBox(`Filter ${subject}`, view.get(subject), search), place];
 }
 
-/** @param {string} label @param {(scope: RunScope) => string} text @returns {Column<ScopeRow>} */
+/** @param {string} label @param {(scope: ScopeSide) => string} text @returns {Column<ScopeRow>} */
 const sidesColumn = (label, text) => ({
   label,
   numeric: true,
@@ -217,7 +219,11 @@ export function scopeChanges(pair) {
     {
       label: 'Scope',
       sort: (row) => row.name,
-      cell: (row) => [h('div', null, row.name), causeLines(row.causes)],
+      cell: (row) => [
+        h('div', null, row.name),
+        causeLines(row.causes),
+        row.total.doubt && h('div', { class: 'cause muted' }, row.total.doubt),
+      ],
     },
     ...changeColumns((/** @type {ScopeRow} */ row) => row.total, duration),
     {
@@ -227,13 +233,18 @@ export function scopeChanges(pair) {
       sort: (row) => row.own.size,
       cell: (row) => inVerdict(row.own, signed(row.own.size, duration)),
     },
-    sidesColumn('Mean', (scope) => duration(scope.total_ns / scope.calls)),
+    sidesColumn('Mean call', (scope) => duration(scope.meanNs)),
     sidesColumn('Calls', (scope) => count(scope.calls)),
-    ...(hasRanks(pair) ? [sidesColumn('Slowest rank', (scope) => count(scope.rank))] : []),
+    ...(pair.hasRanks
+      ? [
+          sidesColumn('Slowest rank', (scope) => count(scope.rank)),
+          sidesColumn('Mean over the ranks', (scope) => duration(scope.rankMeanNs)),
+        ]
+      : []),
   ];
   return card(
     'Scopes',
-    `Exact time${hasRanks(pair) ? ", on each one's slowest rank" : ''}. Under a changed scope are the sampled functions that explain it.`,
+    `Exact time${onSlowestRank(pair)}. Under a changed scope are the sampled functions that explain it.`,
     searchableTable('scopes', columns, pair.scopes),
   );
 }
@@ -258,14 +269,10 @@ export function functionChanges(pair) {
     },
     { label: 'Their verdict', sort: (row) => row.total.verdict, cell: (row) => verdictBadge(row.total) },
   ];
-  const rows = [...pair.functions].sort(
-    (a, b) =>
-      Number(a.own.verdict === 'same') - Number(b.own.verdict === 'same') ||
-      Math.abs(b.own.size) - Math.abs(a.own.size),
-  );
+  const leftOut = pair.comparison.functions_left_out;
   return card(
     'Functions',
-    `Own samples${hasRanks(pair) ? ', per rank' : ''}, matched by name. Changes come before noise.`,
-    searchableTable('functions', columns, rows),
+    `Own samples${asRankMean(pair)}, matched by name. Changes come before noise.${leftOut ? ` The page leaves out ${count(leftOut)} more.` : ''}`,
+    searchableTable('functions', columns, pair.functions),
   );
 }

@@ -6,11 +6,10 @@ import { view } from '../view.js';
 import { card, legend, segmented } from '../widgets.js';
 import { noFunctions } from './changes.js';
 import { changeLines, formatFor } from './figures.js';
-import { judgeSamples } from './noise.js';
+import { unpackChange } from './pair.js';
 
-/** @import { Change } from './noise.js' */
-/** @import { Pair } from './pair.js' */
-/** @import { DataSet } from './types.js' */
+/** @import { Change, Pair } from './pair.js' */
+/** @import { DataSet, Run, Verdict } from './types.js' */
 /** @typedef {{key: number, name: string, value: number, change: Change, children: () => Frame[]}} Frame */
 
 /**
@@ -23,6 +22,12 @@ const WIDTHS = {
   new: ({ after }) => after,
 };
 
+/** By the digit that stands for each. @type {Verdict[]} */
+const VERDICTS = ['same', 'slower', 'faster', 'new', 'gone'];
+
+/** Means add up from callees to callers, which medians do not. @param {Run[]} runs @param {number} key */
+const meanWeight = (runs, key) => runs.reduce((sum, run) => sum + run.calls[key][0], 0) / runs.length;
+
 /** @param {number} excess from -1 to 1 */
 const tint = (excess) =>
   excess ? `hsl(${excess > 0 ? 4 : 214} 90% ${90 - 24 * Math.sqrt(Math.abs(excess))}%)` : 'hsl(228 14% 86%)';
@@ -33,11 +38,12 @@ function colour({ change: { before, after, size, verdict } }) {
 }
 
 /** @param {DataSet} data @param {Pair} pair @param {(change: Change) => number} width */
-function buildTree(data, { base, next }, width) {
+function buildTree(data, { base, next, comparison }, width) {
   /** @type {Frame[][]} */
   const children = data.calls.map(() => []);
   const frames = data.calls.map(({ parent, name, scope }, key) => {
-    const change = judgeSamples(data.method, base.calls[key], next.calls[key]);
+    const verdict = VERDICTS[Number(comparison.frames[key])];
+    const change = unpackChange([meanWeight(base, key), meanWeight(next, key), null, verdict]);
     const label = parent === null ? 'all' : scope ? `▸ ${data.names[name].full}` : data.names[name].short;
     const frame = { key, name: label, value: width(change), change, children: () => children[key] };
     if (parent !== null && frame.value > 0) children[parent].push(frame);
@@ -71,7 +77,7 @@ export function differenceGraph(data, pair) {
   ];
   const graph = card(
     'Differential flame graph',
-    'Samples, with callees, in absolute terms. ▸ marks a scope. Click a frame to zoom.',
+    `Samples, with callees, in absolute terms${pair.hasRanks ? ', as the mean over the ranks' : ''}. ▸ marks a scope. Click a frame to zoom.`,
     flameGraph({
       root,
       colour,

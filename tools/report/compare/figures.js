@@ -3,7 +3,7 @@
 import { h } from '../dom.js';
 import { bytes, count, duration, percent } from '../format.js';
 
-/** @import { Change } from './noise.js' */
+/** @import { Change } from './pair.js' */
 /** @typedef {(value: number | null) => string} Format */
 
 const VERDICT_CLASSES = { same: '', slower: 'bad', faster: 'good', new: 'warn', gone: 'warn' };
@@ -30,15 +30,22 @@ export const signedPercent = (share) => (share === null ? percent(null) : signed
 
 /** @param {Change} change */
 export const noisePercent = (change) =>
-  relative(change) === null ? percent(null) : `±${anyPercent(change.noise / change.before)}`;
+  relative(change) === null || change.noise === null
+    ? percent(null)
+    : `±${anyPercent(change.noise / change.before)}`;
 
 /** @param {Change} change */
-export const verdictBadge = ({ verdict }) =>
-  h('span', { class: `badge ${VERDICT_CLASSES[verdict]}` }, verdict);
+export const verdictText = ({ verdict, doubt }) => (doubt ? `${verdict}?` : verdict);
+
+/** @param {Change} change */
+const verdictClass = ({ verdict, doubt }) => (doubt ? 'warn' : VERDICT_CLASSES[verdict]);
+
+/** @param {Change} change */
+export const verdictBadge = (change) =>
+  h('span', { class: `badge ${verdictClass(change)}`, title: change.doubt }, verdictText(change));
 
 /** Text in the colour of a verdict. @param {Change} change @param {string} text */
-export const inVerdict = ({ verdict }, text) =>
-  h('span', { class: VERDICT_CLASSES[verdict] || 'muted' }, text);
+export const inVerdict = (change, text) => h('span', { class: verdictClass(change) || 'muted' }, text);
 
 /** "a → b", or one of them when they read the same or a side has none. @param {(string | null)[]} sides */
 export const fromTo = (...sides) => [...new Set(sides.filter((side) => side !== null))].join(' → ');
@@ -47,7 +54,8 @@ export const fromTo = (...sides) => [...new Set(sides.filter((side) => side !== 
 export function changeLines(change, format) {
   const share = relative(change) === null ? '' : ` (${signedPercent(relative(change))})`;
   return [
-    `${format(change.before)} → ${format(change.after)}: ${signed(change.size, format)}${share}, ${change.verdict}`,
-    onBothSides(change) && `Noise ±${format(change.noise)}`,
+    `${format(change.before)} → ${format(change.after)}: ${signed(change.size, format)}${share}, ${verdictText(change)}`,
+    onBothSides(change) && change.noise !== null && `Noise ±${format(change.noise)}`,
+    change.doubt,
   ];
 }

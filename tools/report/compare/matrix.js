@@ -20,11 +20,12 @@ const MOST_WITH_TEXT = 16;
 const MOST_HEADINGS = 16;
 const ROWS_AT_FIRST = 40;
 const DEEPEST_AT = 0.6;
+const DEEPEST_PERCENT = 55; // text on it keeps a contrast of 4.5:1 in both themes
 
 /** @param {number} excess */
 function shade(excess) {
   const depth = Math.min(Math.abs(excess) / DEEPEST_AT, 1) ** 0.75;
-  return `color-mix(in srgb, var(${excess > 0 ? '--above' : '--below'}) ${Math.round(depth * 75)}%, var(--track))`;
+  return `color-mix(in srgb, var(${excess > 0 ? '--above' : '--below'}) ${Math.round(depth * DEEPEST_PERCENT)}%, var(--track))`;
 }
 
 /** @param {string} below @param {string} level @param {string} above */
@@ -62,7 +63,7 @@ function cellElement(cell, withText) {
   );
 }
 
-/** @param {string} corner @param {string[]} headings one for each column @param {Row[]} rows */
+/** @param {string} corner @param {Child[]} headings one for each column @param {Row[]} rows */
 export function matrix(corner, headings, rows) {
   const perColumn = Math.ceil(headings.length / MOST_COLUMNS);
   const places = headings.map((_, i) => i);
@@ -107,11 +108,7 @@ export function matrix(corner, headings, rows) {
     columns.map(
       (column, i) =>
         i % perHeading === 0 &&
-        h(
-          'th',
-          { scope: 'col', colspan: Math.min(perHeading, columns.length - i), title: headings[column[0]] },
-          columns.length - i >= perHeading / 2 && headings[column[0]],
-        ),
+        h('th', { scope: 'col', colspan: Math.min(perHeading, columns.length - i) }, headings[column[0]]),
     ),
   );
   const style = { '--columns': String(columns.length) };

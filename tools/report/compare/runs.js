@@ -4,13 +4,13 @@ import { h } from '../dom.js';
 import { count, duration } from '../format.js';
 import { view } from '../view.js';
 import { card, link, meter, table } from '../widgets.js';
-import { changeLines, formatFor, inVerdict, relative, signedPercent } from './figures.js';
+import { changeLines, formatFor, inVerdict, relative, signedPercent, verdictText } from './figures.js';
 import { matrix, shadeLegend } from './matrix.js';
-import { compareScope, compareWall, pathName } from './pair.js';
+import { findComparison, pathName, unpackChange, unpackWhole } from './pair.js';
 
 /** @import { Column } from '../widgets.js' */
 /** @import { Cell } from './matrix.js' */
-/** @import { Pair } from './pair.js' */
+/** @import { Change, Pair } from './pair.js' */
 /** @import { DataSet, Run } from './types.js' */
 
 const MOST_META_COLUMNS = 6;
@@ -18,6 +18,10 @@ const TELLING_KEYS = ['command', 'host'];
 
 /** Runs are numbered from 1. @param {DataSet} data @param {Run} run */
 export const runNumber = (data, run) => data.runs.indexOf(run) + 1;
+
+/** @param {DataSet} data @param {Run} base @param {Run} run */
+const againstRun = (data, base, run) =>
+  data.grouped ? undefined : findComparison(data, data.runs.indexOf(base), data.runs.indexOf(run));
 
 /**
  * The user's own keys, and the collector's where they tell runs apart.
@@ -67,14 +71,18 @@ export function runsTable(data, { base, next }) {
   const longestNs = Math.max(...data.runs.map((run) => run.wall_ns ?? 0));
   /** @param {Run} run */
   const againstBase = (run) => {
-    const change = run !== base && compareWall(data, base, run);
+    const change = unpackWhole(againstRun(data, base[0], run)?.wall ?? null);
     return change && inVerdict(change, signedPercent(relative(change)));
   };
-  /** @param {Run} run @param {string} side @param {Run} chosen */
-  const choice = (run, side, chosen) =>
-    run === chosen
-      ? h('span', { class: 'badge chosen' }, side)
-      : link({ [side]: runNumber(data, run) }, side);
+  /** @param {Run} run @param {string} side @param {Run[]} chosen @param {Run[]} other */
+  const choice = (run, side, chosen, other) => {
+    if (chosen.includes(run)) return h('span', { class: 'badge chosen' }, side);
+    const sides = [run, other.includes(run) ? chosen[0] : other[0]];
+    const [from, to] = side === 'base' ? sides : sides.reverse();
+    return againstRun(data, from, to)
+      ? link({ base: runNumber(data, from), new: runNumber(data, to) }, side)
+      : h('span');
+  };
   /** @type {Column<Run>[]} */
   const columns = [
     { label: '#', numeric: true, cell: (run) => runNumber(data, run) },
@@ -88,8 +96,9 @@ export function runsTable(data, { base, next }) {
       ],
     },
     {
-      label: 'Use as',
-      cell: (run) => h('span', { class: 'sides' }, choice(run, 'base', base), choice(run, 'new', next)),
+      label: data.grouped ? 'Side' : 'Use as',
+      cell: (run) =>
+        h('span', { class: 'sides' }, choice(run, 'base', base, next), choice(run, 'new', next, base)),
     },
     ...figureColumn(
       data,
@@ -98,11 +107,9 @@ export function runsTable(data, { base, next }) {
       (run) => duration(run.wall_ns),
     ),
     ...(longestNs
-      ? [
-          { label: '', cell: (/** @type {Run} */ run) => meter((run.wall_ns ?? 0) / longestNs) },
-          { label: 'Against base', numeric: true, cell: againstBase },
-        ]
+      ? [{ label: 'Of the longest', cell: (/** @type {Run} */ run) => meter((run.wall_ns ?? 0) / longestNs) }]
       : []),
+    ...(longestNs && !data.grouped ? [{ label: 'Against base', numeric: true, cell: againstBase }] : []),
     ...figureColumn(
       data,
       'Sampled',
@@ -114,25 +121,33 @@ export function runsTable(data, { base, next }) {
     ...metaColumns(data),
     ...figureColumn(data, 'Started', (run) => run.start_unix_ns, started),
   ];
-  return card('Runs', 'Choose any two to compare.', h('div', { class: 'runs' }, table(columns, data.runs)));
+  return card(
+    'Runs',
+    data.grouped ? 'Each figure above is the median over a side.' : 'Choose two to compare.',
+    h('div', { class: 'runs' }, table(columns, data.runs)),
+  );
 }
 
-/** @param {DataSet} data @param {Run} base @param {Run} run @param {number} path @returns {Cell | null} */
-function scopeCell(data, base, run, path) {
-  const change = compareScope(data, base, run, path)?.total;
-  const title = `${pathName(data, path)} in ${run.name}`;
-  if (!change) return null;
-  if (run === base)
-    return {
-      excess: 0,
-      text: duration(change.before),
-      tip: () => [title, `${duration(change.before)}, the base`],
-    };
+/**
+ * A run's own time. In a group it is shaded against the base's median, which is no verdict.
+ * @param {Run} run @param {number} path @param {string} title @param {number} [medianNs]
+ * @returns {Cell | null}
+ */
+function timeCell(run, path, title, medianNs) {
+  const scope = run.scopes[path];
+  if (!scope?.calls) return null;
+  const text = duration(scope.total_ns);
+  return { excess: medianNs ? scope.total_ns / medianNs - 1 : 0, text, tip: () => [title, text] };
+}
+
+/** @param {Change} change @param {string} title @param {() => void} choose @returns {Cell} */
+function changeCell(change, title, choose) {
+  const share = relative(change);
   return {
-    excess: change.verdict === 'same' ? 0 : (relative(change) ?? Math.sign(change.size)),
-    text: relative(change) === null ? change.verdict : signedPercent(relative(change)),
+    excess: change.verdict === 'same' || change.doubt ? 0 : (share ?? Math.sign(change.size)),
+    text: share === null ? verdictText(change) : signedPercent(share) + (change.doubt ? '?' : ''),
     tip: () => [title, ...changeLines(change, duration)],
-    choose: () => view.go({ new: runNumber(data, run) }),
+    choose,
   };
 }
 
@@ -157,20 +172,34 @@ function pathsInOrder({ paths, runs }) {
 }
 
 /** @param {DataSet} data @param {Pair} pair */
-export function scopeMatrix(data, { base }) {
+export function scopeMatrix(data, { base: [base], scopes }) {
+  const medians = new Map(data.grouped ? scopes.map(({ path, total }) => [path, total.before]) : []);
+  const changes = data.runs.map((run) => {
+    const rows = againstRun(data, base, run)?.scopes;
+    return rows && new Map(rows.map(([path, total, , doubt]) => [path, unpackChange(total, doubt)]));
+  });
   const rows = pathsInOrder(data).map((path) => {
     const name = pathName(data, path);
     return {
       label: h('span', { title: name }, name),
-      cell: (/** @type {number} */ column) => scopeCell(data, base, data.runs[column], path),
+      cell(/** @type {number} */ column) {
+        const [run, change] = [data.runs[column], changes[column]?.get(path)];
+        const title = `${name} in ${run.name}`;
+        if (!changes[column]) return timeCell(run, path, title, medians.get(path));
+        return change ? changeCell(change, title, () => view.go({ new: column + 1 })) : null;
+      },
     };
   });
   return (
     rows.length > 0 &&
     card(
       'Every scope in every run',
-      `Exact time against run ${runNumber(data, base)}. Click a cell to compare that run.`,
-      shadeLegend('faster', 'inside the noise', 'slower'),
+      data.grouped
+        ? "Exact time, shaded against the base's median."
+        : `Exact time against run ${runNumber(data, base)}. Click a cell to compare that run.`,
+      data.grouped
+        ? shadeLegend('below it', 'at it', 'above it')
+        : shadeLegend('faster', 'the same, or inconclusive (?)', 'slower'),
       matrix(
         'Scope',
         data.runs.map((_, i) => `#${i + 1}`),

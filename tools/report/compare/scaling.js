@@ -3,17 +3,18 @@
 import { h, svg } from '../dom.js';
 import { counted, duration, percent } from '../format.js';
 import { view } from '../view.js';
-import { card, empty, legend, segmented, table, tipped } from '../widgets.js';
+import { card, empty, legend, notice, segmented, table, tipped } from '../widgets.js';
 
 /** @import { Column } from '../widgets.js' */
 /** @import { Axis, Curve, Point } from './types.js' */
 /**
- * @typedef {{label: string, value: (point: Point) => number, ideal: (point: Point) => number, format: (value:
+ * @typedef {{label: string, value: (point: Point) => number, format: (value:
  *   number) => string, grows: boolean}} Measure
  */
 
 const [WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM] = [600, 320, 56, 20, 12, 42];
 const TICK_ROOM = 36;
+const [TOUCHING_PX, DASH_PX] = [3, 9];
 const LOWEST_SPEEDUP = 0.25; // on a log scale; a lower point is drawn hollow, on the floor
 const LOGARITHMIC_FROM = 8; // times the smallest x
 const KINDS = {
@@ -66,11 +67,27 @@ function spacedTicks(values, place) {
   return values.filter((value) => place(value) - last >= TICK_ROOM && (last = place(value)));
 }
 
+/**
+ * For each curve, those that run along it, with itself. They take turns to draw their common line.
+ * @param {Curve[]} curves
+ * @param {(point: Point) => number} top
+ */
+function companions(curves, top) {
+  const touches = (/** @type {Curve} */ a, /** @type {Curve} */ b) => {
+    const gaps = a.points.flatMap((point) =>
+      b.points.filter(({ x }) => x === point.x).map((other) => Math.abs(top(point) - top(other))),
+    );
+    return gaps.filter((gap) => gap <= TOUCHING_PX).length > 1;
+  };
+  return curves.map((curve) => curves.filter((other) => other === curve || touches(curve, other)));
+}
+
 /** @param {Axis} axis @param {Measure} measure */
-function chart(axis, { label, value, ideal, format, grows }) {
+function chart(axis, { label, value, format, grows }) {
   const points = axis.curves.flatMap((curve) => curve.points).sort((a, b) => a.x - b.x);
   const [first, last] = [points[0], points[points.length - 1]];
-  const heights = [ideal(last), ...points.map(value)];
+  const idealAt = (/** @type {Point} */ point) => (grows ? point.x / first.x : 1);
+  const heights = [idealAt(last), ...points.map(value)];
   const wide = last.x >= LOGARITHMIC_FROM * first.x;
   const levels =
     wide && grows
@@ -82,17 +99,25 @@ function chart(axis, { label, value, ideal, format, grows }) {
   const line = (/** @type {Point[]} */ along, /** @type {Measure['value']} */ height) =>
     along.map((point) => `${x(point.x)},${top(height(point))}`).join(' ');
 
+  const groups = companions(axis.curves, (point) => top(value(point)));
+
   /** @param {Curve} curve @param {number} index */
-  const drawCurve = (curve, index) =>
-    svg(
+  const drawCurve = (curve, index) => {
+    const [turn, turns] = [groups[index].indexOf(curve), groups[index].length];
+    return svg(
       'g',
       { class: 'curve', style: { color: curveColour(index) } },
-      svg('polyline', { points: line(curve.points, value), 'stroke-width': curve.scope === null ? 3 : 1.5 }),
+      svg('polyline', {
+        points: line(curve.points, value),
+        'stroke-width': curve.scope === null || turns > 1 ? 3 : 1.5,
+        'stroke-dasharray': turns > 1 && `${DASH_PX} ${DASH_PX * (turns - 1)}`,
+        'stroke-dashoffset': -DASH_PX * turn,
+      }),
       curve.points.map((point) =>
         svg('circle', {
           cx: x(point.x),
           cy: top(value(point)),
-          r: 4,
+          r: 4 + 2 * turn,
           class: value(point) < levels[0] && 'off-scale',
           ...tipped(() => [
             curveName(curve),
@@ -102,6 +127,7 @@ function chart(axis, { label, value, ideal, format, grows }) {
         }),
       ),
     );
+  };
 
   return svg(
     'svg',
@@ -124,7 +150,7 @@ function chart(axis, { label, value, ideal, format, grows }) {
       { x: (WIDTH + LEFT - RIGHT) / 2, y: HEIGHT - 4, 'text-anchor': 'middle' },
       `${axisName(axis)}${wide ? ' (log scale)' : ''}`,
     ),
-    svg('polyline', { class: 'ideal', points: line([first, last], ideal) }),
+    svg('polyline', { class: 'ideal', points: line([first, last], idealAt) }),
     axis.curves.map(drawCurve).reverse(),
   );
 }
@@ -159,33 +185,30 @@ function figures(axis, measures) {
   return table(columns, rows);
 }
 
-/** @param {Axis[]} axes */
-export function scalingView(axes) {
+/** @param {Axis[]} axes @param {string[]} leftOut sentences about the runs that are not whole */
+export function scalingView(axes, leftOut) {
+  const warnings = leftOut.map((sentence) => notice(sentence));
   if (!axes.length)
-    return empty(
-      'Scaling needs whole runs that differ in ranks, in busy threads, or in a number given with --meta KEY=NUMBER.',
-    );
+    return [
+      warnings,
+      empty(
+        'Scaling needs whole runs that differ in ranks, in busy threads, or in a number given with --meta KEY=NUMBER.',
+      ),
+    ];
   const axis = axes[Number(view.get('axis'))] ?? axes[0];
   const kind = view.get('scaling') === 'weak' ? 'weak' : 'strong';
   /** @type {Measure[]} */
   const measures = [
-    {
-      label: 'Speed-up',
-      value: (point) => point[kind].speedup,
-      ideal: (point) => point.ideal_speedup,
-      format: times,
-      grows: true,
-    },
-    {
-      label: 'Efficiency',
-      value: (point) => point[kind].efficiency,
-      ideal: () => 1,
-      format: percent,
-      grows: false,
-    },
+    { label: 'Speed-up', value: (point) => point[kind].speedup, format: times, grows: true },
+    { label: 'Efficiency', value: (point) => point[kind].efficiency, format: percent, grows: false },
   ];
-  const key = () => legend(axis.curves.map((curve, i) => [curveColour(i), curveName(curve)]));
+  const lowest = Math.min(...axis.curves.map((curve) => curve.points[0].x));
+  const label = (/** @type {Curve} */ curve) =>
+    curveName(curve) + (curve.points[0].x > lowest ? ` (from ${plain(curve.points[0].x)})` : '');
+  const key = () => legend(axis.curves.map((curve, i) => [curveColour(i), label(curve)]));
   return [
+    warnings,
+    axis.notes.map((note) => notice(note)),
     h(
       'div',
       { class: 'row' },
@@ -212,7 +235,7 @@ export function scalingView(axes) {
       measures.map((measure) =>
         card(
           measure.label,
-          `Relative to ${axisName(axis)} = ${plain(axis.curves[0].points[0].x)}. The dashed line is the ideal${measure.grows ? '; a hollow point is off the scale' : ''}.`,
+          `Relative to ${axisName(axis)} = ${plain(lowest)}. Equal curves share a striped line. The grey dashed line is the ideal${measure.grows ? '; a hollow point is off the scale' : ''}.`,
           chart(axis, measure),
           key(),
         ),

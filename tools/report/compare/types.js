@@ -1,4 +1,5 @@
-// The shapes of dfp_runs_json(), and of the model's "balance", which dfprof-ranks(7) explains.
+// The shapes of what the page reads of dfp_json_data_set(), and of the model's "balance",
+// which dfprof-ranks(7) explains.
 
 /**
  * @typedef {[value: number, standardError: number]} Sampled
@@ -8,8 +9,6 @@
  * @property {number | null} rank
  * @property {number} total_ns
  * @property {number} own_ns
- * @property {number[] | null} stretches
- * @property {number[] | null} own_stretches
  *
  * @typedef {object} Run
  * @property {string} name
@@ -20,44 +19,50 @@
  * @property {string | null} series
  * @property {string | null} unit
  * @property {{key: string, value: string, custom: boolean}[]} meta
- * @property {Record<string, string | null>} settings
  * @property {string[]} flaws
  * @property {Sampled} sampled
  * @property {(RunScope | null)[]} scopes by the data set's paths
- * @property {Sampled[]} totals by its functions
- * @property {Sampled[]} owns by its functions
- * @property {Sampled[]} causes by its causes
  * @property {Sampled[]} calls by its calls
  *
- * @typedef {object} Method
- * @property {number} smallest_change
- * @property {number} drift
- * @property {number} pause_ns
- * @property {number} pause_share
- * @property {number} calls_limit_ns
- * @property {number} calls_limit_share
- * @property {number} sample_errors
- * @property {number} trim
- * @property {number} cause_share
- * @property {number} max_causes
- * @property {number} largest_changes
- * @property {number[]} t_values by degrees of freedom
+ * @typedef {'same' | 'slower' | 'faster' | 'new' | 'gone'} Verdict
+ * @typedef {[before: number, after: number, noise: number | null, verdict: Verdict]} PackedChange
+ * @typedef {[calls: number, meanNs: number, rank: number | null, rankMeanNs: number] | null} PackedSide
+ * @typedef {[name: number, total: PackedChange, own: PackedChange]} FunctionRow
+ * @typedef {[path: number, total: PackedChange, own: PackedChange, doubt: string | null, base: PackedSide,
+ *   next: PackedSide, causes: [name: number, path: number | null, size: number][]]} ScopeRow
+ *
+ * @typedef {object} Comparison
+ * @property {number[]} base places in `runs`
+ * @property {number[]} new
+ * @property {'sure' | 'inconclusive'} confidence
+ * @property {string} reason
+ * @property {string | null} unit
+ * @property {string[]} notes
+ * @property {string | null} caveat
+ * @property {{change: PackedChange, doubt: string | null} | null} wall
+ * @property {{change: PackedChange, doubt: string | null} | null} sampled
+ * @property {ScopeRow[]} scopes
+ * @property {FunctionRow[]} functions
+ * @property {boolean} functions_in_doubt for the same reason as `sampled`
+ * @property {number} functions_left_out
+ * @property {{scopes: (number | null)[], functions: FunctionRow[]}} largest
+ * @property {string} frames a digit for each of the data set's calls, which is its verdict
  *
  * @typedef {{speedup: number, efficiency: number}} Gain
  * @typedef {{x: number, runs: number, time_ns: number, ideal_speedup: number, strong: Gain, weak: Gain}}
  *   Point
  * @typedef {{scope: string | null, points: Point[]}} Curve
- * @typedef {{name: string, custom: boolean, curves: Curve[]}} Axis
+ * @typedef {{name: string, custom: boolean, curves: Curve[], notes: string[]}} Axis
  *
  * @typedef {object} DataSet
- * @property {Method} method
+ * @property {boolean} grouped
+ * @property {Comparison[]} comparisons
+ * @property {string[]} unscaled
  * @property {string[]} thinned
  * @property {Axis[]} scaling
  * @property {Run[]} runs
  * @property {{full: string, short: string}[]} names
  * @property {{parent: number | null, name: string}[]} paths
- * @property {number[]} functions places in `names`
- * @property {{path: number, name: number}[]} causes
  * @property {{parent: number | null, name: number, scope: boolean}[]} calls
  */
 
@@ -88,7 +93,8 @@
  *
  * @typedef {object} Balance
  * @property {'ranks' | 'threads'} across
- * @property {{id: number, name: string}[]} members
+ * @property {{id: number, name: string, thread: number | null}[]} members
+ * @property {string | null} caveat
  * @property {number} scope_count
  * @property {BalanceRow[]} scopes
  */

@@ -68,7 +68,7 @@ def test_a_slower_program_fails(base, new):
     ({}, BUSY, "waiting for a CPU: other programs kept 0.00 CPUs busy during the base runs, and 1.38"),
     ({"runs": 1}, {"runs": 1, **BUSY}, "waiting for a CPU"),
     ({}, {"others": 1, "work_by": ALL}, "Shared cores and caches"),
-    ({}, {"others": 1, "work_by": SLOWER}, "0.97 during the new ones. Its CPU time changed by +2"),
+    ({}, {"others": 1, "work_by": SLOWER}, "0.97 during the new ones. Its CPU time changed by +19 %"),
     (BUSY, {"others": 1.5, "delay": 1}, "waiting for a CPU"),
     ({"waits": True}, {"waits": True, **BUSY}, "waiting for a CPU"),
     ({}, {"delay": 1, "stats": {"cgroup_throttled_ns": 400 * MS}}, "a cgroup's quota"),

@@ -1,5 +1,6 @@
 #include "analysis/ranks/spreads.h"
 
+#include "analysis/calls/calls.h"
 #include "analysis/figures.h"
 #include "analysis/ranks/ranks.h"
 #include "base/memory.h"
@@ -82,10 +83,25 @@ static void add_exact_time(struct dfp_spreads *b, uint32_t *cell_of_scope)
                 (double)(visit->end_ns - visit->start_ns);
 }
 
+/* By stack, what a thread is doing: its nearest own function, or the library function that this called. For
+ * the caller to free. */
+static uint32_t *find_duties(const struct dfp_rollup *rollup)
+{
+    const struct dfp_profile *p = rollup->profile;
+    uint32_t *duties = dfp_alloc(p->stacks.len, sizeof *duties);
+
+    for (uint32_t i = 1; i < p->stacks.len; i++) {
+        uint32_t parent = p->stacks.items[i].parent, function = dfp_leaf_function(p, i);
+        bool called_by_own = parent && rollup->own_callers[parent] == dfp_leaf_function(p, parent);
+        duties[i] = rollup->own_callers[i] == function || called_by_own ? function : duties[parent];
+    }
+    return duties;
+}
+
 /* Helper threads and coordinators are not expected to keep up with workers. The threads that share a scope's
  * work are those that run its hottest function among the ones seen on several threads. This gives, by path,
  * one more than that function, or 0; for the caller to free. Some of the samples are enough to choose it. */
-static uint32_t *choose_shared_functions(const struct dfp_spreads *b)
+static uint32_t *choose_shared_functions(const struct dfp_spreads *b, const uint32_t *duties)
 {
     const struct dfp_profile *p = b->rollup->profile;
     const struct dfp_series *cpu = b->rollup->cpu;
@@ -100,7 +116,7 @@ static uint32_t *choose_shared_functions(const struct dfp_spreads *b)
         if (!member || b->waits_at[sample->stack])
             continue;
         struct dfp_sum *total =
-            dfp_tally_at(&totals, p->scopes.items[sample->scope].path, b->rollup->own_callers[sample->stack]);
+            dfp_tally_at(&totals, p->scopes.items[sample->scope].path, duties[sample->stack]);
         total->amount += sample->weight;
         total->other = !total->other || total->other == member ? (int64_t)member : -1;
     }
@@ -115,7 +131,7 @@ static uint32_t *choose_shared_functions(const struct dfp_spreads *b)
 static void add_own_samples(struct dfp_spreads *b, const uint32_t *cell_of_scope)
 {
     const struct dfp_profile *p = b->rollup->profile;
-    uint32_t *shared_functions = choose_shared_functions(b);
+    uint32_t *duties = find_duties(b->rollup), *shared_functions = choose_shared_functions(b, duties);
 
     dfp_each (sample, &b->rollup->cpu->samples) {
         uint32_t member = b->member_of[sample->thread], known = cell_of_scope[sample->scope];
@@ -127,10 +143,11 @@ static void add_own_samples(struct dfp_spreads *b, const uint32_t *cell_of_scope
         cell->samples += sample->weight;
         if (b->waits_at[sample->stack])
             cell->waiting_samples += sample->weight;
-        else if (shared_functions[cell->path] == b->rollup->own_callers[sample->stack] + 1)
+        else if (shared_functions[cell->path] == duties[sample->stack] + 1)
             cell->shared_samples += sample->weight;
     }
     free(shared_functions);
+    free(duties);
 }
 
 static void find_who_shares_work(struct dfp_spreads *b)

@@ -91,6 +91,12 @@ static void add_change_columns(struct dfp_table *table, const char *subject)
     dfp_table_column(table, "Verdict", DFP_LEFT);
 }
 
+static void add_verdict(struct dfp_table *table, enum dfp_verdict verdict, bool sure)
+{
+    dfp_cell(table, "%s%s", dfp_verdict_names[verdict], sure ? "" : "?");
+    dfp_cell_style(table, sure ? verdict_style(verdict) : DFP_YELLOW);
+}
+
 static void add_change(struct dfp_table *table, const char *name, const struct dfp_change *change,
                        const char *unit, bool sure)
 {
@@ -102,8 +108,7 @@ static void add_change(struct dfp_table *table, const char *name, const struct d
     dfp_cell(table, "%s", both ? dfp_change_percent_text(change).text : "-");
     dfp_cell(table, "%s", both ? dfp_noise_percent_text(change).text : "-");
     dfp_cell_style(table, DFP_DIM);
-    dfp_cell(table, "%s%s", dfp_verdict_names[change->verdict], sure ? "" : "?");
-    dfp_cell_style(table, sure ? verdict_style(change->verdict) : DFP_YELLOW);
+    add_verdict(table, change->verdict, sure);
 }
 
 /* "a → b", or one of them when they read the same or a side has none. */
@@ -280,8 +285,8 @@ static void print_functions(const struct printer *p)
                    row->own.verdict == DFP_SAME || !dfp_diff_doubts_functions(diff));
         dfp_cell(&table, "%s → %s", dfp_amount_text(row->total.before, diff->unit).text,
                  dfp_amount_text(row->total.after, diff->unit).text);
-        dfp_cell(&table, "%s", dfp_verdict_names[row->total.verdict]);
-        dfp_cell_style(&table, verdict_style(row->total.verdict));
+        add_verdict(&table, row->total.verdict,
+                    row->total.verdict == DFP_SAME || !dfp_diff_doubts_functions(diff));
     }
     print_table(p, &table);
     print_footnote(p, shown, rows.len, "functions");

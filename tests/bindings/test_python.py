@@ -4,11 +4,12 @@ import re
 import shutil
 import sys
 import textwrap
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 
-from support import BUILD, ROOT, info, run, scopes, stacks, weight
+from support import BUILD, ROOT, info, lacking, run, scopes, stacks, weight
 from support.capture import need_perf
 from support.package import VERSION
 
@@ -34,7 +35,8 @@ def raises(kind, call):
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
     for module in "pip", "wheel":
-        pytest.importorskip(module)
+        if not find_spec(module):
+            lacking(f"python3-{module}")
     folder = tmp_path_factory.mktemp("python")
     shutil.copytree(ROOT / "lib/bindings/python", folder / "source")
     run(sys.executable, "-m", "pip", "install", "--isolated", "--no-index", "--no-build-isolation",

@@ -87,5 +87,5 @@ def host(source, *flags, compiler=None, link=True):
     program /= Path(source).stem
     if not program.exists():
         program.parent.mkdir(exist_ok=True)
-        run(*command, "-o", program)
+        run(*command, "-o", program, timeout=600)
     return program

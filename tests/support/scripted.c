@@ -1,13 +1,40 @@
 /* Writes the profiles that a JSON script on stdin describes, so that a test knows every figure in them.
  * tests/support/scripted.py makes the scripts. */
-#include "analysis/values.h"
 #include "artifact/writer.h"
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "profile/series.h"
 
+#include <jansson.h>
 #include <string.h>
+
+#define each_in(item, array)                                                                                 \
+    for (json_t *list_ = (array), *item = json_array_get(list_, 0); list_; list_ = NULL)                     \
+        for (size_t at_ = 0; item; item = json_array_get(list_, ++at_))
+
+/* A member that is null or absent reads as false, 0 or "". */
+static bool has(const json_t *object, const char *key)
+{
+    const json_t *value = json_object_get(object, key);
+    return value && !json_is_null(value);
+}
+
+static bool get_flag(const json_t *object, const char *key)
+{
+    return json_is_true(json_object_get(object, key));
+}
+
+static int64_t get_integer(const json_t *object, const char *key)
+{
+    return json_integer_value(json_object_get(object, key));
+}
+
+static const char *get_text(const json_t *object, const char *key)
+{
+    const char *text = json_string_value(json_object_get(object, key));
+    return text ? text : "";
+}
 
 /* Where a thread has got to. */
 struct place {
@@ -22,7 +49,7 @@ static struct dfp_profile profile;
 
 static uint32_t text_of(const json_t *object, const char *key)
 {
-    return dfp_profile_text(&profile, dfp_get_text(object, key));
+    return dfp_profile_text(&profile, get_text(object, key));
 }
 
 /* A frame is "function", "function@library" or "function:line". */
@@ -30,7 +57,8 @@ static uint32_t make_stack(json_t *frames)
 {
     uint32_t stack = 0, source = dfp_profile_text(&profile, "/src/program.c");
 
-    dfp_json_each (frame, frames) {
+    each_in(frame, frames)
+    {
         const char *name = json_string_value(frame), *library = strrchr(name, '@'),
                    *colon = strrchr(name, ':');
         uint32_t line = colon ? (uint32_t)atoi(colon + 1) : 0;
@@ -52,7 +80,7 @@ static uint32_t make_stack(json_t *frames)
 /* One sample of a named series: a wait, or a counter's events. */
 static void add_to_series(const struct place *at, const json_t *step, uint32_t stack)
 {
-    struct dfp_series *series = dfp_profile_series(&profile, dfp_get_text(step, "series"));
+    struct dfp_series *series = dfp_profile_series(&profile, get_text(step, "series"));
     uint32_t labels = 0;
     const char *key;
     json_t *value;
@@ -63,17 +91,17 @@ static void add_to_series(const struct place *at, const json_t *step, uint32_t s
                                          .key = dfp_profile_text(&profile, key),
                                          .text = dfp_profile_text(&profile, json_string_value(value))});
     dfp_push(&series->samples,
-             (struct dfp_sample){at->now_ns, dfp_get_integer(step, "weight"), at->thread, stack, at->scope,
+             (struct dfp_sample){at->now_ns, get_integer(step, "weight"), at->thread, stack, at->scope,
                                  labels, at->inherits ? DFP_SAMPLE_INHERITED : 0});
 }
 
 /* With no stack, the thread sleeps. */
 static void spend(struct place *at, const json_t *step)
 {
-    uint64_t ns = (uint64_t)dfp_get_integer(step, "ns");
+    uint64_t ns = (uint64_t)get_integer(step, "ns");
     uint32_t stack = make_stack(json_object_get(step, "stack"));
 
-    if (dfp_has(step, "series")) {
+    if (has(step, "series")) {
         add_to_series(at, step, stack);
     } else if (stack && profile.series.len) {
         struct dfp_series *cpu = profile.series.items;
@@ -97,13 +125,12 @@ static void run_scope(struct place *at, const json_t *step)
 
     inside.inherits = false;
     inside.join_ns = 0;
-    inside.scope =
-        dfp_push(&profile.scopes,
-                 (struct dfp_scope){.start_ns = at->now_ns,
-                                    .parent = at->inherits ? 0 : at->scope,
-                                    .thread = at->thread,
-                                    .name = text_of(step, "scope"),
-                                    .flags = dfp_get_flag(step, "unclosed") ? DFP_SCOPE_UNCLOSED : 0});
+    inside.scope = dfp_push(&profile.scopes,
+                            (struct dfp_scope){.start_ns = at->now_ns,
+                                               .parent = at->inherits ? 0 : at->scope,
+                                               .thread = at->thread,
+                                               .name = text_of(step, "scope"),
+                                               .flags = get_flag(step, "unclosed") ? DFP_SCOPE_UNCLOSED : 0});
     profile.scopes.items[inside.scope].result = text_of(step, "result");
     json_object_foreach (json_object_get(step, "tags"), name, amount)
         dfp_push(&profile.tags, (struct dfp_tag){inside.scope, dfp_profile_text(&profile, name),
@@ -127,10 +154,10 @@ static void run_thread(struct place *creator, const json_t *step)
                        .until_sample_ns = profile.series.len ? profile.series.items[0].period_ns / 2 : 0,
                        .thread = dfp_push(&profile.threads, thread),
                        .scope = creator->scope,
-                       .inherits = creator->scope && !dfp_get_flag(step, "enters")};
+                       .inherits = creator->scope && !get_flag(step, "enters")};
 
     run_steps(&at, step);
-    if (dfp_get_flag(step, "enters"))
+    if (get_flag(step, "enters"))
         dfp_push(&profile.visits, (struct dfp_visit){creator->now_ns, at.now_ns, at.scope, at.thread});
     profile.threads.items[at.thread].end_ns = at.now_ns;
     creator->join_ns = DFP_MAX(creator->join_ns, at.now_ns);
@@ -138,18 +165,19 @@ static void run_thread(struct place *creator, const json_t *step)
 
 static void run_steps(struct place *at, const json_t *owner)
 {
-    dfp_json_each (step, json_object_get(owner, "steps"))
-        (dfp_has(step, "scope") ? run_scope : dfp_has(step, "thread") ? run_thread : spend)(at, step);
+    each_in(step, json_object_get(owner, "steps"))(has(step, "scope")    ? run_scope
+                                                   : has(step, "thread") ? run_thread
+                                                                         : spend)(at, step);
     at->now_ns = DFP_MAX(at->now_ns, at->join_ns);
 }
 
 static void describe_capture(const json_t *script)
 {
-    uint32_t hz = (uint32_t)dfp_get_integer(script, "hz");
+    uint32_t hz = (uint32_t)get_integer(script, "hz");
     const char *key;
     json_t *value;
 
-    profile.capture.complete = dfp_get_flag(script, "complete");
+    profile.capture.complete = get_flag(script, "complete");
     profile.capture.sampler = hz ? DFP_SAMPLER_PERF : DFP_SAMPLER_NONE;
     profile.capture.sample_hz = hz;
     if (hz)
@@ -160,7 +188,7 @@ static void describe_capture(const json_t *script)
         dfp_profile_add_series(&profile, key, wait ? "nanoseconds" : "count", wait, flags | DFP_SERIES_TIMED);
     }
     for (int stat = 0; stat < DFP_STAT_COUNT; stat++)
-        profile.capture.stats[stat] = dfp_get_integer(json_object_get(script, "stats"), dfp_stat_names[stat]);
+        profile.capture.stats[stat] = get_integer(json_object_get(script, "stats"), dfp_stat_names[stat]);
     for (int custom = 0; custom < 2; custom++)
         json_object_foreach (json_object_get(script, custom ? "custom" : "meta"), key, value)
             dfp_profile_set_meta(&profile, key, json_string_value(value), custom);
@@ -170,7 +198,7 @@ static void describe_capture(const json_t *script)
 
 static int write_profile(const json_t *script, struct dfp_error *err)
 {
-    const char *path = dfp_get_text(script, "path");
+    const char *path = get_text(script, "path");
     struct place start = {0};
     struct dfp_output out;
 
@@ -193,8 +221,7 @@ int main(void)
     struct dfp_error err = {.cause = "the script is not JSON"};
     int rc = scripts ? 0 : -1;
 
-    dfp_json_each (script, scripts)
-        rc = rc < 0 ? rc : write_profile(script, &err);
+    each_in(script, scripts) rc = rc < 0 ? rc : write_profile(script, &err);
     if (rc < 0)
         fprintf(stderr, "scripted: %s\n", err.cause);
     json_decref(scripts);

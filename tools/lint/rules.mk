@@ -1,14 +1,17 @@
-.PHONY: lint-c lint-python lint-shell lint-man
+.PHONY: lint-includes lint-c lint-python lint-shell lint-man
 
 sources = $(sort $(shell find $(1) -name node_modules -prune -o -type f -name '$(2)' -print))
 CODE := include lib tools tests bench
 C_FILES = $(call sources,$(CODE),*.[ch]) $(call sources,$(CODE),*.cc)
 TIDIED := $(patsubst %,$(BUILD)/tidy/%.ok,$(filter %.c %.cc,$(C_FILES)))
 
-lint: lint-c lint-python lint-shell lint-man lint-js
+lint: lint-includes lint-c lint-python lint-shell lint-man lint-js
 
 format:
 	clang-format -i $(C_FILES)
+
+lint-includes:
+	$(PYTHON) -B tools/lint/includes.py
 
 lint-c: $(TIDIED)
 	@clang-format --dry-run -Werror $(C_FILES)

@@ -8,7 +8,8 @@ set -eu
 libraries='elfutils/libdw.h:libdw-dev gelf.h:libelf-dev libunwind-x86_64.h:libunwind-dev zstd.h:libzstd-dev
     libiberty/demangle.h:libiberty-dev lzma.h:liblzma-dev zlib.h:zlib1g-dev libdeflate.h:libdeflate-dev
     jansson.h:libjansson-dev yajl/yajl_parse.h:libyajl-dev protobuf-c/protobuf-c.h:libprotobuf-c-dev
-    sqlite3.h:libsqlite3-dev histedit.h:libedit-dev Zydis/Zydis.h:libzydis-dev'
+    sqlite3.h:libsqlite3-dev histedit.h:libedit-dev Zydis/Zydis.h:libzydis-dev
+    curl/curl.h:libcurl4-openssl-dev'
 
 group() {
     case $1 in
@@ -24,14 +25,14 @@ group() {
         command -v npm >/dev/null || echo nodejs npm
         echo strace graphviz valgrind linux-perf libdevel-nytprof-perl openmpi-bin libopenmpi-dev libdebuginfod1
         echo cmake abigail-tools bash-completion python3-pip python3-setuptools python3-wheel mandoc
-        echo gfortran cargo librust-tracing-dev librust-tracing-subscriber-dev
+        echo libgoogle-perftools-dev gfortran cargo librust-tracing-dev librust-tracing-subscriber-dev
         ;;
     kernel) # `make test-kernel`, but for the kernel itself, whose package would change how this machine boots
         echo qemu-system-x86 busybox-static cpio
         ;;
     dev) # the linters, the benchmarks and `make deb`
         echo clang-format clang-tidy flake8 mypy shellcheck rustfmt rust-clippy dpkg-dev
-        echo redis-server redis-tools libgoogle-perftools-dev
+        echo redis-server redis-tools
         ;;
     esac
 }

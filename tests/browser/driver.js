@@ -1,10 +1,12 @@
 // Drives Chromium for tests/support/browser.py. Each line of stdin is a JSON request, [method, ...arguments],
 // and is answered by a line with its result and what the page has done wrong since the last one.
 import { createInterface } from 'node:readline';
+import axe from 'axe-core';
 import { chromium } from 'playwright-core';
 
 const browser = await chromium.launch({ executablePath: process.argv[2], args: ['--disable-gpu'] });
-const page = await browser.newPage({ viewport: { width: 1280, height: 720 } });
+const viewport = { width: 1280, height: 720 };
+const page = await browser.newPage({ viewport });
 const faults = [];
 page.setDefaultTimeout(60000);
 page.on('pageerror', (error) => faults.push(error.stack));
@@ -21,6 +23,7 @@ page.on(
 const methods = {
   async open(url) {
     await page.goto('about:blank');
+    if (page.viewportSize().width !== viewport.width) await page.setViewportSize(viewport);
     await page.goto(url);
     await page.waitForFunction(
       () => document.querySelector('main') || document.body.firstChild.nodeValue?.trim(),
@@ -32,6 +35,23 @@ const methods = {
   select: (selector, label) => page.locator(selector).first().selectOption({ label }),
   press: (key) => page.keyboard.press(key),
   mouse: (action, ...values) => page.mouse[action](...values),
+  resize: (width) => page.setViewportSize({ ...viewport, width }),
+  back: () =>
+    page.evaluate(
+      () =>
+        new Promise((done) => {
+          addEventListener('popstate', () => done(), { once: true });
+          history.back();
+        }),
+    ),
+  /** What axe-core finds wrong with the view, a line for each element. */
+  async axe() {
+    if (!(await page.evaluate('window.axe !== undefined'))) await page.evaluate(axe.source);
+    const { violations } = await page.evaluate(`axe.run({ preload: false, resultTypes: ['violations'] })`);
+    return violations.flatMap(({ id, nodes }) =>
+      nodes.map((node) => `${id}: ${node.html} ${node.failureSummary}`),
+    );
+  },
   screenshot: async (path) => void (await page.screenshot({ path })),
   texts: (selector) => page.locator(selector).allInnerTexts(),
 };

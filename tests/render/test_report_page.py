@@ -1,7 +1,5 @@
 """The page for one run, in Chromium. Its figures are held against known ones, and against the terminal's."""
 
-import json
-import re
 import shutil
 import sys
 from pathlib import Path
@@ -10,6 +8,7 @@ import pytest
 from support import BUILD, ROOT, dfprof, dfprof_json, need, run
 from support.browser import open_page
 from support.capture import need_perf
+from support.page import bars, every_tab, names, number, report, rows
 from support.scripted import phase, profile, scope, sleep, thread, work
 from test_report import with_source
 
@@ -17,11 +16,6 @@ HOSTILE = ["</script><img src=x onerror=alert(1)>", "<!-- \"a' & \\", "two\nline
            "__proto__"]
 SCOPES = ".ranking .body .line:not(.function)"
 SHOWN = [*HOSTILE[:2], "two\\x0alines", "\\x1b[2J\\u202eend", "__proto__"]
-
-
-def report(path, *options, **run_options):
-    dfprof("report", path, "-o", f"{path}.html", *options, **run_options)
-    return f"{path}.html"
 
 
 def synthetic(path, **sizes):
@@ -45,36 +39,6 @@ def known(tmp_path_factory):
 def server(tmp_path_factory):
     path = tmp_path_factory.mktemp("server") / "server"
     return synthetic(path, samples=20000, scopes=2000, stacks=500, waits=1)
-
-
-def rows(page, selector=".ranking .body .line"):
-    """The text of each cell of each row."""
-    return page.evaluate(f"[...document.querySelectorAll({json.dumps(selector)})].map((row) => "
-                         "[...row.children].map((cell) => cell.innerText.replaceAll('\\n', ' ')))")
-
-
-def names(page):
-    return page.texts(".ranking .body .name .clip")
-
-
-def number(text):
-    return int(text.replace(",", ""))
-
-
-def bars(page, title):
-    """{name: figure} of the bars in a card."""
-    return dict(text.split("\n")[:2] for text in page.texts(f".card:has(h2:text-is('{title}')) li > .row"))
-
-
-def every_tab(page):
-    """The text of each view."""
-    texts = {}
-    for label in page.texts("nav button"):
-        page.evaluate("[...document.querySelectorAll('nav button')]"
-                      f".find((tab) => tab.innerText === {json.dumps(label)}).click()")
-        texts[label] = page.text("body")
-        assert not re.search(r"\b(NaN|undefined|Infinity|\[object)", texts[label]), label
-    return texts
 
 
 def test_the_first_screen_has_quality_filter_sort_and_exact_figures(known):
@@ -122,14 +86,13 @@ def test_rows_open_by_keyboard_and_a_filter_keeps_the_path_and_a_link_keeps_both
 def test_a_slow_call_is_explained_and_opens_with_its_own_phases_and_stacks(known):
     with open_page(known, "scope=1") as page:
         assert bars(page, "Why are the slow ones slow?") == {
-            "query/run": "7.00 ms → 37.0 ms", "spill": "0 ns → 30.0 ms"}
+            "spill": "+30.0 ms100.0%", "query/run": "+30.0 ms100.0%"}
         page.click("a:text('At 380 ms')")
         assert [[row[0], row[1], row[3], row[6]] for row in rows(page, SCOPES)] == [
             ["query", "40.0 ms", "1", "40"], ["run", "37.0 ms", "1", "37"], ["parse", "2.00 ms", "1", "2"],
             ["(own)", "1.00 ms", "", "1"]]
         assert bars(page, "Hottest functions")["spill"].startswith("30")
-        page.evaluate("history.back()")
-        page.click(".card:has-text('Slowest calls') h2")
+        page.back()
         assert rows(page)[0][1] == "460 ms"
 
 
@@ -182,12 +145,12 @@ def test_the_timeline_opens_a_call_and_answers_to_keys_and_the_wheel(known):
         page.mouse("move", at_400_ms, canvas["top"] + 47)
         assert page.text(".tip").startswith("query / run\n37.0 ms")
         page.mouse("click", at_400_ms, canvas["top"] + 30)
-        assert page.texts(".chip") == ["One call, 40.0 ms ✕"]
+        assert page.texts(".chip span") == ["One call, 40.0 ms"]
         page.click(".chip")
         page.evaluate("document.querySelector('.canvas').focus()")
-        for key, shown in {"+": "125 ms – 375 ms ✕", "ArrowRight": "188 ms – 438 ms ✕", "Escape": ""}.items():
+        for key, shown in {"+": "125 ms – 375 ms", "ArrowRight": "188 ms – 438 ms", "Escape": ""}.items():
             page.press(key)
-            assert page.text(".chip") == shown
+            assert page.text(".chip span") == shown
         page.press("+")
         page.mouse("move", at_400_ms, canvas["top"] + 30)
         page.mouse("wheel", -5000, 0)

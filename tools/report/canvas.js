@@ -15,6 +15,25 @@ export function nameHash(name) {
   return (Math.imul(hash ^ (hash >>> 15), 0x2c1b3c6d) >>> 0) / 2 ** 32;
 }
 
+/** The colours of a bar that is outside the selection or the search, and of its name. */
+export const dimmedColours = () => ({ fill: themeValue('--dimmed'), ink: themeValue('--dimmed-ink') });
+
+/**
+ * A name without its leading qualifiers, as far as they do not fit: methods of one class differ at the end.
+ * @param {string} name
+ * @param {(text: string) => boolean} fits
+ */
+function unqualified(name, fits) {
+  let text = name;
+  for (let at = 0, depth = 0; at < name.length; at++) {
+    depth += Number('<(['.includes(name[at])) - Number('>)]'.includes(name[at]));
+    if (depth || !name.startsWith('::', at)) continue;
+    if (fits(text)) break;
+    text = `…${name.slice(at + 2)}`;
+  }
+  return text;
+}
+
 /**
  * Writes as much of a name as fits.
  * @param {CanvasRenderingContext2D} pen
@@ -25,15 +44,18 @@ export function nameHash(name) {
  */
 export function writeFitted(pen, name, x, middleY, width) {
   if (width < 18) return;
-  const text = printable(name.slice(0, width / 3));
+  const most = width / 3;
+  const fits = (/** @type {string} */ text) => text.length <= most && pen.measureText(text).width <= width;
+  const whole = printable(name.includes('::') ? unqualified(name, fits) : name);
+  const text = whole.slice(0, most);
   let length = text.length;
   const wanted = pen.measureText(text).width;
   if (wanted > width) {
     length = Math.floor((length * width) / wanted);
-    while (length > 0 && pen.measureText(`${text.slice(0, length)}…`).width > width) length--;
+    while (length > 0 && !fits(`${text.slice(0, length)}…`)) length--;
   }
-  if (length > 1 || length === name.length)
-    pen.fillText(length < name.length ? `${text.slice(0, length)}…` : text, x, middleY);
+  if (length === whole.length) pen.fillText(text, x, middleY);
+  else if (length > 1) pen.fillText(`${text.slice(0, length)}…`, x, middleY);
 }
 
 /**

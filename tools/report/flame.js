@@ -1,21 +1,14 @@
 // A flame graph with zoom and search, over any tree. Only what can be seen is ever asked for.
 
-import { BAR_INK, nameHash, scrollingCanvas, themeValue, writeFitted } from './canvas.js';
-import { fill, h } from './dom.js';
+import { BAR_INK, dimmedColours, nameHash, scrollingCanvas, themeValue, writeFitted } from './canvas.js';
+import { fill, h, onResize } from './dom.js';
+import { Crowd, Layout, zoomPath } from './flame_layout.js';
 import { matcher, percent } from './format.js';
 import { view } from './view.js';
 import { hideTip, searchBox, showTip } from './widgets.js';
 
-/** @typedef {import('./dom.js').Child} Child */
-
-/**
- * @template N
- * @typedef {object} FlameNode
- * @property {number | string} key tells it from its siblings, in the URL too
- * @property {string} name
- * @property {number} value its children's included
- * @property {() => N[]} children
- */
+/** @import { Child } from './dom.js' */
+/** @import { Box, FlameNode } from './flame_layout.js' */
 
 /**
  * @template N
@@ -27,17 +20,12 @@ import { hideTip, searchBox, showTip } from './widgets.js';
  *   tree
  * @property {(node: N) => string} [searchName] when it is longer than the name that is drawn
  * @property {(node: N) => Child} [actions] links for the frame in focus
+ * @property {(node: N) => boolean} [isSelected] such frames are outlined
+ * @property {(node: N) => import('./view.js').Changes} [select] what else changes with a zoom to it
  * @property {Child} [controls] for the toolbar
  */
 
-/**
- * @template N
- * @typedef {{node: N, parent: Box<N> | null, depth: number, left: number, width: number}} Box in shares of
- *   the width
- */
-
 const ROW_PX = 20;
-const NARROWEST_PX = 0.5;
 const ROWS_AHEAD = 60;
 const MATCH_COLOUR = '#ff7ad9';
 
@@ -45,55 +33,6 @@ const MATCH_COLOUR = '#ff7ad9';
 export function warmColour({ name }) {
   const hash = nameHash(name);
   return `hsl(${14 + hash * 34} ${84 + ((hash * 97) % 1) * 10}% ${68 + ((hash * 31) % 1) * 9}%)`;
-}
-
-/** The rows of boxes under a zoomed one, laid out as they scroll into view. @template {FlameNode<N>} N */
-class Layout {
-  /** @param {N} root @param {string[]} zoomKeys @param {number} widthPx */
-  constructor(root, zoomKeys, widthPx) {
-    this.widthPx = widthPx;
-    /** @type {Box<N>} */
-    this.zoomed = { node: root, parent: null, depth: 0, left: 0, width: 1 };
-    this.rows = [[this.zoomed]];
-    for (const key of zoomKeys) {
-      const node = this.zoomed.node.children().find((child) => String(child.key) === key);
-      if (!node) break;
-      this.zoomed = { node, parent: this.zoomed, depth: this.rows.length, left: 0, width: 1 };
-      this.rows.push([this.zoomed]);
-    }
-  }
-
-  /** @param {number} depth */
-  row(depth) {
-    while (this.rows.length <= depth && this.rows[this.rows.length - 1].length) {
-      this.rows.push(this.rows[this.rows.length - 1].flatMap((box) => this.boxesUnder(box)));
-    }
-    return this.rows[depth] ?? [];
-  }
-
-  /** @param {Box<N>} parent @returns {Box<N>[]} */
-  boxesUnder(parent) {
-    const whole = this.zoomed.node.value;
-    const visible = parent.node
-      .children()
-      .filter((node) => (node.value / whole) * this.widthPx >= NARROWEST_PX);
-    let right = parent.left;
-    return visible
-      .sort((a, b) => b.value - a.value)
-      .map((node) => {
-        const box = { node, parent, depth: parent.depth + 1, left: right, width: node.value / whole };
-        right += box.width;
-        return box;
-      });
-  }
-
-  /** Where an arrow key leads. @param {Box<N>} box @param {string} key */
-  neighbour(box, key) {
-    const row = this.row(box.depth);
-    if (key === 'ArrowUp') return box.parent;
-    if (key === 'ArrowDown') return this.row(box.depth + 1).find((child) => child.parent === box);
-    return row[row.indexOf(box) + (key === 'ArrowLeft' ? -1 : 1)];
-  }
 }
 
 /**
@@ -112,22 +51,6 @@ function walkMatches(root, matches) {
   return sum;
 }
 
-/** @template {FlameNode<N>} N @param {Box<N>} box */
-function zoomKeysOf(box) {
-  const keys = [];
-  for (let at = box; at.parent; at = at.parent)
-    keys.push(encodeURIComponent(at.node.key).replaceAll('.', '%2E'));
-  return keys.reverse().join('.');
-}
-
-function zoomKeysInView() {
-  try {
-    return view.get('zoom').split('.').map(decodeURIComponent);
-  } catch {
-    return []; // a mistyped link
-  }
-}
-
 /** @template {FlameNode<N>} N @param {FlameOptions<N>} options */
 export function flameGraph({
   root,
@@ -136,34 +59,54 @@ export function flameGraph({
   searchName = (node) => node.name,
   matchedValue,
   actions,
+  isSelected,
+  select,
   controls,
 }) {
-  let layout = new Layout(root, zoomKeysInView(), innerWidth);
+  const layout = new Layout(root, view.get('zoom'), innerWidth);
   let focus = layout.zoomed;
   /** @type {((name: string) => boolean) | null} */
   let matches = null;
   const ink = themeValue('--ink');
+  const dimmed = dimmedColours();
   const matched = h('span', { class: 'muted matched', role: 'status' });
-  const status = h('footer', { class: 'row status', 'aria-live': 'polite' });
-  const reset = h('button', { onclick: () => zoomTo(layout.rows[0][0]) }, 'Reset zoom');
+  const status = h('div', { class: 'row status', 'aria-live': 'polite' });
+  const reset = h(
+    'button',
+    { disabled: !layout.zoomed.parent, onclick: () => zoomTo(layout.rows[0][0]) },
+    'Reset zoom',
+  );
+
+  /** The lines under a box's name. @param {Box<N>} box */
+  const linesOf = ({ node }) =>
+    node instanceof Crowd
+      ? [`${percent(node.value / root.value)} together`, 'Each is too narrow to draw here. Click to zoom.']
+      : describe(node);
+
+  /** @param {N | Crowd<N>} node @returns {boolean} */
+  const isMatch = (node) =>
+    node instanceof Crowd
+      ? node.members.some(isMatch)
+      : Boolean(matches?.(node.name) || matches?.(searchName(node)));
 
   /** @param {CanvasRenderingContext2D} pen @param {Box<N>} box @param {number} y @param {number} widthPx */
   function paintBox(pen, box, y, widthPx) {
     const x = box.left * widthPx;
     const width = box.width * widthPx - (box.width * widthPx > 3 ? 1 : 0);
-    const found = box.parent && matches?.(searchName(box.node));
-    pen.globalAlpha = !found && (matches || box.depth < layout.zoomed.depth) ? 0.55 : 1;
-    pen.fillStyle = found ? MATCH_COLOUR : colour(box.node);
+    const { node } = box;
+    const found = matches && box.parent && isMatch(node);
+    const dim = !found && (matches || box.depth < layout.zoomed.depth);
+    const focused = box === focus && element.matches(':focus-visible');
+    pen.fillStyle = found ? MATCH_COLOUR : dim || node instanceof Crowd ? dimmed.fill : colour(node);
     pen.beginPath();
     pen.roundRect(x, y, width, ROW_PX - 1, width > 6 ? 2.5 : 0);
     pen.fill();
-    pen.globalAlpha = 1;
-    if (box === focus && element.matches(':focus-visible')) {
+    if (focused || (!(node instanceof Crowd) && isSelected?.(node))) {
       pen.strokeStyle = ink;
-      pen.lineWidth = 2;
+      pen.lineWidth = focused ? 2 : 1;
       pen.stroke();
     }
-    pen.fillStyle = BAR_INK;
+    pen.fillStyle = !found && (dim || node instanceof Crowd) ? dimmed.ink : BAR_INK;
     writeFitted(pen, box.node.name, x + 5, y + ROW_PX / 2, width - 8);
   }
 
@@ -181,27 +124,22 @@ export function flameGraph({
     focus = box;
     const y = box.depth * ROW_PX;
     element.scrollTop = Math.min(y, Math.max(element.scrollTop, y + 4 * ROW_PX - element.clientHeight));
-    reset.disabled = !layout.zoomed.parent;
     fill(
       status,
       h('strong', null, box.node.name),
-      h('span', { class: 'muted grow' }, describe(box.node)[0]),
-      actions?.(box.node),
+      h('span', { class: 'muted grow' }, linesOf(box)[0]),
+      !(box.node instanceof Crowd) && actions?.(box.node),
     );
     draw();
   }
 
   /** @param {Box<N>} box */
   function zoomTo(box) {
-    view.note({ zoom: zoomKeysOf(box) });
-    layout = new Layout(root, zoomKeysInView(), innerWidth);
-    hideTip();
-    focusOn(layout.zoomed);
+    view.go({ ...(!(box.node instanceof Crowd) && select?.(box.node)), zoom: zoomPath(box) });
   }
 
   /** @param {string} query */
   function search(query) {
-    view.note({ search: query });
     matches = query ? matcher(query) : null;
     const value = matches && (matchedValue ? matchedValue(matches) : walkMatches(root, matches));
     fill(matched, value !== null && (value ? `${percent(value / root.value)} matches` : 'No match'));
@@ -219,11 +157,14 @@ export function flameGraph({
   canvas.addEventListener('pointermove', (event) => {
     const box = boxAt(event);
     canvas.style.cursor = box ? 'pointer' : '';
-    if (box) showTip(event, box.node.name, ...describe(box.node));
+    if (box) showTip(event, box.node.name, ...linesOf(box));
     else hideTip();
   });
   canvas.addEventListener('pointerleave', hideTip);
-  canvas.addEventListener('click', (event) => zoomTo(boxAt(event) ?? layout.zoomed));
+  canvas.addEventListener('click', (event) => {
+    const box = boxAt(event);
+    if (box) zoomTo(box);
+  });
   element.addEventListener('keydown', (event) => {
     if (event.key === 'Enter') zoomTo(focus);
     else if (event.key === 'Escape') zoomTo(layout.rows[0][0]);
@@ -234,11 +175,15 @@ export function flameGraph({
   element.addEventListener('focus', draw);
 
   focusOn(focus);
+  onResize(element, () => focusOn(focus)); // it cannot scroll until it has a size
   search(view.get('search'));
   const toolbar = h(
     'div',
     { class: 'row' },
-    searchBox('Search frames', view.get('search'), search),
+    searchBox('Search frames', view.get('search'), (query) => {
+      view.note({ search: query });
+      search(query);
+    }),
     matched,
     h('span', { class: 'grow' }),
     controls,

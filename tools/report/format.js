@@ -65,17 +65,29 @@ export function printable(text) {
 /** @param {string} path */
 export const basename = (path) => path.slice(path.lastIndexOf('/') + 1);
 
+/** @param {string} text @param {string[]} pieces */
+function holdsInOrder(text, pieces) {
+  let end = 0;
+  return pieces.every((piece) => {
+    const at = text.indexOf(piece, end);
+    end = at + piece.length;
+    return at >= 0;
+  });
+}
+
 /**
- * A test for names that hold the query, in any case; `/.../` is a regular expression.
+ * A test for names that hold the query, in any case; `/.../` is a regular expression. A name can be searched
+ * for as the page shows it: "…" stands for any text, and a control character is spelled out.
  * @param {string} query
+ * @returns {(name: string) => boolean}
  */
 export function matcher(query) {
-  const plain = query.toLowerCase();
   try {
     const pattern = /^\/.+\/$/.test(query) && new RegExp(query.slice(1, -1), 'i');
-    if (pattern) return (/** @type {string} */ name) => pattern.test(name);
+    if (pattern) return (name) => pattern.test(name);
   } catch {
     // Half-typed patterns are searched for as they stand.
   }
-  return (/** @type {string} */ name) => name.toLowerCase().includes(plain);
+  const pieces = query.trim().toLowerCase().split('…');
+  return (name) => holdsInOrder((query.includes('\\') ? printable(name) : name).toLowerCase(), pieces);
 }

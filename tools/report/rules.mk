@@ -18,10 +18,10 @@ $(DFPROF): LIBS += -lresolv
 # The browser tests take their larger profiles from it.
 test-programs: $(BUILD)/bench/synthetic
 
-setup-js: $(JS_TOOLS)/.package-lock.json
-
-$(JS_TOOLS)/.package-lock.json: tests/browser/package-lock.json
-	cd tests/browser && npm ci --no-audit --no-fund --ignore-scripts
+# By content, not by date: a checkout renews the lock file's date, and npm ci starts by deleting everything.
+setup-js:
+	@cmp -s tests/browser/package-lock.json $(JS_TOOLS)/.installed || { cd tests/browser && \
+		npm ci --no-audit --no-fund --ignore-scripts && cp package-lock.json node_modules/.installed; }
 
 format-js: setup-js
 	$(PRETTIER) --write

@@ -16,6 +16,7 @@ import { facts, hideTip } from './widgets.js';
  * @property {string[]} facts shown after the title
  * @property {Tab[]} tabs the first is the default
  * @property {() => import('./dom.js').Child} [selection] controls for what every tab shows
+ * @property {() => import('./dom.js').Child} [chips] what narrows every tab; each removes itself
  * @property {[term: string, meaning: string][]} [glossary]
  */
 
@@ -26,7 +27,7 @@ const KEYS = [
   ['Arrows', 'Move through the ranking or the flame graph; open and close rows; pan the timeline'],
   ['+ and -', 'Zoom the timeline'],
   ['Enter', 'Open or close a row, or zoom to a frame'],
-  ['Esc', 'Zoom out, or clear the selection'],
+  ['Esc', 'Zoom out, or clear the selection in the ranking'],
   ['t', 'Light or dark'],
   ['?', 'This help'],
 ];
@@ -97,26 +98,44 @@ function listenForKeys(tabs, help) {
   });
 }
 
+/** @param {string} attribute @param {string} value @returns {HTMLElement[]} */
+const marked = (attribute, value) =>
+  Array.from(document.querySelectorAll(`[${attribute}="${CSS.escape(value)}"]`));
+
 /**
- * Draws again, and gives the focus back to the control marked with the same data-focus.
+ * Draws again, and keeps the reader's place. Each element marked with data-scroll stays scrolled as it was.
+ * The focus returns to the control with the same data-focus; if that is gone, to what held it, or to `last`.
+ * @param {HTMLElement} last
  * @param {() => void} draw
  */
-function keepingFocus(draw) {
-  const key = document.activeElement?.getAttribute('data-focus');
+function keepingPlace(last, draw) {
+  const scrolled = Array.from(document.querySelectorAll('[data-scroll]'), (element) => ({
+    key: element.getAttribute('data-scroll') ?? '',
+    top: element.scrollTop,
+  }));
+  const focused = document.activeElement;
+  const holders = [];
+  for (let at = focused; at; at = at.parentElement) {
+    const key = at.getAttribute('data-focus');
+    if (key) holders.push({ key, place: marked('data-focus', key).findIndex((each) => each === at) });
+  }
   draw();
-  const again = key && document.querySelector(`[data-focus="${CSS.escape(key)}"]`);
-  if (again instanceof HTMLElement) again.focus({ preventScroll: true });
+  for (const { key, top } of scrolled) if (top) marked('data-scroll', key)[0]?.scrollTo(0, top);
+  if (!focused || focused.isConnected) return;
+  const again = holders.map(({ key, place }) => marked('data-focus', key)[place]);
+  (again.find((element) => element && !element.matches(':disabled')) ?? last).focus({ preventScroll: true });
 }
 
 /** @param {Shell} shell */
-export function mountShell({ title, facts: titleFacts, tabs, selection, glossary }) {
+export function mountShell({ title, facts: titleFacts, tabs, selection, chips, glossary }) {
   const help = helpDialog(glossary);
   const links = h('nav', { 'aria-label': 'Views' });
   const controls = h('div', { class: 'selection' });
-  const main = h('main');
+  const narrowing = h('div', { class: 'chips' });
+  const main = h('main', { tabindex: -1, 'data-focus': 'main' });
 
   const draw = () =>
-    keepingFocus(() => {
+    keepingPlace(main, () => {
       const current = tabs.find((tab) => tab.id === view.get('tab')) ?? tabs[0];
       const scrolled = main.dataset.tab === current.id ? main.scrollTop : 0;
       hideTip();
@@ -136,6 +155,7 @@ export function mountShell({ title, facts: titleFacts, tabs, selection, glossary
         ),
       );
       fill(controls, selection?.());
+      fill(narrowing, chips?.());
       fill(main, current.render());
       main.dataset.tab = current.id;
       main.scrollTop = scrolled;
@@ -149,6 +169,7 @@ export function mountShell({ title, facts: titleFacts, tabs, selection, glossary
       h('span', { class: 'brand' }, logo(), 'dfprof'),
       h('h1', null, title),
       h('p', { class: 'muted grow', title: printable(titleFacts.join(' · ')) }, titleFacts.join('  ·  ')),
+      narrowing,
       h(
         'button',
         { class: 'icon', title: 'Light or dark (t)', 'aria-label': 'Light or dark', onclick: switchTheme },
@@ -160,7 +181,7 @@ export function mountShell({ title, facts: titleFacts, tabs, selection, glossary
         '?',
       ),
     ),
-    h('div', { class: 'tabs' }, links, controls),
+    h('section', { class: 'tabs', 'aria-label': 'View and selection' }, links, controls),
     main,
     help,
   );

@@ -24,9 +24,9 @@ export const view = {
   /** The link to this view with some changes. */
   href,
 
-  /** Adds a history entry, and redraws. @param {Changes} changes */
+  /** Redraws, with a history entry if anything changed. @param {Changes} changes */
   go(changes) {
-    history.pushState(null, '', href(changes));
+    if (href(changes) !== href({})) history.pushState(null, '', href(changes));
     current = parse();
     redraw();
   },

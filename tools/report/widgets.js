@@ -76,10 +76,32 @@ export function facts(pairs) {
  * @param {Child[]} text
  */
 export function link(changes, ...text) {
-  const element = h('a', { href: view.href(changes) }, ...text);
-  // The view may have been noted since the link was made.
-  element.addEventListener('click', () => element.setAttribute('href', view.href(changes)));
+  const element = h('a', { href: view.href(changes), 'data-focus': JSON.stringify(changes) }, ...text);
+  element.addEventListener('click', (event) => {
+    // The view may have been noted since the link was made.
+    element.href = view.href(changes);
+    if (event.ctrlKey || event.metaKey || event.shiftKey) return;
+    event.preventDefault(); // the browser would drop the focus
+    view.go(changes);
+  });
   return element;
+}
+
+/** A choice of on or off, kept in the view under `key`. @param {string} key @param {string} text @param {string} title */
+export function toggle(key, text, title) {
+  const on = Boolean(view.get(key));
+  return h(
+    'button',
+    {
+      class: 'switch',
+      role: 'switch',
+      title,
+      'aria-checked': String(on),
+      'data-focus': key,
+      onclick: () => view.go({ [key]: on ? '' : 1 }),
+    },
+    text,
+  );
 }
 
 /**
@@ -155,23 +177,51 @@ export function rankOrder(a, b) {
 const TABLE_PAGE = 100;
 
 /**
- * A sortable table that shows more rows on request.
+ * The order that a table's key in the view asks for: a column's label, after a "-" when it is reversed.
  * @template Row
- * @param {Column<Row>[]} columns @param {Row[]} rows
+ * @param {Column<Row>[]} columns @param {Row[]} rows @param {string} order
  */
-export function table(columns, rows) {
-  const body = h('tbody');
-  let shown = TABLE_PAGE;
-  let sorted = rows;
+function inOrder(columns, rows, order) {
+  const column = columns.find(({ label }) => order === label || order === `-${label}`);
+  const sort = column?.sort;
+  if (!sort) return { column, sorted: rows };
+  const reversed = order !== column.label;
+  const numeric = typeof rows.map(sort).find((key) => key !== null) === 'number';
+  return {
+    column,
+    direction: numeric === reversed ? 'ascending' : 'descending',
+    sorted: [...rows].sort((a, b) => rankOrder(sort(a), sort(b)) * (reversed ? -1 : 1)),
+  };
+}
 
-  const draw = () =>
+/**
+ * A sortable table that shows more rows on request. Its order and length are in the view, under its name.
+ * @template Row
+ * @param {Column<Row>[]} columns @param {Row[]} rows @param {string} [name]
+ */
+export function table(columns, rows, name = columns[0].label) {
+  const [orderKey, lengthKey] = ['order', 'rows'].map((key) => `${name.toLowerCase()}-${key}`);
+  const body = h('tbody');
+
+  /** @param {import('./view.js').Changes} changes */
+  function draw(changes) {
+    if (Object.keys(changes).length) view.note(changes);
+    const { column, direction, sorted } = inOrder(columns, rows, view.get(orderKey));
+    const shown = Math.max(Number(view.get(lengthKey)) || 0, TABLE_PAGE);
+    const showMore = () => {
+      draw({ [lengthKey]: shown * 4 });
+      (body.rows[shown].querySelector('a') ?? element).focus({ preventScroll: true });
+    };
+    headings.forEach((heading, place) => {
+      heading.ariaSort = (columns[place] === column && direction) || null;
+    });
     fill(
       body,
       sorted.slice(0, shown).map((row) =>
         h(
           'tr',
           null,
-          columns.map((column) => h('td', { class: column.numeric && 'number' }, column.cell(row))),
+          columns.map(({ numeric, cell }) => h('td', { class: numeric && 'number' }, cell(row))),
         ),
       ),
       shown < rows.length &&
@@ -181,38 +231,27 @@ export function table(columns, rows) {
           h(
             'td',
             { colspan: columns.length },
-            h(
-              'button',
-              {
-                onclick: () => {
-                  shown *= 4;
-                  draw();
-                },
-              },
-              `Show more (${count(shown)} of ${count(rows.length)} rows)`,
-            ),
+            h('button', { onclick: showMore }, `Show more (${count(shown)} of ${count(rows.length)} rows)`),
           ),
         ),
     );
+  }
 
   const headings = columns.map(({ label, numeric, help, sort }) => {
-    const heading = h('th', { class: numeric && 'number', title: help, scope: 'col' });
-    const resort =
-      sort &&
-      (() => {
-        const natural =
-          typeof rows.map(sort).find((key) => key !== null) === 'number' ? 'descending' : 'ascending';
-        const reverse = heading.getAttribute('aria-sort') === natural;
-        headings.forEach((other) => other.removeAttribute('aria-sort'));
-        heading.setAttribute('aria-sort', reverse === (natural === 'ascending') ? 'descending' : 'ascending');
-        sorted = [...rows].sort((a, b) => rankOrder(sort(a), sort(b)) * (reverse ? -1 : 1));
-        draw();
-      });
-    fill(heading, resort ? h('button', { onclick: resort }, label) : label);
-    return heading;
+    const resort = () => draw({ [orderKey]: view.get(orderKey) === label ? `-${label}` : label });
+    return h(
+      label ? 'th' : 'td',
+      { class: numeric && 'number', title: help, scope: label ? 'col' : null },
+      sort && label ? h('button', { onclick: resort }, label) : label,
+    );
   });
-  draw();
-  return h('div', { class: 'table' }, h('table', null, h('thead', null, h('tr', null, headings)), body));
+  const element = h(
+    'div',
+    { class: 'table', tabindex: 0, 'data-focus': orderKey, 'data-scroll': `${view.get('tab')} ${name}` },
+    h('table', null, h('thead', null, h('tr', null, headings)), body),
+  );
+  draw({});
+  return element;
 }
 
 const tip = h('div', { class: 'tip', role: 'tooltip' });

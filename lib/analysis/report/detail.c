@@ -37,14 +37,16 @@ static void name_waits(struct dfp_profile *profile)
 void dfp_page_detail_init(struct dfp_page_detail *detail, struct dfp_profile *profile,
                           const struct dfp_model *model)
 {
-    detail->graphs = dfp_page_graphs_make(model);
+    *detail = (struct dfp_page_detail){.graphs = dfp_page_graphs_make(model)};
     dfp_page_timeline_init(&detail->timeline, model);
+    detail->facts = dfp_page_facts_of(&detail->arena, model, &detail->timeline);
     name_waits(profile);
     dfp_page_stacks_init(&detail->stacks, model);
 }
 
 void dfp_page_detail_deinit(struct dfp_page_detail *detail)
 {
+    dfp_arena_free(&detail->arena);
     dfp_page_graphs_free(&detail->graphs);
     dfp_page_timeline_deinit(&detail->timeline);
     dfp_page_stacks_deinit(&detail->stacks);

@@ -1,13 +1,16 @@
 /* What the page's interactive views need beyond the model. Its size is bounded, and totals stay exact. */
 #pragma once
 
+#include "analysis/report/call_facts.h"
 #include "analysis/report/graphs.h"
 #include "analysis/report/stacks.h"
 #include "analysis/report/timeline.h"
 
 struct dfp_page_detail {
+    struct dfp_arena arena;
     dfp_page_graphs graphs;
     struct dfp_page_timeline timeline;
+    struct dfp_page_facts facts;
     struct dfp_page_stacks stacks;
 };
 

@@ -23,7 +23,7 @@ struct dfp_listed_row {
 };
 
 struct dfp_model {
-    struct dfp_arena arena; /* holds the results below, and those of analyses that build on the model */
+    struct dfp_arena arena; /* holds the results below */
     struct dfp_rollup rollup;
     const struct dfp_header *header;
     struct dfp_overview overview;

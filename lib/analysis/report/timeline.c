@@ -2,9 +2,12 @@
 
 #include "base/memory.h"
 
+#include <string.h>
+
 enum {
     MAX_CALLS = 120000,
     MAX_VISITS = 40000,
+    MAX_PLACES = 2000,
     MAX_MAIN_SAMPLES = 400000,  /* of the default series */
     MAX_OTHER_SAMPLES = 240000, /* shared by the rest */
     MAX_PINNED_ROWS = 60000,    /* calls and samples inside the slowest calls, on top of those */
@@ -28,18 +31,26 @@ static dfp_u32_array list_slowest(const struct dfp_model *model)
     return scopes;
 }
 
-/* Pins as many as fit, the smallest first. Gives, by scope, whether it is pinned or inside one that is. */
-static bool *pin_slowest(const struct dfp_profile *profile, const dfp_u32_array *slowest)
+static uint64_t *count_rows_inside(const struct dfp_profile *profile)
 {
-    bool *pinned = dfp_alloc(profile->scopes.len, sizeof *pinned);
-    uint64_t *rows_inside = dfp_alloc(profile->scopes.len, sizeof *rows_inside), rows = 0;
-    dfp_u64_array by_size = {0};
+    uint64_t *rows_inside = dfp_alloc(profile->scopes.len, sizeof *rows_inside);
 
     dfp_each (series, &profile->series)
         dfp_each (sample, &series->samples)
             rows_inside[sample->scope]++;
     for (uint32_t scope = profile->scopes.len - 1; scope; scope--)
         rows_inside[profile->scopes.items[scope].parent] += ++rows_inside[scope];
+    return rows_inside;
+}
+
+/* Pins as many as fit, the smallest first. Gives, by scope, whether it is pinned or inside one that is. */
+static bool *pin_slowest(const struct dfp_profile *profile, const dfp_u32_array *slowest,
+                         const uint64_t *rows_inside)
+{
+    bool *pinned = dfp_alloc(profile->scopes.len, sizeof *pinned);
+    uint64_t rows = 0;
+    dfp_u64_array by_size = {0};
+
     dfp_each (scope, slowest)
         dfp_push(&by_size, DFP_MIN(rows_inside[*scope], UINT32_MAX) << 32 | *scope);
     dfp_sort(&by_size, ascending);
@@ -48,7 +59,6 @@ static bool *pin_slowest(const struct dfp_profile *profile, const dfp_u32_array 
     for (uint32_t scope = 1; scope < profile->scopes.len; scope++)
         pinned[scope] |= pinned[profile->scopes.items[scope].parent];
     dfp_array_free(&by_size);
-    free(rows_inside);
     return pinned;
 }
 
@@ -91,7 +101,8 @@ static void add_calls(struct dfp_page_timeline *t, const struct dfp_model *model
         uint32_t parent = t->call_of_scope[id] = t->call_of_scope[scope->parent];
         if (is_drawable(model, scope) && (scope->duration_ns >= shortest_ns || pinned[id] || listed[id]))
             t->call_of_scope[id] = dfp_push(
-                &t->calls, (struct dfp_page_call){.index = id, .parent = parent, .pinned = pinned[id]});
+                &t->calls, (struct dfp_page_call){
+                               .index = id, .parent = parent, .listed = listed[id], .pinned = pinned[id]});
         else if (!(scope->flags & DFP_SCOPE_UNTIMED))
             t->calls_left_out += scope->calls;
     }
@@ -198,7 +209,7 @@ static struct dfp_page_series pick_samples(const struct dfp_profile *profile, co
         const struct dfp_sample *sample = &series->samples.items[order[i]];
         int64_t weight = pinned[sample->scope] ? sample->weight : thinned_weight(&picker, sample->weight);
         if (weight)
-            dfp_push(&picked.samples, (struct dfp_page_sample){weight, order[i]});
+            dfp_push(&picked.samples, (struct dfp_page_sample){weight, .index = order[i]});
     }
     free(order);
     return picked;
@@ -220,17 +231,69 @@ static void add_samples(struct dfp_page_timeline *t, const struct dfp_profile *p
     }
 }
 
+/* ---- Where the waits were ---- */
+
+/* Sets each wait's place to its id among `keys`, and sums the time of each id. */
+static void key_waits(struct dfp_page_timeline *t, const struct dfp_rollup *rollup,
+                      const struct dfp_series *series, struct dfp_interner *keys, struct dfp_tally *times)
+{
+    struct dfp_map known = {0}; /* by stack and labels */
+
+    if (!series)
+        return;
+    dfp_each (pick, &t->series.items[series - rollup->profile->series.items].samples) {
+        const struct dfp_sample *wait = &series->samples.items[pick->index];
+        if (!wait->scope || wait->flags & DFP_SAMPLE_INHERITED)
+            continue;
+        uint32_t *place = dfp_map_slot(&known, wait->stack, wait->labels);
+        if (!*place) {
+            struct dfp_wait_key key =
+                dfp_wait_key_of(rollup, wait->stack, wait->labels, series == rollup->runnable);
+            *place = dfp_intern(keys, &key, sizeof key);
+        }
+        pick->place = *place;
+        dfp_tally_at(times, *place, 0)->amount += pick->weight;
+    }
+    dfp_map_free(&known);
+}
+
+static void place_waits(struct dfp_page_timeline *t, const struct dfp_rollup *rollup)
+{
+    struct dfp_interner keys = {0};
+    struct dfp_tally times = {0};
+
+    key_waits(t, rollup, rollup->blocked, &keys, &times);
+    key_waits(t, rollup, rollup->runnable, &keys, &times);
+    dfp_tally_rank(&times);
+    uint32_t *kept_as = dfp_alloc((size_t)keys.entries.len + 1, sizeof *kept_as);
+    for (uint32_t i = 0; i < DFP_MIN(keys.entries.len, MAX_PLACES); i++) {
+        uint32_t place = (uint32_t)times.sums.items[i].a;
+        struct dfp_wait_key key;
+        memcpy(&key, dfp_interned(&keys, place).text, sizeof key);
+        kept_as[place] = dfp_push(&t->places, dfp_wait_place_of_key(rollup->profile, key)) + 1;
+    }
+    dfp_each (series, &t->series)
+        dfp_each (pick, &series->samples)
+            pick->place = kept_as[pick->place];
+    dfp_interner_free(&keys);
+    dfp_tally_free(&times);
+    free(kept_as);
+}
+
 void dfp_page_timeline_init(struct dfp_page_timeline *timeline, const struct dfp_model *model)
 {
     const struct dfp_profile *profile = model->rollup.profile;
     dfp_u32_array slowest = list_slowest(model);
-    bool *pinned = pin_slowest(profile, &slowest);
+    uint64_t *rows_inside = count_rows_inside(profile);
+    bool *pinned = pin_slowest(profile, &slowest, rows_inside);
 
-    *timeline = (struct dfp_page_timeline){.call_of_scope = dfp_alloc(profile->scopes.len, sizeof(uint32_t))};
+    *timeline = (struct dfp_page_timeline){.rows_inside = rows_inside,
+                                           .call_of_scope = dfp_alloc(profile->scopes.len, sizeof(uint32_t))};
     dfp_resize(&timeline->calls, 1);
     add_calls(timeline, model, &slowest, pinned);
     add_visits(timeline, model);
     add_samples(timeline, profile, pinned);
+    place_waits(timeline, &model->rollup);
     dfp_array_free(&slowest);
     free(pinned);
 }
@@ -241,5 +304,7 @@ void dfp_page_timeline_deinit(struct dfp_page_timeline *timeline)
         dfp_array_free(&series->samples);
     dfp_array_free(&timeline->series);
     dfp_array_free(&timeline->calls);
+    dfp_array_free(&timeline->places);
+    free(timeline->rows_inside);
     free(timeline->call_of_scope);
 }

@@ -38,16 +38,20 @@ static bool is_among(const char *key, const dfp_text_array *keys)
     return false;
 }
 
-/* The page takes its subtitle from "command", so that goes with its key. */
-static void pick_metadata(json_t *capture, const dfp_text_array *keys)
+/* The command lines of the capture and of its threads go with the key "command". */
+static void pick_metadata(json_t *json, const dfp_text_array *keys)
 {
-    json_t *meta = json_object_get(capture, "meta");
+    json_t *capture = json_object_get(json, "capture"), *meta = json_object_get(capture, "meta");
+    json_t *threads = json_object_get(json, "threads");
 
     for (size_t i = json_array_size(meta); i--;)
         if (!is_among(json_string_value(json_object_get(json_array_get(meta, i), "key")), keys))
             json_array_remove(meta, i);
-    if (!is_among("command", keys))
-        dfp_json_set(capture, "command", json_null());
+    if (is_among("command", keys))
+        return;
+    dfp_json_set(capture, "command", json_null());
+    for (size_t i = 0; i < json_array_size(threads); i++)
+        dfp_json_set(json_array_get(threads, i), "command", json_null());
 }
 
 json_t *dfp_json_model(const struct dfp_model *model, const dfp_text_array *metadata_keys)
@@ -55,8 +59,6 @@ json_t *dfp_json_model(const struct dfp_model *model, const dfp_text_array *meta
     const struct dfp_profile *profile = model->rollup.profile;
     json_t *json = dfp_json_header(model->header);
 
-    if (metadata_keys)
-        pick_metadata(json_object_get(json, "capture"), metadata_keys);
     dfp_json_set_overview(json, profile, &model->overview);
     dfp_json_set(json, "scopes",
                  dfp_json_list(scope, &model->scopes, dfp_json_scope(profile, &scope->figures)));
@@ -65,5 +67,7 @@ json_t *dfp_json_model(const struct dfp_model *model, const dfp_text_array *meta
     dfp_json_set(json, "functions", dfp_json_function_rows(profile, &model->functions));
     dfp_json_set(json, "lines", dfp_json_listings(profile, &model->listings));
     dfp_json_set(json, "thinned", thinned_json(model));
+    if (metadata_keys)
+        pick_metadata(json, metadata_keys);
     return json;
 }

@@ -1,6 +1,23 @@
 #include "render/page/detail.h"
 
+#include "render/json/values.h"
 #include "render/page/parts.h"
+
+/* By thread; empty when no process has a rank. */
+static json_t *ranks_json(const struct dfp_profile *profile)
+{
+    json_t *ranks = json_array();
+    bool any = false;
+
+    dfp_each_row (process, &profile->processes)
+        any |= process->rank >= 0;
+    for (uint32_t i = 0; any && i < profile->threads.len; i++) {
+        uint32_t process = profile->threads.items[i].process;
+        json_array_append_new(ranks,
+                              dfp_json_measured(process ? profile->processes.items[process].rank : -1));
+    }
+    return ranks;
+}
 
 json_t *dfp_page_detail_json(const struct dfp_model *model, const struct dfp_page_detail *detail)
 {
@@ -10,7 +27,9 @@ json_t *dfp_page_detail_json(const struct dfp_model *model, const struct dfp_pag
                              dfp_page_layouts_json(&detail->graphs));
 
     dfp_page_set_stacks(json, thinned, profile, &detail->stacks);
-    dfp_page_set_timeline(json, thinned, model, detail);
+    dfp_page_set_calls(json, thinned, model, detail);
+    dfp_page_set_samples(json, model, detail);
+    json_object_set_new(json, "ranks", ranks_json(profile));
     json_object_set_new(json, "thinned", thinned);
     return json;
 }

@@ -5,7 +5,7 @@
 
 #include <jansson.h>
 
-enum { DFP_PACKED_COLUMNS = 8 };
+enum { DFP_PACKED_COLUMNS = 12 };
 
 /* Starts as {.names = {...}}. A column named "+x" is stored as differences from the row before. */
 struct dfp_packed {

@@ -40,10 +40,10 @@ static json_t *function_json(struct dictionary *d, uint32_t id)
     const char *label = dfp_function_label(d->profile, id);
     const char *compact = id && strcmp(name, label) != 0 ? label : "";
 
-    return json_pack("[i o o i i i i o]", id, bounded_name(name), bounded_name(compact),
+    return json_pack("[i o o i i i i o b]", id, bounded_name(name), bounded_name(compact),
                      file_id(d, d->profile->modules.items[function->module].path), file_id(d, function->file),
                      function->line, id ? function->flags : DFP_FUNCTION_SYNTHETIC,
-                     bounded_name(dfp_text(d->profile, function->aliases)));
+                     bounded_name(dfp_text(d->profile, function->aliases)), dfp_is_own_code(d->profile, id));
 }
 
 static uint32_t function_id(struct dictionary *d, uint32_t function)

@@ -1,25 +1,15 @@
-// What ran and how it was recorded: threads, metadata, quality, counters and binaries.
+// How the capture was recorded: metadata, quality, counters and binaries. No selection narrows these.
 
 import { h } from '../dom.js';
 import { count, duration, percent, printable } from '../format.js';
-import { card, facts, link, table } from '../widgets.js';
+import { card, facts, table } from '../widgets.js';
 import { MEANING } from './glossary.js';
-import {
-  amount,
-  findingList,
-  functionLink,
-  shareBar,
-  unitsOf,
-  waitBar,
-  waitLegend,
-  waitPlace,
-} from './parts.js';
-import { threadName } from './profile.js';
+import { amount, findingList, shareBar } from './parts.js';
 
 /** @import { Column } from '../widgets.js' */
 /** @import { Profile } from './profile.js' */
 /** @import { Selection } from './selection.js' */
-/** @import { Module, Thread } from './types.js' */
+/** @import { Module } from './types.js' */
 
 const SYMBOLS = new Map([
   ['debug', ['Names and lines', 'good']],
@@ -28,95 +18,6 @@ const SYMBOLS = new Map([
   ['missing', ['Missing', 'bad']],
   ['mismatch', ['Another build', 'bad']],
 ]);
-
-/** @param {Profile} profile @returns {Column<Thread>[]} */
-function threadColumns(profile) {
-  const { weight, threads } = profile.model;
-  const { label, short } = unitsOf(profile, weight ?? -1);
-  const lifeNs = (/** @type {Thread} */ { start_ns: start, end_ns: end }) =>
-    start === null || end === null ? null : end - start;
-  /** @type {(Column<Thread> | false)[]} */
-  const columns = [
-    {
-      label: 'Thread',
-      sort: ({ id }) => threadName(profile, id),
-      cell: ({ id }) => link({ thread: id, tab: '', call: 0, zoom: '' }, threadName(profile, id)),
-    },
-    threads.some(({ pid }) => pid !== threads[0].pid) && {
-      label: 'Process',
-      sort: ({ pid }) => pid,
-      cell: ({ process, pid }) => `${process ?? ''} ${pid ?? ''}`,
-    },
-    { label: 'Lifetime', numeric: true, sort: lifeNs, cell: (thread) => duration(lifeNs(thread)) },
-    weight !== null && {
-      label,
-      numeric: true,
-      sort: (thread) => thread.weight,
-      cell: (thread) => short(thread.weight),
-    },
-    weight !== null && { label: 'Share', numeric: true, cell: ({ share }) => shareBar(share) },
-    weight !== null && {
-      label: 'Hottest function',
-      cell: ({ id, functions: [hot] }) =>
-        hot && [
-          functionLink(profile, hot.function, hot.name, { thread: id }),
-          h('span', { class: 'muted' }, ` ${percent(hot.share)}`),
-        ],
-    },
-    profile.blocked >= 0 && {
-      label: 'Waits',
-      sort: ({ waits }) => waits?.blocked_ns ?? null,
-      cell: ({ waits }) => waitBar(waits),
-    },
-    profile.blocked >= 0 && {
-      label: 'Most of its waiting',
-      cell: ({ blocking: [place] }) => place && waitPlace(profile, place),
-    },
-  ];
-  return columns.flatMap((column) => column || []);
-}
-
-/** @param {Profile} profile @returns {Column<Thread>[]} */
-function counterColumns(profile) {
-  const { series, threads } = profile.model;
-  /** @type {Column<Thread>[]} */
-  const columns = series.flatMap(({ name, counter, missing }, index) =>
-    counter
-      ? [
-          {
-            label: name,
-            numeric: true,
-            sort: ({ events }) => events[name],
-            cell: ({ events }) => (missing ? 'missing' : unitsOf(profile, index).short(events[name])),
-          },
-        ]
-      : [],
-  );
-  if (threads.some(({ ipc }) => ipc)) {
-    columns.push({ label: 'IPC', numeric: true, sort: ({ ipc }) => ipc, cell: ({ ipc }) => ipc?.toFixed(2) });
-  }
-  return columns;
-}
-
-/** @param {Selection} selection */
-export function threadsView({ profile }) {
-  const columns = threadColumns(profile);
-  const counters = counterColumns(profile);
-  return [
-    card(
-      'Threads',
-      'Over the whole capture. Choose one to narrow every other view to it.',
-      profile.blocked >= 0 && waitLegend(),
-      table(columns, profile.model.threads),
-    ),
-    counters.length > 0 &&
-      card(
-        'Counters',
-        'The events counted on each thread.',
-        table([columns[0], ...counters], profile.model.threads),
-      ),
-  ];
-}
 
 /** @param {Profile} profile */
 function qualityCard(profile) {
@@ -140,7 +41,7 @@ function qualityCard(profile) {
   ];
   return card(
     'Capture quality',
-    'A dash is something that was not measured.',
+    'Over the whole capture. A dash is something that was not measured.',
     findingList(profile, quality.warnings),
     table(
       [
@@ -164,6 +65,7 @@ function metadataCard({ model: { capture } }) {
     facts([
       ['Sampler', capture.sampler],
       ['Rate', capture.sample_hz && `${count(capture.sample_hz)} Hz`],
+      ['Rate reached', capture.effective_hz && `${count(capture.effective_hz)} Hz`],
       ['Complete', capture.complete ? 'yes' : 'no'],
       ['Filtered', capture.filtered && 'yes, on the command line'],
       ['Waits', capture.waits_note],
@@ -224,7 +126,11 @@ function binariesCard({ model }) {
   ];
   return (
     model.modules.length > 0 &&
-    card('Binaries', 'Where the samples fell, and what each file could name.', table(columns, model.modules))
+    card(
+      'Binaries',
+      'Where all the samples fell, and what each file could name.',
+      table(columns, model.modules),
+    )
   );
 }
 

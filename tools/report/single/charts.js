@@ -14,7 +14,7 @@ import { legend, tipped } from '../widgets.js';
  */
 function barChart(label, top, bars, ticks) {
   return h(
-    'figure',
+    'div',
     { class: 'chart', role: 'img', 'aria-label': label },
     h('span', { class: 'top' }, top),
     h(
@@ -39,9 +39,8 @@ function barChart(label, top, bars, ticks) {
   );
 }
 
-/** @param {import('./profile.js').Scope} scope */
-export function histogram({ detail, p50_ns: p50, p95_ns: p95 }) {
-  const bars = detail?.histogram ?? [];
+/** @param {import('./types.js').HistogramBar[]} bars @param {import('./types.js').Figures} figures */
+export function histogram(bars, { p50_ns: p50, p95_ns: p95 }) {
   if (!bars.length) return null;
   const most = Math.max(...bars.map((bar) => bar.count));
   const [shortest, longest] = [bars[0].min_ns, bars[bars.length - 1].max_ns];
@@ -67,9 +66,8 @@ export function histogram({ detail, p50_ns: p50, p95_ns: p95 }) {
   ];
 }
 
-/** @param {import('./profile.js').Scope} scope */
-export function trend({ detail }) {
-  const steps = detail?.trend ?? [];
+/** @param {import('./types.js').TrendStep[]} steps */
+export function trend(steps) {
   if (steps.length < 2) return null;
   const longest = Math.max(...steps.map((step) => step.max_ns ?? 0));
   const stepNs = steps[1].start_ns - steps[0].start_ns;

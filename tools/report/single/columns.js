@@ -13,7 +13,8 @@ import { unitsOf, waitBar } from './parts.js';
  * @property {string} label
  * @property {string} help
  * @property {number} widthPx
- * @property {boolean} [hasBar] which gives way to a long figure
+ * @property {number} [barPx] more width for a bar, where the window has room
+ * @property {(row: Row) => import('../dom.js').Child} [text] the cell without its bar
  * @property {boolean} [ofSamples] functions have it too; these come last
  * @property {(row: Row) => number | string | null} sort
  * @property {(row: Row) => import('../dom.js').Child} cell
@@ -42,8 +43,8 @@ function scopeColumn(id, label, help, figure, format = duration) {
 /** @param {RankColumn} column @param {number} whole @param {string} colour @returns {RankColumn} */
 const withBar = (column, whole, colour) => ({
   ...column,
-  widthPx: 128,
-  hasBar: true,
+  barPx: 54,
+  text: column.cell,
   cell: (row) =>
     h(
       'span',
@@ -54,8 +55,8 @@ const withBar = (column, whole, colour) => ({
 });
 
 /** @param {import('./selection.js').Selection} selection @param {number} whole @returns {RankColumn[]} */
-function sampleColumns({ profile, series }, whole) {
-  const { label, short } = unitsOf(profile, series);
+function sampleColumns({ profile, series, slice }, whole) {
+  const { label, short } = unitsOf(profile, series, slice.estimates(series));
   const counted = label === 'Samples';
   const common = {
     widthPx: 68,
@@ -69,6 +70,7 @@ function sampleColumns({ profile, series }, whole) {
           {
             ...common,
             id: 'samples',
+            widthPx: 80,
             label: label === 'Time' ? 'In stacks' : label,
             sort: (row) => row.inclusive,
             cell: (row) => short(row.inclusive),
@@ -87,8 +89,8 @@ function sampleColumns({ profile, series }, whole) {
       ];
 }
 
-/** @param {import('./profile.js').Profile} profile */
-function counterColumns(profile) {
+/** @param {import('./selection.js').Selection} selection */
+function counterColumns({ profile, slice }) {
   const { scopes, series } = profile.model;
   const names = [...new Set(scopes.flatMap((scope) => Object.keys(scope.counters ?? {})))].slice(
     0,
@@ -114,7 +116,7 @@ function counterColumns(profile) {
               name,
               MEANING.Counters,
               (row) => sumOf(row.figures.events, name),
-              missing ? () => 'missing' : unitsOf(profile, index).short,
+              missing ? () => 'missing' : unitsOf(profile, index, slice.estimates(index)).short,
             ),
           ]
         : [],
@@ -139,7 +141,7 @@ function counterColumns(profile) {
  * @returns {Map<string, RankColumn[]>}
  */
 export function columnSets(selection, wholeNs, wholeWeight) {
-  const { profile, slice } = selection;
+  const { profile } = selection;
   const samples = sampleColumns(selection, wholeWeight);
   if (!profile.model.scopes.some((scope) => scope.total_ns !== null)) return new Map([['Summary', samples]]);
 
@@ -163,17 +165,17 @@ export function columnSets(selection, wholeNs, wholeWeight) {
     ...states[2],
     id: 'split',
     label: 'Waits',
-    widthPx: 76,
-    hasBar: true,
+    widthPx: 60,
+    barPx: 16,
     help: 'Running, runnable and blocked, as shares of the active time.',
     cell: (/** @type {Row} */ row) => waitBar(row.figures.waits),
   };
-  const hasWaits = profile.blocked >= 0 && !slice.narrowed;
-  const counters = slice.narrowed ? [] : counterColumns(profile);
+  const hasWaits = profile.blocked >= 0;
+  const counters = counterColumns(selection);
 
   const sets = new Map([
     ['Summary', [time, ...(hasWaits ? [split] : [own]), calls, spread[1], spread[3], ...samples]],
-    ['Times', [time, own, ...(slice.narrowed ? [] : [active]), ...spread]],
+    ['Times', [time, own, active, ...spread]],
   ]);
   if (hasWaits) sets.set('Waits', [time, split, active, ...states]);
   if (counters.length) sets.set('Counters', [time, calls, ...counters]);
@@ -182,7 +184,8 @@ export function columnSets(selection, wholeNs, wholeWeight) {
 
 /** Makes a column wide enough for its longest figure. @param {RankColumn} column @param {Row[]} rows */
 export function widened(column, rows) {
-  if (column.hasBar) return column;
-  const lengths = rows.map(column.cell).map((cell) => (typeof cell === 'string' ? cell.length : 0));
+  const lengths = rows
+    .map(column.text ?? column.cell)
+    .map((cell) => (typeof cell === 'string' ? cell.length : 0));
   return { ...column, widthPx: Math.max(column.widthPx, 14 + Math.max(0, ...lengths) * DIGIT_PX) };
 }

@@ -4,45 +4,60 @@ import { h } from '../dom.js';
 import { count, counted, duration } from '../format.js';
 import { card, empty, link, notice, tile } from '../widgets.js';
 import { histogram, trend } from './charts.js';
-import { slowestCard, whySlowCard } from './details.js';
-import { showScope } from './parts.js';
+import { slowestCard } from './details.js';
+import { callCard, slowCallCards } from './ledger.js';
 import { pathName, subtree } from './profile.js';
+import { toScopeNear } from './selection.js';
+import { histogramOf, trendOf } from './tallies.js';
+
+/** @import { Scope } from './profile.js' */
+/** @import { Selection } from './selection.js' */
 
 const MOST_CHARTS = 48;
 
-/** @param {import('./profile.js').Profile} profile @param {import('./profile.js').Scope} scope */
-function inFull(profile, scope) {
+/** @param {Selection} selection */
+function inFull(selection) {
+  const { scope, slice } = selection;
+  const figures = slice.figures(scope);
   const spread = /** @type {const} */ (['min', 'p50', 'p95', 'p99', 'max']).map((name) =>
-    tile(name, duration(scope[`${name}_ns`])),
+    tile(name, duration(figures[`${name}_ns`])),
   );
-  const overTime = trend(scope);
+  const overTime = trend(trendOf(selection));
+  const [call] = figures.calls === 1 ? slice.callsOf(scope) : [];
   return [
-    h('div', { class: 'tiles' }, tile('Calls', count(scope.calls)), spread),
+    h('div', { class: 'tiles' }, tile('Calls', count(figures.calls)), spread),
     h(
       'div',
       { class: 'pairs tall' },
-      card(pathName(scope), 'A taller bar is more calls; a second hump is a slow path.', histogram(scope)),
+      card(
+        pathName(scope),
+        'A taller bar is more calls; a second hump is a slow path.',
+        histogram(histogramOf(selection), figures),
+      ),
       overTime && card('Trend', 'Rising bars mean that calls got slower during the run.', overTime),
-      whySlowCard(profile, scope),
-      slowestCard(profile, scope),
+      call ? callCard(selection, call) : slowCallCards(selection),
+      slowestCard(selection),
     ),
   ];
 }
 
-/** @param {import('./selection.js').Selection} selection */
-export function durationsView({ profile, scope: selected, slice }) {
-  const charted = (/** @type {typeof selected} */ each) => Boolean(each.detail?.histogram.length);
+/** @param {Selection} selection */
+export function durationsView(selection) {
+  const { profile, slice } = selection;
+  const barsOf = (/** @type {Scope} */ scope) => histogramOf({ ...selection, scope });
+  const charted = (/** @type {Scope} */ each) => barsOf(each).length > 0;
+  const totalNs = (/** @type {Scope} */ each) => slice.figures(each).total_ns ?? 0;
   const operations = profile.root.children.filter(charted);
-  const scope = !selected.above && operations.length === 1 ? operations[0] : selected;
+  const scope = !selection.scope.above && operations.length === 1 ? operations[0] : selection.scope;
   const inside = subtree(scope).slice(1).filter(charted);
-  const largest = new Set(
-    [...inside].sort((a, b) => (b.total_ns ?? 0) - (a.total_ns ?? 0)).slice(0, MOST_CHARTS),
-  );
+  const largest = new Set([...inside].sort((a, b) => totalNs(b) - totalNs(a)).slice(0, MOST_CHARTS));
   return [
-    slice.narrowed && notice('These charts cover every call, whatever range, thread or call is selected.'),
+    !slice.timed && notice(profile.detail.thinned.calls),
+    slice.call > 0 &&
+      h('p', { class: 'muted' }, 'Within one call. ', link({ call: 0, scope: scope.id }, 'Show all calls')),
     charted(scope)
-      ? inFull(profile, scope)
-      : !inside.length && empty('No durations of this scope are in the page.'),
+      ? inFull({ ...selection, scope })
+      : !inside.length && empty('The page has no durations for this selection.'),
     inside.length > 0 &&
       h(
         'p',
@@ -56,13 +71,14 @@ export function durationsView({ profile, scope: selected, slice }) {
       { class: 'grid' },
       inside
         .filter((each) => largest.has(each))
-        .map((each) =>
-          card(
-            link(showScope(each.id), pathName(each)),
-            `${counted(each.calls ?? 0, 'call')} · p50 ${duration(each.p50_ns)} · p99 ${duration(each.p99_ns)}`,
-            histogram(each),
-          ),
-        ),
+        .map((each) => {
+          const figures = slice.figures(each);
+          return card(
+            link(toScopeNear(selection, each), pathName(each)),
+            `${counted(figures.calls ?? 0, 'call')} · p50 ${duration(figures.p50_ns)} · p99 ${duration(figures.p99_ns)}`,
+            histogram(barsOf(each), figures),
+          );
+        }),
     ),
   ];
 }

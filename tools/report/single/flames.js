@@ -6,8 +6,9 @@ import { duration, percent } from '../format.js';
 import { view } from '../view.js';
 import { card, empty, link, notice, segmented } from '../widgets.js';
 import { functionColour, scopeColour } from './colours.js';
-import { caveats, functionActions, noSamples, unitsOf, whereIs } from './parts.js';
-import { pathName, subtree } from './profile.js';
+import { caveats, functionActions, noSamples, scopeName, unitsOf, whereIs } from './parts.js';
+import { subtree } from './profile.js';
+import { toFunction, toScopeNear, toWeight } from './selection.js';
 import { CallerFrame, CallFrame, stacksMatching } from './stacks.js';
 
 /** @import { Fn, Scope } from './profile.js' */
@@ -51,7 +52,7 @@ function rootNode(selection, mode) {
   const { scope, slice, series, weights } = selection;
   if (mode === 'scopes') return scopeNode(selection, scope, slice.inclusive(series));
   const children = (mode === 'inverted' ? CallerFrame : CallFrame).roots(weights());
-  return { key: '', name: pathName(scope), value: weights().total, scope, children: () => children };
+  return { key: '', name: scopeName(selection), value: weights().total, scope, children: () => children };
 }
 
 /**
@@ -60,11 +61,11 @@ function rootNode(selection, mode) {
  * @param {boolean} withScopes
  * @param {(name: string) => boolean} matches
  */
-function matchedWeight({ profile, scope: root, slice, series }, withScopes, matches) {
+function matchedWeight({ profile, scope: root, own, slice, series }, withScopes, matches) {
   const flags = stacksMatching(profile, matches);
   const matched = new Set();
   let sum = 0;
-  for (const scope of subtree(root)) {
+  for (const scope of own ? [root] : subtree(root)) {
     const whole =
       withScopes && scope !== root && (matched.has(scope.above) || matches(scope.name)) && matched.add(scope);
     slice.weights(series, scope, true).forEach((node, weight) => {
@@ -76,14 +77,14 @@ function matchedWeight({ profile, scope: root, slice, series }, withScopes, matc
 
 /** @param {Selection} selection @param {string} title @param {import('../dom.js').Child} [controls] */
 export function flameCard(selection, title, controls) {
-  const { profile, scope, series, slice } = selection;
-  const { label, long } = unitsOf(profile, series);
+  const { profile, scope, own, series, slice } = selection;
+  const { label, long } = unitsOf(profile, series, slice.estimates(series));
   /** @type {[keyof typeof HOW_TO_READ, string][]} */
   const modes = [
     ['stacks', 'Stacks'],
     ['inverted', 'Inverted'],
   ];
-  if (scope.children.length) modes.unshift(['scopes', 'By scope']);
+  if (scope.children.length && !own) modes.unshift(['scopes', 'By scope']);
   const [mode] = modes.find(([id]) => id === view.get('mode')) ?? modes[0];
   const root = rootNode(selection, mode);
   const waiting = series === profile.blocked || series === profile.runnable;
@@ -99,8 +100,8 @@ export function flameCard(selection, title, controls) {
         fn && fn.name !== fn.short && fn.name,
         fn && `${inlined ? 'Inlined · ' : ''}${whereIs(fn)}`,
         of &&
-          typeof slice.figures(of).total_ns === 'number' &&
-          `Exact time ${duration(slice.figures(of).total_ns)}`,
+          typeof slice.figures(of, own).total_ns === 'number' &&
+          `Exact time ${duration(slice.figures(of, own).total_ns)}`,
       ],
       colour: (node) => (node.fn ? functionColour(node.fn, waiting) : scopeColour(node.scope ?? scope)),
       searchName: (node) => node.fn?.name ?? node.name,
@@ -108,7 +109,11 @@ export function flameCard(selection, title, controls) {
       actions: (node) =>
         node.fn
           ? functionActions(selection, node.fn)
-          : node.scope !== scope && link({ scope: node.scope?.id ?? 0, zoom: '' }, 'Select this scope'),
+          : node.scope &&
+            node.scope !== scope &&
+            link(toScopeNear(selection, node.scope), 'Select this scope'),
+      isSelected: (node) => node.fn === selection.fn,
+      select: (node) => ({ ...toFunction(node.fn?.id ?? 0), ...toWeight(profile, series) }),
       controls: [controls, segmented('Layout', modes, mode, (choice) => view.go({ mode: choice, zoom: '' }))],
     });
   const element = card(

@@ -1,13 +1,24 @@
 // The call graph view: the functions of a selection, and the callers and callees of one.
 
 import { fill, h } from '../dom.js';
-import { matcher, percent, printable } from '../format.js';
+import { matcher, percent } from '../format.js';
 import { view } from '../view.js';
-import { card, empty, facts, link, meter, searchBox, segmented, table } from '../widgets.js';
-import { barList } from './details.js';
+import { card, empty, facts, link, meter, notice, searchBox, segmented, table } from '../widgets.js';
 import { wholeGraph } from './graph.js';
-import { caveats, functionActions, noSamples, shareBar, unitsOf, whereIs } from './parts.js';
-import { pathName } from './profile.js';
+import {
+  barList,
+  caveats,
+  clippedName,
+  functionActions,
+  noSamples,
+  scopeName,
+  shareBar,
+  unitsOf,
+  weightOf,
+  whereIs,
+} from './parts.js';
+import { inSeries, toFunction, toWeight } from './selection.js';
+import { isNamed } from './stacks.js';
 
 /** @import { Fn } from './profile.js' */
 /** @import { Selection } from './selection.js' */
@@ -15,19 +26,11 @@ import { pathName } from './profile.js';
 
 const MOST_NEIGHBOURS = 40;
 
-/** Kept over redraws, which each choice of a function causes. */
-const listScroll = { key: '', topPx: 0 };
-
-/** @param {Selection} selection @param {Fn} otherwise */
-export const chosenFunction = ({ profile }, otherwise) =>
-  profile.functionsById.get(Number(view.get('fn'))) ?? otherwise;
-
 /** @param {Selection} selection @param {Rank[]} ranks @param {Fn} chosen */
-export function functionList({ profile, scope, series, weights }, ranks, chosen) {
-  const { label, short } = unitsOf(profile, series);
+export function functionList({ profile, series, slice, weights }, ranks, chosen) {
+  const { label, short } = unitsOf(profile, series, slice.estimates(series));
   const whole = weights().total;
   const holder = h('div', { class: 'list' });
-  const key = `${view.get('tab')} ${scope.id} ${series}`;
 
   /** @param {string} query */
   function list(query) {
@@ -40,8 +43,8 @@ export function functionList({ profile, scope, series, weights }, ranks, chosen)
           cell: ({ key: fn }) =>
             h(
               'span',
-              { class: `clip ${fn === chosen ? 'chosen' : ''}`, title: printable(fn.name) },
-              fn.id ? link({ fn: fn.id }, fn.short) : fn.short,
+              { class: fn === chosen && 'chosen' },
+              clippedName(fn, fn.id ? link(toFunction(fn.id), fn.short) : fn.short),
             ),
         },
         {
@@ -57,15 +60,12 @@ export function functionList({ profile, scope, series, weights }, ranks, chosen)
           cell: ({ total }) => h('span', { title: short(total) }, percent(total / whole)),
         },
       ],
-      ranks.filter((rank) => matches(rank.key.name)),
+      ranks.filter((rank) => isNamed(rank.key, matches)),
     );
-    element.addEventListener('scroll', () => Object.assign(listScroll, { key, topPx: element.scrollTop }));
     fill(holder, element);
-    return element;
   }
 
-  const first = list(view.get('find'));
-  if (listScroll.key === key) queueMicrotask(() => first.scrollTo(0, listScroll.topPx));
+  list(view.get('find'));
   return card(
     'Functions',
     `${label}: the share in each, and with its callees.`,
@@ -78,11 +78,12 @@ export function functionList({ profile, scope, series, weights }, ranks, chosen)
 }
 
 /** @param {Selection} selection @param {Fn} fn */
-function neighbours({ profile, series, weights }, fn) {
+function neighbours(selection, fn) {
+  const { profile, series, slice, weights } = selection;
   const { functions, tree } = profile;
   const fnOf = (/** @type {number} */ node) => (node ? functions[tree.fn[node]] : null);
-  const own = weights().rank((node) => (fnOf(node) === fn ? fn : null))[0] ?? { self: 0, total: 0 };
-  const { short } = unitsOf(profile, series);
+  const own = weightOf(selection, fn);
+  const { short } = unitsOf(profile, series, slice.estimates(series));
   /** @param {Rank[]} ranks @param {string} none */
   const listed = (ranks, none) =>
     ranks.length
@@ -91,10 +92,9 @@ function neighbours({ profile, series, weights }, fn) {
             ranks
               .slice(0, MOST_NEIGHBOURS)
               .map(({ key, total }) => [
-                h(
-                  'span',
-                  { title: printable(key.name) },
-                  key.id ? link({ tab: 'calls', fn: key.id }, key.short) : key.short,
+                clippedName(
+                  key,
+                  key.id ? link({ tab: 'calls', ...toFunction(key.id) }, key.short) : key.short,
                 ),
                 [short(total), h('span', { class: 'muted percent' }, percent(total / own.total))],
                 meter(total / own.total, 'var(--cpu)'),
@@ -127,21 +127,42 @@ function neighbours({ profile, series, weights }, fn) {
   };
 }
 
+/** Links to a function's totals in the other series. @param {Selection} selection @param {Fn} fn */
+export function otherWeights(selection, fn) {
+  const { profile, slice } = selection;
+  const links = profile.model.series.flatMap(({ name, unit }, series) => {
+    const total = series === selection.series ? 0 : weightOf(inSeries(selection, series), fn).total;
+    const { long } = unitsOf(profile, series, slice.estimates(series));
+    const text = `${long(total)}${['samples', 'count'].includes(unit) ? '' : ` ${name}`}`;
+    return total ? link({ ...toWeight(profile, series), zoom: '' }, text) : [];
+  });
+  return links.length > 0 && links.map((each, place) => [place > 0 && ', ', each]);
+}
+
+/** Why a function has no weight in a selection. @param {Selection} selection @param {Fn} fn */
+export function whyAbsent({ profile: { folded, functions, tree, model }, series }, fn) {
+  return folded && !tree.fn.includes(functions.indexOf(fn))
+    ? 'The “Own code” or “Fold inlined” switch charges this function to its caller.'
+    : `It is in no “${model.series[series]?.name}” stack of this selection.`;
+}
+
 /** @param {Selection} selection @param {Fn} fn @param {{self: number, total: number}} own */
 function functionCard(selection, fn, own) {
   const { profile, scope, series, slice, weights } = selection;
   const figure = (/** @type {number} */ value) =>
-    `${unitsOf(profile, series).long(value)}, ${percent(value / weights().total)}`;
+    `${unitsOf(profile, series, slice.estimates(series)).long(value)}, ${percent(value / weights().total)}`;
   return card(
     fn.short,
-    `In ${scope.above ? pathName(scope) : slice.narrowed ? 'the selection' : 'the whole profile'}`,
+    `In ${scope.above ? scopeName(selection) : slice.narrowed ? 'the selection' : 'the whole profile'}`,
     facts([
       ['Full name', fn.name !== fn.short && fn.name],
       ['Where', whereIs(fn)],
       ['Self', figure(own.self)],
       ['Total', figure(own.total)],
+      ['Also', otherWeights(selection, fn)],
       ['Same code as', fn.aliases.replaceAll('\n', ', ')],
     ]),
+    !own.total && notice(whyAbsent(selection, fn)),
     h('div', { class: 'row links' }, functionActions(selection, fn)),
   );
 }
@@ -155,8 +176,8 @@ export function functionPanel(selection, fn) {
 /** @param {Selection} selection */
 export function callGraphView(selection) {
   const ranks = selection.weights().functions();
-  if (!ranks.length) return noSamples(selection);
-  const fn = chosenFunction(selection, ranks[0].key);
+  const fn = selection.fn ?? ranks[0]?.key;
+  if (!fn) return noSamples(selection);
   const whole = view.get('graph') === 'whole';
   const modes = segmented(
     'Call graph',
@@ -186,7 +207,7 @@ export function callGraphView(selection) {
       functionList(selection, ranks, fn),
       h(
         'div',
-        { class: `side ${whole ? 'whole' : ''}` },
+        { class: `side ${whole ? 'whole' : ''}`, tabindex: 0, 'data-focus': 'details' },
         h('div', { class: 'row' }, modes),
         whole ? graph() : near(),
       ),

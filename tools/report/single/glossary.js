@@ -13,6 +13,10 @@ export const MEANING = {
   Running: 'Active time on a CPU.',
   Runnable: 'Active time spent ready to run, waiting for a CPU.',
   Blocked: 'Active time spent waiting for something else: a lock, a file, the network, a timer or a child.',
+  Queued: 'Time in which a detached call had begun, but no thread had entered it.',
+  'Not measured': 'Time that no sample or wait accounts for. Without --waits, that includes all waiting.',
+  'Own code':
+    'The program’s own functions, as against the kernel, system libraries, standard headers and runtimes.',
   Counters:
     'Sums of what the program gave to df_scope_add, and of the events that were counted. An estimate is marked ≈.',
   Attributed: 'Samples that belong to one scope.',

@@ -6,6 +6,7 @@ import { view } from '../view.js';
 import { tipped } from '../widgets.js';
 import { unitsOf, whereIs } from './parts.js';
 import { lineage } from './profile.js';
+import { toFunction } from './selection.js';
 
 /** @import { Fn } from './profile.js' */
 /** @import { Selection } from './selection.js' */
@@ -39,6 +40,25 @@ function edgeWeights({ profile: { functions, tree }, weights }, drawn) {
 }
 
 /**
+ * The layout is of all the frames, in the default weight. A box that none of its curves leads to in this
+ * selection gets a straight arrow from its heaviest caller.
+ * @param {import('./types.js').GraphLayout} layout @param {Map<string, unknown>} through the heaviest first
+ */
+function straightEdges({ objects = [], edges = [] }, through) {
+  const used = edges.filter(({ tail, head }) => through.has(`${objects[tail].name} ${objects[head].name}`));
+  const reached = new Set(used.map(({ head }) => head));
+  return [...through.keys()].flatMap((key) => {
+    const [tail, head] = key.split(' ').map((id) => objects.findIndex(({ name }) => name === id));
+    if (tail === head || reached.has(head)) return [];
+    reached.add(head);
+    const [from, to] = [tail, head].map((place) => objects[place].pos.split(',').map(Number));
+    const rim = ((Math.sign(from[1] - to[1]) * Number(objects[head].height)) / 2) * POINTS_AN_INCH;
+    const [start, end] = [`${from[0]},${from[1] - rim}`, `${to[0]},${to[1] + rim}`];
+    return { tail, head, pos: `${start} ${start} ${start} ${end}` };
+  });
+}
+
+/**
  * Null when Graphviz made no layout.
  * @param {Selection} selection
  * @param {import('./functions.js').Rank[]} ranks
@@ -58,9 +78,9 @@ export function wholeGraph(selection, ranks, chosen) {
   const placed = objects.map(({ name }) => byId.get(Number(name)));
   const through = edgeWeights(selection, new Set(placed.flatMap((rank) => rank?.key ?? [])));
   const whole = weights().total;
-  const { long } = unitsOf(profile, series);
+  const { long } = unitsOf(profile, series, selection.slice.estimates(series));
 
-  const curves = edges.map(({ tail, head, pos }) => {
+  const curves = [...edges, ...straightEdges(layout, through)].map(({ tail, head, pos }) => {
     const edge = through.get(`${objects[tail].name} ${objects[head].name}`);
     if (!edge || !pos) return null;
     const [start, ...rest] = pos.split(' ').map(point);
@@ -87,7 +107,11 @@ export function wholeGraph(selection, ranks, chosen) {
     return svg(
       'a',
       {
-        href: view.href({ fn: fn.id }),
+        href: view.href(toFunction(fn.id)),
+        onclick: (event) => {
+          event.preventDefault(); // the browser would drop the focus
+          view.go(toFunction(fn.id));
+        },
         class: fn === chosen && 'chosen',
         'data-focus': `function ${fn.id}`,
         ...tipped(() => [fn.name, `Self ${long(self)}, total ${long(total)}`, whereIs(fn)]),

@@ -6,7 +6,8 @@ import { functionColour, scopeColour } from './colours.js';
 import { Strip } from './lanes.js';
 import { lowerBound } from './packed.js';
 import { whereIs } from './parts.js';
-import { CALL, pathName, subtree, threadName } from './profile.js';
+import { CALL, pathName, subtree, threadName, timedSamples } from './profile.js';
+import { toCall, toFunction, toWeight } from './selection.js';
 
 /**
  * @typedef {object} Window
@@ -24,7 +25,6 @@ const STATE_PX = 12;
 const ROW_PX = 17;
 const GAP_PX = 8;
 const NAMED_PX = 24;
-const DIMMED = 0.22;
 /** A stack is drawn this far into a gap, or each short preemption would cut its bars too small to name. */
 const REACH_PX = 3;
 /** The finest detail that is drawn. Whole pixels are also much quicker to fill. */
@@ -35,15 +35,15 @@ const COLUMN_PX = 2;
  * @param {number} left
  * @param {number} right
  * @param {number} y
- * @param {string} colour
+ * @param {string | null} fill null dims it
  * @param {string} name
  */
-function paintBar({ pen }, left, right, y, colour, name) {
+function paintBar({ pen, colour }, left, right, y, fill, name) {
   const width = right - left > 4 ? right - left - 1 : right - left;
-  pen.fillStyle = colour;
+  pen.fillStyle = fill ?? colour('--dimmed');
   pen.fillRect(LABEL_PX + left, y, width, ROW_PX - 1);
   if (width < NAMED_PX) return;
-  pen.fillStyle = BAR_INK;
+  pen.fillStyle = fill ? BAR_INK : colour('--dimmed-ink');
   writeFitted(pen, name, LABEL_PX + left + 4, y + ROW_PX / 2, width - 6);
 }
 
@@ -53,13 +53,14 @@ export class LanePainter {
    * @param {import('./lanes.js').Lane} lane
    * @param {Set<number>} lit the ids of the selected scopes
    */
-  constructor({ profile, series, slice }, lane, lit) {
+  constructor({ profile, series, slice, fn }, lane, lit) {
     const strip = (/** @type {number} */ index) => {
-      const table = profile.timed[index];
+      const table = timedSamples(profile, index);
       return table ? new Strip(profile, index, table, lane.thread) : null;
     };
     this.profile = profile;
     this.lane = lane;
+    this.selected = fn;
     this.samples = strip(series);
     this.blocked = strip(profile.blocked);
     this.runnable = strip(profile.runnable);
@@ -67,12 +68,12 @@ export class LanePainter {
     /** How many rows of its stacks are drawn, from the outermost. */
     this.rows = 0;
     /** @param {number} scope @param {number} call */
-    this.alpha = (scope, call) => (lit.has(scope) && slice.inside?.[call] !== 0 ? 1 : DIMMED);
+    this.isLit = (scope, call) => lit.has(scope) && slice.inside?.[call] !== 0;
   }
 
   /** @param {import('./selection.js').Selection} selection @param {import('./lanes.js').Lane[]} lanes */
   static all(selection, lanes) {
-    const lit = new Set(subtree(selection.scope).map(({ id }) => id));
+    const lit = new Set((selection.own ? [selection.scope] : subtree(selection.scope)).map(({ id }) => id));
     return lanes.map((lane) => new LanePainter(selection, lane, lit));
   }
 
@@ -111,7 +112,6 @@ export class LanePainter {
     if (y > -HEAD_PX) this.#paintStates(window, y + (HEAD_PX - STATE_PX) / 2);
     this.lane.tracks.forEach((track, place) => this.#paintTrack(window, track, y + HEAD_PX + place * ROW_PX));
     if (this.rows) this.#paintStacks(window, y + this.#stacksY);
-    pen.globalAlpha = 1;
   }
 
   /**
@@ -152,7 +152,7 @@ export class LanePainter {
    * @param {number} y
    */
   #paintTrack(window, { calls: rows, endsNs }, y) {
-    const { pen, fromNs, stepNs, widthPx, heightPx } = window;
+    const { fromNs, stepNs, widthPx, heightPx } = window;
     const { calls, scopes, root } = this.profile;
     if (y < -ROW_PX || y > heightPx) return;
     for (let i = lowerBound(endsNs, fromNs); i < rows.length; ) {
@@ -160,8 +160,7 @@ export class LanePainter {
       const right = Math.min(Math.max(Math.round((endsNs[i] - fromNs) / stepNs), left + COLUMN_PX), widthPx);
       if (left >= widthPx) break;
       const scope = scopes.get(calls.scope[rows[i]]) ?? root;
-      pen.globalAlpha = this.alpha(scope.id, rows[i]);
-      paintBar(window, left, right, y, scopeColour(scope), scope.name);
+      paintBar(window, left, right, y, this.isLit(scope.id, rows[i]) ? scopeColour(scope) : null, scope.name);
       i = lowerBound(endsNs, fromNs + (right + 1) * stepNs, i + 1);
     }
   }
@@ -192,42 +191,36 @@ export class LanePainter {
 
   /** Neighbouring pixels with the same frames join into bars. @param {Window} window @param {number} y */
   #paintStacks(window, y) {
-    const { pen, fromNs, stepNs, widthPx, heightPx } = window;
+    const { pen, colour, fromNs, stepNs, widthPx, heightPx } = window;
     const first = Math.max(Math.floor(-y / ROW_PX), 0);
     const end = Math.min(Math.ceil((heightPx - y) / ROW_PX), this.rows);
     /** @type {{fn: import('./profile.js').Fn, left: number}[]} */
     const bars = [];
-    let look = { waiting: false, alpha: 1 };
+    let look = { waiting: false, lit: true };
     for (let x = 0; x < widthPx + COLUMN_PX; x += COLUMN_PX) {
       const found = x < widthPx ? this.#stackAt(fromNs + (x + COLUMN_PX / 2) * stepNs, stepNs) : null;
       const frames = found ? this.#functionsOf(found.strip.table.node[found.i], first, end) : [];
       const next = found
         ? {
             waiting: found.strip === this.blocked,
-            alpha: this.alpha(found.strip.table.scope[found.i], found.strip.table.call[found.i]),
+            lit: this.isLit(found.strip.table.scope[found.i], found.strip.table.call[found.i]),
           }
         : look;
       let shared = 0;
       while (
         next.waiting === look.waiting &&
-        next.alpha === look.alpha &&
+        next.lit === look.lit &&
         shared < bars.length &&
         bars[shared].fn === frames[shared]
       )
         shared++;
-      pen.globalAlpha = look.alpha;
-      bars
-        .splice(shared)
-        .forEach(({ fn, left }, place) =>
-          paintBar(
-            window,
-            left,
-            x,
-            y + (first + shared + place) * ROW_PX,
-            functionColour(fn, look.waiting),
-            fn.short,
-          ),
-        );
+      bars.splice(shared).forEach(({ fn, left }, place) => {
+        const top = y + (first + shared + place) * ROW_PX;
+        paintBar(window, left, x, top, look.lit ? functionColour(fn, look.waiting) : null, fn.short);
+        if (fn !== this.selected || !look.lit) return;
+        pen.strokeStyle = colour('--ink');
+        pen.strokeRect(LABEL_PX + left + 0.5, top + 0.5, x - left - 1, ROW_PX - 2);
+      });
       frames.slice(shared).forEach((fn) => bars.push({ fn, left: x }));
       look = next;
     }
@@ -266,22 +259,18 @@ export class LanePainter {
           `${duration(calls.duration_ns[row])}${kind}`,
           `From ${instant(calls.start_ns[row], stepNs)}`,
         ],
-        changes: {
-          scope: calls.scope[row],
-          call: calls.scope[call] === calls.scope[row] ? calls.instance[call] : 0,
-          from: 0,
-          to: 0,
-          zoom: '',
-        },
+        changes: toCall(calls.scope[row], calls.scope[call] === calls.scope[row] ? calls.instance[call] : 0),
       };
     }
     const depth = Math.floor((y - this.#stacksY) / ROW_PX);
     const columnPx = (Math.floor((ns - fromNs) / stepNs / COLUMN_PX) + 0.5) * COLUMN_PX;
     const found = depth >= 0 && depth < this.rows && this.#stackAt(fromNs + columnPx * stepNs, stepNs);
     const [fn] = found ? this.#functionsOf(found.strip.table.node[found.i], depth, depth + 1) : [];
-    return fn
-      ? { lines: [fn.name, whereIs(fn), this.#stateAt(ns)], changes: { tab: 'calls', fn: fn.id } }
-      : null;
+    if (!found || !fn) return null;
+    return {
+      lines: [fn.name, whereIs(fn), this.#stateAt(ns)],
+      changes: { tab: 'calls', ...toFunction(fn.id), ...toWeight(this.profile, found.strip.series) },
+    };
   }
 
   /** @param {number} ns */

@@ -1,7 +1,7 @@
 // The timeline's lanes, one a thread, and what is in each at a given moment.
 
 import { lowerBound } from './packed.js';
-import { CALL } from './profile.js';
+import { CALL, timedSamples } from './profile.js';
 
 /** @import { Table } from './packed.js' */
 /** @import { Profile } from './profile.js' */
@@ -40,8 +40,9 @@ function placeCalls({ start_ns: start, duration_ns: length }, rows, tracks, most
 let lanes;
 
 /** In the model's order, the heaviest thread first. @param {Profile} profile */
-export function lanesOf({ calls, timed, threads }) {
+export function lanesOf(profile) {
   if (lanes) return lanes;
+  const { calls, samples, threads } = profile;
   /** @type {Map<number, {nested: number[], detached: number[]}>} */
   const byThread = new Map();
   const rowsOf = (/** @type {number} */ thread) => {
@@ -50,7 +51,7 @@ export function lanesOf({ calls, timed, threads }) {
     return rows;
   };
   [...threads.keys()].forEach(rowsOf);
-  if (timed.some((table) => table?.thread[0] === 0)) rowsOf(0);
+  if (samples.some((_, series) => timedSamples(profile, series)?.thread[0] === 0)) rowsOf(0);
   for (let row = 1; row < calls.up.length; row++)
     rowsOf(calls.thread[row])[calls.flags[row] & CALL.detached ? 'detached' : 'nested'].push(row);
   return (lanes = [...byThread].map(([thread, { nested, detached }]) => {
@@ -69,6 +70,7 @@ export class Strip {
   constructor(profile, series, table, thread) {
     const { interval, period_ns: periodNs } = profile.model.series[series];
     this.profile = profile;
+    this.series = series;
     this.table = table;
     this.interval = interval;
     this.periodNs = periodNs;

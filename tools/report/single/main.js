@@ -2,31 +2,32 @@
 
 import { balanceView } from '../compare/balance.js';
 import { h } from '../dom.js';
-import { basename, duration, instant } from '../format.js';
+import { count } from '../format.js';
 import { mountShell } from '../shell.js';
 import { view } from '../view.js';
-import { dropdown } from '../widgets.js';
-import { captureView, threadsView } from './capture.js';
+import { dropdown, toggle } from '../widgets.js';
+import { captureView } from './capture.js';
 import { durationsView } from './durations.js';
 import { flameView } from './flames.js';
 import { callGraphView } from './functions.js';
 import { GLOSSARY } from './glossary.js';
 import { overview } from './overview.js';
-import { showScope } from './parts.js';
-import { loadProfile, pathName, subtree, threadName } from './profile.js';
-import { currentSelection } from './selection.js';
+import { limitsOf } from './parts.js';
+import { loadProfile, pathName, subtree } from './profile.js';
+import { currentSelection, toFunction, toScopeNear } from './selection.js';
 import { sourceView } from './source.js';
+import { threadsView } from './threads.js';
 import { timelineView } from './timeline.js';
 import { waitsView } from './waits.js';
 
 /** @import { Profile } from './profile.js' */
 /** @import { Selection } from './selection.js' */
 
-const UNWEIGHTED_TABS = ['durations', 'waits', 'threads', 'capture'];
+const UNWEIGHTED_TABS = ['durations', 'waits', 'balance', 'capture'];
 
 /** Only the views that this profile has data for. @param {Profile} profile */
 function tabsFor(profile) {
-  const { model, calls, timed, withLines } = profile;
+  const { model, detail, withLines } = profile;
   const sampled = model.series.length > 0;
   /**
    * @type {[id: string, label: string, render: (selection: Selection) => import('../dom.js').Child, wanted:
@@ -35,7 +36,13 @@ function tabsFor(profile) {
   const tabs = [
     ['overview', 'Overview', overview, true],
     ['flame', 'Flame graph', flameView, sampled],
-    ['timeline', 'Timeline', timelineView, calls.up.length > 1 || timed.some((table) => table?.node.length)],
+    [
+      'timeline',
+      'Timeline',
+      timelineView,
+      detail.calls.rows > 1 ||
+        model.series.some(({ timed }, series) => timed && detail.samples[series]?.table.rows),
+    ],
     ['calls', 'Call graph', callGraphView, sampled],
     ['source', 'Source', sourceView, withLines.size > 0],
     [
@@ -59,27 +66,58 @@ function tabsFor(profile) {
     .map(([id, label, render]) => ({ id, label, render: () => render(currentSelection(profile)) }));
 }
 
-/** @param {string} text @param {import('../view.js').Changes} removal */
-const chip = (text, removal) =>
-  h('button', { class: 'chip', title: 'Remove this filter', onclick: () => view.go(removal) }, text, ' ✕');
-
 /** @param {Selection} selection */
-function selectionControls({ profile, scope, series, slice: { range, thread, call } }) {
+function chips(selection) {
+  const { fn, own } = selection;
+  const all = limitsOf(selection);
+  if (own) all.push({ text: 'Without its phases', removal: { own: 0 } });
+  if (fn) all.push({ text: fn.short, removal: toFunction(0) });
+  return all.map(({ text, removal }) =>
+    h(
+      'button',
+      { class: 'chip', title: 'Remove this from the selection', onclick: () => view.go(removal) },
+      h('span', { class: 'clip' }, text),
+      ' ✕',
+    ),
+  );
+}
+
+/** Only the switches that would change something. @param {Profile} profile as it was recorded */
+const switchesFor = ({ functions, sites }) => ({
+  ownCode: functions.some((fn) => fn.own) && functions.some((fn) => !fn.own && fn.id),
+  inlined: sites.inlined.includes(1),
+});
+
+/** @param {Selection} selection @param {ReturnType<typeof switchesFor>} switches */
+function selectionControls(selection, switches) {
+  const { profile, scope, series } = selection;
   const weights = profile.model.series.filter(({ total }, index) => total || index === series);
-  const stepNs = range ? (range.to - range.from) / 100 : 0;
+  const weighed = !UNWEIGHTED_TABS.includes(view.get('tab'));
+  const stacks = weighed || view.get('tab') === 'waits';
   return [
-    range && chip(`${instant(range.from, stepNs)} – ${instant(range.to, stepNs)}`, { from: 0, to: 0 }),
-    thread > 0 && chip(threadName(profile, thread), { thread: 0 }),
-    call > 0 && chip(`One call, ${duration(profile.calls.duration_ns[call])}`, { call: 0 }),
+    stacks && [
+      switches.ownCode &&
+        toggle(
+          'own-code',
+          'Own code',
+          'Charge system libraries and runtimes to their nearest caller in your code',
+        ),
+      switches.inlined &&
+        toggle(
+          'fold-inlined',
+          'Fold inlined',
+          'Charge inlined functions to the function that holds their code',
+        ),
+    ],
     profile.scopes.size > 1 &&
       dropdown(
         'Scope',
         subtree(profile.root).map((each) => [String(each.id), pathName(each)]),
         String(scope.id),
-        (id) => view.go(showScope(Number(id))),
+        (id) => view.go(toScopeNear(selection, profile.scopes.get(Number(id)) ?? profile.root)),
       ),
     weights.length > 1 &&
-      !UNWEIGHTED_TABS.includes(view.get('tab')) &&
+      weighed &&
       dropdown(
         'Weight',
         weights.map(({ name }) => [name, name]),
@@ -90,12 +128,21 @@ function selectionControls({ profile, scope, series, slice: { range, thread, cal
 }
 
 /** @param {import('./types.js').Model['capture']} capture */
-function subtitle({ name, command, format, sampler, sample_hz: hz, start_unix_ns: startNs, meta }) {
+function subtitle({
+  name,
+  command,
+  format,
+  sampler,
+  effective_hz: reachedHz,
+  sample_hz: hz,
+  start_unix_ns: startNs,
+  meta,
+}) {
   return [
     command !== name && command,
     meta.find(({ key, custom }) => key === 'host' && !custom)?.value,
     startNs && `${new Date(startNs / 1e6).toISOString().slice(0, 16).replace('T', ' ')} UTC`,
-    format ? `from ${format}` : hz && `${sampler}, ${hz} Hz`,
+    format ? `from ${format}` : hz && `${sampler}, ${count(reachedHz ?? hz)} Hz`,
   ]
     .filter(Boolean)
     .map(String);
@@ -106,12 +153,13 @@ function subtitle({ name, command, format, sampler, sample_hz: hz, start_unix_ns
  */
 export async function main({ model, detail, file }) {
   const profile = await loadProfile(model, detail);
-  const { name, command } = model.capture;
+  const switches = switchesFor(profile);
   mountShell({
-    title: name || basename(command?.split(' ')[0] ?? '') || file || 'Profile',
+    title: model.capture.name || file || 'Profile',
     facts: subtitle(model.capture),
     tabs: tabsFor(profile),
-    selection: () => selectionControls(currentSelection(profile)),
+    selection: () => selectionControls(currentSelection(profile), switches),
+    chips: () => chips(currentSelection(profile)),
     glossary: GLOSSARY,
   });
 }

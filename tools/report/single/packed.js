@@ -31,15 +31,23 @@ function readColumn(bytes, at, column, summed) {
   return at;
 }
 
-/** @param {import('./types.js').Packed} packed */
+/** A table is decoded when it is first read, as the first screen needs few. @param {import('./types.js').Packed} packed */
 export async function unpack({ rows, columns, bytes }) {
   const plain = await inflate(bytes);
+  const names = columns.map((column) => column.replace('+', ''));
   /** @type {Table} */
   const table = {};
-  let at = 0;
-  for (const name of columns) {
-    at = readColumn(plain, at, (table[name.replace('+', '')] = new Float64Array(rows)), name.startsWith('+'));
+  function decode() {
+    let at = 0;
+    names.forEach((name, place) => {
+      const value = new Float64Array(rows);
+      at = readColumn(plain, at, value, name !== columns[place]);
+      Object.defineProperty(table, name, { value });
+    });
+    return table;
   }
+  for (const name of names)
+    Object.defineProperty(table, name, { get: () => decode()[name], enumerable: true, configurable: true });
   return table;
 }
 

@@ -1,10 +1,14 @@
 // Pieces that several views share: amounts in a series' unit, links, findings and wait bars.
 
 import { h } from '../dom.js';
-import { bytes, count, duration, percent } from '../format.js';
+import { bytes, count, duration, instant, percent, printable } from '../format.js';
 import { view } from '../view.js';
 import { empty, legend, link, notice, splitBar, tipped } from '../widgets.js';
+import { pathName, threadName } from './profile.js';
+import { TO_WHOLE, toCall, toFunction, toScope, toWeight } from './selection.js';
 
+/** @import { Child } from '../dom.js' */
+/** @import { Changes } from '../view.js' */
 /** @import { Fn, Profile } from './profile.js' */
 /** @import { Selection } from './selection.js' */
 /** @import { Figure, Finding, Part, WaitPlace, Waits } from './types.js' */
@@ -27,12 +31,15 @@ export function amount(value, unit) {
   return unit === 'bytes' ? bytes(value) : count(value);
 }
 
-/** How to write a series' weights. @param {Profile} profile @param {number} index */
-export function unitsOf(profile, index) {
+/**
+ * How to write a series' weights.
+ * @param {Profile} profile @param {number} index @param {boolean} [thinned] they are sums of thinned samples
+ */
+export function unitsOf(profile, index, thinned = false) {
   const { name, unit, estimate } = profile.model.series[index] ?? { name: '', unit: 'samples' };
   const bare = !NS_IN.has(unit) && unit !== 'bytes';
   const short = (/** @type {Figure | undefined} */ value) =>
-    (estimate && value ? '≈' : '') + amount(value, unit);
+    ((estimate || thinned) && value ? '≈' : '') + amount(value, unit);
   return {
     label: unit === 'samples' ? 'Samples' : name.replace(/^cpu|^./, (start) => start.toUpperCase()),
     short,
@@ -41,28 +48,44 @@ export function unitsOf(profile, index) {
   };
 }
 
-/** The changes that show a scope, or one call of it. @param {number} scope @param {number} [call] */
-export const showScope = (scope, call = 0) => ({ scope, call, row: '', zoom: '' });
+/** @param {Selection} selection */
+export const scopeName = ({ scope, own }) => `${pathName(scope)}${own ? ' (own)' : ''}`;
 
-/** @param {Profile} profile @param {Figure | undefined} id @param {string} text */
-export const scopeLink = (profile, id, text) =>
-  id && profile.scopes.has(id) ? link({ ...showScope(id), tab: '' }, text) : text;
+/** What narrows the selection's calls and samples, each with the changes that remove it. @param {Selection} selection */
+export function limitsOf({ profile, scope, slice: { range, thread, rank, call } }) {
+  const stepNs = range ? (range.to - range.from) / 100 : 0;
+  /** @type {({text: string, removal: Changes} | false | null)[]} */
+  const limits = [
+    range && {
+      text: `${instant(range.from, stepNs)} – ${instant(range.to, stepNs)}`,
+      removal: { from: 0, to: 0 },
+    },
+    rank !== null && { text: `rank ${rank}`, removal: { rank: '' } },
+    thread > 0 && { text: threadName(profile, thread), removal: { thread: 0 } },
+    call > 0 && {
+      text: `One call, ${duration(profile.calls.duration_ns[call])}`,
+      removal: { call: 0, scope: scope.id },
+    },
+  ];
+  return limits.flatMap((limit) => limit || []);
+}
 
-/**
- * @param {Profile} profile
- * @param {Figure | undefined} id
- * @param {string | null} text
- * @param {import('../view.js').Changes} [changes]
- */
+/** A function's self and total weight in a selection. @param {Selection} selection @param {Fn} fn */
+export function weightOf({ profile: { functions, tree }, weights }, fn) {
+  return weights().rank((node) => (functions[tree.fn[node]] === fn ? fn : null))[0] ?? { self: 0, total: 0 };
+}
+
+/** @param {Profile} profile @param {Figure | undefined} id @param {string} text @param {Changes} [changes] */
+export const scopeLink = (profile, id, text, changes = {}) =>
+  id && profile.scopes.has(id) ? link({ ...toScope(id), tab: '', ...changes }, text) : text;
+
+/** @param {Profile} profile @param {Figure | undefined} id @param {string | null} text @param {Changes} [changes] */
 export const functionLink = (profile, id, text, changes = {}) =>
-  id && profile.functionsById.has(id) ? link({ tab: 'calls', fn: id, ...changes }, text) : text;
+  id && profile.functionsById.has(id) ? link({ tab: 'calls', ...changes, ...toFunction(id) }, text) : text;
 
 /** Links to the other views of a function, in the same series. @param {Selection} selection @param {Fn} fn */
-export function functionActions({ profile, series }, fn) {
-  const changes = {
-    fn: fn.id,
-    weight: series === profile.model.weight ? '' : profile.model.series[series].name,
-  };
+export function functionActions({ profile, series, fn: selected }, fn) {
+  const changes = { ...(fn !== selected && toFunction(fn.id)), ...toWeight(profile, series) };
   return (
     fn.id > 0 && [
       view.get('tab') !== 'calls' && link({ ...changes, tab: 'calls' }, 'Callers and callees'),
@@ -70,6 +93,41 @@ export function functionActions({ profile, series }, fn) {
     ]
   );
 }
+
+/**
+ * A function's name on one line. A qualified name that does not fit loses its start, as methods of one class
+ * differ at the end.
+ * @param {Fn} fn @param {Child} [shown] @param {'span' | 'mark'} [tag]
+ */
+export const clippedName = (fn, shown = fn.short, tag = 'span') =>
+  h(
+    tag,
+    {
+      class: `clip function-name ${fn.short.includes('::') ? 'qualified' : ''}`,
+      title: printable([fn.name, whereIs(fn)].filter(Boolean).join(' · ')),
+    },
+    h('bdi', { dir: 'ltr' }, shown),
+  );
+
+/** A list of names, each with a figure and a bar. @param {[name: Child, figure: Child, bar: Child][]} items */
+export const barList = (items) =>
+  h(
+    'ol',
+    { class: 'bars' },
+    items.map(([name, figure, bar]) =>
+      h(
+        'li',
+        null,
+        h(
+          'div',
+          { class: 'row' },
+          h('span', { class: 'clip grow' }, name),
+          h('span', { class: 'number' }, figure),
+        ),
+        bar,
+      ),
+    ),
+  );
 
 /** @param {Fn} fn */
 export const whereIs = ({ module, file, line }) =>
@@ -87,13 +145,17 @@ export const shareBar = (share, colour = 'var(--cpu)') =>
 /** No line may break between a number and its unit. @param {string} text */
 const keepUnits = (text) => text.replace(/(\d) (%|[nµum]?s\b)/g, '$1\u00a0$2');
 
-/** @param {Profile} profile @param {Part} part */
-function partOf(profile, { text, scope, function: fn, section }) {
-  if (section) return link({ tab: TAB_OF_SECTION.get(section) ?? section }, text);
-  return fn
-    ? functionLink(profile, fn, text, showScope(0))
-    : scopeLink(profile, scope, scope ? text : keepUnits(text));
-}
+/**
+ * A sentence of the model's, with its links. It is about the whole capture, so each link leaves the selection.
+ * @param {Profile} profile @param {Part[]} parts @param {number} [within] the scope that it is about
+ */
+export const sentence = (profile, parts, within = 0) =>
+  parts.map(({ text, scope, function: fn, weight = '', section, instance }) => {
+    if (section) return link({ tab: TAB_OF_SECTION.get(section) ?? section }, text);
+    if (instance) return link({ ...TO_WHOLE, ...toCall(0, instance), tab: '' }, keepUnits(text));
+    if (fn) return functionLink(profile, fn, text, { ...TO_WHOLE, scope: within, weight });
+    return scope ? scopeLink(profile, scope, text, { ...TO_WHOLE, scope }) : keepUnits(text);
+  });
 
 /** @param {Profile} profile @param {Finding[]} findings */
 export function findingList(profile, findings) {
@@ -104,11 +166,7 @@ export function findingList(profile, findings) {
       h(
         'li',
         { class: severity },
-        h(
-          'p',
-          null,
-          parts.map((part) => partOf(profile, part)),
-        ),
+        h('p', null, sentence(profile, parts)),
         remedy && h('p', { class: 'muted' }, remedy),
       ),
     ),
@@ -156,7 +214,7 @@ export function waitPlace(
   { state, kind, syscall, function: fn, name, from_function: fromFn, from, other },
 ) {
   if (state === 'runnable') return ['Waiting for a CPU', other && `, taken by ${other}`];
-  const blocked = { weight: 'blocked' };
+  const blocked = toWeight(profile, profile.blocked);
   return [
     functionLink(profile, fn, name, blocked),
     from && [' from ', functionLink(profile, fromFn, from, blocked)],

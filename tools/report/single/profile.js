@@ -1,20 +1,24 @@
 // One profile, unpacked and linked: its scopes, functions, stack tree, calls and samples.
 
 import { basename } from '../format.js';
-import { unpack } from './packed.js';
+import { lowerBound, unpack } from './packed.js';
 
+/** @import { Table } from './packed.js' */
 /** @import { Detail, Model, ModelScope } from './types.js' */
 /**
  * @typedef {ModelScope & {children: Scope[], above: Scope | null}} Scope
  * @typedef {{id: number, name: string, short: string, module: string, file: string, line: number, flags:
  *   number,
- *   aliases: string}} Fn
+ *   aliases: string, own: boolean}} Fn
  * @typedef {Awaited<ReturnType<typeof loadProfile>>} Profile
  */
 
-export const CALL = { visit: 1, pinned: 2, unclosed: 4, detached: 8 };
+// These three are as in lib/render/page.
+export const CALL = { visit: 1, pinned: 2, unclosed: 4, detached: 8, partial: 16, unnoted: 32, compared: 64 };
 export const FUNCTION = { unresolved: 1, synthetic: 2, kernel: 4 };
+const NOTE = { result: 0, failure: 1, tag: 2, counter: 3 };
 const PATH_NAMES = 8;
+const LONGEST_COMMAND = 48;
 
 /** @param {Model} model @param {number} pathCount @param {Set<number>} sampledIds */
 function linkScopes(model, pathCount, sampledIds) {
@@ -44,7 +48,7 @@ function linkScopes(model, pathCount, sampledIds) {
 
 /** @param {Detail} detail @returns {Fn[]} */
 function listFunctions({ functions, files }) {
-  return functions.map(([id, name, short, module, file, line, flags, aliases]) => ({
+  return functions.map(([id, name, short, module, file, line, flags, aliases, own]) => ({
     id,
     name,
     short: short || name,
@@ -53,20 +57,21 @@ function listFunctions({ functions, files }) {
     line,
     flags,
     aliases,
+    own,
   }));
 }
 
 /**
  * A node's subtree is the ids from itself up to its `end`.
- * @param {import('./packed.js').Table} nodes
- * @param {Float64Array} functionOfSite
+ * @param {ArrayLike<number>} up how far each node is behind its parent, in preorder
+ * @param {ArrayLike<number>} site
+ * @param {Uint32Array} fn
  */
-function linkTree({ up, site }, functionOfSite) {
-  const [parent, end, depth, fn] = [0, 0, 0, 0].map(() => new Uint32Array(up.length));
+export function linkTree(up, site, fn) {
+  const [parent, end, depth] = [0, 0, 0].map(() => new Uint32Array(up.length));
   for (let node = 1; node < up.length; node++) {
     parent[node] = node - up[node];
     depth[node] = depth[parent[node]] + 1;
-    fn[node] = functionOfSite[site[node]];
   }
   for (let node = up.length - 1; node >= 0; node--) {
     end[node] ||= node + 1;
@@ -75,40 +80,82 @@ function linkTree({ up, site }, functionOfSite) {
   return { parent, end, depth, fn, site };
 }
 
+/** Each scope's rows in the calls, without visits. @param {Table} calls */
+function groupCalls({ scope, flags }) {
+  /** @type {Map<number, number[]>} */
+  const rows = new Map();
+  for (let row = 1; row < scope.length; row++) {
+    if (!(flags[row] & CALL.visit) && !rows.get(scope[row])?.push(row)) rows.set(scope[row], [row]);
+  }
+  return rows;
+}
+
+/** What the program said of one call. @param {Table} notes @param {string[]} texts @param {number} row */
+function readNotes({ call, kind, key, value }, texts, row) {
+  /** @type {{result: string | null, failed: boolean, tags: [string, string][], counters: [string, number][]}} */
+  const notes = { result: null, failed: false, tags: [], counters: [] };
+  for (let i = lowerBound(call, row); call[i] === row; i++) {
+    if (kind[i] === NOTE.tag) notes.tags.push([texts[key[i]], texts[value[i]]]);
+    else if (kind[i] === NOTE.counter) notes.counters.push([texts[key[i]], value[i]]);
+    else Object.assign(notes, { result: texts[key[i]], failed: kind[i] === NOTE.failure });
+  }
+  return notes;
+}
+
 /** @param {Model} model @param {Detail} detail */
 export async function loadProfile(model, detail) {
-  const [[sites, nodes, totals, calls], samples] = await Promise.all([
-    Promise.all([detail.sites, detail.nodes, detail.totals, detail.calls].map(unpack)),
+  const [[sites, nodes, totals, calls, notes, ledgers], samples] = await Promise.all([
+    Promise.all(
+      [detail.sites, detail.nodes, detail.totals, detail.calls, detail.notes, detail.ledgers].map(unpack),
+    ),
     Promise.all(detail.samples.map((series) => series && unpack(series.table))),
   ]);
-  const scopes = linkScopes(model, detail.path_count, new Set(totals.scope));
+  const sampled = totals.scope.filter((scope, i, all) => !i || scope !== all[i - 1]);
+  const scopes = linkScopes(model, detail.path_count, new Set(sampled));
   const functions = listFunctions(detail);
   const hasLine = new Uint8Array(functions.length);
   sites.line.forEach((line, site) => {
     hasLine[sites.function[site]] |= Number(line > 0);
   });
-  const blocked = model.series.findIndex((series) => series.name === 'blocked' && series.interval);
-  const runnable = model.series.findIndex((series) => series.name === 'runnable' && series.interval);
+  const functionOfSite = sites.function;
+  const waitSeries = (/** @type {string} */ state) =>
+    model.series.findIndex(({ name, interval }) => name === state && interval);
+  /** @type {Map<number, number[]> | undefined} */
+  let grouped;
   return {
-    /** The samples of the series that can be put in time order. */
-    timed: samples.map((table, index) => (model.series[index].timed ? table : null)),
     model,
     detail,
     sites,
     totals,
     calls,
+    ledgers,
     samples,
     scopes,
     functions,
-    blocked,
-    runnable,
+    /** Whether a switch has taken frames out of the tree. */
+    folded: false,
+    blocked: waitSeries('blocked'),
+    runnable: waitSeries('runnable'),
     root: /** @type {Scope} */ (scopes.get(0)),
-    tree: linkTree(nodes, sites.function),
+    tree: linkTree(
+      nodes.up,
+      nodes.site,
+      new Uint32Array(nodes.site).map((site) => functionOfSite[site]),
+    ),
     withLines: new Set(functions.filter((_, index) => hasLine[index])),
     functionsById: new Map(functions.filter((fn) => fn.id).map((fn) => [fn.id, fn])),
     threads: new Map(model.threads.map((thread) => [thread.id, thread])),
+    severalProcesses: model.threads.some(({ pid }) => pid !== model.threads[0].pid),
+    callsByScope: () => (grouped ??= groupCalls(calls)),
+    /** Null when the page had no room for them. */
+    notesOf: (/** @type {number} */ row) =>
+      calls.flags[row] & CALL.unnoted ? null : readNotes(notes, detail.texts, row),
   };
 }
+
+/** The samples of a series, if they can be put in time order. @param {Profile} profile @param {number} series */
+export const timedSamples = ({ model, samples }, series) =>
+  model.series[series]?.timed ? samples[series] : null;
 
 /** From its operation down to itself. @param {Scope} scope */
 export function lineage(scope) {
@@ -138,14 +185,22 @@ export function subtree(scope) {
   return scopes;
 }
 
-/** @param {Profile} profile @param {number} id */
+/** Its command line tells apart the processes of one program. @param {import('./types.js').Thread} thread */
+export function processName({ command, process }) {
+  const line = command?.replace(/^\/\S*\//, '').trim();
+  return line && line.length > LONGEST_COMMAND ? `${line.slice(0, LONGEST_COMMAND)}…` : line || process;
+}
+
+/** Among several processes, a main thread goes by its process's name. @param {Profile} profile @param {number} id */
 export function threadName(profile, id) {
   const thread = profile.threads.get(id);
   if (!thread) return id ? `thread #${id}` : 'No thread';
+  const { rank, name, tid, pid, process } = thread;
+  const forProcess = profile.severalProcesses && rank === null && tid === pid;
   return [
-    thread.rank !== null && `rank ${thread.rank}`,
-    thread.name ?? thread.process ?? 'thread',
-    thread.tid,
+    rank !== null && `rank ${rank}`,
+    (forProcess && processName(thread)) || (name ?? process ?? 'thread'),
+    tid,
   ]
     .filter(Boolean)
     .join(' ');

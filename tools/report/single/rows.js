@@ -1,8 +1,8 @@
 // The rows of the ranking: operations, their phases, and then functions, as far as they are open.
 
 import { rankOrder } from '../widgets.js';
-import { subtree } from './profile.js';
-import { CallFrame, stacksMatching } from './stacks.js';
+import { lineage, subtree } from './profile.js';
+import { CallFrame, isNamed, stacksMatching } from './stacks.js';
 
 /** @import { Scope } from './profile.js' */
 /** @import { Weights } from './stacks.js' */
@@ -19,18 +19,41 @@ import { CallFrame, stacksMatching } from './stacks.js';
  * @property {boolean} expandable
  *
  * @typedef {{row: Row, depth: number, open: boolean, matched: boolean}} Line
+ * @typedef {{scope: Scope, node: number}} Place
  */
 
 /** Past this many lines a filter opens no more rows by itself. */
 const AUTO_OPEN_LINES = 1500;
 
+/**
+ * Where the selected function is in the ranking: at the node that was chosen, or else where it weighs most.
+ * @param {import('./selection.js').Selection} selection
+ * @returns {Place | null}
+ */
+export function placeOfFunction({ profile, slice, series, scope: selected, own, fn, node }) {
+  if (!fn) return null;
+  if (node && slice.weights(series, selected, true).inclusive(node)) return { scope: selected, node };
+  const { functions, tree } = profile;
+  let [place, most] = [/** @type {Place | null} */ (null), 0];
+  for (const scope of own ? [selected] : subtree(selected)) {
+    const weights = slice.weights(series, scope, true);
+    const [heaviest] =
+      weights.total > most ? weights.rank((at) => (functions[tree.fn[at]] === fn ? at : null)) : [];
+    if (heaviest?.total > most) [place, most] = [{ scope, node: heaviest.key }, heaviest.total];
+  }
+  return place;
+}
+
 export class RowTree {
   /**
    * @param {import('./selection.js').Selection} selection
    * @param {((name: string) => boolean) | null} matches
+   * @param {Place | null} place of the selected function, which is never folded into another's row
    */
-  constructor({ profile, slice, series }, matches) {
+  constructor({ profile, slice, series }, matches, place) {
     this.root = profile.root;
+    this.ends = profile.tree.end;
+    this.place = place;
     this.slice = slice;
     this.matches = matches;
     this.inclusive = slice.inclusive(series);
@@ -54,7 +77,7 @@ export class RowTree {
     if (!scope.calls && !scope.children.length) return Boolean(this.inclusive.get(scope.id));
     return (
       !this.slice.narrowed ||
-      !this.slice.timed ||
+      (!this.slice.timed && !this.slice.call) ||
       Boolean(this.slice.figures(scope).calls || this.inclusive.get(scope.id)) ||
       scope.children.some((child) => this.#present(child))
     );
@@ -77,12 +100,7 @@ export class RowTree {
 
   /** @param {Scope} scope @returns {Row} */
   #ownRow(scope) {
-    const { own_ns: ownNs, own_waits: waits } = this.slice.figures(scope);
     const { total, nodes } = this.own(scope);
-    const activeNs =
-      waits && waits.running_ns !== null
-        ? waits.running_ns + (waits.runnable_ns ?? 0) + waits.blocked_ns
-        : null;
     return {
       key: `${scope.id}o`,
       name: '(own)',
@@ -91,7 +109,7 @@ export class RowTree {
       frames: [],
       inclusive: total,
       self: total,
-      figures: { total_ns: ownNs, own_ns: ownNs, active_ns: activeNs, waits },
+      figures: this.slice.figures(scope, true),
       expandable: nodes.length > 0,
     };
   }
@@ -105,7 +123,10 @@ export class RowTree {
   #functionRow(scope, first) {
     const frames = [first];
     let last = first;
-    while (!last.self && last.children().length === 1 && !this.matches?.(last.fn.name))
+    const standsOut = (/** @type {CallFrame} */ { fn, nodes }) =>
+      (this.matches && isNamed(fn, this.matches)) ||
+      (scope === this.place?.scope && nodes.includes(this.place.node));
+    while (!last.self && last.children().length === 1 && !standsOut(last))
       frames.push((last = last.children()[0]));
     return {
       key: `${scope.id}f${first.nodes[0] ?? ''}`,
@@ -136,7 +157,26 @@ export class RowTree {
 
   /** @param {Row} row */
   #matched({ kind, name, frames }) {
-    return kind !== 'own' && Boolean(this.matches?.(frames.at(-1)?.fn.name ?? name));
+    const fn = frames.at(-1)?.fn;
+    if (!this.matches || kind === 'own') return false;
+    return fn ? isNamed(fn, this.matches) : this.matches(name);
+  }
+
+  /** The keys of the rows from the top down to the selected one. @param {import('./selection.js').Selection} selection */
+  pathTo({ scope: selected, own }) {
+    const { scope, node } = this.place ?? { scope: selected, node: 0 };
+    const keys = lineage(scope).map(({ id }) => String(id));
+    const inOwn = scope.children.length > 0 && (own || node > 0);
+    if (inOwn) keys.push(this.#ownRow(scope).key);
+    /** @type {Row | undefined} */
+    let row = inOwn ? this.#ownRow(scope) : this.scopeRow(scope);
+    while (node && row && !row.frames.at(-1)?.nodes.includes(node)) {
+      row = this.#children(row).find(({ frames }) =>
+        frames[0].nodes.some((at) => at <= node && node < this.ends[at]),
+      );
+      if (row) keys.push(row.key);
+    }
+    return keys;
   }
 
   /** Whether a match lies under the row. @param {Row} row */

@@ -3,9 +3,9 @@
 import { h, onResize } from '../dom.js';
 import { basename, percent } from '../format.js';
 import { card, empty, notice } from '../widgets.js';
-import { chosenFunction, functionList } from './functions.js';
+import { functionList, otherWeights, whyAbsent } from './functions.js';
 import { highlighter } from './highlight.js';
-import { caveats, noSamples, unitsOf } from './parts.js';
+import { caveats, noSamples, unitsOf, weightOf } from './parts.js';
 
 /** @import { Fn } from './profile.js' */
 /** @import { Selection } from './selection.js' */
@@ -63,17 +63,22 @@ function linesOf({ profile: { functions, sites, tree, detail }, weights }, fn, l
 }
 
 /** @param {Selection} selection @param {Fn} fn */
+function whyNoLines(selection, fn) {
+  if (!selection.profile.withLines.has(fn))
+    return 'No line of this function is known. Lines need debug data: build with -g.';
+  if (weightOf(selection, fn).total)
+    return 'Its samples in this selection are in code that has no line number.';
+  const others = otherWeights(selection, fn);
+  return [whyAbsent(selection, fn), others && [' It has ', others, '.']];
+}
+
+/** @param {Selection} selection @param {Fn} fn */
 function listingCard(selection, fn) {
   const { profile, series, weights } = selection;
   const listing = profile.model.lines.find((each) => each.function === fn.id);
   const { lines, mainFile, hottest } = linesOf(selection, fn, listing);
-  if (!hottest)
-    return card(
-      fn.short,
-      null,
-      empty('No sampled line of this function is known here. Lines need debug data: build with -g.'),
-    );
-  const { label, short } = unitsOf(profile, series);
+  if (!hottest) return card(fn.short, null, empty(whyNoLines(selection, fn)));
+  const { label, short } = unitsOf(profile, series, selection.slice.estimates(series));
   const embedded = profile.model.lines.some(({ source }) => source !== 'not_requested');
   const why = WHY_NO_TEXT.get(listing?.source ?? (embedded ? 'left_out' : 'not_requested'));
   const highlight = highlighter(mainFile);
@@ -100,7 +105,11 @@ function listingCard(selection, fn) {
   });
   const element = h(
     'div',
-    { class: `table source ${lines.some(({ text }) => text) ? '' : 'bare'}` },
+    {
+      class: `table source ${lines.some(({ text }) => text) ? '' : 'bare'}`,
+      tabindex: 0,
+      'data-focus': 'source',
+    },
     h(
       'table',
       null,
@@ -134,14 +143,14 @@ export function sourceView(selection) {
     .weights()
     .functions()
     .filter(({ key }) => selection.profile.withLines.has(key));
-  if (!ranks.length)
+  if (!ranks.length && !selection.fn)
     return selection.weights().total
       ? empty('No function in this selection has line numbers. Build with -g.')
       : noSamples(selection);
   const withText = new Set(
     selection.profile.model.lines.filter(({ lines }) => lines[0]?.text).map((listing) => listing.function),
   );
-  const fn = chosenFunction(selection, (ranks.find(({ key }) => withText.has(key.id)) ?? ranks[0]).key);
+  const fn = selection.fn ?? (ranks.find(({ key }) => withText.has(key.id)) ?? ranks[0]).key;
   return [
     caveats(selection),
     h('div', { class: 'split left fills' }, functionList(selection, ranks, fn), listingCard(selection, fn)),

@@ -14,6 +14,7 @@ const NO_STACK = {
   line: 0,
   flags: 2,
   aliases: '',
+  own: false,
 };
 
 /** The weight of some samples, by the node where each one's stack ends. */
@@ -56,8 +57,7 @@ export class Weights {
 
   /**
    * Sums by a key, the heaviest total first. A node adds to a total only when none above it has the same key,
-   * so
-   * recursion counts once.
+   * so recursion counts once.
    * @template K
    * @param {(node: number) => K | null} keyOf null leaves the node out
    */
@@ -94,13 +94,16 @@ export class Weights {
   }
 }
 
+/** By its full name, or by the one that is shown. @param {Fn} fn @param {(name: string) => boolean} matches */
+export const isNamed = ({ name, short }, matches) => matches(name) || (short !== name && matches(short));
+
 /**
  * By node: whether its stack holds a matching function.
  * @param {Profile} profile
  * @param {(name: string) => boolean} matches
  */
 export function stacksMatching({ functions, tree }, matches) {
-  const matching = functions.map((fn) => matches(fn.name));
+  const matching = functions.map((fn) => isNamed(fn, matches));
   const flags = new Uint8Array(tree.fn.length);
   for (let node = 1; node < flags.length; node++)
     flags[node] = flags[tree.parent[node]] | Number(matching[tree.fn[node]]);

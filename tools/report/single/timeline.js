@@ -11,7 +11,7 @@ import { waitLegend } from './parts.js';
 import { hasMarkers } from './profile.js';
 
 /** @import { Selection } from './selection.js' */
-/** @typedef {{from: number, to: number}} Range */
+/** @import { Range } from './slice.js' */
 
 const SHORTEST_RANGE_NS = 2000;
 const TICK_PX = 110;
@@ -30,11 +30,12 @@ function firstRange({
     calls,
     model: { capture },
   },
-  slice: { range, call },
+  slice: { call },
+  window,
 }) {
-  if (range || !call)
+  if (window || !call)
     return (
-      range ?? { from: capture.from_ns, to: Math.max(capture.to_ns, capture.from_ns + SHORTEST_RANGE_NS) }
+      window ?? { from: capture.from_ns, to: Math.max(capture.to_ns, capture.from_ns + SHORTEST_RANGE_NS) }
     );
   const margin = Math.max(calls.duration_ns[call] * 0.04, SHORTEST_RANGE_NS / 2);
   return {
@@ -65,6 +66,7 @@ class Timeline {
     const { from_ns: from, to_ns: to } = selection.profile.model.capture;
     this.whole = { from, to };
     this.range = firstRange(selection);
+    this.hasCall = selection.slice.call > 0;
     this.painters = painters;
     this.axis = h('div', { class: 'axis', style: { 'margin-left': `${LABEL_PX}px` } });
     this.place = h('i');
@@ -142,9 +144,13 @@ class Timeline {
     return { from: start, to: start + length };
   }
 
-  /** Samples are kept to the microsecond, so a range is too. @param {Range} range */
+  /**
+   * Samples are kept to the microsecond, so a range is too. With no range the timeline would show the selected
+   * call, so beside one the whole capture is spelled out.
+   * @param {Range} range
+   */
   #commit({ from, to }) {
-    const all = from <= this.whole.from && to >= this.whole.to;
+    const all = from <= this.whole.from && to >= this.whole.to && !this.hasCall;
     view.go(
       all ? { from: 0, to: 0 } : { from: Math.floor(from / 1000) * 1000, to: Math.ceil(to / 1000) * 1000 },
     );
@@ -248,6 +254,7 @@ class Timeline {
       '+': this.#zoomed(0.5),
       '=': this.#zoomed(0.5),
       '-': this.#zoomed(2),
+      '−': this.#zoomed(2),
       Escape: this.whole,
     }[event.key];
     if (!range || event.ctrlKey || event.metaKey || event.altKey) return;
@@ -259,7 +266,7 @@ class Timeline {
 /** @param {Selection} selection */
 export function timelineView(selection) {
   const { profile, series, slice } = selection;
-  const lanes = lanesOf(profile).filter(({ thread }) => !slice.thread || thread === slice.thread);
+  const lanes = lanesOf(profile).filter(({ thread }) => slice.hasThread(thread));
   const painters = LanePainter.all(selection, lanes);
   const outerRows = Math.floor(OUTER_ROWS.shared / lanes.length);
   const stacks =

@@ -4,7 +4,10 @@
 /**
  * @typedef {number | null} Figure
  * @typedef {{running_ns: Figure, runnable_ns: Figure, blocked_ns: number, unsampled_ns: Figure}} Waits
- * @typedef {{text: string, scope?: number, function?: number, section?: string}} Part
+ * @typedef {{text: string, scope?: number, function?: number, weight?: string, section?: string,
+ *   instance?: number}} Part
+ * @typedef {'running' | 'runnable' | 'blocked' | 'queued' | 'unmeasured'} State
+ * @typedef {{state: State, parts: Part[]}} Verdict
  * @typedef {{kind: string, severity: string, remedy: string | null, parts: Part[]}} Finding
  * @typedef {{function: Figure, name: string, share: number}} HotFunction
  * @typedef {{state: string, kind: string | null, syscall: string | null, function: Figure, name: string |
@@ -15,28 +18,27 @@
  *   counter: boolean, estimate: boolean, missing: boolean}} Series
  * @typedef {{min_ns: number, max_ns: number, count: number}} HistogramBar
  * @typedef {{start_ns: number, calls: number, mean_ns: Figure, max_ns: Figure}} TrendStep
- * @typedef {{instance: number, start_ns: number, duration_ns: number, thread: Figure, result: string | null,
+ * @typedef {{instance: number, start_ns: number, start_time: string | null,
+ *   duration_ns: number, thread: Figure, result: string | null,
  *   tags: Record<string, string>, phases: {scope: number, name: string, total_ns: number}[]}} SlowCall
- * @typedef {{name: string, slow_ns: number, typical_ns: number, share: number}} Cause
  *
- * @typedef {object} Contrast
- * @property {number} slow_calls
- * @property {number} typical_calls
- * @property {number} slow_ns
- * @property {number} typical_ns
- * @property {(Cause & {scope: number, own: boolean})[]} phases
- * @property {(Cause & {function: Figure, from: string | null, blocked: boolean})[]} functions
- * @property {{key: string, value: string, slow_share: number, typical_share: number}[]} tags
+ * @typedef {{slow_ns: number, typical_ns: number}} Gap the means for a call
+ * @typedef {{state: State, label: string, function: Figure, from_function: Figure, weight: string | null}} LedgerCause
+ * @typedef {{scope: number, name: string, own: boolean}} LedgerPhase
+ * @typedef {Gap & LedgerCause} LedgerLine
+ * @typedef {{key: string, value: string, slow_share: number, typical_share: number}} LedgerTag
+ * @typedef {Gap & {typical_calls: number, lines: LedgerLine[], phases: (Gap & LedgerPhase)[], tags: LedgerTag[]}} Ledger
+ * @typedef {{calls: number, instance: number, summary: Finding, ledger: Ledger}} SlowGroup
  *
  * @typedef {object} ScopeDetail
  * @property {{function: string, file: string | null, line: Figure} | null} site
  * @property {{key: string, distinct: number, values: {value: string, calls: number}[]}[]} tags
  * @property {{result: string, calls: number, failed: boolean}[]} results
- * @property {Record<string, Figure>} rates
  * @property {HistogramBar[]} histogram
  * @property {TrendStep[]} trend
  * @property {SlowCall[]} slowest
- * @property {Contrast | null} slow
+ * @property {{groups: SlowGroup[]} | null} slow
+ * @property {Verdict | null} verdict
  * @property {WaitPlace[] | null} blocking
  *
  * @typedef {Partial<Record<'calls' | 'total_ns' | 'own_ns' | 'active_ns' | 'start_ns' | 'min_ns' | 'p50_ns' |
@@ -45,7 +47,8 @@
  * @typedef {Figures & {id: number, parent: number, name: string, kind: string, clock?: string | null,
  *   implicit?: boolean, unclosed?: number, crossed?: number, summarised?: number, lost_events?: boolean,
  *   detail?: ScopeDetail | null}} ModelScope
- * @typedef {{id: number, tid: Figure, pid: Figure, name: string | null, process: string | null, rank: Figure,
+ * @typedef {{id: number, tid: Figure, pid: Figure, name: string | null, process: string | null,
+ *   command: string | null, rank: Figure,
  *   start_ns: Figure, end_ns: Figure, weight: Figure, share: Figure, functions: HotFunction[], waits: Waits |
  *   null,
  *   blocking: WaitPlace[], events: Record<string, Figure>, ipc: Figure}} Thread
@@ -55,11 +58,11 @@
  * @typedef {{function: number, file: string | null, source: string,
  *   lines: {line: number, text: string | null}[]}} Listing
  * @typedef {{scope: Figure, kind: string, name: string, time_ns: number, share: number, calls: Figure,
- *   per_call_ns: Figure, functions: HotFunction[]}} Hotspot
+ *   per_call_ns: Figure, verdict: Verdict | null}} Hotspot
  *
  * @typedef {object} Model
  * @property {{name: string | null, command: string | null, format: string | null, sampler: string,
- *   sample_hz: Figure, complete: boolean, filtered: boolean, start_unix_ns: Figure, from_ns: number, to_ns:
+ *   sample_hz: Figure, effective_hz: Figure, complete: boolean, filtered: boolean, start_unix_ns: Figure, from_ns: number, to_ns:
  *   number,
  *   waits: string | null, waits_note: string | null, meta: {key: string, value: string, custom: boolean}[],
  *   notices: {start_ns: number, end_ns: number, text: string}[]}} capture
@@ -92,17 +95,23 @@
  *   scope's id are the paths under that scope that the model does not list
  * @property {[id: number, name: string, short: string, module: number, file: number, line: number, flags:
  *   number,
- *   aliases: string][]} functions
+ *   aliases: string, own: boolean][]} functions
  * @property {string[]} files
  * @property {Packed} sites a function at a line
  * @property {Packed} nodes the stack tree in preorder; node 0 is the root
  * @property {Packed} totals the exact weight of each series and scope on each node
  * @property {Packed} calls scope instances and visits, from row 1
+ * @property {Packed} notes each call's result, tags and counters
+ * @property {string[]} texts of the notes
+ * @property {Packed} ledgers each call's lines and phases
+ * @property {(LedgerCause | LedgerPhase)[]} ledger_parts what those are about
+ * @property {Omit<WaitPlace, 'time_ns' | 'share'>[]} places a wait's sample has one more than its index here, or 0
+ * @property {(number | null)[]} ranks by thread; empty when there are none
  * @property {({thinned: string | null, table: Packed} | null)[]} samples for each series, by thread and time;
  *   null
  *   when nothing could narrow them
  * @property {GraphLayout[]} graphs
- * @property {{stacks?: string, calls?: string, visits?: string}} thinned
+ * @property {{stacks?: string, calls?: string, visits?: string, notes?: string, ledgers?: string}} thinned
  */
 
 export {};

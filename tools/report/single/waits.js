@@ -4,21 +4,26 @@ import { h } from '../dom.js';
 import { duration } from '../format.js';
 import { view } from '../view.js';
 import { card, link, notice, segmented } from '../widgets.js';
-import { barList, waitsCard } from './details.js';
+import { waitsCard } from './details.js';
 import { flameCard } from './flames.js';
-import { showScope, waitBar, waitLegend } from './parts.js';
+import { barList, waitBar, waitLegend } from './parts.js';
 import { pathName, subtree } from './profile.js';
+import { inSeries, toScopeNear, toWeight } from './selection.js';
+
+/** @import { Scope } from './profile.js' */
+/** @import { Selection } from './selection.js' */
 
 const MOST_SCOPES = 30;
 const INHERITED_NOTE =
   'Unlike the bars, the graph also counts the threads and processes that a scope started.';
 
-/** @param {import('./profile.js').Scope} scope */
-function splitCard(scope) {
-  const waitingNs = (/** @type {typeof scope} */ { waits }) =>
-    (waits?.blocked_ns ?? 0) + (waits?.runnable_ns ?? 0);
-  const inside = subtree(scope)
-    .slice(1)
+/** @param {Selection} selection */
+function splitCard(selection) {
+  const { scope, slice, own } = selection;
+  const waitsOf = (/** @type {Scope} */ each) => slice.figures(each).waits;
+  const waitingNs = (/** @type {Scope} */ each) =>
+    (waitsOf(each)?.blocked_ns ?? 0) + (waitsOf(each)?.runnable_ns ?? 0);
+  const inside = (own ? [] : subtree(scope).slice(1))
     .filter(waitingNs)
     .sort((a, b) => waitingNs(b) - waitingNs(a));
   return (
@@ -31,9 +36,9 @@ function splitCard(scope) {
         inside
           .slice(0, MOST_SCOPES)
           .map((each) => [
-            link(showScope(each.id), pathName(each)),
+            link(toScopeNear(selection, each), pathName(each)),
             duration(waitingNs(each)),
-            waitBar(each.waits),
+            waitBar(waitsOf(each)),
           ]),
       ),
       inside.length > MOST_SCOPES &&
@@ -46,38 +51,32 @@ function splitCard(scope) {
   );
 }
 
-/** @param {import('./selection.js').Selection} selection */
+/** Any weight but runnable time shows here as blocked time. @param {Selection} selection */
 export function waitsView(selection) {
-  const { profile, scope, slice } = selection;
-  const series =
-    view.get('state') === 'runnable' && profile.runnable >= 0 ? profile.runnable : profile.blocked;
+  const { profile, slice } = selection;
+  const series = selection.series === profile.runnable ? profile.runnable : profile.blocked;
   const states =
     Boolean(profile.model.series[profile.runnable]?.total) &&
     segmented(
       'State',
       [
-        ['', 'Blocked'],
-        ['runnable', 'Runnable'],
+        [String(profile.blocked), 'Blocked'],
+        [String(profile.runnable), 'Runnable'],
       ],
-      series === profile.blocked ? '' : 'runnable',
-      (state) => view.go({ state, zoom: '' }),
+      String(series),
+      (chosen) => view.go({ ...toWeight(profile, Number(chosen)), zoom: '' }),
     );
-  const note = profile.model.capture.waits_note;
   return h(
     'div',
     { class: 'split fills' },
-    flameCard(
-      { ...selection, series, weights: () => slice.weights(series, scope, false) },
-      'Off-CPU flame graph',
-      states,
-    ),
+    flameCard(inSeries(selection, series), 'Off-CPU flame graph', states),
     h(
       'aside',
-      { class: 'side' },
-      slice.narrowed && notice('These bars cover every call, whatever range, thread or call is selected.'),
-      waitsCard(profile, scope),
-      splitCard(scope),
-      h('p', { class: 'muted small' }, note, ' ', INHERITED_NOTE),
+      { class: 'side', 'aria-label': 'Details', tabindex: 0, 'data-focus': 'details' },
+      slice.range && notice('The bars count whole each call that touches the range; the graph is cut to it.'),
+      waitsCard(selection),
+      splitCard(selection),
+      h('p', { class: 'muted small' }, profile.model.capture.waits_note, ' ', INHERITED_NOTE),
     ),
   );
 }

@@ -9,7 +9,7 @@ libraries='elfutils/libdw.h:libdw-dev gelf.h:libelf-dev libunwind-x86_64.h:libun
     libiberty/demangle.h:libiberty-dev lzma.h:liblzma-dev zlib.h:zlib1g-dev libdeflate.h:libdeflate-dev
     jansson.h:libjansson-dev yajl/yajl_parse.h:libyajl-dev protobuf-c/protobuf-c.h:libprotobuf-c-dev
     sqlite3.h:libsqlite3-dev histedit.h:libedit-dev Zydis/Zydis.h:libzydis-dev
-    curl/curl.h:libcurl4-openssl-dev'
+    curl/curl.h:libcurl4-openssl-dev curses.h:libncurses-dev'
 
 group() {
     case $1 in
@@ -24,7 +24,7 @@ group() {
         # NodeSource's nodejs holds npm, and conflicts with Debian's.
         command -v npm >/dev/null || echo nodejs npm
         echo strace graphviz valgrind linux-perf libdevel-nytprof-perl openmpi-bin libopenmpi-dev libdebuginfod1
-        echo cmake abigail-tools bash-completion python3-pip python3-setuptools python3-wheel mandoc
+        echo python3-pyte cmake abigail-tools bash-completion python3-pip python3-setuptools python3-wheel mandoc
         echo libgoogle-perftools-dev gfortran cargo librust-tracing-dev librust-tracing-subscriber-dev
         ;;
     kernel) # `make test-kernel`, but for the kernel itself, whose package would change how this machine boots

@@ -306,6 +306,20 @@ uint64_t dfp_catalog_start(const struct dfp_catalog *catalog, uint64_t address)
     return dfp_fde_find(&catalog->bounds, address, &bounds) ? bounds.start : address;
 }
 
+struct dfp_code_bounds dfp_catalog_bounds(struct dfp_catalog *catalog, uint64_t address)
+{
+    struct dfp_go_frame go;
+    struct dfp_fde fde;
+
+    if (dfp_go_frame_at(&catalog->go, address, &go))
+        return (struct dfp_code_bounds){go.entry, go.end};
+    if (dfp_fde_find(&catalog->bounds, address, &fde))
+        return (struct dfp_code_bounds){fde.start, fde.end};
+    const struct dfp_symbol *symbol = dfp_symtab_cover(&catalog->symtab, address, NULL);
+    return symbol ? (struct dfp_code_bounds){symbol->start, symbol->start + symbol->size}
+                  : (struct dfp_code_bounds){address, address + 1};
+}
+
 uint64_t dfp_catalog_entry(struct dfp_catalog *catalog, uint64_t address)
 {
     uint64_t entry = catalog->info && is_readable(catalog) ? dfp_debug_info_entry(catalog->info, address) : 0;

@@ -34,14 +34,20 @@ void dfp_catalog_frames(struct dfp_catalog *catalog, uint32_t module, uint64_t a
 /* The real function alone. */
 uint32_t dfp_catalog_function(struct dfp_catalog *catalog, uint32_t module, uint64_t address);
 
-/* Call the next three inside a guard. */
+/* The function for code with no name, called "libx.so+0x1a40" after where it starts. */
+struct dfp_function dfp_unresolved_function(struct dfp_profile *tables, uint32_t module, uint64_t start);
+
+/* Call the rest inside a guard. */
 
 /* Where the piece of code around an address starts, by .eh_frame; the address itself when that has none. */
 uint64_t dfp_catalog_start(const struct dfp_catalog *catalog, uint64_t address);
+struct dfp_code_bounds {
+    uint64_t start, end;
+};
+
+/* The same with its end, and by the symbol table too. Without either, it is the one byte at the address. */
+struct dfp_code_bounds dfp_catalog_bounds(struct dfp_catalog *catalog, uint64_t address);
 /* Where the function around it is entered, which differs for a cold part. */
 uint64_t dfp_catalog_entry(struct dfp_catalog *catalog, uint64_t address);
 /* As dfp_debug_info_tail_calls. */
 bool dfp_catalog_tail_calls(struct dfp_catalog *catalog, uint64_t entry, dfp_tail_call_array *calls);
-
-/* The function for code with no name, called "libx.so+0x1a40" after where it starts. */
-struct dfp_function dfp_unresolved_function(struct dfp_profile *tables, uint32_t module, uint64_t start);

@@ -190,6 +190,30 @@ bool dfp_debug_file_find_shared(const struct dfp_debug_search *search, const str
     return found->elf;
 }
 
+static bool open_by_id(struct dfp_image *image, const char *path, const char *build_id)
+{
+    if (!dfp_image_open(image, path) && dfp_build_id_matches(build_id, image->build_id.hex) &&
+        dfp_image_has_code(image))
+        return true;
+    dfp_image_close(image);
+    return false;
+}
+
+bool dfp_binary_file_find(const struct dfp_symbol_options *options, const char *path, const char *build_id,
+                          struct dfp_image *found)
+{
+    dfp_each (folder, &options->symbol_dirs) {
+        char *beside = dfp_format("%s/%s", *folder, dfp_basename(path));
+        char *below = dfp_format("%s/%s", *folder, path);
+        bool opened = open_by_id(found, beside, build_id) || open_by_id(found, below, build_id);
+        free(beside);
+        free(below);
+        if (opened)
+            return true;
+    }
+    return open_by_id(found, path, build_id);
+}
+
 bool dfp_debug_file_unpack(const struct dfp_image *image, struct dfp_image *found)
 {
     struct dfp_cursor packed = dfp_image_section_bytes(image, ".gnu_debugdata");

@@ -22,5 +22,8 @@ bool dfp_debug_file_find(const struct dfp_debug_search *search, struct dfp_image
 /* Opens the file into which dwz moved what `debug` shares with others. */
 bool dfp_debug_file_find_shared(const struct dfp_debug_search *search, const struct dfp_image *debug,
                                 const char *name, const char *build_id, struct dfp_image *found);
+/* Opens the binary itself, with its code: in the options' folders, or at its own path. */
+bool dfp_binary_file_find(const struct dfp_symbol_options *options, const char *path, const char *build_id,
+                          struct dfp_image *found);
 /* Opens the symbol table packed into .gnu_debugdata (MiniDebugInfo). */
 bool dfp_debug_file_unpack(const struct dfp_image *image, struct dfp_image *found);

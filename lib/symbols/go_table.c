@@ -123,8 +123,8 @@ bool dfp_go_frame_at(const struct dfp_go_table *table, uint64_t address, struct 
     if (!find_function(table, address, &function))
         return false;
     int32_t bytes = value_at(table, function.frame_sizes, address - function.entry);
-    *frame = (struct dfp_go_frame){text_at(table->names, function.name), function.entry, (uint32_t)bytes,
-                                   function.flags};
+    *frame = (struct dfp_go_frame){text_at(table->names, function.name), function.entry, function.end,
+                                   (uint32_t)bytes, function.flags};
     return bytes >= 0;
 }
 

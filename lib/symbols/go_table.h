@@ -21,7 +21,7 @@ enum {
 
 struct dfp_go_frame {
     const char *function;
-    uint64_t entry;
+    uint64_t entry, end;
     uint32_t bytes; /* between the stack pointer and the return address */
     uint8_t flags;
 };

@@ -90,31 +90,13 @@ static int assign(struct job *job, const char *path, struct dfp_error *err)
     return rc;
 }
 
-static bool open_by_id(struct dfp_image *image, const char *path, const char *build_id)
-{
-    if (!dfp_image_open(image, path) && dfp_build_id_matches(build_id, image->build_id.hex) &&
-        dfp_image_has_code(image))
-        return true;
-    dfp_image_close(image);
-    return false;
-}
-
 /* Leaves the image closed when no file can be trusted; a debug file may still be found by build id. */
 static void open_module(const struct job *job, const struct given *given, const char *path,
                         const char *build_id, struct dfp_image *image)
 {
     if (given->binary && !dfp_image_open(image, given->binary))
         return;
-    dfp_each (folder, &job->options->symbol_dirs) {
-        char *beside = dfp_format("%s/%s", *folder, dfp_basename(path));
-        char *below = dfp_format("%s/%s", *folder, path);
-        bool found = open_by_id(image, beside, build_id) || open_by_id(image, below, build_id);
-        free(beside);
-        free(below);
-        if (found)
-            return;
-    }
-    if (!open_by_id(image, path, build_id) && given->debug_file)
+    if (!dfp_binary_file_find(job->options, path, build_id, image) && given->debug_file)
         dfp_image_open(image, given->debug_file);
 }
 

@@ -151,9 +151,11 @@ static bool label_reaches(const struct dfp_symbol *label, uint64_t address, cons
     return label->complete || label->start == address;
 }
 
-static const struct dfp_symbol *find_cover(const struct dfp_symtab *table, uint64_t address,
-                                           const struct dfp_fde *function)
+const struct dfp_symbol *dfp_symtab_cover(struct dfp_symtab *table, uint64_t address,
+                                          const struct dfp_fde *function)
 {
+    if (!table->sorted)
+        sort_by_start(table);
     const struct dfp_symbol *symbols = table->symbols.items, *label = NULL;
     uint32_t count = count_starting_by(table, address);
     bool nearest_has_size = false;
@@ -176,10 +178,8 @@ uint64_t dfp_symtab_find(struct dfp_symtab *table, uint64_t address, const struc
     struct dfp_symbol aliases[MAX_ALIASES];
     size_t count = 0;
 
-    if (!table->sorted)
-        sort_by_start(table);
     names->len = 0;
-    const struct dfp_symbol *cover = find_cover(table, address, function);
+    const struct dfp_symbol *cover = dfp_symtab_cover(table, address, function);
     if (!cover)
         return 0;
     for (uint32_t i = count_starting_by(table, cover->start); i-- && count < MAX_ALIASES;) {

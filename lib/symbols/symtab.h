@@ -20,6 +20,9 @@ struct dfp_symtab {
 bool dfp_symtab_add(struct dfp_symtab *table, const struct dfp_image *image, uint32_t section_type);
 void dfp_symtab_deinit(struct dfp_symtab *table);
 
+/* One of the symbols that an address is in, or NULL. */
+const struct dfp_symbol *dfp_symtab_cover(struct dfp_symtab *table, uint64_t address,
+                                          const struct dfp_fde *function);
 /* Replaces *names with those of the code at an address, the best first; there may be none. `function` is the
  * FDE around the address, or NULL. Gives where the symbols start. */
 uint64_t dfp_symtab_find(struct dfp_symtab *table, uint64_t address, const struct dfp_fde *function,

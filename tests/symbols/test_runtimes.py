@@ -98,8 +98,7 @@ work();
 def test_node_gets_the_flags_that_it_lacks_and_with_them_its_lines():
     Path("a_script_with_a_long_name.js").write_text(FIBONACCI)
     record(need("node"), "a_script_with_a_long_name.js")
-    assert "--perf-basic-prof --interpreted-frames-native-stack" in " ".join(
-        dfprof("summary", PROFILE).stdout.split())
+    assert "--perf-basic-prof --interpreted-frames-native-stack" in dfprof("top", PROFILE).stderr
 
     record("node", "--perf-prof", "--interpreted-frames-native-stack", "a_script_with_a_long_name.js")
     assert info(PROFILE)["samples"]["unresolved"] <= 0.01 * info(PROFILE)["samples"]["total"]

@@ -1,7 +1,6 @@
 #include "view.h"
 
 #include "base/memory.h"
-#include "input.h"
 #include "render/json/header.h"
 #include "render/text/lines.h"
 
@@ -78,6 +77,8 @@ int cli_show(const struct cli_view *view, int argc, char **argv)
     cli_parse(&syntax, argc, argv, &paths);
     if (view->subject && paths.len > 1)
         *view->subject = paths.items[--paths.len];
+    if (view->load)
+        *view->load = &input.load;
     int rc = cli_input_load(&input, paths.items, paths.len, &profile, &err);
     rc = rc < 0 ? rc : show(view, &profile, as_json, &err);
     dfp_profile_deinit(&profile);

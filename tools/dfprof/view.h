@@ -2,13 +2,14 @@
 #pragma once
 
 #include "analysis/findings/header.h"
-#include "cli.h"
+#include "input.h"
 #include "render/json/values.h"
 
 struct cli_view {
-    const char *usage, *about;        /* as in cli_syntax */
-    const struct cli_option *options; /* besides --json and the filters */
-    const char **subject;             /* if set, takes the last of two or more operands */
+    const char *usage, *about;            /* as in cli_syntax */
+    const struct cli_option *options;     /* besides --json and the filters */
+    const char **subject;                 /* if set, takes the last of two or more operands */
+    const struct dfp_load_options **load; /* if set, gets the options of loading before `analyse` runs */
     bool needs_samples;
     bool prints_warnings; /* otherwise the capture's warnings go to stderr */
     const void *settings; /* what the options fill */

@@ -4,12 +4,10 @@
 
 #include <errno.h>
 #include <string.h>
-#include <zlib.h>
 
 enum {
     CONTEXT_LINES = 8,   /* shown on each side of a sampled line, and after the declaration */
     SAMPLED_LINES = 200, /* the heaviest of a function */
-    LONGEST_LINE = 400,  /* bytes */
 };
 
 struct line {
@@ -48,92 +46,35 @@ static line_list rank_lines(const struct dfp_profile *p, const int64_t *weights)
     return lines;
 }
 
-struct source {
-    struct dfp_buffer contents;
-    dfp_u32_array starts; /* of each line, from 0, and then one past the end */
-    enum dfp_source_status status;
-};
-
-static void index_lines(struct source *source)
-{
-    const char *text = dfp_buffer_text(&source->contents);
-    size_t len = source->contents.len, at = strncmp(text, "\xef\xbb\xbf", 3) ? 0 : 3;
-
-    while (at < len) {
-        const char *end = memchr(text + at, '\n', len - at);
-        dfp_push(&source->starts, (uint32_t)at);
-        at = (end ? (size_t)(end - text) : len) + 1;
-    }
-    dfp_push(&source->starts, (uint32_t)at);
-}
-
-static struct source load_source(const struct dfp_profile *p, uint32_t file, uint32_t last_line,
-                                 dfp_source_reader *read_source)
-{
-    struct source source = {.status = read_source ? DFP_SOURCE_MISSING : DFP_SOURCE_NOT_REQUESTED};
-
-    if (!read_source || !file || !read_source(dfp_text(p, file), &source.contents))
-        return source;
-    index_lines(&source);
-    source.status = DFP_SOURCE_UNVERIFIED;
-    bool fits = last_line < source.starts.len;
-    dfp_each (recorded, &p->sources) {
-        if (recorded->file != file)
-            continue;
-        source.status = DFP_SOURCE_SHOWN;
-        fits &= recorded->size == source.contents.len &&
-                recorded->crc32 == crc32_z(0, source.contents.data, source.contents.len);
-    }
-    source.status = fits ? source.status : DFP_SOURCE_CHANGED;
-    return source;
-}
-
-static bool has_text(const struct source *source)
-{
-    return source->status >= DFP_SOURCE_UNVERIFIED;
-}
-
-static const char *line_text(struct dfp_arena *arena, const struct source *source, uint32_t number)
-{
-    const char *text = (const char *)source->contents.data + source->starts.items[number - 1];
-    size_t len = source->starts.items[number] - source->starts.items[number - 1] - 1;
-    struct dfp_buffer valid = {0};
-
-    len -= len && text[len - 1] == '\r';
-    dfp_text_repair(&valid, text, DFP_MIN(len, LONGEST_LINE));
-    dfp_buffer_printf(&valid, "%s", len > LONGEST_LINE ? "…" : "");
-    return dfp_arena_adopt(arena, (char *)dfp_buffer_text(&valid));
-}
-
-static void add_line(struct dfp_arena *arena, struct dfp_listing *listing, const struct source *source,
-                     struct line line)
+static void add_line(struct dfp_arena *arena, struct dfp_listing *listing,
+                     const struct dfp_source_text *source, struct line line)
 {
     dfp_add(arena, &listing->lines,
             (struct dfp_listed_line){line.self, line.total, line.number,
-                                     has_text(source) ? line_text(arena, source, line.number) : NULL});
+                                     dfp_source_line(arena, source, line.number)});
     listing->unlisted -= line.self;
 }
 
 /* A brace in the first column ends a function, as most people lay code out. */
-static bool ends_function(const struct source *source, uint32_t number)
+static bool ends_function(const struct dfp_source_text *source, uint32_t number)
 {
     return source->contents.data[source->starts.items[number - 1]] == '}';
 }
 
 /* `lines` are in order. The first marks where the listing starts. */
 static void add_lines(struct dfp_arena *arena, struct dfp_listing *listing, const line_list *lines,
-                      const struct source *source)
+                      const struct dfp_source_text *source)
 {
     uint32_t next = lines->len ? lines->items[0].number : 0;
 
     dfp_each (line, lines) {
         uint32_t following = line == dfp_last(lines) ? source->starts.len : line[1].number;
         for (next = DFP_MAX(next, line->number - DFP_MIN(line->number, CONTEXT_LINES));
-             has_text(source) && next < line->number; next++)
+             dfp_source_has_text(source) && next < line->number; next++)
             add_line(arena, listing, source, (struct line){.number = next});
         add_line(arena, listing, source, *line);
         for (next = line->number + 1;
-             has_text(source) && next < following && next - line->number <= CONTEXT_LINES &&
+             dfp_source_has_text(source) && next < following && next - line->number <= CONTEXT_LINES &&
              !ends_function(source, next - 1);
              next++)
             add_line(arena, listing, source, (struct line){.number = next});
@@ -166,9 +107,9 @@ static struct dfp_listing listing_of(struct dfp_arena *arena, const struct dfp_p
     struct line hottest = lines.len ? lines.items[0] : (struct line){0};
 
     dfp_sort(&lines, by_number);
-    struct source source =
-        load_source(p, hottest.file, lines.len ? dfp_last(&lines)->number : 0, read_source);
-    if (has_text(&source) && lines.len && function->file == hottest.file && function->line &&
+    struct dfp_source_text source = dfp_source_text_of(p, dfp_text(p, hottest.file),
+                                                       lines.len ? dfp_last(&lines)->number : 0, read_source);
+    if (dfp_source_has_text(&source) && lines.len && function->file == hottest.file && function->line &&
         function->line < lines.items[0].number) {
         dfp_push(&lines, (struct line){.number = function->line});
         dfp_sort(&lines, by_number);
@@ -176,8 +117,7 @@ static struct dfp_listing listing_of(struct dfp_arena *arena, const struct dfp_p
     struct dfp_listing listing = {row, dfp_text_or_null(p, hottest.file), source.status, hottest.number,
                                   .unlisted = row.weight.self};
     add_lines(arena, &listing, &lines, &source);
-    dfp_buffer_free(&source.contents);
-    dfp_array_free(&source.starts);
+    dfp_source_text_free(&source);
     dfp_array_free(&lines);
     return listing;
 }

@@ -2,19 +2,8 @@
 #pragma once
 
 #include "analysis/calls/functions.h"
+#include "analysis/calls/source_text.h"
 #include "analysis/ranks/ranks.h"
-
-/* Appends a source file's contents; false when it cannot be read. */
-typedef bool dfp_source_reader(const char *path, struct dfp_buffer *contents);
-
-/* Only the last two give a listing its text. Without it, only the sampled lines are listed. */
-enum dfp_source_status {
-    DFP_SOURCE_NOT_REQUESTED,
-    DFP_SOURCE_MISSING,
-    DFP_SOURCE_CHANGED,
-    DFP_SOURCE_UNVERIFIED, /* the profile has no checksum of it */
-    DFP_SOURCE_SHOWN,
-};
 
 struct dfp_listed_line {
     int64_t self, total;

@@ -9,24 +9,22 @@
 
 #define JVM_FLAGS "-XX:+PreserveFramePointer -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit"
 
+/* The first is for any other. */
 static const struct dfp_runtime runtimes[] = {
-    {"A JIT compiler", "", "Have it write /tmp/perf-PID.map or a jitdump.", "Have it keep frame pointers."},
-    {"The JVM", "libjvm",
+    {"", "Have it write /tmp/perf-PID.map or a jitdump.", "Have it keep frame pointers."},
+    {"libjvm",
      "Run java with " JVM_FLAGS
-     ". If it outlives the capture, run 'jcmd PID Compiler.perfmap' before the capture "
-     "ends.",
+     ". If it outlives the capture, run 'jcmd PID Compiler.perfmap' before the capture ends.",
      "Run java with " JVM_FLAGS "."},
-    {"Node.js", "node|nodejs|libnode",
+    {"node|nodejs|libnode",
      "Run node with --perf-basic-prof --interpreted-frames-native-stack, or with --perf-prof in place of the "
-     "first "
-     "for lines too.",
+     "first for lines too.",
      NULL},
-    {".NET", "libcoreclr", "Run it with DOTNET_PerfMapEnabled=1.", NULL},
-    {"Erlang", "beam", "Run erl with +JPperf true.", "Run erl with +JPperf true."},
-    {"Julia", "libjulia*", "Run it with ENABLE_JITPROFILING=1.", NULL},
-    {"Ruby", "ruby*|libruby*", "Run ruby 3.3 or later with --yjit-perf.",
-     "Run ruby 3.3 or later with --yjit-perf."},
-    {"PostgreSQL", "llvmjit", "Start it with jit_profiling_support=on.", NULL},
+    {"libcoreclr", "Run it with DOTNET_PerfMapEnabled=1.", NULL},
+    {"beam", "Run erl with +JPperf true.", "Run erl with +JPperf true."},
+    {"libjulia*", "Run it with ENABLE_JITPROFILING=1.", NULL},
+    {"ruby*|libruby*", "Run ruby 3.3 or later with --yjit-perf.", "Run ruby 3.3 or later with --yjit-perf."},
+    {"llvmjit", "Start it with jit_profiling_support=on.", NULL},
 };
 
 /* For each module, its runtime's index; 0 for none. */
@@ -41,6 +39,13 @@ static uint8_t *runtimes_of_modules(const struct dfp_profile *p)
     return of_module;
 }
 
+/* Older profiles lack the flag, and have only this name. */
+static bool is_generated(const struct dfp_profile *p, const struct dfp_function *function)
+{
+    return function->flags & DFP_FUNCTION_JIT || (function->flags & DFP_FUNCTION_UNRESOLVED &&
+                                                  !strcmp(dfp_text(p, function->name), "[anonymous code]"));
+}
+
 /* What a stack has met on its way from the root. */
 struct passed {
     uint8_t runtime;
@@ -51,19 +56,16 @@ static struct passed pass(const struct dfp_profile *p, uint32_t stack, struct pa
 {
     const struct dfp_function *function = dfp_stack_function(p, stack);
     uint32_t parent = p->stacks.items[stack].parent;
-    bool unresolved = function->flags & DFP_FUNCTION_UNRESOLVED;
-    /* Older profiles lack the flag, and have only this name. */
-    bool generated = function->flags & DFP_FUNCTION_JIT ||
-                     (unresolved && !strcmp(dfp_text(p, function->name), "[anonymous code]"));
+    bool generated = is_generated(p, function);
 
     so_far.runtime = runtime ? runtime : so_far.runtime;
-    so_far.unnamed |= generated && unresolved;
+    so_far.unnamed |= generated && function->flags & DFP_FUNCTION_UNRESOLVED;
     so_far.cut |= generated && parent && !p->stacks.items[parent].parent &&
                   !strcmp(dfp_text(p, dfp_stack_function(p, parent)->name), DFP_TRUNCATED_NAME);
     return so_far;
 }
 
-struct dfp_generated_code dfp_generated_code_of(const struct dfp_profile *p)
+static struct dfp_generated_code weigh(const struct dfp_profile *p)
 {
     struct passed *passed = dfp_alloc(p->stacks.len, sizeof *passed);
     int64_t *weights = dfp_stack_weights(p, dfp_weight_series(p)), unnamed = 0, cut = 0;
@@ -88,4 +90,12 @@ struct dfp_generated_code dfp_generated_code_of(const struct dfp_profile *p)
     return (struct dfp_generated_code){runtimes[best ? best : present],
                                        dfp_share(unnamed, dfp_whole_weight(p)),
                                        dfp_share(cut, dfp_whole_weight(p))};
+}
+
+struct dfp_generated_code dfp_generated_code_of(const struct dfp_profile *p)
+{
+    for (uint32_t i = 1; p->series.len && i < p->functions.len; i++)
+        if (is_generated(p, &p->functions.items[i]))
+            return weigh(p);
+    return (struct dfp_generated_code){.runtime = runtimes[0]};
 }

@@ -4,7 +4,6 @@
 #include "profile/profile.h"
 
 struct dfp_runtime {
-    const char *name;
     const char *binaries;      /* by which it is known, as for dfp_name_is_one_of */
     const char *naming_remedy; /* for generated code with no names */
     const char

@@ -1,5 +1,6 @@
 #include "analysis/findings/quality.h"
 
+#include "analysis/calls/runtimes.h"
 #include "analysis/scopes/rollup.h"
 #include "base/clock.h"
 #include "base/memory.h"
@@ -81,6 +82,26 @@ static const char *loss_remedy(const struct dfp_profile *p)
                  "CAP_SYS_NICE.";
 }
 
+/* A runtime that generates code has flags of its own for both faults. */
+static void check_stacks(struct dfp_findings *warnings, const struct dfp_profile *p,
+                         const struct dfp_sample_totals *sums)
+{
+    struct dfp_generated_code generated = dfp_generated_code_of(p);
+    double truncated = dfp_share(sums->truncated, sums->total),
+           unresolved = dfp_share(sums->unresolved, sums->total);
+    bool cut_by_runtime = generated.cut_share > truncated / 2 && generated.runtime.unwinding_remedy;
+
+    say_share(warnings, "truncated", truncated, 0.05,
+              "have truncated stacks, so their outer callers are undercounted",
+              cut_by_runtime ? generated.runtime.unwinding_remedy : truncation_remedy(p));
+    if (generated.unnamed_share > unresolved / 2)
+        say_share(warnings, "unresolved", generated.unnamed_share, 0.05,
+                  "run through generated code that has no names", generated.runtime.naming_remedy);
+    else
+        say_share(warnings, "unresolved", unresolved, 0.05, "are in functions that have no name",
+                  "'dfprof libs' says which files lack symbols, and how to get them.");
+}
+
 static void check_samples(struct dfp_findings *warnings, const struct dfp_profile *p,
                           const struct dfp_sample_totals *sums)
 {
@@ -103,11 +124,7 @@ static void check_samples(struct dfp_findings *warnings, const struct dfp_profil
     else if (lost > 0)
         say_share(warnings, "lost", (double)lost / ((double)sums->total + (double)lost), 0.01,
                   "were lost, so busy stretches are undercounted", lost_remedy);
-    say_share(warnings, "truncated", dfp_share(sums->truncated, sums->total), 0.05,
-              "have truncated stacks, so their outer callers are undercounted", truncation_remedy(p));
-    say_share(warnings, "unresolved", dfp_share(sums->unresolved, sums->total), 0.05,
-              "are in functions that have no name",
-              "'dfprof libs' says which files lack symbols, and how to get them.");
+    check_stacks(warnings, p, sums);
 }
 
 static void check_unsampled(struct dfp_findings *warnings, const struct dfp_profile *p)

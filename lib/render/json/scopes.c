@@ -160,6 +160,7 @@ static void set_function(json_t *json, const struct dfp_profile *p, const struct
     dfp_json_set(json, "name", dfp_json_string(row->figures.name));
     dfp_json_set(json, "kind", dfp_json_string(kind_names[DFP_ROW_FUNCTION]));
     dfp_json_set(json, "folded", json_integer(row->folded));
+    dfp_json_set(json, "remarks", remarks_json(&row->figures));
     set_weights(json, &row->figures);
 }
 

@@ -1,8 +1,12 @@
-/* A function's source, with the weight on each line. */
+/* A function's source or instructions, with the weight on each. */
+#include "base/text.h"
 #include "profile/code.h"
 #include "render/text/balance.h"
 #include "render/text/calls.h"
 #include "render/text/lines.h"
+
+#include <inttypes.h>
+#include <string.h>
 
 enum { TAB_STOP = 8, LINE_COLUMN = 3 };
 
@@ -27,37 +31,61 @@ static void amount_cell(struct dfp_table *table, int64_t amount, const char *uni
         dfp_cell_text(table, "");
 }
 
+static void add_columns(struct dfp_table *table, const char *place, const char *text)
+{
+    dfp_table_column(table, "Self", DFP_RIGHT);
+    dfp_table_column(table, "Total", DFP_RIGHT);
+    dfp_table_column(table, "%", DFP_RIGHT);
+    dfp_table_column(table, place, DFP_RIGHT);
+    dfp_table_column(table, text, DFP_OPTIONAL);
+}
+
+static void add_gap(struct dfp_table *table)
+{
+    for (uint32_t i = 0; i < table->flags.len; i++)
+        dfp_cell_text(table, i == LINE_COLUMN ? "…" : "");
+}
+
+/* Fills the first three cells of a row, and gives its share of the function. */
+static double add_weights(struct dfp_table *table, int64_t self, int64_t total,
+                          struct dfp_function_row function, const char *unit)
+{
+    double share = total ? dfp_ratio((double)total, (double)function.weight.total) : NAN;
+
+    amount_cell(table, self, unit);
+    amount_cell(table, total, unit);
+    if (isnan(share))
+        dfp_cell_text(table, "");
+    else
+        dfp_cell_share(table, share);
+    return share;
+}
+
+static enum dfp_style heat(bool hottest, double share)
+{
+    return hottest ? DFP_RED : isnan(share) ? DFP_DIM : share >= 0.1 ? DFP_YELLOW : DFP_PLAIN;
+}
+
 static void add_line(struct dfp_table *table, const struct dfp_listing *listing,
                      const struct dfp_listed_line *line, const char *unit)
 {
     bool hottest = line->number == listing->hottest;
-    double share = dfp_ratio((double)line->total, (double)listing->row.weight.total);
+    double share = add_weights(table, line->self, line->total, listing->row, unit);
 
-    amount_cell(table, line->self, unit);
-    amount_cell(table, line->total, unit);
-    if (line->total && !isnan(share))
-        dfp_cell_share(table, share);
-    else
-        dfp_cell_text(table, "");
     dfp_cell(table, "%s%u", hottest ? "> " : "", line->number);
     dfp_cell_style(table, hottest ? DFP_RED : DFP_DIM);
     source_cell(table, line->text);
-    dfp_cell_style(table, hottest ? DFP_RED : share >= 0.1 ? DFP_YELLOW : line->total ? DFP_PLAIN : DFP_DIM);
+    dfp_cell_style(table, heat(hottest, share));
 }
 
 static void print_lines(FILE *out, const struct dfp_listing *listing, const char *unit)
 {
     struct dfp_table table = {0};
 
-    dfp_table_column(&table, "Self", DFP_RIGHT);
-    dfp_table_column(&table, "Total", DFP_RIGHT);
-    dfp_table_column(&table, "%", DFP_RIGHT);
-    dfp_table_column(&table, "Line", DFP_RIGHT);
-    dfp_table_column(&table, "Source", DFP_OPTIONAL);
+    add_columns(&table, "Line", "Source");
     dfp_each (line, &listing->lines) {
-        bool gap = line > listing->lines.items && line->text && line->number > line[-1].number + 1;
-        for (uint32_t i = 0; gap && i < table.flags.len; i++)
-            dfp_cell_text(&table, i == LINE_COLUMN ? "…" : "");
+        if (line > listing->lines.items && line->text && line->number > line[-1].number + 1)
+            add_gap(&table);
         add_line(&table, listing, line, unit);
     }
     fputc('\n', out);
@@ -65,6 +93,30 @@ static void print_lines(FILE *out, const struct dfp_listing *listing, const char
     if (listing->unlisted)
         fprintf(out, "\nOf its self weight, %s is on lines that are unknown or not listed.\n",
                 dfp_amount_text((double)listing->unlisted, unit).text);
+}
+
+/* The function's name and weights, and a note if there is one. */
+static void print_heading(FILE *out, const struct dfp_profile *p, struct dfp_function_row row,
+                          const char *file, const char *note, const char *unit)
+{
+    const char *module = dfp_module_label(p, p->functions.items[row.function].module);
+    struct dfp_self_and_total weight = row.weight;
+    struct dfp_buffer name = {0};
+
+    dfp_append_function(&name, p, row.function, true);
+    dfp_print_styled(out, DFP_BOLD, "%s", dfp_buffer_text(&name));
+    dfp_buffer_free(&name);
+    fputc('\n', out);
+    dfp_print_styled(
+        out, DFP_PLAIN, "  %s: self %s (%s), total %s (%s)",
+        file     ? file
+        : module ? module
+                 : "no source",
+        dfp_amount_text((double)weight.self, unit).text, dfp_percent_text(weight.self_share).text,
+        dfp_amount_text((double)weight.total, unit).text, dfp_percent_text(weight.total_share).text);
+    fputc('\n', out);
+    if (note)
+        dfp_print_wrapped(out, DFP_YELLOW, "  ! ", note);
 }
 
 static void print_listing(FILE *out, const struct dfp_profile *p, const struct dfp_listing *listing,
@@ -79,24 +131,8 @@ static void print_listing(FILE *out, const struct dfp_profile *p, const struct d
             "The profile has no checksum of this source, so it may have changed since."};
     const char *note = listing->file ? notes[listing->source]
                                      : "It has no line numbers: build it with -g, or see 'dfprof libs'.";
-    const char *module = dfp_module_label(p, p->functions.items[listing->row.function].module);
-    struct dfp_self_and_total weight = listing->row.weight;
-    struct dfp_buffer name = {0};
 
-    dfp_append_function(&name, p, listing->row.function, true);
-    dfp_print_styled(out, DFP_BOLD, "%s", dfp_buffer_text(&name));
-    dfp_buffer_free(&name);
-    fputc('\n', out);
-    dfp_print_styled(
-        out, DFP_PLAIN, "  %s: self %s (%s), total %s (%s)",
-        listing->file ? listing->file
-        : module      ? module
-                      : "no source",
-        dfp_amount_text((double)weight.self, unit).text, dfp_percent_text(weight.self_share).text,
-        dfp_amount_text((double)weight.total, unit).text, dfp_percent_text(weight.total_share).text);
-    fputc('\n', out);
-    if (note)
-        dfp_print_wrapped(out, DFP_YELLOW, "  ! ", note);
+    print_heading(out, p, listing->row, listing->file, note, unit);
     if (listing->file)
         print_lines(out, listing, unit);
     dfp_print_lines_by_rank(out, listing->by_rank, unit);
@@ -112,4 +148,76 @@ void dfp_print_annotation(FILE *out, const struct dfp_header *header, const stru
     }
     if (annotation->count > 1)
         dfp_print_shown(out, annotation->listings.len, annotation->count, "matching function");
+}
+
+/* ---- Instructions ---- */
+
+static void add_remark(struct dfp_table *table, struct dfp_buffer *text)
+{
+    for (uint32_t i = 1; i < table->flags.len; i++)
+        dfp_cell_text(table, "");
+    dfp_cell_take(table, text);
+    dfp_cell_style(table, DFP_CYAN);
+}
+
+static void add_source_of(struct dfp_table *table, const struct dfp_assembly_row *row)
+{
+    const struct dfp_instruction *instruction = &row->instruction;
+    struct dfp_buffer text = {0};
+
+    dfp_buffer_printf(&text, "%s:%u", dfp_basename(instruction->file), instruction->line);
+    if (instruction->inlined)
+        dfp_buffer_printf(&text, " (%s)", instruction->inlined);
+    for (const char *word = row->source; word && *(word += strspn(word, " \t")); word += strcspn(word, " \t"))
+        dfp_buffer_printf(&text, " %.*s", (int)strcspn(word, " \t"), word);
+    add_remark(table, &text);
+}
+
+static void add_instruction(struct dfp_table *table, const struct dfp_assembly *assembly,
+                            const struct dfp_assembly_row *row, const char *unit)
+{
+    const struct dfp_instruction *instruction = &row->instruction;
+    bool hottest = instruction->address == assembly->hottest;
+    double share = add_weights(table, row->self, row->total, assembly->row, unit);
+
+    dfp_cell(table, "%s%" PRIx64, hottest ? "> " : "", instruction->address);
+    dfp_cell_style(table, hottest ? DFP_RED : DFP_DIM);
+    if (instruction->target)
+        dfp_cell(table, "    %s <%s>", instruction->text, instruction->target);
+    else
+        dfp_cell(table, "    %s", instruction->text);
+    dfp_cell_style(table, heat(hottest, share));
+}
+
+static void print_instructions(FILE *out, const struct dfp_assembly *assembly, const char *unit)
+{
+    struct dfp_table table = {0};
+
+    add_columns(&table, "Address", "Instruction");
+    dfp_each (row, &assembly->rows) {
+        if (row->follows_gap)
+            add_gap(&table);
+        if (row->starts_line)
+            add_source_of(&table, row);
+        add_instruction(&table, assembly, row, unit);
+    }
+    fputc('\n', out);
+    dfp_table_print(&table, out);
+}
+
+void dfp_print_assemblies(FILE *out, const struct dfp_header *header, const struct dfp_assemblies *assemblies)
+{
+    dfp_print_title(out, header, "Instructions");
+    dfp_each (assembly, &assemblies->functions) {
+        if (assembly > assemblies->functions.items)
+            fputc('\n', out);
+        print_heading(out, header->profile, assembly->row, NULL, assembly->problem, dfp_weight_unit(header));
+        if (assembly->rows.len)
+            print_instructions(out, assembly, dfp_weight_unit(header));
+    }
+    fputc('\n', out);
+    dfp_print_styled(out, DFP_DIM, "A sample often lands on the instruction after the one that was slow.");
+    fputc('\n', out);
+    if (assemblies->count > 1)
+        dfp_print_shown(out, assemblies->functions.len, assemblies->count, "matching function");
 }

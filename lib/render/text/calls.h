@@ -1,6 +1,7 @@
 /* Functions, call trees, listings, threads and binaries as text. */
 #pragma once
 
+#include "analysis/calls/assembly.h"
 #include "analysis/calls/lines.h"
 #include "analysis/calls/modules.h"
 #include "analysis/calls/threads.h"
@@ -21,5 +22,7 @@ void dfp_print_top(FILE *out, const struct dfp_header *header, const struct dfp_
 void dfp_print_branches(FILE *out, const struct dfp_header *header, const struct dfp_branches *tree);
 void dfp_print_annotation(FILE *out, const struct dfp_header *header,
                           const struct dfp_annotation *annotation);
+void dfp_print_assemblies(FILE *out, const struct dfp_header *header,
+                          const struct dfp_assemblies *assemblies);
 void dfp_print_threads(FILE *out, const struct dfp_header *header, const struct dfp_threads *threads);
 void dfp_print_modules(FILE *out, const struct dfp_header *header, const struct dfp_modules *modules);

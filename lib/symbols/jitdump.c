@@ -144,7 +144,7 @@ size_t dfp_jitdump_read(struct dfp_jitdump *dump, struct dfp_cursor bytes, struc
         uint64_t time_ns = dfp_cursor_u64(&bytes);
         dump->refused = !bytes.bad && size < PREFIX_BYTES;
         struct dfp_cursor record = dfp_cursor_slice(&bytes, size - PREFIX_BYTES);
-        if (record.bad)
+        if (record.bad || !record.data)
             return used;
 
         /* A time after the record was written is from another clock. */

@@ -1,14 +1,18 @@
 #include "report.h"
 
 #include "base/memory.h"
+#include "render/json/assembly.h"
 #include "render/json/model.h"
 #include "render/json/values.h"
 #include "render/page/detail.h"
 #include "render/page/page.h"
 #include "source.h"
+#include "symbols/code_reader.h"
 
 #include <errno.h>
 #include <string.h>
+
+enum { DISASSEMBLED_FUNCTIONS = 10 };
 
 /* Those of the profile's keys that --metadata-keys lets be listed. */
 static dfp_text_array listed_keys(const struct report_options *options, const struct dfp_profile *profile)
@@ -24,11 +28,26 @@ static dfp_text_array listed_keys(const struct report_options *options, const st
     return keys;
 }
 
+static json_t *hottest_instructions(const struct dfp_load_options *load, const struct dfp_profile *profile)
+{
+    struct dfp_code_reader *code = dfp_code_reader_open(&load->binaries, &load->symbol_dirs);
+    struct dfp_arena arena = {0};
+    json_t *json = dfp_json_assemblies(
+        profile, dfp_hottest_assemblies(&arena, profile, DISASSEMBLED_FUNCTIONS, code, cli_read_source));
+
+    dfp_arena_free(&arena);
+    dfp_code_reader_close(code);
+    return json;
+}
+
 /* The file's name is the title of a profile that has none. */
-static json_t *report_data(const struct report_options *options, struct dfp_profile *profile,
-                           const char *file)
+static json_t *report_data(const struct report_options *options, const struct cli_input *input,
+                           struct dfp_profile *profile, const char *file)
 {
     dfp_source_reader *read_source = options->source ? cli_read_source : NULL;
+    /* Binaries cannot be found once their folders are redacted. */
+    json_t *instructions =
+        options->source && profile->series.len ? hottest_instructions(&input->load, profile) : json_array();
     struct dfp_model model;
 
     if (options->redact)
@@ -37,6 +56,7 @@ static json_t *report_data(const struct report_options *options, struct dfp_prof
         dfp_model_init(&model, profile, read_source);
     dfp_text_array keys = listed_keys(options, profile);
     json_t *data = dfp_json_model(&model, options->metadata_keys ? &keys : NULL);
+    dfp_json_set(data, "instructions", instructions);
     if (!options->json) {
         struct dfp_page_detail detail;
         dfp_page_detail_init(&detail, profile, &model);
@@ -56,7 +76,7 @@ static int report_run(const struct report_options *options, const struct cli_inp
     int rc = cli_input_load_run(input, run, &profile, err);
 
     if (rc >= 0) {
-        json_t *data = report_data(options, &profile, options->redact ? "" : dfp_basename(run->name));
+        json_t *data = report_data(options, input, &profile, options->redact ? "" : dfp_basename(run->name));
         rc = report_write(options, "single/main.js", data, err);
         json_decref(data);
     }
@@ -99,7 +119,8 @@ int cli_report(int argc, char **argv)
          "compare the runs before it with these, as diff does"},
         {"no-clobber", 0, CLI_FLAG, &options.no_clobber, NULL, "refuse to replace an existing file"},
         {"json", 0, CLI_FLAG, &options.json, NULL, "print the report's model, not a page"},
-        {"source", 0, CLI_FLAG, &options.source, NULL, "embed the source text of the hottest functions"},
+        {"source", 0, CLI_FLAG, &options.source, NULL,
+         "embed the hottest functions' source and instructions"},
         {"redact", 0, CLI_FLAG, &options.redact, NULL, "remove the host, user, folders and arguments"},
         {"metadata-keys", 0, CLI_TEXT, &options.metadata_keys, "A,B", "list only these keys of the metadata"},
         {0}};

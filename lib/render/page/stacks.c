@@ -65,7 +65,7 @@ static uint32_t site_id(struct dictionary *d, uint32_t site)
     if (!*id) {
         uint32_t function = function_id(d, frame->function);
         dfp_packed_row(&d->sites, function, file_id(d, frame->file), frame->line,
-                       frame->flags & DFP_FRAME_INLINED);
+                       frame->flags & DFP_FRAME_INLINED, (frame->flags & DFP_FRAME_RESTORED) != 0);
         *id = d->sites.rows;
     }
     return *id - 1;
@@ -95,7 +95,7 @@ void dfp_page_set_stacks(json_t *json, json_t *thinned, const struct dfp_profile
     struct dictionary d = {.profile = profile,
                            .functions = json_array(),
                            .files = json_array(),
-                           .sites.names = {"function", "file", "line", "inlined"}};
+                           .sites.names = {"function", "file", "line", "inlined", "restored"}};
     struct dfp_packed nodes = {.names = {"up", "site"}};
 
     dfp_each (node, &stacks->nodes)

@@ -16,7 +16,7 @@ import { CallerFrame, CallFrame, stacksMatching } from './stacks.js';
 /**
  * @typedef {{key: number | string, name: string, value: number, children: () => Node[], fn?: Fn, scope?:
  *   Scope,
- *   self?: number, inlined?: boolean}} Node
+ *   self?: number, inlined?: boolean, restored?: boolean}} Node
  */
 
 const HOW_TO_READ = {
@@ -95,10 +95,11 @@ export function flameCard(selection, title, controls) {
   const graph = () =>
     flameGraph({
       root,
-      describe: ({ value, self, fn, scope: of, inlined }) => [
+      describe: ({ value, self, fn, scope: of, inlined, restored }) => [
         `${long(value)}, ${percent(value / root.value)}${self ? `; self ${long(self)}` : ''}`,
         fn && fn.name !== fn.short && fn.name,
-        fn && `${inlined ? 'Inlined · ' : ''}${whereIs(fn)}`,
+        fn &&
+          `${inlined ? 'Inlined · ' : ''}${restored ? 'Restored, as it left by a tail call · ' : ''}${whereIs(fn)}`,
         of &&
           typeof slice.figures(of, own).total_ns === 'number' &&
           `Exact time ${duration(slice.figures(of, own).total_ns)}`,

@@ -28,7 +28,11 @@ function badges({ kind, scope, frames, inclusive }, sampled) {
   const badge = (text, title, tone = '') =>
     h('span', { class: `badge ${tone}`, title: printable(title) }, text);
   if (kind === 'function')
-    return frames.at(-1)?.inlined && badge('inlined', 'The compiler put it inside its caller');
+    return [
+      frames.at(-1)?.inlined && badge('inlined', 'The compiler put it inside its caller'),
+      frames.at(-1)?.restored &&
+        badge('restored', 'The samples do not hold it, but the binary proves that it was there'),
+    ];
   return (
     kind === 'scope' && [
       scope.clock === 'lifecycle' &&

@@ -2,9 +2,11 @@
 
 import { h, onResize } from '../dom.js';
 import { basename, percent } from '../format.js';
-import { card, empty, notice } from '../widgets.js';
+import { view } from '../view.js';
+import { card, empty, notice, toggle } from '../widgets.js';
 import { functionList, otherWeights, whyAbsent } from './functions.js';
 import { highlighter } from './highlight.js';
+import { assemblyOf, instructionsCard } from './instructions.js';
 import { caveats, noSamples, unitsOf, weightOf } from './parts.js';
 
 /** @import { Fn } from './profile.js' */
@@ -77,6 +79,12 @@ function listingCard(selection, fn) {
   const { profile, series, weights } = selection;
   const listing = profile.model.lines.find((each) => each.function === fn.id);
   const { lines, mainFile, hottest } = linesOf(selection, fn, listing);
+  const assembly = assemblyOf(selection, fn);
+  const control =
+    Boolean(assembly && hottest) &&
+    h('div', null, toggle('instructions', 'Instructions', 'Show the machine code between the source lines'));
+  if (assembly && (view.get('instructions') || !profile.withLines.has(fn)))
+    return instructionsCard(selection, fn, assembly, control);
   if (!hottest) return card(fn.short, null, empty(whyNoLines(selection, fn)));
   const { label, short } = unitsOf(profile, series, selection.slice.estimates(series));
   const embedded = profile.model.lines.some(({ source }) => source !== 'not_requested');
@@ -132,6 +140,7 @@ function listingCard(selection, fn) {
   return card(
     fn.short,
     `${label} on each line: in the line itself, and with what it calls. More orange is a larger total.`,
+    control,
     why && notice(why),
     element,
   );
@@ -142,7 +151,7 @@ export function sourceView(selection) {
   const ranks = selection
     .weights()
     .functions()
-    .filter(({ key }) => selection.profile.withLines.has(key));
+    .filter(({ key }) => selection.profile.withLines.has(key) || assemblyOf(selection, key));
   if (!ranks.length && !selection.fn)
     return selection.weights().total
       ? empty('No function in this selection has line numbers. Build with -g.')

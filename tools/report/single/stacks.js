@@ -144,6 +144,11 @@ export class CallFrame extends Frame {
     return this.nodes.length > 0 && this.nodes.every((node) => sites.inlined[tree.site[node]]);
   }
 
+  get restored() {
+    const { sites, tree } = this.weights.profile;
+    return this.nodes.length > 0 && this.nodes.every((node) => sites.restored[tree.site[node]]);
+  }
+
   children() {
     if (this.#children) return this.#children;
     const { weights } = this;

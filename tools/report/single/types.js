@@ -55,6 +55,11 @@
  * @typedef {{name: string | null, path: string | null, build_id: string | null, symbols: string, note: string
  *   | null,
  *   self: number, total: number, self_share: Figure, unresolved_share: Figure, remedy: string | null}} Module
+ * @typedef {{address: number, text: string, target: string | null, self: number, total: number,
+ *   file: string | null, line: Figure, inlined: string | null, source: string | null, starts_line: boolean,
+ *   follows_gap: boolean}} Instruction
+ * @typedef {{function: number, total: number, hottest: Figure, problem: string | null,
+ *   instructions: Instruction[]}} Assembly
  * @typedef {{function: number, file: string | null, source: string,
  *   lines: {line: number, text: string | null}[]}} Listing
  * @typedef {{scope: Figure, kind: string, name: string, time_ns: number, share: number, calls: Figure,
@@ -77,6 +82,7 @@
  * @property {Thread[]} threads
  * @property {Module[]} modules
  * @property {Listing[]} lines
+ * @property {Assembly[]} [instructions]
  * @property {string[]} thinned
  * @property {import('../compare/types.js').Balance | null} balance
  */

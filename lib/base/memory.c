@@ -10,8 +10,12 @@
 
 enum { HUGE_BLOCK_BYTES = 32 << 20 };
 
+void (*dfp_before_out_of_memory)(void);
+
 void dfp_out_of_memory(void)
 {
+    if (dfp_before_out_of_memory)
+        dfp_before_out_of_memory();
     fputs("dfprof: out of memory; raise the memory limit, or use a smaller input\n", stderr);
     _exit(2);
 }

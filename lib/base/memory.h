@@ -9,6 +9,8 @@
 #define DFP_MAX(a, b) ((a) > (b) ? (a) : (b))
 
 _Noreturn void dfp_out_of_memory(void);
+/* If set, that calls it first. It must not allocate. */
+extern void (*dfp_before_out_of_memory)(void);
 /* Zeroed. */
 void *dfp_alloc(size_t count, size_t size) __attribute__((returns_nonnull));
 void *dfp_realloc(void *memory, size_t count, size_t size) __attribute__((returns_nonnull));

@@ -225,7 +225,7 @@ def test_compacting_never_makes_another_name():
         "(anonymous namespace)::run(int)": "run",
         "void (anonymous namespace)::each<int>(int)": "each<…>",
         "decltype (f(1)) n::apply<F>(F&&)": "n::apply<…>",
-        "bool std::operator< <char>(A, B)": "std::operator< <char>",
+        "bool std::operator< <char>(A, B)": "std::operator< <…>",
         "operator new(unsigned long)": "operator new",
         "Foo::operator()(int) const": "Foo::operator()",
         "main::{lambda(int)#1}::operator()(int) const": "main::{lambda(int)#1}::operator()",

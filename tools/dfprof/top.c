@@ -1,4 +1,5 @@
 /* The hottest functions, files, lines or libraries, or one function's neighbours. */
+#include "live.h"
 #include "render/json/calls.h"
 #include "render/text/calls.h"
 #include "view.h"
@@ -47,14 +48,18 @@ int cli_top(int argc, char **argv)
         {"full-symbols", 0, CLI_FLAG, &settings.top.full_names, NULL, "do not shorten names"},
         {0}};
 
-    return cli_show(&(struct cli_view){.usage = "top FILE... [options]",
-                                       .about = "Ranks functions by their own samples (Self) and by those "
-                                                "with their callees (Total).\n",
-                                       .options = options,
-                                       .needs_samples = true,
-                                       .analyse = analyse,
-                                       .print = print,
-                                       .set_json = set_json,
-                                       .settings = &settings},
-                    argc, argv);
+    if (cli_wants_live(argc, argv))
+        return cli_live(argc, argv);
+    return cli_show(
+        &(struct cli_view){.usage = "top FILE... [options]",
+                           .about = "Ranks functions by their own samples (Self) and by those "
+                                    "with their callees (Total).\n"
+                                    "To watch a running program instead, see 'dfprof top --live --help'.\n",
+                           .options = options,
+                           .needs_samples = true,
+                           .analyse = analyse,
+                           .print = print,
+                           .set_json = set_json,
+                           .settings = &settings},
+        argc, argv);
 }

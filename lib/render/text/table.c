@@ -221,14 +221,15 @@ static uint32_t *measure_columns(const struct dfp_table *table)
 
 static void fit_columns(const struct dfp_table *table, uint32_t *widths)
 {
+    uint32_t width = table->width ? table->width : DFP_TEXT_WIDTH;
     uint64_t total = table->indent;
 
     for (uint32_t i = 0; i < table->flags.len; i++) {
         if (table->flags.items[i] & DFP_SHRINK)
-            widths[i] = DFP_MIN(widths[i], DFP_TEXT_WIDTH);
+            widths[i] = DFP_MIN(widths[i], width);
         total += widths[i] ? widths[i] + GAP : 0;
     }
-    for (; total > DFP_TEXT_WIDTH + GAP; total--) {
+    for (; total > width + GAP; total--) {
         uint32_t *widest = NULL;
         for (uint32_t i = 0; i < table->flags.len; i++)
             if (table->flags.items[i] & DFP_SHRINK &&

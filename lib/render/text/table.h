@@ -33,6 +33,7 @@ struct dfp_table {
     DFP_ARRAY(struct dfp_table_cell)
     cells; /* the headings are the first row, which is left out if all are "" */
     uint32_t indent;
+    uint32_t width; /* to fit, when that is not DFP_TEXT_WIDTH */
 };
 
 void dfp_table_column(struct dfp_table *table, const char *heading, uint32_t flags);

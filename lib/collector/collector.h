@@ -7,6 +7,7 @@
  * from follow/lifecycle.c. */
 #pragma once
 
+#include "collector/follow/attach.h"
 #include "collector/follow/introductions.h"
 #include "collector/hosts/socket.h"
 #include "collector/outputs/outputs.h"
@@ -25,6 +26,7 @@ struct dfp_collector {
     struct dfp_markers markers; /* follow/ */
     struct dfp_lifecycle lifecycle;
     struct dfp_sweeper sweeper;
+    struct dfp_attacher attacher;
     struct dfp_introductions introductions;
     struct dfp_meter meter; /* outputs/ */
     struct dfp_files files;

@@ -81,8 +81,11 @@ static void take_extra(struct dfp_collector *c, const struct dfp_event *event)
 {
     struct dfp_live_thread *thread = dfp_find_thread(&c->tasks, event->tid);
 
-    if (event->type == DFP_EVENT_THROTTLE)
+    if (event->type == DFP_EVENT_THROTTLE) {
+        if (event->channel >= DFP_CHANNEL_COUNTERS)
+            dfp_counters_take(&c->counters, thread, event);
         return;
+    }
     if (c->waits && event->channel < DFP_CHANNEL_COUNTERS)
         dfp_waits_take(c->waits, thread, event);
     if (thread && c->capture.settings.counters &&
@@ -167,6 +170,12 @@ void dfp_round(struct dfp_collector *c)
     uint64_t horizon_ns = dfp_ticks_read(&c->hosts.consumers.ticks);
 
     c->capture.now_ns = dfp_capture_ns(&c->capture, horizon_ns);
+    if (c->hosts.consumers.ticks.after_break_ns == horizon_ns)
+        dfp_emit_notice(&c->emitter, c->capture.open,
+                        dfp_capture_ns(&c->capture, c->hosts.consumers.ticks.before_break.ns),
+                        c->capture.now_ns,
+                        "the machine was suspended here, or its time stamp counter jumped; durations leave "
+                        "that time out");
     dfp_consumers_gather(&c->hosts.consumers, &c->order);
     if (c->capture.perf)
         dfp_perf_gather(c->capture.perf, &c->order);
@@ -195,11 +204,13 @@ static void check_new_programs(struct dfp_collector *c)
 void dfp_sweep(struct dfp_collector *c)
 {
     dfp_hosts_admit_refused(&c->hosts);
+    dfp_attach_list_newcomers(&c->attacher);
     dfp_round(c);
     if (c->capture.perf)
         dfp_perf_tell_gaps(c->capture.perf);
     dfp_sweep_mark(&c->sweeper);
     dfp_round(c);
     dfp_sweep_end_marked(&c->sweeper);
+    dfp_attach_newcomers(&c->attacher);
     check_new_programs(c);
 }

@@ -1,7 +1,7 @@
 #include "collector/start.h"
 
+#include "base/text.h"
 #include "collector/events.h"
-#include "collector/hosts/invite.h"
 #include "collector/write/encoder.h"
 #include "dfprof.h"
 #include "sampler/proc.h"
@@ -17,13 +17,34 @@ static uint64_t period_for(uint32_t hz)
     return hz == 100 ? 10130003 : 1003009000 / hz | 1;
 }
 
+static void warn_of_short_memory(struct dfp_collector *c)
+{
+    struct dfp_perf_room room = dfp_perf_room(c->capture.perf);
+    bool cuts_stacks = room.stack_bytes < c->capture.settings.stack_bytes;
+    char cut[96];
+
+    snprintf(cut, sizeof cut, "samples copy %s of stack and not %s", dfp_size_text(room.stack_bytes).text,
+             dfp_size_text(c->capture.settings.stack_bytes).text);
+    if (cuts_stacks || room.crowds_io_uring)
+        dfp_warn(&c->emitter,
+                 "the locked-memory limit is low for so many CPUs, so %s%s%s; raise it with 'ulimit -l %zu', "
+                 "or keep "
+                 "the program to fewer CPUs with taskset",
+                 cuts_stacks ? cut : "", cuts_stacks && room.crowds_io_uring ? ", and " : "",
+                 room.crowds_io_uring ? "this user's programs have little of it left for io_uring" : "",
+                 room.ample_bytes / 1024);
+}
+
 static int open_perf(struct dfp_collector *c, const struct dfp_request *request, struct dfp_error *err)
 {
     struct dfp_perf_plan plan = {.pid = request->pid ? request->pid : c->capture.root_pid,
+                                 .targets = c->capture.attached ? &c->attacher.listed : NULL,
                                  .from_exec = request->origin == DFP_FROM_LAUNCHER,
+                                 .program = c->capture.settings.program,
                                  .only_children = request->origin == DFP_FROM_LAUNCHER && !request->pid,
                                  .thread_rings = c->capture.settings.thread_rings,
                                  .stack_bytes = c->capture.settings.stack_bytes,
+                                 .stack_is_fixed = c->capture.settings.stack_is_fixed,
                                  .sink = c->hosts.consumers.sink,
                                  .epoll = c->epoll};
     long highest_hz = dfp_proc_number(DFP_MAX_RATE_PATH, DFP_MAX_HZ);
@@ -41,6 +62,7 @@ static int open_perf(struct dfp_collector *c, const struct dfp_request *request,
         dfp_warn(&c->emitter,
                  "sampling at %u Hz and not %u, which is above kernel.perf_event_max_sample_rate", hz,
                  c->capture.hz);
+    warn_of_short_memory(c);
     c->capture.sampler = DFP_SAMPLER_PERF;
     c->capture.period_ns = plan.period_ns;
     c->capture.kernel_samples = plan.access.kernel;
@@ -82,33 +104,30 @@ static void add_root(struct dfp_collector *c, const struct dfp_request *request)
 {
     struct dfp_live_process *process =
         dfp_need_thread(&c->lifecycle, c->capture.root_pid, c->capture.root_pid, 0)->process;
-    struct dfp_proc_stat stat = {0};
 
-    c->tasks.kept_program = request->has_keeper && !c->capture.attached ? process->id : 0;
-    dfp_proc_stat(c->capture.root_pid, &stat);
-    c->tasks.usage_before = c->capture.attached ? stat.usage : request->usage;
+    c->tasks.kept_program = request->has_keeper ? process->id : 0;
+    c->tasks.usage_before = request->usage;
     dfp_note_usage(process, c->tasks.usage_before);
     if (c->capture.perf)
         dfp_sweep_threads(&c->sweeper, process, 0);
 }
 
-static int check_root(const struct dfp_collector *c, struct dfp_error *err)
+static int check_proc(struct dfp_error *err)
 {
-    char status[512], own[16] = "";
+    char own[16] = "";
 
     if (readlink("/proc/self", own, sizeof own - 1) < 0 || strtol(own, NULL, 10) != getpid())
         return dfp_fail(err, -ENOENT, "mount one, as with 'unshare --mount-proc'",
                         "/proc is missing, or belongs to another pid namespace");
+    return 0;
+}
+
+static int find_targets(struct dfp_collector *c, struct dfp_error *err)
+{
     if (!c->capture.attached)
         return 0;
-    if (!dfp_proc_is_running(c->capture.root_pid))
-        return dfp_perf_refused_for(c->capture.root_pid, -ESRCH, err);
-    dfp_proc_read(status, sizeof status, "/proc/%d/status", c->capture.root_pid);
-    const char *group = strstr(status, "\nTgid:");
-    long pid = group ? strtol(group + 6, NULL, 10) : c->capture.root_pid;
-    return pid == c->capture.root_pid ? 0
-                                      : dfp_fail(err, -EINVAL, "give the number of the process",
-                                                 "%d is a thread of process %ld", c->capture.root_pid, pid);
+    int rc = dfp_settings_read_targets(&c->capture.settings, c->capture.root_pid, err);
+    return rc < 0 ? rc : dfp_attach_list(&c->attacher, err);
 }
 
 static void join_parts(struct dfp_collector *c)
@@ -135,6 +154,12 @@ static void join_parts(struct dfp_collector *c)
                                           .markers = &c->markers};
     c->sweeper = (struct dfp_sweeper){
         .capture = &c->capture, .emitter = &c->emitter, .tasks = &c->tasks, .lifecycle = &c->lifecycle};
+    c->attacher = (struct dfp_attacher){.capture = &c->capture,
+                                        .emitter = &c->emitter,
+                                        .tasks = &c->tasks,
+                                        .hosts = &c->hosts,
+                                        .lifecycle = &c->lifecycle,
+                                        .sweeper = &c->sweeper};
     c->introductions = (struct dfp_introductions){.capture = &c->capture,
                                                   .tasks = &c->tasks,
                                                   .scopes = &c->scopes,
@@ -143,6 +168,7 @@ static void join_parts(struct dfp_collector *c)
                                                   .lifecycle = &c->lifecycle,
                                                   .sweeper = &c->sweeper};
     c->meter = (struct dfp_meter){.capture = &c->capture,
+                                  .emitter = &c->emitter,
                                   .tasks = &c->tasks,
                                   .samples = &c->samples,
                                   .counters = &c->counters,
@@ -186,7 +212,7 @@ int dfp_collector_start(struct dfp_collector *c, const struct dfp_request *reque
     c->capture.launcher = request->origin >= DFP_FROM_LAUNCHER ? peer : 0;
     c->capture.root_pid = c->capture.attached ? request->pid : peer;
     if (dfp_settings_read(&c->capture.settings, request->origin < DFP_FROM_VARIABLES, err) < 0 ||
-        check_root(c, err) < 0 || dfp_hosts_open(&c->hosts, err) < 0 ||
+        check_proc(err) < 0 || find_targets(c, err) < 0 || dfp_hosts_open(&c->hosts, err) < 0 ||
         dfp_socket_listen(&c->socket, dfp_hosts_address(&c->hosts, DFP_WIRE_VERSION).token, err) < 0)
         return err->code;
 
@@ -208,6 +234,8 @@ int dfp_collector_start(struct dfp_collector *c, const struct dfp_request *reque
         dfp_waits_start(c->waits, c->epoll);
     dfp_counters_start(&c->counters);
     dfp_cgroup_init(&c->meter.cgroup, c->capture.root_pid);
+    if (c->capture.attached)
+        return dfp_attach_start(&c->attacher, err);
     if (request->origin != DFP_FROM_LAUNCHER)
         add_root(c, request);
     return 0;
@@ -224,7 +252,7 @@ static void go(struct dfp_collector *c)
         c->capture.cpu_before_ns = dfp_perf_totals(c->capture.perf, DFP_CHANNEL_TASKS).count;
     }
     if (c->capture.attached)
-        dfp_invite(&c->hosts, c->capture.root_pid);
+        dfp_attach_begin(&c->attacher);
 }
 
 int dfp_collector_open_first(struct dfp_collector *c, const struct dfp_request *request,
@@ -272,6 +300,7 @@ void dfp_collector_deinit(struct dfp_collector *c)
         dfp_process_ends(&c->lifecycle, *dfp_last(&c->tasks.processes), c->capture.now_ns);
     dfp_array_free(&c->order.heap);
     dfp_cgroup_deinit(&c->meter.cgroup);
+    dfp_attacher_deinit(&c->attacher);
     dfp_markers_deinit(&c->markers);
     dfp_hosts_deinit(&c->hosts);
     dfp_waits_close(c->waits);

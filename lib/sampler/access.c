@@ -1,12 +1,12 @@
 #include "sampler/access.h"
 
-#include "base/text.h"
 #include "sampler/proc.h"
 
 #include <errno.h>
 #include <inttypes.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
+#include <time.h>
 #include <unistd.h>
 
 int dfp_perf_event_open(struct perf_event_attr *attr, pid_t tid, int cpu)
@@ -16,6 +16,18 @@ int dfp_perf_event_open(struct perf_event_attr *attr, pid_t tid, int cpu)
     return fd < 0 ? -errno : (int)fd;
 }
 
+struct perf_event_attr dfp_perf_idle_attr(void)
+{
+    return (struct perf_event_attr){.type = PERF_TYPE_SOFTWARE,
+                                    .config = PERF_COUNT_SW_DUMMY,
+                                    .disabled = true,
+                                    .exclude_kernel = true,
+                                    .exclude_hv = true,
+                                    .watermark = true,
+                                    .use_clockid = true,
+                                    .clockid = CLOCK_MONOTONIC};
+}
+
 static int try_access(struct dfp_perf_access access)
 {
     struct perf_event_attr attr = {.type = PERF_TYPE_SOFTWARE,
@@ -23,8 +35,12 @@ static int try_access(struct dfp_perf_access access)
                                    .disabled = true,
                                    .exclude_kernel = !access.kernel,
                                    .exclude_hv = true,
-                                   .build_id = access.build_ids,
-                                   .read_format = access.lost_count ? PERF_FORMAT_LOST : 0};
+                                   .read_format = access.lost_count ? DFP_PERF_FORMAT_LOST : 0};
+
+    if (access.build_ids)
+        dfp_perf_set_flag(&attr, DFP_PERF_BUILD_ID);
+    if (access.remove_on_exec)
+        dfp_perf_set_flag(&attr, DFP_PERF_REMOVE_ON_EXEC);
     int fd = dfp_perf_event_open(&attr, 0, -1);
 
     return fd < 0 ? fd : close(fd);
@@ -56,10 +72,13 @@ static int refused(int code, struct dfp_error *err)
 
 int dfp_perf_probe(struct dfp_perf_access *access, struct dfp_error *err)
 {
-    *access = (struct dfp_perf_access){true, true, true};
+    *access = (struct dfp_perf_access){true, true, true, true};
     for (int rc; (rc = try_access(*access)) < 0;) {
+        /* An older kernel takes what it does not know for invalid, so features go from the newest back. */
         if (rc == -EINVAL && access->lost_count)
             access->lost_count = false;
+        else if (rc == -EINVAL && access->remove_on_exec)
+            access->remove_on_exec = false;
         else if (rc == -EINVAL && access->build_ids)
             access->build_ids = false;
         else if ((rc == -EACCES || rc == -EPERM) && access->kernel)
@@ -88,17 +107,4 @@ int dfp_perf_refused_for(pid_t pid, int code, struct dfp_error *err)
                         pid);
     return dfp_fail(err, code, "see 'dfprof doctor'", "cannot open a perf event on process %d: %s", pid,
                     strerror(-code));
-}
-
-int dfp_perf_no_locked_memory(int code, struct dfp_error *err)
-{
-    struct rlimit locked = {0};
-
-    getrlimit(RLIMIT_MEMLOCK, &locked);
-    return dfp_fail(
-        err, code, "raise 'ulimit -l', or end other recordings",
-        "perf's rings do not fit the locked-memory limit (%s, with %ld KB a CPU shared by all of this "
-        "user's recordings)",
-        locked.rlim_cur == RLIM_INFINITY ? "unlimited" : dfp_size_text(locked.rlim_cur).text,
-        dfp_proc_number("/proc/sys/kernel/perf_event_mlock_kb", 0));
 }

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "base/error.h"
+#include "sampler/perf_abi.h"
 
-#include <linux/perf_event.h>
 #include <stdbool.h>
 #include <sys/types.h>
 
@@ -11,15 +11,16 @@
 #define DFP_MAX_RATE_PATH "/proc/sys/kernel/perf_event_max_sample_rate"
 
 struct dfp_perf_access {
-    bool kernel;     /* kernel time can be sampled */
-    bool build_ids;  /* mappings come with them, from Linux 5.12 */
-    bool lost_count; /* events count what they lose, from Linux 6.0 */
+    bool kernel;         /* kernel time can be sampled */
+    bool build_ids;      /* mappings come with them, from Linux 5.12 */
+    bool remove_on_exec; /* an event can end with its program, from Linux 5.13 */
+    bool lost_count;     /* events count what they lose, from Linux 6.0 */
 };
 
+/* An event that does nothing, on the clock that all of ours use, as events that share a ring must. */
+struct perf_event_attr dfp_perf_idle_attr(void);
 /* A descriptor, or -errno. */
 int dfp_perf_event_open(struct perf_event_attr *attr, pid_t tid, int cpu);
 int dfp_perf_probe(struct dfp_perf_access *access, struct dfp_error *err);
 /* Explains a refusal to open events on another process. */
 int dfp_perf_refused_for(pid_t pid, int code, struct dfp_error *err);
-/* Explains a refusal to map a ring. */
-int dfp_perf_no_locked_memory(int code, struct dfp_error *err);

@@ -5,7 +5,58 @@
 #include "base/text.h"
 #include "sampler/proc.h"
 
+#include <dirent.h>
+#include <errno.h>
 #include <string.h>
+#include <unistd.h>
+
+/* ---- Processes ---- */
+
+/* False when the folder is no cgroup. A process of another pid namespace is listed as 0. */
+static bool add_processes(const char *folder_path, dfp_u32_array *pids)
+{
+    char *path = dfp_format("%s/cgroup.procs", folder_path), line[32];
+    FILE *list = fopen(path, "re");
+
+    free(path);
+    if (!list)
+        return false;
+    while (fgets(line, sizeof line, list))
+        if (*line != '0')
+            dfp_push(pids, (uint32_t)strtoul(line, NULL, 10));
+    fclose(list);
+
+    DIR *folder = opendir(folder_path);
+    for (const struct dirent *entry; folder && (entry = readdir(folder));) {
+        if (entry->d_type != DT_DIR || !strcmp(entry->d_name, ".") || !strcmp(entry->d_name, ".."))
+            continue;
+        path = dfp_format("%s/%s", folder_path, entry->d_name);
+        add_processes(path, pids);
+        free(path);
+    }
+    if (folder)
+        closedir(folder);
+    return true;
+}
+
+int dfp_cgroup_processes(const char *name, dfp_u32_array *pids, struct dfp_error *err)
+{
+    /* Version 2 alone, version 2 beside version 1, and version 1 alone. */
+    static const char *const trees[] = {"/sys/fs/cgroup", "/sys/fs/cgroup/unified", "/sys/fs/cgroup/systemd"};
+    bool found = *name && add_processes(name, pids);
+
+    for (size_t i = 0; *name && !found && i < 2 * DFP_COUNT(trees); i++) {
+        char *path = dfp_format("%s/%s%s", trees[i / 2], i % 2 ? "system.slice/" : "", name);
+        found = add_processes(path, pids);
+        free(path);
+    }
+    return found
+               ? 0
+               : dfp_fail(err, -ENOENT, "/proc/PID/cgroup gives a process's, and 'systemctl status' a unit's",
+                          "there is no cgroup '%s' that this user can read", name);
+}
+
+/* ---- Quotas ---- */
 
 static bool read_throttled(const char *stat_path, uint64_t *ns)
 {

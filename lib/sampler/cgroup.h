@@ -1,9 +1,14 @@
-/* How long a CPU quota has held back a process's cgroup. */
+/* Cgroups: the processes in one, and how long a CPU quota has held one back. */
 #pragma once
 
 #include "base/array.h"
+#include "base/error.h"
 
 #include <sys/types.h>
+
+/* Appends the processes of a cgroup and of those below it. `name` is its folder, its path as /proc/PID/cgroup
+ * gives it, or the name of a systemd unit of the system. */
+int dfp_cgroup_processes(const char *name, dfp_u32_array *pids, struct dfp_error *err);
 
 struct dfp_cgroup_level {
     char *stat_path;

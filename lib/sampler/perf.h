@@ -1,36 +1,16 @@
 /* The perf events of one capture, and their rings. */
 #pragma once
 
-#include "sampler/access.h"
 #include "sampler/order.h"
-
-/* The event of a channel that a capture can do without. */
-struct dfp_perf_extra {
-    bool wanted;
-    uint32_t type;
-    uint64_t config, period; /* a sample for each `period` events */
-};
-
-#define DFP_PERF_SWITCHES ((struct dfp_perf_extra){true, PERF_TYPE_SOFTWARE, PERF_COUNT_SW_DUMMY, 0})
-
-struct dfp_perf_plan {
-    pid_t pid;
-    bool from_exec;     /* only the programs that it or its children will run are captured */
-    bool only_children; /* it will run none itself */
-    bool thread_rings;  /* samples go to a ring for each thread, not for each CPU */
-    uint64_t period_ns;
-    uint32_t stack_bytes;
-    struct dfp_perf_extra extras[DFP_CHANNEL_COUNT];
-    struct dfp_perf_access access;
-    struct dfp_sink sink;
-    int epoll;        /* is given each ring, with no data */
-    const char *cpus; /* a list such as "0,2-3"; NULL for those that are online */
-};
+#include "sampler/perf_plan.h"
 
 struct dfp_perf;
 
 /* Tasks and mappings are reported from here on; nothing else is until dfp_perf_enable. */
 int dfp_perf_open(const struct dfp_perf_plan *plan, struct dfp_perf **perf, struct dfp_error *err);
+/* Adds a process, with all that it makes from now on. `may_have_events` is for one that was not yet there
+ * when the first process was added, and so may have inherited them. A refusal leaves nothing open on it. */
+int dfp_perf_attach(struct dfp_perf *perf, pid_t pid, bool may_have_events, struct dfp_error *err);
 void dfp_perf_enable(struct dfp_perf *perf);
 void dfp_perf_close(struct dfp_perf *perf);
 
@@ -53,7 +33,17 @@ struct dfp_perf_totals {
     uint64_t count;      /* for DFP_CHANNEL_TASKS, all CPU time in nanoseconds */
     uint64_t counted_ns; /* the CPU time in which it counted: less than all, when counters take turns */
     uint64_t lost;
+    uint64_t unwatched_ns; /* for DFP_CHANNEL_TASKS, CPU time on CPUs that have no events */
 };
 
 struct dfp_perf_totals dfp_perf_totals(const struct dfp_perf *perf, enum dfp_channel channel);
+
+/* What the locked-memory limit left of the plan, on the CPUs that the processes could use at the start. */
+struct dfp_perf_room {
+    uint32_t stack_bytes;
+    size_t ample_bytes;   /* the 'ulimit -l' that costs neither stack nor the host's io_uring anything */
+    bool crowds_io_uring; /* the rings leave the host's io_uring under half of its allowance */
+};
+
+struct dfp_perf_room dfp_perf_room(const struct dfp_perf *perf);
 size_t dfp_perf_ring_bytes(const struct dfp_perf *perf, enum dfp_channel channel);

@@ -4,13 +4,14 @@
 #include "base/clock.h"
 #include "base/cursor.h"
 #include "base/memory.h"
+#include "sampler/x86_64.h"
 
 #include <errno.h>
 #include <sys/mman.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-enum { PAGE_BYTES = 4096, IDENTITY_BYTES = 24, SMALL_RECORD_BYTES = 128 };
+enum { IDENTITY_BYTES = 24, SMALL_RECORD_BYTES = 128 };
 
 /* A record that wraps is put together here. Only the collector's main thread reads rings. */
 static uint64_t whole_record[(UINT16_MAX + 1) / sizeof(uint64_t)];
@@ -37,22 +38,19 @@ static void read_chain(struct dfp_cursor *in, struct dfp_event *event, struct df
 
 static bool read_user_state(struct dfp_cursor *in, struct dfp_snapshot *user)
 {
-    static const uint8_t in_perf_order[DFP_REGISTER_COUNT] = {
-        DFP_RAX, DFP_RBX, DFP_RCX, DFP_RDX, DFP_RSI, DFP_RDI, DFP_RBP, DFP_RSP, DFP_RIP,
-        DFP_R8,  DFP_R9,  DFP_R10, DFP_R11, DFP_R12, DFP_R13, DFP_R14, DFP_R15};
     uint64_t abi = dfp_cursor_u64(in);
 
     if (abi == PERF_SAMPLE_REGS_ABI_NONE)
         return false;
     for (int i = 0; i < DFP_REGISTER_COUNT; i++)
-        user->registers[in_perf_order[i]] = dfp_cursor_u64(in);
+        user->registers[dfp_perf_register(i)] = dfp_cursor_u64(in);
     uint64_t room = dfp_cursor_u64(in);
     user->stack = dfp_cursor_bytes(in, room);
     uint64_t filled = room ? dfp_cursor_u64(in) : 0;
 
     /* A 32-bit program gets its leaf and no more. */
     bool native = abi == PERF_SAMPLE_REGS_ABI_64;
-    user->known = native ? (1u << DFP_REGISTER_COUNT) - 1 : 1u << DFP_RIP | 1u << DFP_RSP;
+    user->known = native ? (1u << DFP_REGISTER_COUNT) - 1 : DFP_LEAF_REGISTERS;
     user->stack_bytes = native ? DFP_MIN(filled, room) : 0;
     user->chain_len = native ? user->chain_len : 0;
     return true;
@@ -82,7 +80,7 @@ static void read_mapping(uint16_t misc, struct dfp_cursor *in, struct dfp_mappin
     mapping->len = dfp_cursor_u64(in);
     mapping->file_offset = dfp_cursor_u64(in);
     struct dfp_cursor identity = dfp_cursor_slice(in, 24);
-    if (misc & PERF_RECORD_MISC_MMAP_BUILD_ID && !identity.bad) {
+    if (misc & DFP_PERF_MISC_BUILD_ID && !identity.bad) {
         mapping->build_id_len = (uint8_t)DFP_MIN(identity.data[0], sizeof mapping->build_id);
         memcpy(mapping->build_id, identity.data + 4, mapping->build_id_len);
     } else {
@@ -182,7 +180,7 @@ static void deliver(struct dfp_perf_ring *ring, const struct perf_event_header *
 static uint64_t drain(struct dfp_feed *feed, uint64_t until_ns)
 {
     struct dfp_perf_ring *ring = (struct dfp_perf_ring *)feed;
-    const uint8_t *data = (const uint8_t *)ring->page + PAGE_BYTES;
+    const uint8_t *data = (const uint8_t *)ring->page + DFP_PAGE_BYTES;
     uint64_t head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE), mask = ring->bytes - 1;
 
     ring->filled |= head - ring->tail > ring->bytes - SMALL_RECORD_BYTES;
@@ -190,7 +188,8 @@ static uint64_t drain(struct dfp_feed *feed, uint64_t until_ns)
         size_t at = ring->tail & mask;
         const struct perf_event_header *header = (const void *)(data + at);
         size_t size = header->size, time_at = header->type == PERF_RECORD_SAMPLE ? 24 : size - 16;
-        uint64_t time_ns = *(const uint64_t *)(data + ((at + time_at) & mask));
+        uint64_t time_ns =
+            *(const uint64_t *)(data + ((at + time_at) & mask)) + (uint64_t)ring->clock_offset_ns;
         if (head - ring->tail > ring->bytes - DFP_MAX(size, SMALL_RECORD_BYTES))
             ring->full_ns = dfp_now_ns();
         if (time_ns > until_ns)
@@ -222,7 +221,7 @@ void dfp_perf_ring_tell_gap(struct dfp_perf_ring *ring)
 
 int dfp_perf_ring_map(struct dfp_perf_ring *ring)
 {
-    void *memory = mmap(NULL, PAGE_BYTES + ring->bytes, PROT_READ | PROT_WRITE, MAP_SHARED, ring->fd, 0);
+    void *memory = mmap(NULL, DFP_PAGE_BYTES + ring->bytes, PROT_READ | PROT_WRITE, MAP_SHARED, ring->fd, 0);
 
     if (memory == MAP_FAILED)
         return -errno;
@@ -235,6 +234,6 @@ int dfp_perf_ring_map(struct dfp_perf_ring *ring)
 void dfp_perf_ring_close(struct dfp_perf_ring *ring)
 {
     if (ring->page)
-        munmap(ring->page, PAGE_BYTES + ring->bytes);
+        munmap(ring->page, DFP_PAGE_BYTES + ring->bytes);
     close(ring->fd);
 }

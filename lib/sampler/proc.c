@@ -12,7 +12,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-enum { PF_EXITING = 4, COMMAND_BYTES = 4096, CPU_LIMIT = 1 << 16 };
+enum { PF_EXITING = 4, PF_FORKNOEXEC = 0x40, COMMAND_BYTES = 4096 };
 
 int dfp_proc_read(char *text, size_t room, const char *path_format, ...)
 {
@@ -61,14 +61,36 @@ struct dfp_machine_time dfp_proc_machine_time(void)
     return time;
 }
 
-bool dfp_proc_stat(pid_t pid, struct dfp_proc_stat *stat)
+uint64_t dfp_proc_status(pid_t pid, const char *field, int base)
+{
+    char status[8192], label[32];
+    int len = snprintf(label, sizeof label, "\n%s:", field);
+
+    dfp_proc_read(status, sizeof status, "/proc/%d/status", pid);
+    const char *line = strstr(status, label);
+    return line ? strtoull(line + len, NULL, base) : 0;
+}
+
+/* The line is "monotonic SECONDS NANOSECONDS", and only the seconds can be negative. */
+int64_t dfp_proc_monotonic_offset_ns(pid_t pid)
+{
+    char offsets[256], *at;
+
+    dfp_proc_read(offsets, sizeof offsets, "/proc/%d/timens_offsets", pid);
+    if (!(at = strchr(offsets, ' ')))
+        return 0;
+    int64_t seconds = strtoll(at, &at, 10);
+    return seconds * (int64_t)DFP_SECOND + strtoll(at, NULL, 10);
+}
+
+static bool read_stat(const char *path, struct dfp_proc_stat *stat)
 {
     /* By their numbers in proc(5). */
     enum { PPID = 4, FLAGS = 9, UTIME = 14, STIME, CUTIME, CSTIME, THREADS = 20, STARTSTACK = 28 };
     uint64_t fields[STARTSTACK + 1], tick_ns = DFP_SECOND / (uint64_t)sysconf(_SC_CLK_TCK);
     char text[1024];
 
-    dfp_proc_read(text, sizeof text, "/proc/%d/stat", pid);
+    dfp_proc_read(text, sizeof text, "%s", path);
     char *name = strchr(text, '('), *next = strrchr(text, ')');
     if (!name || !next || strlen(next) < 4)
         return false;
@@ -77,12 +99,30 @@ bool dfp_proc_stat(pid_t pid, struct dfp_proc_stat *stat)
     for (int i = PPID; i <= STARTSTACK; i++)
         fields[i] = strtoull(next, &next, 10);
     stat->exiting = fields[FLAGS] & PF_EXITING;
+    stat->only_forked = fields[FLAGS] & PF_FORKNOEXEC;
     stat->parent = (pid_t)fields[PPID];
     stat->threads = (uint32_t)fields[THREADS];
     stat->stack_start = fields[STARTSTACK];
     stat->usage.user_ns = (fields[UTIME] + fields[CUTIME]) * tick_ns;
     stat->usage.system_ns = (fields[STIME] + fields[CSTIME]) * tick_ns;
     return true;
+}
+
+bool dfp_proc_stat(pid_t pid, struct dfp_proc_stat *stat)
+{
+    char path[32];
+
+    snprintf(path, sizeof path, "/proc/%d/stat", pid);
+    return read_stat(path, stat);
+}
+
+bool dfp_proc_thread_is_running(pid_t pid, pid_t tid)
+{
+    struct dfp_proc_stat stat;
+    char path[48];
+
+    snprintf(path, sizeof path, "/proc/%d/task/%d/stat", pid, tid);
+    return read_stat(path, &stat) && !stat.exiting;
 }
 
 bool dfp_proc_is_running(pid_t pid)
@@ -105,12 +145,30 @@ static int list_numbers(const char *folder_path, dfp_u32_array *numbers)
     return 0;
 }
 
+int dfp_proc_processes(dfp_u32_array *pids)
+{
+    return list_numbers("/proc", pids);
+}
+
 int dfp_proc_threads(pid_t pid, dfp_u32_array *tids)
 {
     char path[32];
 
     snprintf(path, sizeof path, "/proc/%d/task", pid);
     return list_numbers(path, tids);
+}
+
+pid_t dfp_proc_running_thread(pid_t pid)
+{
+    dfp_u32_array tids = {0};
+    pid_t found = pid;
+
+    if (!dfp_proc_thread_is_running(pid, pid))
+        dfp_proc_threads(pid, &tids);
+    for (uint32_t i = 0; i < tids.len && found == pid; i++)
+        found = dfp_proc_thread_is_running(pid, (pid_t)tids.items[i]) ? (pid_t)tids.items[i] : pid;
+    dfp_array_free(&tids);
+    return found;
 }
 
 bool dfp_proc_thread_name(pid_t pid, pid_t tid, char name[16])
@@ -142,10 +200,18 @@ char *dfp_proc_command(pid_t pid)
 {
     char text[COMMAND_BYTES];
     dfp_text_array words = {0};
-    int len = dfp_proc_read(text, sizeof text, "/proc/%d/cmdline", pid);
+    int len = dfp_proc_read(text, sizeof text, "/proc/%d/cmdline", dfp_proc_running_thread(pid));
+    int whole_len = len;
 
-    while (len > 0 && !text[len - 1]) /* a program that sets its title leaves a run of these */
+    /* A program that sets its title leaves one word with spaces in it, and padding or no final NUL. */
+    while (len > 0 && !text[len - 1])
         len--;
+    bool is_one_word = len > 0 && (int)strlen(text) == len;
+    while (is_one_word && len > 1 && text[len - 1] == ' ')
+        text[--len] = '\0';
+    if (is_one_word && strchr(text, ' ') &&
+        (whole_len != len + 1 || !strchr(text, '/') || strstr(text, ": ")))
+        return dfp_format("%s", text);
     for (const char *word = text; word - text < len; word += strlen(word) + 1)
         dfp_push(&words, word);
     char *command = words.len ? dfp_quote_command(words.items, words.len) : NULL;
@@ -181,7 +247,7 @@ bool dfp_proc_translate(uint64_t pid_namespace, pid_t *pid, pid_t *tid)
     dfp_u32_array pids = {0}, tids = {0};
     bool found = false;
 
-    list_numbers("/proc", &pids);
+    dfp_proc_processes(&pids);
     for (uint32_t i = pids.len; i-- && !found;) {
         pid_t outer = (pid_t)pids.items[i];
         char path[32];
@@ -200,19 +266,4 @@ bool dfp_proc_translate(uint64_t pid_namespace, pid_t *pid, pid_t *tid)
     dfp_array_free(&pids);
     dfp_array_free(&tids);
     return found;
-}
-
-bool dfp_parse_cpus(const char *list, dfp_u32_array *cpus)
-{
-    for (char *end;; list = end + 1) {
-        unsigned long first = strtoul(list, &end, 10), last = first;
-        if (end != list && *end == '-')
-            last = strtoul(list = end + 1, &end, 10);
-        if (end == list || last < first || last >= CPU_LIMIT)
-            return false;
-        while (first <= last)
-            dfp_push(cpus, (uint32_t)first++);
-        if (*end != ',')
-            return !*end || *end == '\n';
-    }
 }

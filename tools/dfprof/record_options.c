@@ -3,7 +3,10 @@
 
 #include "base/buffer.h"
 #include "base/memory.h"
+#include "base/text.h"
 #include "cli.h"
+#include "record/child.h"
+#include "sampler/targets.h"
 
 #include <limits.h>
 #include <string.h>
@@ -12,14 +15,14 @@
 #define UNSET UINT64_MAX
 
 static const char about[] =
-    "Runs a command, or attaches to a process, and writes a profile of it with all its threads and "
+    "Runs a command, or attaches to processes, and writes a profile with all their threads and "
     "children.\n"
     "The exit status is the command's; 125 if the capture fails, 126 or 127 if the command cannot be run.\n";
 
 static void set(struct cli_record_options *o, const char *name, const char *value)
 {
     if (value)
-        dfp_push(&o->settings, dfp_format("DFPROF_%s=%s", name, value));
+        dfp_push(&o->plan.settings, dfp_format("DFPROF_%s=%s", name, value));
 }
 
 /* An MPI rank that starts its own capture may be in another folder by then. */
@@ -56,18 +59,44 @@ static bool set_list(struct cli_record_options *o, const char *name, dfp_text_ar
     return plain;
 }
 
-static const char *find_fault(const struct cli_record_options *o, const char *report)
+static int add_targets(struct cli_record_options *o, struct dfp_targets *targets, dfp_text_array *pids,
+                       struct dfp_error *err)
 {
-    bool attaches = o->pid != UNSET;
+    dfp_u32_array listed = {0};
+    int rc = 0;
 
-    if (attaches == (o->command.len > 0))
-        return attaches ? "give a command or --pid, not both"
-                        : "give a command after --, or --pid; see 'dfprof record --help'";
-    if (attaches && (!o->pid || o->pid > INT_MAX))
-        return "--pid takes the number of a process";
-    if (attaches && o->iterations != UNSET)
-        return "--iteration-count needs a command, not --pid";
-    if (!o->iterations || !o->duration_ns)
+    dfp_each (list, pids)
+        rc = rc < 0 ? rc : dfp_parse_pids(*list, &targets->pids, err);
+    if (rc == 0 && (rc = dfp_targets_list(targets, &listed, err)) == 0)
+        o->plan.pid = (pid_t)listed.items[0];
+    o->plan.name = targets->all ? "machine" : targets->cgroup ? dfp_basename(targets->cgroup) : NULL;
+    o->plan.name = o->plan.name && !*o->plan.name ? targets->cgroup : o->plan.name;
+    set_list(o, "PIDS", pids, '\n');
+    set(o, "CGROUP", targets->cgroup);
+    set(o, "TARGET",
+        targets->all                ? "all"
+        : targets->cgroup           ? "cgroup"
+        : targets->without_children ? "pids"
+                                    : "trees");
+    dfp_array_free(&listed);
+    dfp_array_free(&targets->pids);
+    return rc;
+}
+
+static const char *find_fault(const struct cli_record_options *o, const struct dfp_targets *targets,
+                              bool has_pids, const char *report)
+{
+    int ways_to_attach = has_pids + (targets->cgroup != NULL) + targets->all;
+
+    if (!ways_to_attach && !o->plan.command.len)
+        return "give a command after --, or --pid; see 'dfprof record --help'";
+    if (ways_to_attach + (o->plan.command.len > 0) > 1)
+        return "give one of a command, --pid, --cgroup and --all, not both";
+    if (targets->without_children && !has_pids)
+        return "--no-children goes with --pid";
+    if (ways_to_attach && o->plan.iterations != UNSET)
+        return "--iteration-count needs a command, not a running process";
+    if (!o->plan.iterations || !o->plan.duration_ns)
         return "--iteration-count and --duration must be above 0";
     if ((o->output && !*o->output) || (report && !*report))
         return "an output path is empty";
@@ -81,11 +110,13 @@ static const char *find_fault(const struct cli_record_options *o, const char *re
 bool cli_record_parse(int argc, char **argv, struct cli_record_options *o)
 {
     const char *report = NULL, *rate = NULL, *sampler = NULL, *rings = NULL, *stack_size = NULL, *name = NULL;
-    const char *rotate = NULL, *keep = NULL, *slower = NULL;
-    dfp_text_array counters = {0}, meta = {0}, symbol_dirs = {0};
+    const char *rotate = NULL, *keep = NULL, *on_rotate = NULL, *slower = NULL;
+    dfp_text_array counters = {0}, meta = {0}, symbol_dirs = {0}, pids = {0};
+    struct dfp_targets targets = {0};
+    struct dfp_error err = {0};
     bool waits = false, debuginfod = false;
 
-    *o = (struct cli_record_options){.pid = UNSET, .duration_ns = UNSET, .iterations = UNSET};
+    *o = (struct cli_record_options){.plan = {.duration_ns = UNSET, .iterations = UNSET}};
     const struct cli_option options[] = {
         {"output", 'o', CLI_TEXT, &o->output, "FILE", "the profile (default dfprof-%e-%p.dfprofile)"},
         {"report", 0, CLI_TEXT, &report, "FILE", "also write an HTML report"},
@@ -93,14 +124,21 @@ bool cli_record_parse(int argc, char **argv, struct cli_record_options *o)
         {"waits", 0, CLI_FLAG, &waits, NULL, "split time into running, runnable and blocked"},
         {"counters", 0, CLI_LIST, &counters, "LIST",
          "also count events, such as page-faults,cycles,instructions"},
-        {"pid", 'p', CLI_COUNT, &o->pid, "N", "attach to a running process"},
-        {"duration", 'd', CLI_DURATION, &o->duration_ns, "TIME",
+        {"pid", 'p', CLI_LIST, &pids, "N[,N]", "attach to processes and their descendants; may be repeated"},
+        {"no-children", 0, CLI_FLAG, &targets.without_children, NULL,
+         "leave out the descendants that exist already"},
+        {"cgroup", 0, CLI_TEXT, &targets.cgroup, "PATH",
+         "attach to a container's or systemd unit's processes"},
+        {"all", 0, CLI_FLAG, &targets.all, NULL, "attach to every process; needs root"},
+        {"duration", 'd', CLI_DURATION, &o->plan.duration_ns, "TIME",
          "end the capture after this long; the program runs on"},
-        {"iteration-count", 0, CLI_COUNT, &o->iterations, "N",
+        {"iteration-count", 0, CLI_COUNT, &o->plan.iterations, "N",
          "run the command N times, each run an operation"},
         {"profile-name", 0, CLI_TEXT, &name, "NAME", "the profile's name (default: the program's)"},
         {"meta", 0, CLI_LIST, &meta, "KEY=VALUE", "store a note with the profile; may be repeated"},
         {"rotate", 0, CLI_TEXT, &rotate, "TIME", "start a new file this often"},
+        {"on-rotate", 0, CLI_TEXT, &on_rotate, "COMMAND",
+         "run this with each finished file as its last argument"},
         {"keep", 0, CLI_TEXT, &keep, "N", "keep only the last N of those files"},
         {"keep-slower-than", 0, CLI_TEXT, &slower, "TIME",
          "keep only totals and histograms of faster operations"},
@@ -113,21 +151,28 @@ bool cli_record_parse(int argc, char **argv, struct cli_record_options *o)
         {"debuginfod", 0, CLI_FLAG, &debuginfod, NULL, "ask the servers in DEBUGINFOD_URLS for debug files"},
         {"quiet", 'q', CLI_FLAG, &o->quiet, NULL, "no status line and no closing summary"},
         {0}};
-    cli_parse(&(struct cli_syntax){"record [options] (-- COMMAND... | --pid N [--duration SECONDS])",
+    cli_parse(&(struct cli_syntax){"record [options] (-- COMMAND... | --pid N | --cgroup PATH | --all)",
                                    about,
                                    {options},
                                    .command_follows = true,
-                                   .usage_status = CLI_RECORD_FAILED},
-              argc, argv, &o->command);
+                                   .usage_status = DFP_RECORD_FAILED},
+              argc, argv, &o->plan.command);
 
-    const char *fault = find_fault(o, report);
+    const char *fault = find_fault(o, &targets, pids.len, report);
+    if (!fault && !o->plan.command.len)
+        add_targets(o, &targets, &pids, &err);
+    dfp_array_free(&pids);
+    char *program = o->plan.command.len ? dfp_find_program(o->plan.command.items[0]) : NULL;
+    set(o, "PROGRAM", program);
+    free(program);
     set_path(o, "OUTPUT", o->output || getenv("DFPROF_OUTPUT") ? o->output : "dfprof-%e-%p.dfprofile");
     set_path(o, "REPORT", report);
     set(o, "HZ", rate);
     set(o, "WAITS", waits ? "1" : NULL);
     set(o, "NAME", name);
     set(o, "ROTATE", rotate);
-    o->rotates = rotate;
+    set(o, "ON_ROTATE", on_rotate);
+    o->plan.rotates = rotate;
     set(o, "KEEP", keep);
     set(o, "KEEP_SLOWER_THAN", slower);
     set(o, "SAMPLER", sampler);
@@ -139,20 +184,23 @@ bool cli_record_parse(int argc, char **argv, struct cli_record_options *o)
         fault = "--meta takes KEY=VALUE on one line";
     if (!set_list(o, "SYMBOL_DIR", &symbol_dirs, ':'))
         fault = "a --symbol-dir cannot have a colon in its name; link to it";
-    dfp_push(&o->settings, NULL);
-    dfp_push(&o->command, NULL);
-    o->pid = o->pid == UNSET ? 0 : o->pid;
-    o->duration_ns = o->duration_ns == UNSET ? 0 : o->duration_ns;
-    o->iterations = o->iterations == UNSET ? 0 : o->iterations;
+    dfp_push(&o->plan.settings, NULL);
+    dfp_push(&o->plan.command, NULL);
+    o->plan.stdout_is_taken = o->output && !strcmp(o->output, "-");
+    o->plan.ranks_record = o->output && strstr(o->output, "%r");
+    o->plan.duration_ns = o->plan.duration_ns == UNSET ? 0 : o->plan.duration_ns;
+    o->plan.iterations = o->plan.iterations == UNSET ? 0 : o->plan.iterations;
     if (fault)
         cli_warn("%s", fault);
-    return !fault;
+    else if (err.code)
+        cli_fail(&err);
+    return !fault && !err.code;
 }
 
 void cli_record_options_free(struct cli_record_options *options)
 {
-    dfp_each (setting, &options->settings)
+    dfp_each (setting, &options->plan.settings)
         free((char *)*setting);
-    dfp_array_free(&options->settings);
-    dfp_array_free(&options->command);
+    dfp_array_free(&options->plan.settings);
+    dfp_array_free(&options->plan.command);
 }

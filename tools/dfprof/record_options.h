@@ -1,18 +1,12 @@
 /* The command line of `dfprof record`. */
 #pragma once
 
-#include "base/array.h"
-
-#include <stdbool.h>
-
-enum { CLI_RECORD_FAILED = 125 }; /* as env(1) */
+#include "record/recording.h"
 
 struct cli_record_options {
-    dfp_text_array command;  /* ends with NULL */
-    dfp_text_array settings; /* "DFPROF_NAME=value", owned; ends with NULL */
+    struct dfp_recording_plan plan; /* it owns the settings */
     const char *output;
-    uint64_t pid, duration_ns, iterations; /* 0 when not given */
-    bool quiet, rotates;
+    bool quiet;
 };
 
 /* False after it has said what is wrong. The options are to be freed either way. */

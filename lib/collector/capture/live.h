@@ -98,6 +98,7 @@ struct dfp_live_process {
     uint64_t image, stack_start, cpu_ns, execed_ns, gone_ns;
     struct dfp_consumer *orders;
     pid_t helper_tid;
+    uint32_t titles; /* how often its command line has been read since its fork */
 
     /* events.c */
     uint32_t checked_id; /* its id when it was last found to have joined, or to have no need to */

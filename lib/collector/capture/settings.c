@@ -104,6 +104,8 @@ int dfp_settings_read(struct dfp_settings *s, bool by_api, struct dfp_error *err
         choice(&r, "DFPROF_RINGS", "--rings", (const char *[]){"cpu", "thread", NULL}, "use cpu or thread");
     s->stack_bytes = ~7u & (uint32_t)count(&r, "DFPROF_STACK_SIZE", "--stack-size", DFP_DEFAULT_STACK_BYTES,
                                            512, DFP_MAX_STACK_BYTES, "use 512 to 65528 bytes");
+    s->stack_is_fixed = text("DFPROF_STACK_SIZE");
+    s->program = text("DFPROF_PROGRAM");
     s->keep_slower_than_ns =
         duration(&r, "DFPROF_KEEP_SLOWER_THAN", "--keep-slower-than", 1, "give a duration, such as 200ms");
     if (text("DFPROF_COUNTERS") && !dfp_parse_counters(text("DFPROF_COUNTERS"), &s->counters))
@@ -121,8 +123,24 @@ int dfp_settings_read(struct dfp_settings *s, bool by_api, struct dfp_error *err
     return r.rc;
 }
 
+int dfp_settings_read_targets(struct dfp_settings *s, pid_t pid, struct dfp_error *err)
+{
+    const char *kind = text("DFPROF_TARGET") ? text("DFPROF_TARGET") : "";
+
+    s->targets = (struct dfp_targets){.without_children = !strcmp(kind, "pids"),
+                                      .cgroup = !strcmp(kind, "cgroup") ? text("DFPROF_CGROUP") : NULL,
+                                      .all = !strcmp(kind, "all")};
+    if (s->targets.cgroup || s->targets.all)
+        return 0;
+    if (*kind && text("DFPROF_PIDS"))
+        return dfp_parse_pids(text("DFPROF_PIDS"), &s->targets.pids, err);
+    dfp_push(&s->targets.pids, (uint32_t)pid);
+    return 0;
+}
+
 void dfp_settings_deinit(struct dfp_settings *settings)
 {
+    dfp_array_free(&settings->targets.pids);
     dfp_each (folder, &settings->symbols.symbol_dirs)
         free((char *)*folder);
     dfp_array_free(&settings->symbols.symbol_dirs);

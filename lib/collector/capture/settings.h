@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "sampler/targets.h"
 #include "symbols/space.h"
 
 enum dfp_sampler_choice { DFP_CHOOSE_AUTO, DFP_CHOOSE_PERF, DFP_CHOOSE_TIMER, DFP_CHOOSE_NONE };
@@ -11,17 +12,21 @@ enum { DFP_DEFAULT_HZ = 1000, DFP_DEFAULT_STACK_BYTES = 32768, DFP_MAX_STACK_BYT
 /* The text is the environment's; NULL when unset. */
 struct dfp_settings {
     const char *output, *report, *name;
-    const char *meta; /* KEY=VALUE, one a line */
+    const char *program; /* the file that `dfprof record` is about to run */
+    const char *meta;    /* KEY=VALUE, one a line */
     uint32_t hz, stack_bytes;
     uint32_t counters;     /* a bit for each of dfp_counter_kinds */
     const char *on_rotate; /* a shell command */
     enum dfp_sampler_choice sampler;
-    bool thread_rings, waits;
+    bool thread_rings, waits, stack_is_fixed;
     uint64_t rotate_ns, keep_pieces, keep_slower_than_ns; /* 0 when off */
     struct dfp_symbol_options symbols;
+    struct dfp_targets targets; /* of a capture that attaches */
 };
 
 /* A capture that the C API starts has its rate, flags and files from its options, and leaves those variables.
  */
 int dfp_settings_read(struct dfp_settings *settings, bool by_api, struct dfp_error *err);
+/* `dfprof record` alone sets these. Without them, `pid` is the one target. */
+int dfp_settings_read_targets(struct dfp_settings *settings, pid_t pid, struct dfp_error *err);
 void dfp_settings_deinit(struct dfp_settings *settings);

@@ -161,7 +161,7 @@ void dfp_tasks_deinit(struct dfp_tasks *tasks)
 void dfp_read_maps(const struct dfp_tasks *tasks, struct dfp_live_process *process)
 {
     if (process->maps_read_ns != tasks->capture->now_ns + 1)
-        dfp_space_load(process->space, process->pid);
+        dfp_space_load(process->space, dfp_proc_running_thread(process->pid));
     process->maps_read_ns = tasks->capture->now_ns + 1;
 }
 

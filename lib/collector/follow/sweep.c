@@ -1,5 +1,6 @@
 #include "collector/follow/sweep.h"
 
+#include "base/linux.h"
 #include "sampler/proc.h"
 
 #include <errno.h>
@@ -7,7 +8,7 @@
 
 /* Sweeps and scans are spaced so that they take at most this share of one CPU. */
 enum { SWEEP_COST_DIVISOR = 100, SCAN_COST_DIVISOR = 25 };
-enum { TIMER_PAUSE_MS = 4, PERF_PAUSE_MS = 100 };
+enum { TIMER_PAUSE_MS = 4, PERF_PAUSE_MS = 100, TITLE_READINGS = 3 };
 
 static bool is_listed(const dfp_u32_array *tids, uint32_t guess, pid_t tid)
 {
@@ -32,7 +33,7 @@ void dfp_sweep_threads(struct dfp_sweeper *s, struct dfp_live_process *process, 
     for (uint32_t i = 0; i < known; i++) {
         struct dfp_live_thread *thread = process->threads.items[i];
         if (!thread->gone_ns && !is_listed(&tids, i, thread->tid) &&
-            tgkill(process->pid, thread->tid, 0) < 0 && errno == ESRCH)
+            dfp_tgkill(process->pid, thread->tid, 0) < 0 && errno == ESRCH)
             thread->gone_ns = time_ns + 1;
     }
     dfp_array_free(&tids);
@@ -48,6 +49,19 @@ static bool has_run(struct dfp_live_process *process)
     return !process->cpu_ns || process->cpu_ns != before_ns;
 }
 
+/* A server's worker is a fork that then sets its title. Some go on changing it with each request, so it is
+ * read only in the first sweeps that find the worker has run. */
+static void read_title(struct dfp_sweeper *s, struct dfp_live_process *process)
+{
+    char *title = dfp_proc_command(process->pid);
+    struct dfp_proc_stat stat;
+
+    process->titles++;
+    if (title && dfp_proc_stat(process->pid, &stat) && stat.only_forked)
+        dfp_emit_process(s->tasks, process, 0, title);
+    free(title);
+}
+
 static void look_at(struct dfp_sweeper *s, struct dfp_live_process *process, uint64_t time_ns)
 {
     struct dfp_proc_stat stat;
@@ -61,6 +75,8 @@ static void look_at(struct dfp_sweeper *s, struct dfp_live_process *process, uin
         return;
     }
     dfp_note_usage(process, stat.usage);
+    if (process->flags & DFP_PROCESS_FORKED && process->titles < TITLE_READINGS)
+        read_title(s, process);
     process->top = !dfp_find_process(s->tasks, stat.parent);
     if (stat.exiting && stat.threads <= 1) {
         process->gone_ns = time_ns + 1;

@@ -78,7 +78,12 @@ static void describe_rank(const struct dfp_live_capture *capture, struct dfp_emi
 static void describe_sampling(const struct dfp_live_capture *capture, struct dfp_emitter *e,
                               dfp_outputs outputs)
 {
-    dfp_emit_meta(e, outputs, "stack_bytes", "%u", capture->settings.stack_bytes);
+    uint32_t wanted = capture->settings.stack_bytes,
+             copied = capture->perf ? dfp_perf_room(capture->perf).stack_bytes : wanted;
+
+    dfp_emit_meta(e, outputs, "stack_bytes", "%u", copied);
+    if (copied < wanted)
+        dfp_emit_meta(e, outputs, "stack_bytes_wanted", "%u", wanted);
     /* A timer's signal comes as a system call returns, so its time goes to the caller. */
     dfp_emit_meta(e, outputs, "kernel_samples", "%s",
                   capture->kernel_samples || !capture->perf ? "yes" : "no");

@@ -26,16 +26,26 @@ static void read_machine_time(struct dfp_meter *m)
                  less(now.stolen_ns, m->machine_before.stolen_ns));
 }
 
+/* Time on a CPU that has no events is CPU time all the same, and shows as unsampled. */
+static uint64_t count_cpu_ns(struct dfp_meter *m)
+{
+    struct dfp_perf_totals totals = dfp_perf_totals(m->capture->perf, DFP_CHANNEL_TASKS);
+    bool missed_a_cpu = totals.unwatched_ns > 10 * DFP_MS + totals.count / 100;
+
+    if (missed_a_cpu)
+        dfp_warn(m->emitter,
+                 "the program ran on CPUs that were offline, or outside its cpuset, when the capture "
+                 "began; its time there is counted as unsampled, so record again to sample them");
+    return less(totals.count, m->capture->cpu_before_ns) + (missed_a_cpu ? totals.unwatched_ns : 0);
+}
+
 void dfp_figures_read(struct dfp_meter *m)
 {
     struct dfp_figures *f = &m->capture->figures;
 
     read_usage(m);
     read_machine_time(m);
-    dfp_raise_to(&f->cpu_ns, m->capture->perf
-                                 ? less(dfp_perf_totals(m->capture->perf, DFP_CHANNEL_TASKS).count,
-                                        m->capture->cpu_before_ns)
-                                 : f->usage.user_ns + f->usage.system_ns);
+    dfp_raise_to(&f->cpu_ns, m->capture->perf ? count_cpu_ns(m) : f->usage.user_ns + f->usage.system_ns);
     if (m->capture->perf) {
         dfp_raise_to(&f->stats[DFP_STAT_LOST_SAMPLES],
                      dfp_perf_totals(m->capture->perf, DFP_CHANNEL_SAMPLES).lost);

@@ -11,6 +11,7 @@
 
 struct dfp_meter {
     struct dfp_live_capture *capture;
+    struct dfp_emitter *emitter;
     struct dfp_tasks *tasks;
     struct dfp_samples *samples;
     struct dfp_counters *counters;

@@ -106,7 +106,13 @@ static void take_switch(struct dfp_counters *counters, struct dfp_live_thread *t
 void dfp_counters_take(struct dfp_counters *counters, struct dfp_live_thread *thread,
                        const struct dfp_event *event)
 {
-    if (event->type == DFP_EVENT_SAMPLE)
+    /* A throttled event stands still while its running time goes on, so no scale can be had for it. */
+    if (event->type == DFP_EVENT_THROTTLE)
+        dfp_warn(counters->emitter,
+                 "%s was throttled by the kernel, so its figures are too low; count fewer events, or raise "
+                 "kernel.perf_event_max_sample_rate",
+                 dfp_counter_kinds[event->channel - DFP_CHANNEL_COUNTERS].name);
+    else if (event->type == DFP_EVENT_SAMPLE)
         take_overflow(counters, thread, event);
     else
         take_switch(counters, thread, event);

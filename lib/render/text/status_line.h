@@ -2,5 +2,5 @@
 #pragma once
 
 /* Does nothing unless stderr is a plain terminal and dfprof is in its foreground. */
-void cli_status_show(const char *text);
-void cli_status_hide(void);
+void dfp_status_show(const char *text);
+void dfp_status_hide(void);

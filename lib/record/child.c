@@ -1,11 +1,29 @@
-#include "record_child.h"
+#include "record/child.h"
 
 #include "base/memory.h"
 #include "wire/launch.h"
 
 #include <errno.h>
 #include <sys/prctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
+
+char *dfp_find_program(const char *name)
+{
+    const char *folders = strchr(name, '/') ? "" : getenv("PATH") ? getenv("PATH") : "/bin:/usr/bin";
+    struct stat status;
+
+    for (size_t len;; folders += len + 1) {
+        len = strcspn(folders, ":");
+        char *path = dfp_format("%.*s%s%s", (int)len, folders, len ? "/" : "", name);
+        char *whole = access(path, X_OK) == 0 && stat(path, &status) == 0 && S_ISREG(status.st_mode)
+                          ? realpath(path, NULL)
+                          : NULL;
+        free(path);
+        if (whole || !folders[len])
+            return whole;
+    }
+}
 
 /* Keeps what the variable held. */
 static void extend_variable(const char *name, const char *addition)
@@ -29,7 +47,7 @@ static void preload(char *library)
     extend_variable("LD_PRELOAD", library);
 }
 
-static void prepare_environment(const struct cli_command *command, const struct dfp_reply *capture)
+static void prepare_environment(const struct dfp_command *command, const struct dfp_reply *capture)
 {
     const struct dfp_control *control = dfp_control_attach(capture->address);
     char library[PATH_MAX];
@@ -45,7 +63,7 @@ static void prepare_environment(const struct cli_command *command, const struct 
     }
 }
 
-static _Noreturn void await_release(const struct cli_command *command, int socket)
+static _Noreturn void await_release(const struct dfp_command *command, int socket)
 {
     static struct dfp_reply capture;
 
@@ -63,13 +81,13 @@ static _Noreturn void await_release(const struct cli_command *command, int socke
     _exit(127);
 }
 
-int cli_child_fork(const struct cli_command *command, struct cli_child *child)
+int dfp_child_fork(const struct dfp_command *command, struct dfp_child *child)
 {
     int ends[2];
 
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends) < 0)
         return -errno;
-    *child = (struct cli_child){fork(), ends[0]};
+    *child = (struct dfp_child){fork(), ends[0]};
     int rc = child->pid < 0 ? -errno : 0;
     if (child->pid <= 0)
         close(ends[0]);
@@ -79,7 +97,7 @@ int cli_child_fork(const struct cli_command *command, struct cli_child *child)
     return rc;
 }
 
-int cli_child_release(struct cli_child *child, const struct dfp_reply *capture)
+int dfp_child_release(struct dfp_child *child, const struct dfp_reply *capture)
 {
     int error = 0;
 

@@ -7,7 +7,7 @@
 #include <signal.h>
 #include <stdbool.h>
 
-struct cli_command {
+struct dfp_command {
     const char *const *words;  /* they end with NULL */
     dfp_text_array variables;  /* "NAME=value", for a capture that an MPI rank starts */
     bool preload;              /* even when the sampler does not need it */
@@ -16,12 +16,15 @@ struct cli_command {
     struct sigaction on_child; /* likewise, for SIGCHLD */
 };
 
-struct cli_child {
+struct dfp_child {
     pid_t pid;
     int socket;
 };
 
+/* The file that execvp would run, in a new string; NULL when there is none. */
+char *dfp_find_program(const char *name);
+
 /* 0 or -errno. */
-int cli_child_fork(const struct cli_command *command, struct cli_child *child);
+int dfp_child_fork(const struct dfp_command *command, struct dfp_child *child);
 /* Lets it exec, and gives 0 or the exec's -errno. With no capture it exits instead. */
-int cli_child_release(struct cli_child *child, const struct dfp_reply *capture);
+int dfp_child_release(struct dfp_child *child, const struct dfp_reply *capture);

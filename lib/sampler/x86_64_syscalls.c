@@ -33,11 +33,10 @@ static const struct dfp_syscall calls[] = {
     CALL(bind, NETWORK), CALL(shutdown, NETWORK), CALL(sendto, NETWORK), CALL(sendmsg, NETWORK),
     CALL(sendmmsg, NETWORK), CALL(recvfrom, NETWORK), CALL(recvmsg, NETWORK), CALL(recvmmsg, NETWORK),
     CALL(wait4, CHILD), CALL(waitid, CHILD), CALL(fork, CHILD), CALL(vfork, CHILD), CALL(clone, CHILD),
-    CALL(clone3, CHILD),
     CALL(splice, PIPE), CALL(tee, PIPE), CALL(vmsplice, PIPE), CALL(msgsnd, PIPE), CALL(msgrcv, PIPE),
     CALL(mq_timedsend, PIPE), CALL(mq_timedreceive, PIPE),
     CALL(poll, POLL), CALL(ppoll, POLL), CALL(select, POLL), CALL(pselect6, POLL), CALL(epoll_wait, POLL),
-    CALL(epoll_pwait, POLL), CALL(io_uring_enter, POLL),
+    CALL(epoll_pwait, POLL),
     CALL(read, BY_DESCRIPTOR), CALL(readv, BY_DESCRIPTOR), CALL(pread64, BY_DESCRIPTOR),
     CALL(preadv, BY_DESCRIPTOR), CALL(preadv2, BY_DESCRIPTOR), CALL(write, BY_DESCRIPTOR),
     CALL(writev, BY_DESCRIPTOR), CALL(pwrite64, BY_DESCRIPTOR), CALL(pwritev, BY_DESCRIPTOR),
@@ -47,6 +46,7 @@ static const struct dfp_syscall calls[] = {
     CALL(membarrier, OTHER), CALL(getrandom, OTHER), CALL(sched_setaffinity, OTHER), CALL(exit, OTHER),
     CALL(exit_group, OTHER), CALL(restart_syscall, OTHER),
     /* Newer than some systems' headers. */
+    [426] = {"io_uring_enter", DFP_WAIT_POLL}, [435] = {"clone3", DFP_WAIT_CHILD},
     [437] = {"openat2", DFP_WAIT_FILE}, [441] = {"epoll_pwait2", DFP_WAIT_POLL},
     [449] = {"futex_waitv", DFP_WAIT_LOCK}, [455] = {"futex_wait", DFP_WAIT_LOCK},
 };

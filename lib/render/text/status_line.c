@@ -1,4 +1,4 @@
-#include "status_line.h"
+#include "render/text/status_line.h"
 
 #include <stdbool.h>
 #include <stdio.h>
@@ -26,14 +26,14 @@ static bool may_draw(void)
     return foreground < 0 || foreground == getpgrp();
 }
 
-void cli_status_show(const char *text)
+void dfp_status_show(const char *text)
 {
     struct winsize size = {0};
 
     ioctl(STDERR_FILENO, TIOCGWINSZ, &size);
     int rows = size.ws_row ? size.ws_row : 24, columns = size.ws_col ? size.ws_col : 80;
     if (reserved_row != rows || !may_draw())
-        cli_status_hide();
+        dfp_status_hide();
     if (rows < 3 || !may_draw())
         return;
     if (!reserved_row) /* down and up again, which scrolls if the cursor was on the last row */
@@ -42,7 +42,7 @@ void cli_status_show(const char *text)
     fprintf(stderr, SAVE_CURSOR "\033[%d;1H\033[2K%.*s" RESTORE_CURSOR, rows, columns - 1, text);
 }
 
-void cli_status_hide(void)
+void dfp_status_hide(void)
 {
     if (reserved_row)
         fprintf(stderr, SAVE_CURSOR "\033[%d;1H\033[2K\033[r" RESTORE_CURSOR, reserved_row);

@@ -191,6 +191,7 @@ uint32_t dfp_outputs_users(const struct dfp_output_table *t, dfp_outputs outputs
 
 void dfp_outputs_do_what_is_due(struct dfp_output_table *t, dfp_outputs ending)
 {
+    dfp_watch_clock(&t->clock, t->capture, t->emitter);
     dfp_each_output (slot, t->capture->open & ~(t->capture->launcher ? t->capture->first : 0)) {
         dfp_outputs bit = (dfp_outputs)1 << slot;
         if (bit & t->capture->of_operations ? !dfp_find_process(t->tasks, t->slots[slot].owner)

@@ -1,6 +1,7 @@
 /* One capture feeds up to 64 outputs. An output takes a process with its later children, or one operation. */
 #pragma once
 
+#include "collector/capture/clock_watch.h"
 #include "collector/follow/markers.h"
 #include "collector/outputs/files.h"
 #include "collector/outputs/meter.h"
@@ -25,6 +26,7 @@ struct dfp_output_table {
 
     struct dfp_live_output slots[DFP_OUTPUT_LIMIT];
     uint32_t last_id; /* 0 until the first output has been opened */
+    struct dfp_clock_watch clock;
     uint64_t next_flush_ns, next_piece_ns;
 };
 

@@ -6,6 +6,7 @@
 #include "base/file.h"
 #include "base/memory.h"
 #include "base/text.h"
+#include "profile/append.h"
 #include "profile/series.h"
 
 #include <getopt.h>
@@ -23,6 +24,7 @@
     X(rank, 0)                                                                                               \
     X(ranks, 0)  /* 0: not an MPI job */                                                                     \
     X(slower, 0) /* percent added to each "execute/scan" */                                                  \
+    X(pieces, 0) /* as this many rotated files of a minute each, OUTPUT.N.dfprofile */                       \
     X(waits, 0)  /* 1: each "commit" blocks in fsync */
 
 static struct {
@@ -284,10 +286,60 @@ static const char *parse_arguments(int argc, char **argv)
     return optind == argc && settings.threads ? path : NULL;
 }
 
+/* As the collector would, with a sixtieth of the samples in the first chunk. */
+static int write_piece(int fd, const char *path, uint64_t piece, struct dfp_error *err)
+{
+    struct dfp_writer *writer = dfp_writer_open(fd, path, &profile);
+    const struct dfp_series *cpu = &profile.series.items[CPU];
+    uint64_t base = piece * profile.scopes.len;
+
+    for (uint32_t i = 1; i < profile.scopes.len; i++) {
+        const struct dfp_scope *scope = &profile.scopes.items[i];
+        dfp_writer_scope(writer, base + i, scope->parent ? base + scope->parent : 0, scope);
+    }
+    dfp_each (sample, &cpu->samples) {
+        dfp_writer_sample(writer, CPU, sample->scope ? base + sample->scope : 0, sample);
+        if (sample == cpu->samples.items + cpu->samples.len / 60)
+            dfp_writer_flush(writer, err);
+    }
+    int rc = dfp_writer_finish(writer, err);
+    dfp_writer_close(writer);
+    return rc;
+}
+
+static int write_file(const char *path, uint64_t piece, struct dfp_error *err)
+{
+    struct dfp_output out;
+    int rc = dfp_output_open(&out, path, false, err);
+
+    if (rc < 0)
+        return rc;
+    return dfp_output_close(&out,
+                            piece ? write_piece(fileno(out.stream), path, piece, err)
+                                  : dfp_artifact_write(fileno(out.stream), path, &profile, err),
+                            err);
+}
+
+static int write_pieces(const char *stem, struct dfp_error *err)
+{
+    int rc = 0;
+
+    dfp_profile_set_meta(&profile, "capture_id", "synthetic", false);
+    for (uint64_t piece = 1; piece <= settings.pieces && rc >= 0; piece++) {
+        char *path = dfp_format("%s.%06lu.dfprofile", stem, piece), number[24];
+        snprintf(number, sizeof number, "%lu", piece);
+        dfp_profile_set_meta(&profile, "piece", number, false);
+        profile.capture.to_ns = piece * 60 * DFP_SECOND;
+        rc = write_file(path, piece, err);
+        dfp_profile_shift(&profile, 60 * DFP_SECOND);
+        free(path);
+    }
+    return rc;
+}
+
 int main(int argc, char **argv)
 {
     const char *path = parse_arguments(argc, argv);
-    struct dfp_output out;
     struct dfp_error err;
 
     if (!path) {
@@ -302,9 +354,7 @@ int main(int argc, char **argv)
     run_server();
     dfp_profile_finish(&profile);
     dfp_make_parents(path);
-    int rc = dfp_output_open(&out, path, false, &err);
-    if (rc >= 0)
-        rc = dfp_output_close(&out, dfp_artifact_write(fileno(out.stream), path, &profile, &err), &err);
+    int rc = settings.pieces ? write_pieces(path, &err) : write_file(path, 0, &err);
     if (rc < 0)
         fprintf(stderr, "synthetic: %s\n", err.cause);
     return rc < 0 ? 2 : 0;

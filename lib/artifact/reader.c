@@ -22,6 +22,7 @@ struct reader {
     dfp_u32_array texts, stacks; /* the profile's id for each of the file's, which may repeat itself */
     struct dfp_serials serials;
     uint64_t latest_ns; /* of any sample or scope */
+    bool head_only;     /* the tables after the metadata are passed over */
 
     enum dfp_table table; /* the section being read */
     size_t count, row_size;
@@ -316,6 +317,8 @@ static int read_section(struct reader *r, struct dfp_cursor *in)
     int rc = dfp_container_admit_rows(&r->file, rows, r->err);
     if (rc < 0 || !rows || !table || table >= DFP_TABLE_END)
         return rc;
+    if (r->head_only && table > DFP_TABLE_META)
+        return 0;
     r->table = (enum dfp_table)table;
     r->count = rows;
     if (table == DFP_TABLE_TEXT)
@@ -425,10 +428,13 @@ bool dfp_artifact_detect(const void *data, size_t len)
     return len && !memcmp(data, DFP_ARTIFACT_MAGIC, DFP_MIN(len, DFP_ARTIFACT_MAGIC_BYTES));
 }
 
-int dfp_artifact_read(const void *data, size_t len, const char *name, struct dfp_part *part,
+static int read_bytes(const void *data, size_t len, const char *name, bool head_only, struct dfp_part *part,
                       struct dfp_artifact_extent *extent, struct dfp_error *err)
 {
-    struct reader r = {.file.file = {.data = data, .len = len}, .profile = &part->profile, .err = err};
+    struct reader r = {.file.file = {.data = data, .len = len},
+                       .profile = &part->profile,
+                       .err = err,
+                       .head_only = head_only};
     struct dfp_cursor sections;
     uint64_t chunks = 0;
     int rc = 0;
@@ -457,13 +463,19 @@ int dfp_artifact_read(const void *data, size_t len, const char *name, struct dfp
     return rc;
 }
 
+int dfp_artifact_read(const void *data, size_t len, const char *name, struct dfp_part *part,
+                      struct dfp_artifact_extent *extent, struct dfp_error *err)
+{
+    return read_bytes(data, len, name, false, part, extent, err);
+}
+
 int dfp_artifact_peek(const char *path, struct dfp_profile *profile, struct dfp_error *err)
 {
     struct dfp_buffer head = {0};
     struct dfp_part part = {.profile = *profile};
 
     dfp_container_read_head(path, &head);
-    int rc = dfp_artifact_read(head.data, head.len, path, &part, NULL, err);
+    int rc = read_bytes(head.data, head.len, path, true, &part, NULL, err);
     *profile = part.profile;
     dfp_array_free(&part.serials);
     dfp_buffer_free(&head);

@@ -19,7 +19,7 @@ bool dfp_artifact_detect(const void *data, size_t len);
 int dfp_artifact_read(const void *data, size_t len, const char *name, struct dfp_part *part,
                       struct dfp_artifact_extent *extent, struct dfp_error *err);
 
-/* Reads only the first chunk, which has the metadata, into an initialised profile. It never waits. */
+/* Reads only the capture and the metadata of the first chunk, into an initialised profile. It never waits. */
 int dfp_artifact_peek(const char *path, struct dfp_profile *profile, struct dfp_error *err);
 
 /* Waits while a collector is writing the open file and has not finished it, until dfp_now_ns() passes the

@@ -15,7 +15,7 @@ RUNS = COMPARISONS + RUNS_A_SIDE - 1
 PERCENTS = {"base": 0, "same": 0, "slower": 20}
 SPIN = [str(BUILD / "bench/hosts/loads"), "spin", "600000"]
 THRASH = ["dd", "if=/dev/zero", "of=/dev/null", "bs=64M"]
-NEIGHBOURS = [[SPIN], [SPIN] * 2, [THRASH], [SPIN] * 4, [SPIN, THRASH], [SPIN] * 3, [THRASH] * 2, [SPIN] * 2]
+NEIGHBOURS = [[SPIN], [SPIN] * 2, [THRASH], [SPIN], [SPIN, THRASH], [SPIN] * 3, [THRASH] * 2, [SPIN] * 2]
 
 Answer = dict[str, Any]
 

@@ -229,6 +229,26 @@ def test_a_missing_rank_is_said_wherever_it_matters():
         assert "broken is left out: it is missing rank 2" in page.text(".notice")
 
 
+def test_a_click_on_a_rank_narrows_the_page_to_it():
+    with page_of(job("run", [phase("solve", ms) for ms in (40, 50, 90, 60)]), fragment="tab=balance") as page:
+        for target, rank, samples in (".matrix thead a", 0, 40), (".matrix td >> nth=2", 2, 90):
+            page.go("tab=balance")
+            page.click(target)
+            assert f"rank {rank}" in page.text(".chip") and f"SAMPLES\n{samples}\n" in page.text(".tiles")
+
+
+@pytest.mark.parametrize("theme", ["light", "dark"])
+def test_the_pages_are_accessible(theme):
+    runs = [job(f"n{len(times)}", [scope("step", phase("solve", ms), phase("mix", 300 - ms)) for ms in times])
+            for times in ([200], [20, 30], [10, 10, 290, 10])]
+    with page_of(*runs) as page:
+        for tab in "overview", "scopes", "functions", "flame", "scaling":
+            page.go(f"tab={tab}&theme={theme}")
+            assert page.axe() == [], tab
+    with page_of(runs[-1], fragment=f"tab=balance&theme={theme}") as page:
+        assert page.axe() == []
+
+
 def test_the_threads_axis_counts_those_that_work_side_by_side():
     runs = [profile(f"j{count}", work(2, "setup"), *[thread("worker", work(600 / count, "kernel"))] * count)
             for count in (1, 2, 4)]

@@ -83,11 +83,15 @@ static double stretch_of_cpu_time(const struct slowdown *s)
     return fmax(fmin(s->from_ns / s->cpu_from_ns, 1 / (1 - fmin(most_delay(s->quick), 0.8))), 1);
 }
 
-/* The durations have shown a change, so CPU time that accounts for most of it need not prove it again. */
-static bool cpu_time_grew(const struct slowdown *s)
+/* The growth in CPU time that can be relied on. The durations have shown a change, so CPU time that accounts
+ * for most of it need not prove it again. Any other is a witness alone, and counts only beyond its own noise.
+ */
+static double cpu_growth_ns(const struct slowdown *s)
 {
-    return s->cpu_size_ns > s->cpu_noise_ns || (s->cpu_size_ns > s->cpu_noise_ns / 2 &&
-                                                s->cpu_size_ns * stretch_of_cpu_time(s) >= 0.7 * s->size_ns);
+    bool borne_out =
+        s->cpu_size_ns > s->cpu_noise_ns / 2 && s->cpu_size_ns * stretch_of_cpu_time(s) >= 0.7 * s->size_ns;
+
+    return borne_out ? s->cpu_size_ns : fmax(s->cpu_size_ns - s->cpu_noise_ns, 0);
 }
 
 static double proven_by_cpu_time(const struct slowdown *s)
@@ -95,7 +99,7 @@ static double proven_by_cpu_time(const struct slowdown *s)
     double inflation = isnan(s->rest_ratio) ? MOST_INFLATION : UNEVEN_INFLATION * fmax(s->rest_ratio, 1);
     double excused_ns = is_busier(s->slow, s->quick) ? (inflation - 1) * s->cpu_from_ns : 0;
 
-    return cpu_time_grew(s) ? (s->cpu_size_ns - excused_ns) * stretch_of_cpu_time(s) : 0;
+    return (cpu_growth_ns(s) - excused_ns) * stretch_of_cpu_time(s);
 }
 
 /* fmax passes over a rule that gives NAN for want of samples or waits. */
@@ -136,7 +140,7 @@ static void judge_change(const struct dfp_circumstances *c, const struct dfp_cha
                        confidence->proven_ns > 0;
     if (confidence->proven_ns < 0.8 * s->size_ns)
         confidence->doubt =
-            cpu_time_grew(s) && is_busier(s->slow, s->quick) ? DFP_DOUBT_NEIGHBOURS : DFP_DOUBT_DELAY;
+            cpu_growth_ns(s) > 0 && is_busier(s->slow, s->quick) ? DFP_DOUBT_NEIGHBOURS : DFP_DOUBT_DELAY;
 }
 
 /* ---- The same ---- */

@@ -68,15 +68,19 @@ class Plan:
             possible = [step for step in possible if step not in IMPOSSIBLE_AFTER.get(steps[-1], [])]
         faults = [(draw.choice(FAULTS), draw.uniform(0, 0.05)) for _ in range(steps.count("meet") - 1)]
         steps += draw.choice([[], [], ["_exit"], ["die"]])
-        return cls(way, settings, ["start", *steps, "stop"] if way == "api" else steps, faults)
+        plan = cls(way, settings, ["start", *steps, "stop"] if way == "api" else steps, faults)
+        if plan.starts_a_program_in_another_namespace():
+            # The manual promises a notice only once the collector has had a tenth of a second to look.
+            plan.steps.insert(plan.steps.index("unshare") + 1, "linger")
+        return plan
 
     def has(self, *names):
         return any(name in names for name, _ in self.faults)
 
-    def starts_a_program_as_a_stranger(self):
-        """As another user, or in other namespaces. It may have no way to reach the collector."""
-        changes = [at for at, step in enumerate(self.steps) if step in ("setuid", "unshare")]
-        return bool(changes and {"exec", "spawn"} & set(self.steps[changes[0]:]))
+    def starts_a_program_in_another_namespace(self):
+        """Such a program cannot reach the shared memory, so its markers cannot even be counted."""
+        later = self.steps[self.steps.index("unshare"):] if "unshare" in self.steps else []
+        return "exec" in later or "spawn" in later
 
 
 def collector_writing_to(folder):
@@ -230,7 +234,7 @@ def check_profiles(plan, failure_was_told):
     assert whole or plan.has("fill_disk")
     if whole and accounted < at_least:
         said = " ".join(notice["text"] for notice in about["notices"])
-        assert plan.starts_a_program_as_a_stranger() and "markers" in said, (accounted, at_least, said)
+        assert plan.starts_a_program_in_another_namespace() and "markers" in said, (accounted, at_least)
 
 
 @pytest.mark.parametrize("seed", range(FIRST_SEED, FIRST_SEED + ROUNDS))

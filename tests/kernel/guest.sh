@@ -20,19 +20,21 @@ case $checkout in /tmp/*) ;; *) mount -t tmpfs none /tmp ;; esac
 [ ! -d /usr/lib/debug ] || mount -t tmpfs none /usr/lib/debug
 cd "$checkout"
 
-# Usage: try UID PARANOID PTRACE_SCOPE
+# Usage: try UID PARANOID PTRACE_SCOPE [WHICH_TESTS]
 try() {
     echo "$2" >/proc/sys/kernel/perf_event_paranoid
     echo "$3" >/proc/sys/kernel/yama/ptrace_scope
     echo "== Linux $(uname -r), $(nproc) CPUs, user $1, perf_event_paranoid $2, Yama's ptrace_scope $3"
-    PYTEST_ADDOPTS='--color=no --tb=short' setpriv --reuid="$1" --regid="$1" --clear-groups sh "$command_file" ||
-        failed=yes
+    PYTEST_ADDOPTS="--color=no --tb=short -k '${4-}'" setpriv --reuid="$1" --regid="$1" --clear-groups \
+        sh "$command_file" || [ $? = $NONE_SELECTED ] || failed=yes
 }
 
+# Yama matters only where one process reads another.
+NONE_SELECTED=5
 failed=
 try "$user" 3 1
-try "$user" 3 0
+try "$user" 3 0 'settings or waits or attach'
 try "$user" 2 1
-try "$user" 2 0
-try 0 2 1
+try "$user" 2 0 'settings or waits or attach'
+try 0 3 1 'root or capabilities or attach'
 [ -n "$failed" ] || echo 'Every setting passed'

@@ -39,6 +39,7 @@ def test_work_on_every_cpu_is_sampled_or_counted_as_lost(unprivileged):
     assert cpu_ms(weight(stacks(PROFILE), "alpha") + info(PROFILE)["samples"]["lost"]) > 100 * len(cpus)
 
 
+@pytest.mark.patient
 @pytest.mark.parametrize("way", WAYS)
 def test_a_blocked_thread_has_its_stack_or_yama_is_named(unprivileged, way, monkeypatch):
     if way == "preloaded":

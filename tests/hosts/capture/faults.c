@@ -134,6 +134,11 @@ static void leave_namespaces(void)
     CHECK(unshare(CLONE_NEWIPC | CLONE_NEWNET | CLONE_NEWUTS) == 0);
 }
 
+static void linger(void)
+{
+    usleep(500000);
+}
+
 static void start_a_capture(void)
 {
     struct df_options options = DF_OPTIONS_INIT;
@@ -173,7 +178,8 @@ static void take(const char *step)
                                          {"chroot", change_root},
                                          {"unshare", leave_namespaces},
                                          {"_exit", exit_at_once},
-                                         {"die", die}};
+                                         {"die", die},
+                                         {"linger", linger}};
     size_t i = 0;
 
     while (strcmp(steps[i].name, step) != 0)

@@ -1,6 +1,7 @@
 #include "client/membership.h"
 
 #include "client/mailbox.h"
+#include "client/own_samples.h"
 #include "client/rings.h"
 #include "client/timer.h"
 #include "wire/discovery.h"
@@ -35,19 +36,22 @@ static struct dfp_mailbox *attach_mailbox(const struct dfp_control *control)
     return mailbox;
 }
 
-/* What a new process, or a new program, owes the collector. With perf events and no waits that is nothing. */
+/* What a new process, or a new program, owes the collector. With perf events, no waits and no Python, that is
+ * nothing. */
 static void announce(bool may_start_threads)
 {
     const struct dfp_control *control = dfp_member.control;
 
     if (!control->sees_tasks)
         dfp_thread_release(dfp_thread_hold());
-    if (!control->reads_stacks && !control->timer_period_ns)
+    if (!control->reads_stacks && !dfp_own_samples_wanted())
         return;
 
     int rc = dfp_clearance();
     if (rc == 0 && control->reads_stacks) /* for Yama, which lets only ancestors read a process's memory */
         prctl(PR_SET_PTRACER, control->collector_pid, 0, 0, 0);
+    if (rc == 0)
+        dfp_own_samples_start();
     if (control->timer_period_ns && (rc < 0 || !may_start_threads || dfp_timer_start() < 0))
         dfp_report_obstacle(rc, DFP_OBSTACLE_NO_TIMER);
 }
@@ -95,7 +99,7 @@ void dfp_part(void)
         return;
 
     /* Better to leave the memory mapped than to take it from under a thread that is stuck in a marker. */
-    bool unused = dfp_timer_stop() & dfp_threads_await_idle();
+    bool unused = dfp_timer_stop() & dfp_own_samples_stop() & dfp_threads_await_idle();
     dfp_rings_drop(unused);
     if (!unused)
         return;
@@ -115,6 +119,7 @@ static void become_child(bool by_handler)
     dfp_rings_forked(by_handler && dfp_self && dfp_self->busy);
     dfp_threads_forked(by_handler);
     dfp_timer_forked();
+    dfp_own_samples_forked();
     dfp_fork_guard.mask = UINT64_MAX;
     if (dfp_has_joined() && dfp_capture_is_over(dfp_member.control))
         dfp_rendezvous.gate = DFP_GATE_CLOSED;

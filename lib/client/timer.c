@@ -6,8 +6,8 @@
 #include "base/linux.h"
 #include "client/capabilities.h"
 #include "client/mailbox.h"
+#include "client/own_samples.h"
 #include "client/rings.h"
-#include "client/stack_copy.h"
 #include "wire/waiting.h"
 
 #include <errno.h>
@@ -17,7 +17,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-enum { SAMPLE_HEAD_WORDS = 2 + DFP_SAMPLE_REGISTERS + 1, HELPER_PATIENCE_MS = 2000 };
+enum { HELPER_PATIENCE_MS = 2000 };
 
 /* The real-time signal that glibc keeps for setuid(). It lets no program block, reset or wait for it. Any
  * other would kill a daemon that resets all its signals, and miss the workers that block them all. */
@@ -27,9 +27,7 @@ extern void __tsan_init(void) __attribute__((weak)); // NOLINT(bugprone-reserved
 
 static void (*glibc_handler)(int, siginfo_t *, void *);
 static _Atomic uint64_t generation; /* odd while sampling */
-static _Atomic uint32_t handlers_running;
 static uint64_t period_ns;
-static uint32_t stack_bytes;
 
 enum helper_state { NO_HELPER, STARTING, RUNNING, FINISHED };
 
@@ -44,11 +42,7 @@ static struct helper {
     int timers[DFP_RINGS];
 } helper;
 
-static DFP_THREAD_LOCAL struct {
-    uint64_t generation;
-    struct dfp_producer producer;
-    bool is_helper;
-} own;
+static DFP_THREAD_LOCAL bool is_helper;
 
 /* A host can put a seccomp filter on all of its threads at once, the helper among them. */
 static bool may_make_calls(void)
@@ -64,45 +58,16 @@ static struct dfp_known_threads known_threads(void)
 
 /* ---- The handler ---- */
 
-static void write_sample(const ucontext_t *context, uint64_t periods)
-{
-    if (own.generation != generation) {
-        if (!dfp_open_ring(&own.producer, (struct dfp_introduction){.kind = DFP_RING_SAMPLES})) {
-            dfp_member.mailbox->lost_samples += periods;
-            return;
-        }
-        own.generation = generation;
-    }
-    uint32_t room = dfp_producer_room(&own.producer);
-    if (room < DFP_RING_WORDS * 3 / 4)
-        dfp_ring_doorbell(dfp_member.mailbox);
-    if (room < SAMPLE_HEAD_WORDS + dfp_text_words(stack_bytes)) {
-        dfp_producer_count(&own.producer, DFP_LOSS_DROPPED, periods);
-        return;
-    }
-
-    uint64_t *words = dfp_producer_next(&own.producer);
-    size_t copied = dfp_copy_stack(words + SAMPLE_HEAD_WORDS, dfp_stack_pointer(context), stack_bytes);
-    words[0] = dfp_record_header(DFP_RECORD_SAMPLE, 0, dfp_ticks());
-    words[1] = periods;
-    dfp_copy_registers(words + 2, context);
-    words[SAMPLE_HEAD_WORDS - 1] = copied;
-    dfp_producer_publish(&own.producer, SAMPLE_HEAD_WORDS - 1 + dfp_text_words(copied));
-}
-
 static void on_signal(int signal, siginfo_t *info, void *context)
 {
     int saved_errno = errno;
 
     if (info->si_code != SI_TIMER) {
-        if (own.is_helper && may_make_calls())
+        if (is_helper && may_make_calls())
             dfp_match_capabilities(known_threads());
         glibc_handler(signal, info, context);
     } else {
-        handlers_running++; /* before the look at the generation, as dfp_timer_stop expects */
-        if (generation % 2)
-            write_sample(context, 1 + (uint64_t)info->si_overrun);
-        handlers_running--;
+        dfp_take_own_sample(context, 1 + (uint64_t)info->si_overrun);
     }
     errno = saved_errno;
 }
@@ -245,7 +210,7 @@ static void *run_helper(void *armed_tid)
 {
     struct dfp_introduction introduction = {.kind = DFP_RING_ORDERS, .armed_tid = (pid_t)(intptr_t)armed_tid};
 
-    own.is_helper = true;
+    is_helper = true;
     pthread_setname_np(pthread_self(), "dfprof-timer");
     bool works = dfp_open_ring(&helper.orders, introduction) && install_handler() == 0 &&
                  set_timer(introduction.armed_tid) == 0;
@@ -255,7 +220,7 @@ static void *run_helper(void *armed_tid)
     else
         dfp_report_obstacle(0, DFP_OBSTACLE_NO_TIMER);
     delete_timers();
-    own.is_helper = false;
+    is_helper = false;
     enter_state(FINISHED);
     return NULL;
 }
@@ -328,7 +293,6 @@ int dfp_timer_start(void)
     if (helper.state != NO_HELPER) /* that of an earlier capture is stuck */
         return -EBUSY;
     period_ns = dfp_member.control->timer_period_ns;
-    stack_bytes = dfp_member.control->stack_bytes < 65536 ? dfp_member.control->stack_bytes : 65536;
     helper.confined = false;
     generation++;
     return __tsan_init ? start_without_helper() : start_helper();
@@ -336,8 +300,6 @@ int dfp_timer_start(void)
 
 bool dfp_timer_stop(void)
 {
-    struct dfp_deadline deadline = dfp_deadline(HELPER_PATIENCE_MS, NULL);
-
     generation += generation % 2;
     if (helper.state == RUNNING) {
         if (helper.orders.ring) {
@@ -353,15 +315,13 @@ bool dfp_timer_stop(void)
     }
     if (helper.state == NO_HELPER)
         delete_timers();
-    while (handlers_running && !dfp_deadline_passed(&deadline))
-        dfp_pause(DFP_MS);
-    return !handlers_running && helper.state == NO_HELPER;
+    return helper.state == NO_HELPER;
 }
 
 /* A child has neither its parent's timers nor its helper. */
 void dfp_timer_forked(void)
 {
     generation += generation % 2;
-    handlers_running = helper.timer_count = 0;
+    helper.timer_count = 0;
     helper.state = NO_HELPER;
 }

@@ -21,6 +21,7 @@ struct dfp_collector {
     struct dfp_stacks stacks; /* samples/ */
     struct dfp_samples samples;
     struct dfp_counters counters;
+    struct dfp_python python;   /* python/ */
     struct dfp_waits *waits;    /* waits/; NULL without them */
     struct dfp_hosts hosts;     /* hosts/ */
     struct dfp_markers markers; /* follow/ */

@@ -93,6 +93,15 @@ static void take_extra(struct dfp_collector *c, const struct dfp_event *event)
         dfp_counters_take(&c->counters, thread, event);
 }
 
+static void take_sample(struct dfp_collector *c, struct dfp_live_thread *thread,
+                        const struct dfp_event *event)
+{
+    if (c->capture.sampler == DFP_SAMPLER_NONE || !dfp_python_admits(&c->python, thread, event))
+        return;
+    dfp_take_sample(&c->samples, thread, event);
+    dfp_python_check_sample(&c->python, thread->process, event);
+}
+
 static void take_from_kernel(struct dfp_collector *c, const struct dfp_event *event)
 {
     uint64_t time_ns = dfp_capture_ns(&c->capture, event->time_ns);
@@ -106,7 +115,7 @@ static void take_from_kernel(struct dfp_collector *c, const struct dfp_event *ev
     else if (event->pid <= 0 || event->tid <= 0) /* it is in a pid namespace that we cannot see into */
         return;
     else if (event->type == DFP_EVENT_SAMPLE)
-        dfp_take_sample(&c->samples, dfp_need_thread(&c->lifecycle, event->pid, event->tid, time_ns), event);
+        take_sample(c, dfp_need_thread(&c->lifecycle, event->pid, event->tid, time_ns), event);
     else if (event->type == DFP_EVENT_MAP)
         take_mapping(c, event, time_ns);
     else if (event->type == DFP_EVENT_FORK)
@@ -153,7 +162,9 @@ void dfp_take_event(void *collector, const struct dfp_event *event)
         dfp_take_introduction(&c->introductions, event->consumer,
                               dfp_capture_ns(&c->capture, event->time_ns));
     else if (thread && event->type == DFP_EVENT_SAMPLE)
-        dfp_take_sample(&c->samples, thread, event);
+        take_sample(c, thread, event);
+    else if (thread && event->type == DFP_EVENT_PYTHON_READY)
+        dfp_python_ready(&c->python, thread->process);
     else if (thread)
         take_ring_end(c, thread, event);
 

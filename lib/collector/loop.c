@@ -115,6 +115,7 @@ static int time_to_wait_ms(const struct dfp_collector *c)
     if (c->capture.sampler == DFP_SAMPLER_TIMER)
         due_ns = DFP_MIN(due_ns, c->sweeper.next_scan_ns);
     due_ns = DFP_MIN(due_ns, dfp_outputs_due_ns(&c->outputs));
+    due_ns = DFP_MIN(due_ns, dfp_python_due_ns(&c->python));
     return due_ns <= now_ns || dfp_hosts_doorbell_rings(&c->hosts)
                ? 0
                : (int)((due_ns - now_ns + DFP_MS - 1) / DFP_MS);

@@ -139,6 +139,10 @@ static void join_parts(struct dfp_collector *c)
         .capture = &c->capture, .emitter = &c->emitter, .scopes = &c->scopes, .stacks = &c->stacks};
     c->counters =
         (struct dfp_counters){.capture = &c->capture, .emitter = &c->emitter, .samples = &c->samples};
+    c->python = (struct dfp_python){.capture = &c->capture,
+                                    .emitter = &c->emitter,
+                                    .stacks = &c->stacks,
+                                    .interpreters.stacks = &c->stacks};
     c->hosts = (struct dfp_hosts){.capture = &c->capture, .emitter = &c->emitter};
     c->markers = (struct dfp_markers){.capture = &c->capture,
                                       .emitter = &c->emitter,
@@ -151,6 +155,7 @@ static void join_parts(struct dfp_collector *c)
                                           .tasks = &c->tasks,
                                           .scopes = &c->scopes,
                                           .stacks = &c->stacks,
+                                          .python = &c->python,
                                           .markers = &c->markers};
     c->sweeper = (struct dfp_sweeper){
         .capture = &c->capture, .emitter = &c->emitter, .tasks = &c->tasks, .lifecycle = &c->lifecycle};
@@ -189,7 +194,7 @@ static void open_optional_parts(struct dfp_collector *c)
 {
     if (c->capture.with_waits)
         c->markers.waits = c->lifecycle.waits = c->outputs.waits = c->waits =
-            dfp_waits_open(&c->tasks, &c->samples);
+            dfp_waits_open(&c->tasks, &c->samples, &c->python);
     if (c->capture.settings.keep_slower_than_ns)
         c->scopes.summaries = dfp_summaries_open(&c->capture, &c->emitter, &c->scopes.last_serial);
 }
@@ -304,6 +309,7 @@ void dfp_collector_deinit(struct dfp_collector *c)
     dfp_markers_deinit(&c->markers);
     dfp_hosts_deinit(&c->hosts);
     dfp_waits_close(c->waits);
+    dfp_python_deinit(&c->python);
     dfp_stacks_deinit(&c->stacks);
     dfp_scopes_deinit(&c->scopes);
     dfp_tasks_deinit(&c->tasks);

@@ -296,7 +296,7 @@ int dfp_record(const struct dfp_recording_plan *plan, const struct dfp_recording
     r->listener = listener;
     r->command = (struct dfp_command){.words = plan->command.items,
                                       .variables = plan->settings,
-                                      .preload = plan->ranks_record && dfp_mpi_rank() < 0,
+                                      .preload = plan->preloads || (plan->ranks_record && dfp_mpi_rank() < 0),
                                       .stdout_is_taken = plan->stdout_is_taken};
     r->command.variables.len--;
     take_signals(r);

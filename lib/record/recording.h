@@ -18,6 +18,7 @@ struct dfp_recording_plan {
     bool stdout_is_taken;             /* by the profile */
     bool rotates;                     /* so there may be warnings about pieces at any time */
     bool ranks_record;                /* each MPI rank that the command starts is to start its own capture */
+    bool preloads;                    /* for Python frames */
 };
 
 /* The end of a capture that has been written. */

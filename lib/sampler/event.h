@@ -28,6 +28,7 @@ enum dfp_event_type {
     DFP_EVENT_ADD,
     DFP_EVENT_RESULT,
     DFP_EVENT_LOST_MARKER,
+    DFP_EVENT_PYTHON_READY,
     DFP_EVENT_GOODBYE,
     DFP_EVENT_DAMAGE, /* the consumer is read no further */
 };
@@ -65,6 +66,10 @@ struct dfp_event {
             uint64_t user_address; /* of the instruction; 0 when unknown */
             const uint8_t *raw;    /* a tracepoint's fields */
             size_t raw_bytes;
+            const uint8_t
+                *frames; /* as in wire/python.h; NULL unless a Python program took the sample itself */
+            size_t frames_bytes;
+            uint64_t handler_ns; /* how long it then took over that */
         } sample;
         struct {
             int cpu;

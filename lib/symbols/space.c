@@ -239,3 +239,14 @@ int dfp_space_load(struct dfp_space *space, pid_t pid)
     free((char *)loading.last.path);
     return rc;
 }
+
+bool dfp_space_bias(const struct dfp_space *space, const struct dfp_binary *binary, uint64_t *bias)
+{
+    dfp_each (range, &space->ranges) {
+        if (range->binary == binary) {
+            *bias = range->bias;
+            return true;
+        }
+    }
+    return false;
+}

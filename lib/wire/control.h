@@ -75,6 +75,7 @@ struct dfp_control {
     uint8_t ticks_are_tsc;             /* else they are the collector's CLOCK_MONOTONIC nanoseconds */
     uint8_t sees_tasks;                /* the kernel tells the collector of forks, execs and exits */
     uint8_t reads_stacks;              /* the collector reads the stacks of blocked threads */
+    uint8_t python_frames;             /* hosts that run Python are to copy its frames */
     char variable[DFP_VARIABLE_BYTES]; /* for the environment of programs that are started in the capture */
 
     _Alignas(64) _Atomic uint32_t ended;

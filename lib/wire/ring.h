@@ -10,6 +10,7 @@
  * only be added. */
 #pragma once
 
+#include <signal.h>
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -102,7 +103,16 @@ enum dfp_record {
     DFP_RECORD_RESULT,     /* -; handle, text */
     DFP_RECORD_EXIT,       /* the thread is ending */
     DFP_RECORD_SAMPLE,     /* -; weight, DFP_SAMPLE_REGISTERS in DWARF's order, stack bytes as text */
+    DFP_RECORD_PYTHON,     /* 0; a sample, its frames as text (python.h), and the nanoseconds that taking it
+                            * lasted from     the record's time. Or DFP_PYTHON_READY, and no more. */
 };
+
+/* A process says so when it can be sent the signal. That one is ignored by default, so it does no harm to a
+ * program that resets it, or to the next after an exec; and the kernel never runs out of room to queue it. */
+enum { DFP_PYTHON_READY = 1 };
+/* A thread that finds sampling too dear passes over some signals, but no more than this in a row. */
+enum { DFP_SKIP_LIMIT = 5 };
+#define DFP_PYTHON_SIGNAL SIGURG
 
 enum { DFP_TICKS_SHIFT = 12, DFP_SAMPLE_REGISTERS = 17 };
 

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "cli.h"
 #include "record/child.h"
+#include "record/python.h"
 #include "sampler/targets.h"
 
 #include <limits.h>
@@ -107,6 +108,18 @@ static const char *find_fault(const struct cli_record_options *o, const struct d
     return NULL;
 }
 
+/* For Python frames. The variable is the option's default. */
+static bool wants_preload(const struct cli_record_options *o, bool asked, const char *sampler)
+{
+    const char *variable = getenv("DFPROF_INTERPRETER_FRAMES");
+
+    if (sampler && !strcmp(sampler, "none"))
+        return false;
+    if (asked || (variable && *variable))
+        return asked || !strcmp(variable, "1");
+    return dfp_command_runs_python(o->plan.command.items);
+}
+
 bool cli_record_parse(int argc, char **argv, struct cli_record_options *o)
 {
     const char *report = NULL, *rate = NULL, *sampler = NULL, *rings = NULL, *stack_size = NULL, *name = NULL;
@@ -114,7 +127,7 @@ bool cli_record_parse(int argc, char **argv, struct cli_record_options *o)
     dfp_text_array counters = {0}, meta = {0}, symbol_dirs = {0}, pids = {0};
     struct dfp_targets targets = {0};
     struct dfp_error err = {0};
-    bool waits = false, debuginfod = false;
+    bool waits = false, debuginfod = false, interpreted = false, only_native = false;
 
     *o = (struct cli_record_options){.plan = {.duration_ns = UNSET, .iterations = UNSET}};
     const struct cli_option options[] = {
@@ -147,6 +160,10 @@ bool cli_record_parse(int argc, char **argv, struct cli_record_options *o)
         {"rings", 0, CLI_TEXT, &rings, "cpu|thread", "a kernel ring for each CPU (default) or thread"},
         {"stack-size", 0, CLI_TEXT, &stack_size, "BYTES",
          "stack copied a sample, up to 65528 (default 32768)"},
+        {"interpreter-frames", 0, CLI_FLAG, &interpreted, NULL,
+         "get Python frames even if the command does not show Python"},
+        {"no-interpreter-frames", 0, CLI_FLAG, &only_native, NULL,
+         "give a Python program native frames only"},
         {"symbol-dir", 0, CLI_LIST, &symbol_dirs, "DIR", "also look for debug files here; may be repeated"},
         {"debuginfod", 0, CLI_FLAG, &debuginfod, NULL, "ask the servers in DEBUGINFOD_URLS for debug files"},
         {"quiet", 'q', CLI_FLAG, &o->quiet, NULL, "no status line and no closing summary"},
@@ -179,6 +196,7 @@ bool cli_record_parse(int argc, char **argv, struct cli_record_options *o)
     set(o, "RINGS", rings);
     set(o, "STACK_SIZE", stack_size);
     set(o, "DEBUGINFOD", debuginfod ? "1" : NULL);
+    set(o, "INTERPRETER_FRAMES", only_native ? "0" : interpreted ? "1" : NULL);
     set_list(o, "COUNTERS", &counters, ',');
     if (!set_list(o, "META", &meta, '\n'))
         fault = "--meta takes KEY=VALUE on one line";
@@ -187,6 +205,7 @@ bool cli_record_parse(int argc, char **argv, struct cli_record_options *o)
     dfp_push(&o->plan.settings, NULL);
     dfp_push(&o->plan.command, NULL);
     o->plan.stdout_is_taken = o->output && !strcmp(o->output, "-");
+    o->plan.preloads = !only_native && wants_preload(o, interpreted, sampler);
     o->plan.ranks_record = o->output && strstr(o->output, "%r");
     o->plan.duration_ns = o->plan.duration_ns == UNSET ? 0 : o->plan.duration_ns;
     o->plan.iterations = o->plan.iterations == UNSET ? 0 : o->plan.iterations;

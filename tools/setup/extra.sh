@@ -21,3 +21,4 @@ provide() {
 
 mkdir -p "$folder/bin"
 provide duckdb duckdb-cli
+for version in 3.10 3.12 3.13 3.14; do provide "python$version" "python=$version"; done

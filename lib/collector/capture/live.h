@@ -54,10 +54,11 @@ struct dfp_live_thread {
     struct dfp_slot_name *names;               /* by slot */
     bool had_scope;
 
-    struct dfp_waiter *waiter; /* waits.c; NULL without waits */
-    int cpu_plus_one;          /* counters.c: at its latest switch; 0 before the first */
-    bool ran;                  /* samples.c: it was sampled since its name was last read */
-    uint64_t gone_ns;          /* sweep.c: not 0 once a sweep has missed it */
+    struct dfp_waiter *waiter;        /* waits.c; NULL without waits */
+    struct dfp_python_thread *python; /* python.c; NULL until it is needed */
+    int cpu_plus_one;                 /* counters.c: at its latest switch; 0 before the first */
+    bool ran;                         /* samples.c: it was sampled since its name was last read */
+    uint64_t gone_ns;                 /* sweep.c: not 0 once a sweep has missed it */
 
     /* tasks.c and lifecycle.c */
     struct dfp_live_process *process;
@@ -89,6 +90,8 @@ struct dfp_live_process {
     bool top;            /* no process in the capture will wait for it */
     bool leaving;        /* it has said that it is exiting */
     struct dfp_usage usage;
+
+    struct dfp_python_process *python; /* python.c; NULL until it is needed */
 
     /* markers.c */
     uint32_t open_scopes, open_operations;

@@ -113,6 +113,8 @@ int dfp_settings_read(struct dfp_settings *s, bool by_api, struct dfp_error *err
             &r, "DFPROF_COUNTERS", "--counters",
             "list some of page-faults, minor-faults, major-faults, context-switches, cpu-migrations, "
             "task-clock, cycles, instructions, cache-references, cache-misses, branches and branch-misses");
+    s->python_frames =
+        !text("DFPROF_INTERPRETER_FRAMES") || flag(&r, "DFPROF_INTERPRETER_FRAMES", "--interpreter-frames");
     s->symbols.debuginfod = flag(&r, "DFPROF_DEBUGINFOD", "--debuginfod");
     for (const char *list = text("DFPROF_SYMBOL_DIR"); list && *list; list += *list == ':') {
         size_t len = strcspn(list, ":");

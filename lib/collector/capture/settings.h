@@ -17,6 +17,7 @@ struct dfp_settings {
     uint32_t hz, stack_bytes;
     uint32_t counters;     /* a bit for each of dfp_counter_kinds */
     const char *on_rotate; /* a shell command */
+    bool python_frames;
     enum dfp_sampler_choice sampler;
     bool thread_rings, waits, stack_is_fixed;
     uint64_t rotate_ns, keep_pieces, keep_slower_than_ns; /* 0 when off */

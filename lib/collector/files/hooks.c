@@ -20,8 +20,8 @@ static int start_command(const struct dfp_output_plan *plan, struct dfp_hook *ho
     while (len && isspace((unsigned char)plan->on_rotate[len - 1]))
         len--;
     char *script = dfp_format("%.*s \"$@\"", len, plan->on_rotate);
-    int rc = dfp_child_start(&hook->child, plan,
-                             (const char *[]){"/bin/sh", "-c", script, "sh", hook->path, NULL}, -1);
+    int rc = dfp_subprocess_start(&hook->child, plan,
+                                  (const char *[]){"/bin/sh", "-c", script, "sh", hook->path, NULL}, -1);
     free(script);
     return rc;
 }
@@ -51,7 +51,7 @@ static void start_oldest(struct dfp_hooks *hooks)
 
 static void tell_how_it_ended(struct dfp_hooks *hooks, const struct dfp_hook *hook)
 {
-    char *complaint = dfp_child_complaint(&hook->child);
+    char *complaint = dfp_subprocess_complaint(&hook->child);
 
     if (hook->is_killed)
         dfp_buffer_printf(hooks->warnings, ABOUT "was killed after %d minutes\n", hook->path, LIMIT_MINUTES);
@@ -64,12 +64,12 @@ uint32_t dfp_hooks_poll(struct dfp_hooks *hooks)
 {
     for (uint32_t i = hooks->running.len; i--;) {
         struct dfp_hook *hook = &hooks->running.items[i];
-        if (dfp_child_has_ended(&hook->child, 0)) {
+        if (dfp_subprocess_has_ended(&hook->child, 0)) {
             tell_how_it_ended(hooks, hook);
             free(hook->path);
             *hook = hooks->running.items[--hooks->running.len];
         } else if (!hook->is_killed && dfp_now_ns() - hook->start_ns > 60 * DFP_SECOND * LIMIT_MINUTES) {
-            dfp_child_kill(&hook->child);
+            dfp_subprocess_kill(&hook->child);
             hook->is_killed = true;
         }
     }

@@ -4,11 +4,11 @@
 
 #include "base/array.h"
 #include "base/buffer.h"
-#include "collector/files/child.h"
+#include "collector/files/subprocess.h"
 
 struct dfp_hook {
     char *path;
-    struct dfp_child child;
+    struct dfp_subprocess child;
     uint64_t start_ns;
     bool is_late, is_killed;
 };

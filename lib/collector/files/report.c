@@ -3,7 +3,7 @@
 #include "base/clock.h"
 #include "base/file.h"
 #include "base/memory.h"
-#include "collector/files/child.h"
+#include "collector/files/subprocess.h"
 #include "wire/launch.h"
 
 #include <errno.h>
@@ -44,19 +44,19 @@ int dfp_report_check(const struct dfp_output_file *file, struct dfp_error *err)
     return 0;
 }
 
-static void await_end(struct dfp_child *child, uint64_t allowance_ns, struct dfp_watch *watch)
+static void await_end(struct dfp_subprocess *child, uint64_t allowance_ns, struct dfp_watch *watch)
 {
     clockid_t clock;
     bool has_clock = clock_getcpuclockid(child->pid, &clock) == 0;
 
-    for (uint64_t counted_ns = 0; !dfp_child_has_ended(child, DFP_WATCH_EVERY_MS);) {
+    for (uint64_t counted_ns = 0; !dfp_subprocess_has_ended(child, DFP_WATCH_EVERY_MS);) {
         uint64_t cpu_ns = has_clock ? dfp_clock_ns(clock) : 0;
         if (cpu_ns >= counted_ns + CPU_STEP_NS && cpu_ns < allowance_ns) {
             counted_ns = cpu_ns;
             watch->progress++;
         }
         if (watch->cancelled)
-            dfp_child_kill(child);
+            dfp_subprocess_kill(child);
     }
     watch->progress++;
 }
@@ -68,7 +68,7 @@ static int run(const struct dfp_output_file *file, const path_array *pieces, int
     const char *const command[] = {program, "report", "-o", out < 0 ? file->report_path : "-", "--"};
     uint64_t allowance_ns = CPU_ALLOWANCE_NS;
     dfp_text_array words = {0};
-    struct dfp_child child;
+    struct dfp_subprocess child;
     struct stat status;
 
     dfp_find_installed("bin/dfprof", program);
@@ -79,13 +79,13 @@ static int run(const struct dfp_output_file *file, const path_array *pieces, int
         allowance_ns += stat(*piece, &status) == 0 ? (uint64_t)status.st_size * CPU_ALLOWANCE_NS_PER_BYTE : 0;
     }
     dfp_push(&words, NULL);
-    int rc = dfp_child_start(&child, file->plan, words.items, out);
+    int rc = dfp_subprocess_start(&child, file->plan, words.items, out);
     dfp_array_free(&words);
     if (rc < 0)
         return dfp_fail(err, rc, "check 'ulimit -u'", NO_REPORT "%s", file->report_path, strerror(-rc));
 
     await_end(&child, allowance_ns, file->watch);
-    char *complaint = dfp_child_complaint(&child);
+    char *complaint = dfp_subprocess_complaint(&child);
     rc = child.status
              ? dfp_fail(err, -EIO, NULL, NO_REPORT "'dfprof report' %s", file->report_path, complaint)
              : 0;

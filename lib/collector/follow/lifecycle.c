@@ -29,6 +29,7 @@ static struct dfp_live_thread *add_thread(struct dfp_lifecycle *l, struct dfp_li
         origin->references++;
     if (l->waits)
         dfp_waiter_open(l->waits, thread);
+    dfp_python_add_thread(l->python, thread);
     if (!process->awaits_exec)
         follow(l, thread);
     return thread;
@@ -137,6 +138,7 @@ static void remove_thread(struct dfp_lifecycle *l, struct dfp_live_thread *threa
 
     if (thread->waiter)
         dfp_waiter_close(l->waits, thread);
+    dfp_python_remove_thread(thread);
     dfp_remove_thread(l->tasks, thread);
 }
 
@@ -147,6 +149,7 @@ static void end_program(struct dfp_lifecycle *l, struct dfp_live_process *proces
     dfp_close_process_scopes(l->markers, process, time_ns);
     if (process->orders)
         dfp_consumer_close(process->orders);
+    dfp_python_remove_program(l->python, process);
     dfp_space_close(process->space);
     process->orders = NULL;
     process->image = process->stack_start = process->maps_read_ns = process->gone_ns = process->execed_ns = 0;

@@ -10,6 +10,7 @@ struct dfp_lifecycle {
     struct dfp_tasks *tasks;
     struct dfp_scopes *scopes;
     struct dfp_stacks *stacks;
+    struct dfp_python *python;
     struct dfp_waits *waits;
     struct dfp_markers *markers;
 };

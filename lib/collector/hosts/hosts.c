@@ -33,10 +33,11 @@ int dfp_hosts_announce(struct dfp_hosts *hosts, struct dfp_error *err)
     control->ticks_are_tsc = hosts->consumers.ticks.are_tsc;
     control->sees_tasks = hosts->capture->perf != NULL;
     control->reads_stacks = hosts->capture->with_waits;
-    if (hosts->capture->sampler == DFP_SAMPLER_TIMER) {
+    control->python_frames =
+        hosts->capture->sampler != DFP_SAMPLER_NONE && hosts->capture->settings.python_frames;
+    control->stack_bytes = hosts->capture->settings.stack_bytes;
+    if (hosts->capture->sampler == DFP_SAMPLER_TIMER)
         control->timer_period_ns = hosts->capture->period_ns;
-        control->stack_bytes = hosts->capture->settings.stack_bytes;
-    }
     dfp_pool_v1_announce(&hosts->pool.v1, control);
     return dfp_answerer_start(&hosts->answerer, &hosts->pool, err);
 }

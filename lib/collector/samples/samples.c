@@ -50,8 +50,6 @@ void dfp_take_sample(struct dfp_samples *s, struct dfp_live_thread *thread, cons
                                  .weight = (int64_t)weight,
                                  .series = CPU_SERIES};
 
-    if (s->capture->sampler == DFP_SAMPLER_NONE)
-        return;
     /* The kernel takes longer to list its names than a capture of a few samples lasts. */
     struct dfp_event sample = *event;
     if (s->capture->figures.samples < SAMPLES_BEFORE_KERNEL_NAMES)
@@ -60,6 +58,8 @@ void dfp_take_sample(struct dfp_samples *s, struct dfp_live_thread *thread, cons
     if (end != DFP_UNWIND_ROOT)
         s->capture->figures
             .stats[end == DFP_UNWIND_COPY_ENDED ? DFP_STAT_CUT_BY_COPY : DFP_STAT_CUT_BY_CODE] += weight;
+    if (event->sample.frames)
+        dfp_add_python_frames(s->stacks, event->sample.frames, event->sample.frames_bytes, &row);
     s->capture->figures.samples += weight;
     thread->ran = true;
     dfp_each_output (slot,

@@ -1,5 +1,10 @@
 #include "collector/samples/stacks.h"
 
+#include "collector/samples/interpreted.h"
+
+/* A program can make up new code without end, and the names of all of it are kept. */
+enum { LOCATIONS_BEFORE_NO_MORE_PYTHON = 2 << 20 };
+
 void dfp_stacks_init(struct dfp_stacks *s)
 {
     s->binaries = dfp_binaries_open(&s->capture->settings.symbols);
@@ -72,4 +77,34 @@ enum dfp_unwind_end dfp_unwind_sample(struct dfp_stacks *s, struct dfp_live_proc
                     : 0;
     row->flags = event->sample.in_kernel ? DFP_SAMPLE_KERNEL : 0;
     return end;
+}
+
+bool dfp_add_python_frames(struct dfp_stacks *s, const uint8_t *frames, size_t bytes,
+                           struct dfp_sample_job *row)
+{
+    struct dfp_interleaving stack = {s->binaries, s->unwinder, &s->locations,
+                                     dfp_unwinder_stack_pointers(s->unwinder), !row->root};
+
+    if (s->locations_sent > LOCATIONS_BEFORE_NO_MORE_PYTHON) {
+        dfp_warn(s->emitter, "the capture has met 2 million distinct lines and addresses, so later samples "
+                             "have no Python frames");
+        return false;
+    }
+    bool added = dfp_interleave_python(&stack, frames, bytes);
+    emit_new_locations(s);
+    row->depth = s->locations.len;
+    row->root = stack.is_whole ? 0 : dfp_emit_text(s->emitter, DFP_TRUNCATED_NAME);
+    return added;
+}
+
+void dfp_insert_frame(struct dfp_stacks *s, uint32_t depth, struct dfp_location location,
+                      struct dfp_sample_job *row)
+{
+    uint32_t outer = s->locations.len - depth;
+
+    dfp_push(&s->locations, 0);
+    memmove(s->locations.items + depth + 1, s->locations.items + depth, outer * sizeof *s->locations.items);
+    s->locations.items[depth] = dfp_unwinder_intern(s->unwinder, location);
+    emit_new_locations(s);
+    row->depth = s->locations.len;
 }

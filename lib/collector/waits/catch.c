@@ -108,6 +108,9 @@ static void read_stack(struct dfp_waits *w, struct dfp_waiter *waiter, struct df
             snapshot->stack_bytes < bytes || bytes == limit_bytes)
             break;
     }
+    waiter->caught.has_python = dfp_python_add_blocked_frames(w->python, waiter->thread, snapshot, &row);
+    if (waiter->caught.syscall == w->futex)
+        dfp_python_name_futex(w->python, waiter->thread->process, snapshot->registers[DFP_RDI], 0, &row);
     dfp_place_set_stack(&waiter->caught, &row, w->stacks->locations.items);
 }
 

@@ -189,10 +189,15 @@ static void take_stack(struct dfp_waits *w, struct dfp_waiter *waiter, struct df
         event.sample.kernel_chain_len--;
     }
     dfp_unwind_sample(w->stacks, waiter->thread->process, &event, &row);
+    name_call(w, &event, place);
+    place->kernel_depth = (uint32_t)event.sample.kernel_chain_len;
+    place->lacks_python = dfp_python_is_in_stack(w->python, waiter->thread->process);
+    if (place->syscall == w->futex && event.sample.user)
+        dfp_python_name_futex(w->python, waiter->thread->process, event.sample.user->registers[DFP_RDI],
+                              place->kernel_depth, &row);
     dfp_place_set_stack(place, &row, w->stacks->locations.items);
     place->known = true;
     w->kernel->stack_ns = dfp_capture_ns(w->capture, event.time_ns);
-    name_call(w, &event, place);
     if (event.sample.raw)
         learn_from_switch(w, waiter, &event);
 }

@@ -1,6 +1,7 @@
 /* What the files that measure waits share: the state of each thread, and the writing of a wait. */
 #pragma once
 
+#include "collector/python/python.h"
 #include "collector/samples/samples.h"
 #include "sampler/syscalls.h"
 
@@ -20,6 +21,9 @@ struct dfp_wait_place {
     uint32_t syscall, kind;  /* text, or 0 */
     uint32_t root, flags;    /* as in a sample's job */
     dfp_u32_array locations;
+    uint32_t kernel_depth; /* how many of those are the kernel's */
+    bool has_python,
+        lacks_python; /* its Python frames were added; it is in an interpreter, and a look could add them */
 };
 
 /* A thread's account, where there are no switch records. */
@@ -60,11 +64,13 @@ struct dfp_waits {
     struct dfp_tasks *tasks;
     struct dfp_stacks *stacks;
     struct dfp_samples *samples;
+    struct dfp_python *python;
 
     bool polled;                     /* there are no switch records */
     struct dfp_kernel_waits *kernel; /* with privilege */
     uint32_t blocked_series, runnable_series;
-    uint32_t no_stack, syscall_key, kind_key, waker_key, preempted_key, kinds[DFP_WAIT_KIND_COUNT]; /* text */
+    uint32_t futex, no_stack, syscall_key, kind_key, waker_key, preempted_key,
+        kinds[DFP_WAIT_KIND_COUNT]; /* text */
 
     int timer;
     uint64_t polled_ns, pause_ns;

@@ -18,7 +18,8 @@
 #define POLL_LIMIT_NS (2 * DFP_MS)
 enum { FREE_CATCHES = 4, CREDIT_DIVISOR = 125, MISSED_DIVISOR = 20 };
 
-struct dfp_waits *dfp_waits_open(struct dfp_tasks *tasks, struct dfp_samples *samples)
+struct dfp_waits *dfp_waits_open(struct dfp_tasks *tasks, struct dfp_samples *samples,
+                                 struct dfp_python *python)
 {
     struct dfp_waits *w = dfp_alloc(1, sizeof *w);
     struct rlimit descriptors = {0};
@@ -27,7 +28,8 @@ struct dfp_waits *dfp_waits_open(struct dfp_tasks *tasks, struct dfp_samples *sa
                             .emitter = tasks->emitter,
                             .tasks = tasks,
                             .stacks = samples->stacks,
-                            .samples = samples};
+                            .samples = samples,
+                            .python = python};
     getrlimit(RLIMIT_NOFILE, &descriptors);
     w->files_left = (long)DFP_MIN(descriptors.rlim_cur / 4, 8192);
     w->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
@@ -61,6 +63,7 @@ void dfp_waits_start(struct dfp_waits *w, int epoll)
     uint32_t flags = DFP_SERIES_TIMED | DFP_SERIES_INTERVAL | (w->polled ? DFP_SERIES_ESTIMATE : 0);
     w->blocked_series = dfp_emit_series(w->emitter, DFP_SERIES_BLOCKED, "nanoseconds", 1, flags);
     w->runnable_series = dfp_emit_series(w->emitter, DFP_SERIES_RUNNABLE, "nanoseconds", 1, flags);
+    w->futex = dfp_emit_text(w->emitter, "futex");
     w->no_stack = dfp_emit_text(w->emitter, DFP_NO_STACK_NAME);
     w->syscall_key = dfp_emit_text(w->emitter, "syscall");
     w->kind_key = dfp_emit_text(w->emitter, "kind");
@@ -102,7 +105,8 @@ static void enter_state(struct dfp_waits *w, struct dfp_waiter *waiter, enum dfp
     waiter->state = state;
     waiter->since_ns = waiter->thread->clock_ns;
     dequeue(waiter);
-    if ((state == DFP_BLOCKED && !(waiter->at_switch.known && waiter->at_switch.kind)) ||
+    if ((state == DFP_BLOCKED &&
+         !(waiter->at_switch.known && waiter->at_switch.kind && !waiter->at_switch.lacks_python)) ||
         state == DFP_UNSEEN) {
         waiter->queue = &w->queues[!waiter->thread->current];
         TAILQ_INSERT_TAIL(waiter->queue, waiter, link);
@@ -149,6 +153,16 @@ static bool is_caught(const struct dfp_waiter *waiter, uint64_t time_ns)
     return caught->known && caught->from_ns >= waiter->since_ns && caught->to_ns <= time_ns;
 }
 
+/* The kernel's frames stay. Both stacks are of the same wait. */
+static void take_user_frames(struct dfp_wait_place *place, const struct dfp_wait_place *caught)
+{
+    place->locations.len = place->kernel_depth;
+    dfp_each (location, &caught->locations)
+        dfp_push(&place->locations, *location);
+    place->root = caught->root;
+    place->lacks_python = false;
+}
+
 static const struct dfp_wait_place *place_of(struct dfp_waiter *waiter, uint64_t time_ns)
 {
     bool caught = is_caught(waiter, time_ns);
@@ -159,6 +173,8 @@ static const struct dfp_wait_place *place_of(struct dfp_waiter *waiter, uint64_t
         waiter->at_switch.syscall = waiter->caught.syscall;
         waiter->at_switch.kind = waiter->caught.kind;
     }
+    if (caught && waiter->caught.has_python && waiter->at_switch.lacks_python)
+        take_user_frames(&waiter->at_switch, &waiter->caught);
     return &waiter->at_switch;
 }
 
@@ -179,7 +195,7 @@ void dfp_waiter_settle(struct dfp_waits *w, struct dfp_live_thread *thread, uint
         /* A thread that was found awake, and yet did not get a CPU, was waiting for one from then on. */
         bool awake = waiter->awake_from_ns >= waiter->since_ns && waiter->awake_to_ns < time_ns;
         uint64_t to_ns = awake ? DFP_MAX(waiter->awake_to_ns, from_ns) : time_ns;
-        if (!place && to_ns - from_ns >= CATCHABLE_NS)
+        if ((!place || place->lacks_python) && to_ns - from_ns >= CATCHABLE_NS)
             w->missed_ns += to_ns - from_ns;
         dfp_emit_wait(w, thread, DFP_BLOCKED, from_ns, to_ns, place);
         from_ns = to_ns;

@@ -2,11 +2,13 @@
  * clock is in one state, and the waits of a scope add up with its running time to its active time. */
 #pragma once
 
+#include "collector/python/python.h"
 #include "collector/samples/samples.h"
 
 struct dfp_waits;
 
-struct dfp_waits *dfp_waits_open(struct dfp_tasks *tasks, struct dfp_samples *samples);
+struct dfp_waits *dfp_waits_open(struct dfp_tasks *tasks, struct dfp_samples *samples,
+                                 struct dfp_python *python);
 void dfp_waits_close(struct dfp_waits *waits);
 /* Adds the perf events that waits need. Whichever of them could be opened decide how waits are measured. */
 void dfp_waits_plan(struct dfp_waits *waits, struct dfp_perf_plan *plan);

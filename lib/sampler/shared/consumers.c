@@ -57,6 +57,18 @@ static void decode_sample(struct record *record, struct dfp_event *event, struct
     record->bad |= !event->sample.weight || event->sample.weight > UINT32_MAX / 2;
 }
 
+static void decode_python(struct record *record, struct dfp_event *event, struct dfp_snapshot *snapshot)
+{
+    if (event->marker.slot == DFP_PYTHON_READY) {
+        event->type = DFP_EVENT_PYTHON_READY;
+        return;
+    }
+    decode_sample(record, event, snapshot);
+    event->sample.frames =
+        take_bytes(record, DFP_SPILL_WORDS * sizeof(uint64_t), &event->sample.frames_bytes);
+    event->sample.handler_ns = take_word(record);
+}
+
 static inline void decode_begin(struct dfp_consumer *consumer, enum dfp_record type, struct record *record,
                                 struct dfp_event *event)
 {
@@ -78,12 +90,13 @@ static inline void decode(struct dfp_consumer *consumer, uint64_t header, struct
         [DFP_RECORD_ENTER] = DFP_EVENT_ENTER,      [DFP_RECORD_LEAVE] = DFP_EVENT_LEAVE,
         [DFP_RECORD_LOST] = DFP_EVENT_LOST_MARKER, [DFP_RECORD_TAG] = DFP_EVENT_TAG,
         [DFP_RECORD_ADD] = DFP_EVENT_ADD,          [DFP_RECORD_RESULT] = DFP_EVENT_RESULT,
-        [DFP_RECORD_EXIT] = DFP_EVENT_GOODBYE,     [DFP_RECORD_SAMPLE] = DFP_EVENT_SAMPLE};
+        [DFP_RECORD_EXIT] = DFP_EVENT_GOODBYE,     [DFP_RECORD_SAMPLE] = DFP_EVENT_SAMPLE,
+        [DFP_RECORD_PYTHON] = DFP_EVENT_SAMPLE};
     enum dfp_record type = header & 15;
 
     event->type = event_types[type];
     event->marker.slot = (uint8_t)(header >> 4);
-    record->bad |= (type == DFP_RECORD_SAMPLE) != (consumer->producer.kind == DFP_RING_SAMPLES);
+    record->bad |= (type >= DFP_RECORD_SAMPLE) != (consumer->producer.kind == DFP_RING_SAMPLES);
     switch (type) {
     case DFP_RECORD_PHASE:
     case DFP_RECORD_OPERATION:
@@ -113,6 +126,9 @@ static inline void decode(struct dfp_consumer *consumer, uint64_t header, struct
         break;
     case DFP_RECORD_SAMPLE:
         decode_sample(record, event, snapshot);
+        break;
+    case DFP_RECORD_PYTHON:
+        decode_python(record, event, snapshot);
         break;
     default:
         record->bad = true;

@@ -1,4 +1,4 @@
-#include "collector/files/child.h"
+#include "collector/files/subprocess.h"
 
 #include "base/array.h"
 #include "base/memory.h"
@@ -49,8 +49,8 @@ static pid_t spawn(const struct launch *launch)
     return pid < 0 ? -errno : pid;
 }
 
-int dfp_child_start(struct dfp_child *child, const struct dfp_output_plan *plan, const char *const *words,
-                    int out)
+int dfp_subprocess_start(struct dfp_subprocess *child, const struct dfp_output_plan *plan,
+                         const char *const *words, int out)
 {
     int ends[2];
 
@@ -61,7 +61,7 @@ int dfp_child_start(struct dfp_child *child, const struct dfp_output_plan *plan,
         if (strncmp(*variable, "DFPROF_", strlen("DFPROF_")) != 0)
             dfp_push(&launch.environment, *variable);
     dfp_push(&launch.environment, NULL);
-    *child = (struct dfp_child){.pid = spawn(&launch), .messages = ends[0]};
+    *child = (struct dfp_subprocess){.pid = spawn(&launch), .messages = ends[0]};
     dfp_array_free(&launch.environment);
     close(ends[1]);
     if (child->pid < 0)
@@ -69,14 +69,14 @@ int dfp_child_start(struct dfp_child *child, const struct dfp_output_plan *plan,
     return DFP_MIN(child->pid, 0);
 }
 
-static void close_messages(struct dfp_child *child)
+static void close_messages(struct dfp_subprocess *child)
 {
     if (child->messages >= 0)
         close(child->messages);
     child->messages = -1;
 }
 
-static void keep_end(struct dfp_child *child, const char *text, size_t len)
+static void keep_end(struct dfp_subprocess *child, const char *text, size_t len)
 {
     size_t room = sizeof child->said - 1, added = DFP_MIN(len, room);
     size_t old = strlen(child->said), kept = DFP_MIN(old, room - added);
@@ -86,7 +86,7 @@ static void keep_end(struct dfp_child *child, const char *text, size_t len)
     child->said[kept + added] = '\0';
 }
 
-static void read_messages(struct dfp_child *child, int patience_ms)
+static void read_messages(struct dfp_subprocess *child, int patience_ms)
 {
     char text[16384];
     struct pollfd messages = {.fd = child->messages, .events = POLLIN};
@@ -101,7 +101,7 @@ static void read_messages(struct dfp_child *child, int patience_ms)
     }
 }
 
-bool dfp_child_has_ended(struct dfp_child *child, int patience_ms)
+bool dfp_subprocess_has_ended(struct dfp_subprocess *child, int patience_ms)
 {
     /* Its standard error ends a moment before it can be waited for. */
     read_messages(child, child->messages < 0 ? DFP_MIN(patience_ms, 1) : patience_ms);
@@ -112,12 +112,12 @@ bool dfp_child_has_ended(struct dfp_child *child, int patience_ms)
     return true;
 }
 
-void dfp_child_kill(const struct dfp_child *child)
+void dfp_subprocess_kill(const struct dfp_subprocess *child)
 {
     kill(-child->pid, SIGKILL);
 }
 
-char *dfp_child_complaint(const struct dfp_child *child)
+char *dfp_subprocess_complaint(const struct dfp_subprocess *child)
 {
     const char *end = child->said + strlen(child->said), *line;
     bool killed = WIFSIGNALED(child->status);

@@ -4,7 +4,7 @@
 
 #include "collector/files/plan.h"
 
-struct dfp_child {
+struct dfp_subprocess {
     pid_t pid;
     int messages;   /* its standard error, or -1 once that has ended */
     int status;     /* as waitpid gives it */
@@ -12,11 +12,11 @@ struct dfp_child {
 };
 
 /* `words` ends with NULL. `out` is its standard output, or -1 for none. Gives 0 or -errno. */
-int dfp_child_start(struct dfp_child *child, const struct dfp_output_plan *plan, const char *const *words,
-                    int out);
+int dfp_subprocess_start(struct dfp_subprocess *child, const struct dfp_output_plan *plan,
+                         const char *const *words, int out);
 /* Waits that long at most. Once it has given true, the child is gone and holds nothing. */
-bool dfp_child_has_ended(struct dfp_child *child, int patience_ms);
+bool dfp_subprocess_has_ended(struct dfp_subprocess *child, int patience_ms);
 /* Kills its whole group. It must still be waited for. */
-void dfp_child_kill(const struct dfp_child *child);
+void dfp_subprocess_kill(const struct dfp_subprocess *child);
 /* For one that has failed, in a new string: how it ended, and its last line. */
-char *dfp_child_complaint(const struct dfp_child *child);
+char *dfp_subprocess_complaint(const struct dfp_subprocess *child);

@@ -29,15 +29,16 @@ def seconds(profiler: Sequence[Word]) -> Tuple[float, float]:
 
 def slowdown() -> None:
     heading("Call-heavy Python at 1000 Hz: the median slowdown against the bare run of the same round")
-    profilers: Dict[str, List[Word]] = {"bare": [], "dfprof": dfprof_record(),
-                                        "dfprof, native frames only": dfprof_record("--no-interpreter-frames")}
+    profilers: Dict[str, List[Word]] = {
+        "bare": [], "dfprof": dfprof_record(),
+        "dfprof, native frames only": dfprof_record("--no-interpreter-frames")}
     if shutil.which("py-spy"):
         profilers["py-spy"] = ["py-spy", "record", "-r", 1000, "-f", "raw", "-o", "spy.txt", "--"]
     else:
         print("  py-spy is not installed (conda-forge and PyPI have it)")
     rounds = [{name: seconds(words) for name, words in profilers.items()} for _ in range(repeats(21))]
     for name in list(profilers)[1:]:
-        wall, cpu = (100 * statistics.median(times[name][clock] / times["bare"][clock] - 1 for times in rounds)
+        wall, cpu = (100 * statistics.median(one[name][clock] / one["bare"][clock] - 1 for one in rounds)
                      for clock in (0, 1))
         figure(name, wall, "%", at_most=10 if name == "dfprof" else None)
         figure(f"{name}, in the thread's CPU time", cpu, "%")

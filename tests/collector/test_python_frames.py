@@ -22,7 +22,8 @@ BURN = "import time\ndef hot():\n while time.process_time() < 0.2: sum(range(500
 def scene(name, python=sys.executable):
     """Its files are copied to where any user can read them."""
     library = host("python/native.c", "-shared", "-fPIC", link=False)
-    return [python, os.path.abspath(shutil.copy(SCENES, ".")), name, os.path.abspath(shutil.copy(library, "."))]
+    script, library = (os.path.abspath(shutil.copy(path, ".")) for path in (SCENES, library))
+    return [python, script, name, library]
 
 
 def plain(folded):
@@ -81,8 +82,8 @@ def test_frames_of_generators_coroutines_threads_callbacks_and_waits(sampler, un
     assert weight(stacks(PROFILE), "Größe.__init__") and "Python" not in notices()
 
 
-@pytest.mark.parametrize("version", [
-    pytest.param(version, marks=pytest.mark.extra(f"python{version}")) for version in ("3.10", "3.12", "3.13", "3.14")])
+@pytest.mark.parametrize("version", [pytest.param(version, marks=pytest.mark.extra(f"python{version}"))
+                                     for version in ("3.10", "3.12", "3.13", "3.14")])
 def test_each_known_version(version):
     python = shutil.which(f"python{version}")
     record(scene("everything", python), "--waits")
@@ -151,8 +152,11 @@ def test_no_system_call_is_interrupted(user):
 def test_the_preload_and_the_module_need_no_record(sampler):
     preloaded([sys.executable, "-c", BURN])
     assert cpu_ms(in_order(stacks(PROFILE), "<module>", "hot")) > 80
-    block = BURN.replace("\nhot()", "\nimport dfprof\nfor _ in 1, 2:\n with dfprof.capture(artifact='y'): hot()\n"
-                         " time.process_time = lambda now=time.process_time: now() - 0.2")
+    block = BURN.replace("\nhot()", """
+import dfprof
+for _ in 1, 2:
+    with dfprof.capture(artifact="y"): hot()
+    time.process_time = lambda now=time.process_time: now() - 0.2""")
     run(sys.executable, "-B", "-c", block,
         env={"PYTHONPATH": ROOT / "lib/bindings/python", "DFPROF_LIBRARY": BUILD / "lib/libdfprof.so.0"})
     assert cpu_ms(in_order(stacks("y"), "<module>", "hot"), "y") > 80
@@ -161,7 +165,8 @@ def test_the_preload_and_the_module_need_no_record(sampler):
 @pytest.mark.parametrize("kind", ["shared", "static"])
 def test_an_embedded_interpreter(kind):
     name = f"python{sysconfig.get_python_version()}"
-    flags = [f"-l{name}"] if kind == "shared" else [f"-l:lib{name}.a", "-no-pie", "-rdynamic", "-lm", "-lz", "-lexpat"]
+    static = [f"-l:lib{name}.a", "-no-pie", "-rdynamic", "-lm", "-lz", "-lexpat"]
+    flags = [f"-l{name}"] if kind == "shared" else static
     record([host("python/embed.c", *flags, link=False), BURN.replace("\n", "\n\n")])
     assert cpu_ms(in_order(stacks(PROFILE), "main", "run_script", "<module>", "hot")) > 80
 
@@ -202,7 +207,7 @@ def test_attaching_gives_the_frames_of_blocked_threads_and_says_why_not_the_rest
     with Running(*scene("naps")) as running:
         running.arrives()
         with Running(DFPROF, "record", "-o", PROFILE, "--waits", "--pid", running.pid) as recorder:
-            await_true(lambda: os.path.exists(PROFILE) and "from inside" in dfprof("info", PROFILE, status=None).stdout)
+            await_true(lambda: "from inside" in dfprof("info", PROFILE, status=None).stdout)
             recorder.terminate()
             recorder.finishes()
     assert in_order(stacks(PROFILE, "--weight", "blocked"), "<module>", "naps") > 20_000

@@ -61,7 +61,8 @@ def test_a_slower_program_fails(base, new):
     result, rows = gate(base, new, status=1)
     assert (rows["execute"]["verdict"], rows["execute"]["confidence"]) == ("slower", "sure")
     assert (result["confidence"], result["runs_needed"]) == ("sure", None)
-    assert ["execute"] in result["gate"]["over"]
+    assert ["execute"] in result["gate"]["over"] and ["execute"] in result["largest"]["slower"]["scopes"]
+    assert any("its CPU time shows it" in note for note in result["notes"]) == (base is UNSTEADY)
 
 
 @pytest.mark.parametrize("base, new, cause", [

@@ -111,7 +111,7 @@ def test_groups_have_the_verdicts_of_diff():
     assert {"slower", "faster", "same", "same?", "gone"} <= {marked(row) for row in expected["scopes"]}
     with page_of("old", "--vs", "new") as page:
         assert page.text("h1") == "5 base runs against 5 new"
-        assert page.texts(".runs .chosen") == ["base"] * 5 + ["new"] * 5
+        assert page.texts(".runs .side") == ["base"] * 5 + ["new"] * 5
         assert "One run a side" not in page.text() and not page.texts("select")
         page.go("tab=scopes")
         check_scopes(page, expected["scopes"])

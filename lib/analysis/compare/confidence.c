@@ -267,6 +267,21 @@ static const char *describe_doubt(struct dfp_arena *arena, const struct dfp_circ
     }
 }
 
+static const char *describe_remedy(struct dfp_arena *arena, const struct dfp_circumstances *c,
+                                   const struct dfp_confidence *confidence)
+{
+    bool busy = fmax(most_delay(&c->sides[DFP_BASE]), most_delay(&c->sides[DFP_NEXT])) > BUSIER_CPUS;
+    bool of_speed = confidence->doubt == DFP_DOUBT_DRIFT || confidence->doubt == DFP_DOUBT_MACHINE;
+
+    if (confidence->doubt != DFP_DOUBT_NOISE)
+        return dfp_arena_format(arena, "About %u runs a side, taking turns on %s machine, would settle it.",
+                                confidence->runs_needed, of_speed ? "one" : "a calm");
+    return dfp_arena_format(arena, "%s %s runs a side would settle it, or fewer %s.",
+                            confidence->runs_needed < MOST_RUNS ? "About" : "Over",
+                            dfp_count_text(confidence->runs_needed).text,
+                            busy ? "on a calm machine" : "if they are longer");
+}
+
 const char *dfp_confidence_reason(struct dfp_arena *arena, const struct dfp_circumstances *c,
                                   const struct dfp_change *change, const struct dfp_confidence *confidence)
 {
@@ -281,15 +296,6 @@ const char *dfp_confidence_reason(struct dfp_arena *arena, const struct dfp_circ
                : change->verdict == DFP_NEW || change->verdict == DFP_GONE
                    ? "It ran on one side only."
                    : "The change is beyond the noise, and the machine does not account for it.";
-    const char *doubt = describe_doubt(arena, c, change, confidence);
-    if (confidence->runs_needed >= MOST_RUNS && confidence->doubt == DFP_DOUBT_NOISE)
-        return dfp_arena_format(arena,
-                                "%s It would take %d runs a side or more to settle it; make the runs longer.",
-                                doubt, MOST_RUNS);
-    return dfp_arena_format(arena, "%s About %u runs a side%s would settle it.", doubt,
-                            confidence->runs_needed,
-                            confidence->doubt == DFP_DOUBT_NOISE ? ""
-                            : confidence->doubt == DFP_DOUBT_DRIFT || confidence->doubt == DFP_DOUBT_MACHINE
-                                ? ", taking turns on one machine,"
-                                : ", taking turns on a calm machine,");
+    return dfp_arena_format(arena, "%s %s", describe_doubt(arena, c, change, confidence),
+                            describe_remedy(arena, c, confidence));
 }

@@ -102,6 +102,9 @@ void dfp_diff_add_confidence(struct dfp_diff *diff, struct dfp_judge *judge)
     find_common_change(diff, c);
     dfp_each (row, &diff->scopes) {
         row->confidence = dfp_judge_confidence(c, judge, &row->total, diff->has_cpu ? &row->cpu : NULL);
+        if (row->confidence.by_cpu_time && row->own.before == row->total.before &&
+            row->own.after == row->total.after)
+            row->own.verdict = row->total.verdict; /* it has no phases */
         diff->longest_ns = fmax(diff->longest_ns, row->total.before);
     }
     if (diff->has_wall)

@@ -183,6 +183,18 @@ static void note_repeated_file(struct dfp_diff *diff)
     dfp_map_free(&seen);
 }
 
+static void note_verdicts_by_cpu_time(struct dfp_diff *diff)
+{
+    bool any = diff->wall_confidence.by_cpu_time;
+
+    dfp_each (row, &diff->scopes)
+        any |= row->confidence.by_cpu_time;
+    if (any)
+        dfp_add_sentence(diff->arena, &diff->notes,
+                         "The machine was busy, so durations vary widely. Where a change inside the noise is "
+                         "called slower, its CPU time shows it.");
+}
+
 static bool shares_a_scope(const struct dfp_diff *diff)
 {
     dfp_each (row, &diff->scopes)
@@ -209,6 +221,7 @@ int dfp_diff_add_notes(struct dfp_diff *diff, struct dfp_error *err)
             diff->arena, "One run a side cannot show how runs vary, so at least %g %% is taken as noise.",
             100 * DFP_ASSUMED_DRIFT);
     note_flaws(diff);
+    note_verdicts_by_cpu_time(diff);
     note_unclosed(diff);
     note_repeated_file(diff);
     for (size_t i = 0; i < DFP_COUNT(settings); i++)

@@ -76,7 +76,7 @@ export function runsTable(data, { base, next }) {
   };
   /** @param {Run} run @param {string} side @param {Run[]} chosen @param {Run[]} other */
   const choice = (run, side, chosen, other) => {
-    if (chosen.includes(run)) return h('span', { class: 'badge chosen' }, side);
+    if (chosen.includes(run)) return h('span', { class: 'badge side' }, side);
     const sides = [run, other.includes(run) ? chosen[0] : other[0]];
     const [from, to] = side === 'base' ? sides : sides.reverse();
     return againstRun(data, from, to)

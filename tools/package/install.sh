@@ -37,6 +37,10 @@ each_file() {
     "$1" template $here/dfprof-config-version.cmake.in lib/cmake/dfprof/dfprof-config-version.cmake
     "$1" data $here/completion.bash share/bash-completion/completions/dfprof
     "$1" data $here/SKILL.md share/dfprof/SKILL.md
+    "$1" program $here/production/profiled share/dfprof/production/profiled
+    for file in profiled.service Containerfile; do
+        "$1" data $here/production/$file share/dfprof/production/$file
+    done
     "$1" data lib/bindings/fortran/dfprof.f90 include/dfprof.f90
     "$1" data lib/bindings/fortran/example.f90 share/dfprof/fortran/example.f90
     for file in lib/bindings/rust/Cargo.toml lib/bindings/rust/*.rs lib/bindings/rust/*/*.rs; do

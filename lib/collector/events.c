@@ -1,6 +1,6 @@
 #include "collector/events.h"
 
-#include "collector/hosts/invite.h"
+#include "collector/hosts/absentees.h"
 #include "sampler/proc.h"
 
 enum { UNFLUSHED_BYTES = 1024 * 1024 };
@@ -12,6 +12,7 @@ static void take_mapping(struct dfp_collector *c, const struct dfp_event *event,
         dfp_need_thread(&c->lifecycle, event->pid, event->tid, time_ns)->process;
 
     process->awaits_code = false;
+    dfp_note_library(process, mapping->path);
     dfp_space_map(process->space, mapping->start, mapping->len, mapping->file_offset,
                   dfp_binaries_find(c->stacks.binaries, mapping));
 }
@@ -38,6 +39,8 @@ static void take_exit(struct dfp_collector *c, const struct dfp_event *event, ui
     struct dfp_live_process *process = thread->process;
     if (process->threads.len == 1 && dfp_proc_stat(process->pid, &stat))
         dfp_note_usage(process, stat.usage);
+    if (process->threads.len == 1)
+        dfp_check_attendance(&c->hosts, process);
     if (process->awaits_code)
         dfp_warn(
             &c->emitter,
@@ -196,22 +199,6 @@ void dfp_round(struct dfp_collector *c)
     dfp_order_run(&c->order, horizon_ns);
 }
 
-/* A program that cannot join cannot say so either. It gets a few looks, as it may still be loading. */
-static void check_new_programs(struct dfp_collector *c)
-{
-    enum { MOST_CHECKS = 4 };
-
-    dfp_check_root_namespace(&c->hosts);
-    dfp_each (each, &c->tasks.processes) {
-        struct dfp_live_process *process = *each;
-        if (process->checked_id == process->id || process->awaits_exec ||
-            process->flags & DFP_PROCESS_FORKED || (c->capture.attached && !process->start_ns))
-            continue;
-        if (dfp_check_joined(&c->hosts, process->pid) || ++process->checks % MOST_CHECKS == 0)
-            process->checked_id = process->id;
-    }
-}
-
 void dfp_sweep(struct dfp_collector *c)
 {
     dfp_hosts_admit_refused(&c->hosts);
@@ -223,5 +210,5 @@ void dfp_sweep(struct dfp_collector *c)
     dfp_round(c);
     dfp_sweep_end_marked(&c->sweeper);
     dfp_attach_newcomers(&c->attacher);
-    check_new_programs(c);
+    dfp_look_for_absentees(&c->hosts, &c->tasks);
 }

@@ -13,7 +13,7 @@ import pytest
 
 from support import DFPROF, ROOT, dfprof, info, need, run, scopes, stacks, weight
 from support.capture import PROFILE, Running, await_true, collector_of, cpu_ms, notices, record, scene
-from support.machine import need_namespaces, need_ptrace, need_root, need_sanitizers
+from support.machine import need_namespaces, need_perf, need_ptrace, need_root, need_sanitizers
 
 CALLS = 10
 RING_KB = 932
@@ -108,6 +108,19 @@ def test_what_a_new_ipc_namespace_costs_is_counted():
     run(*confined("changes", NAMESPACES["ipc"]))
     kept, dropped = kept_and_dropped()
     assert kept >= CALLS and kept + dropped == 18 * CALLS and "IPC namespace" in notices()
+
+
+def test_even_a_brief_program_that_cannot_join_is_told_of():
+    need_perf()
+    need_namespaces("--ipc")
+    record(["sh", "-c", 'unshare --ipc "$@"; true', "sh", *confined("marks")])
+    assert "markers are not recorded" in notices()
+
+
+def test_a_command_that_moves_to_another_ipc_namespace_is_told_of():
+    need_namespaces("--ipc")
+    record(confined("moves_and_works"), "--sampler", "none")
+    assert "moved to another IPC namespace" in notices()
 
 
 def test_the_timers_helper_changes_its_user_with_busy_threads():

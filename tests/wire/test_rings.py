@@ -12,7 +12,7 @@ BOTH_ENDS = [*(path for path in (ROOT / "lib/client").glob("*.c") if path.stem !
              *(ROOT / "lib/wire").glob("*.c"),
              *(ROOT / f"lib/sampler/{name}.c" for name in ("order", "proc", "ticks")),
              *(ROOT / "lib/sampler/shared").glob("*.c"),
-             *(ROOT / f"lib/base/{name}.c" for name in ("array", "buffer", "error", "memory"))]
+             *(ROOT / f"lib/base/{name}.c" for name in ("array", "buffer", "error", "map", "memory"))]
 
 
 def scribbler(name, *arguments):

@@ -103,7 +103,10 @@ struct dfp_live_process {
     pid_t helper_tid;
     uint32_t titles; /* how often its command line has been read since its fork */
 
-    /* events.c */
-    uint32_t checked_id; /* its id when it was last found to have joined, or to have no need to */
+    /* absentees.c. An exec changes the process's id, and so outdates these two: */
+    uint32_t checked_id;      /* its id, once it needs no more looks */
+    uint32_t loads_client_id; /* its id, once it has mapped libdfprof */
     uint32_t checks;
+    uint64_t looked_cpu_ns;
+    bool has_moved; /* to another IPC namespace */
 };

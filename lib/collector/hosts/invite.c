@@ -117,7 +117,7 @@ static bool is_in_a_capture(const struct dfp_rendezvous *rendezvous)
     return answers;
 }
 
-static bool shares_ipc_namespace(pid_t pid)
+bool dfp_shares_ipc_namespace(pid_t pid)
 {
     char path[32];
     struct stat theirs, ours;
@@ -153,7 +153,7 @@ static void search_process(struct search *search, pid_t pid)
 /* Why a process cannot safely join, or NULL. */
 static const char *barrier_of(const struct dfp_hosts *hosts, pid_t pid)
 {
-    if (!shares_ipc_namespace(pid))
+    if (!dfp_shares_ipc_namespace(pid))
         return "it is in another IPC namespace; run dfprof in that one, as with 'nsenter --ipc'";
     if (dfp_is_confined(&hosts->pool, pid))
         return "it has a seccomp filter that dfprof has not; if that allows the calls listed in man 7 "
@@ -187,26 +187,15 @@ void dfp_invite(struct dfp_hosts *hosts, pid_t pid)
         dfp_warn(hosts->emitter, NO_MARKERS "%s", pid, failure);
 }
 
-bool dfp_check_joined(struct dfp_hosts *hosts, pid_t pid)
+enum dfp_attendance dfp_look_for_client(struct dfp_hosts *hosts, pid_t pid)
 {
     const char *barrier = barrier_of(hosts, pid);
     struct search search = {0};
 
     if (!barrier || !dfp_hosts_exclude(hosts, pid))
-        return true;
+        return DFP_FREE_TO_JOIN;
     search_process(&search, pid);
     if (search.linked)
         dfp_warn(hosts->emitter, NO_MARKERS "%s", pid, barrier);
-    return search.linked;
-}
-
-void dfp_check_root_namespace(struct dfp_hosts *hosts)
-{
-    pid_t root = hosts->capture->root_pid;
-
-    if (!hosts->capture->attached && !shares_ipc_namespace(root))
-        dfp_warn(hosts->emitter,
-                 "process %d has moved to another IPC namespace, so the markers of any program that it has "
-                 "started since are not recorded",
-                 root);
+    return search.linked ? DFP_ABSENT : DFP_NO_CLIENT_YET;
 }

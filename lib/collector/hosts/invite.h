@@ -7,8 +7,11 @@
 #include "collector/hosts/hosts.h"
 
 void dfp_invite(struct dfp_hosts *hosts, pid_t pid);
-/* For a program that was started inside the capture: warns if it links the library but cannot join. False
- * when it could not join and has not loaded the library so far. */
-bool dfp_check_joined(struct dfp_hosts *hosts, pid_t pid);
-/* Warns if the first process has moved to where its children cannot join, however briefly they run. */
-void dfp_check_root_namespace(struct dfp_hosts *hosts);
+
+enum dfp_attendance { DFP_FREE_TO_JOIN, DFP_NO_CLIENT_YET, DFP_ABSENT };
+
+/* For a program that was started inside the capture. It warns of one that links the library but cannot join.
+ */
+enum dfp_attendance dfp_look_for_client(struct dfp_hosts *hosts, pid_t pid);
+/* True also when it cannot be told. */
+bool dfp_shares_ipc_namespace(pid_t pid);

@@ -31,6 +31,7 @@ int dfp_pool_init(struct dfp_pool *pool, struct dfp_error *err)
 
     *pool = (struct dfp_pool){.lock = PTHREAD_MUTEX_INITIALIZER,
                               .lowest_number = DFP_RINGS,
+                              .origin_ns = dfp_now_ns(),
                               .allowed_filters = dfp_allowed_filters(getpid())};
     if (getrandom(&address.token, sizeof address.token, 0) < 0)
         return dfp_fail(err, -errno, NULL, "cannot get a random number: %s", strerror(errno));
@@ -64,6 +65,7 @@ void dfp_pool_deinit(struct dfp_pool *pool)
     dfp_array_free(&pool->v1_slots);
     dfp_array_free(&pool->slots);
     dfp_array_free(&pool->unused_handles);
+    dfp_map_free(&pool->creators);
     dfp_pool_v1_deinit(&pool->v1);
     if (pool->mailbox)
         munmap(pool->mailbox, sizeof *pool->mailbox);
@@ -85,7 +87,7 @@ static struct dfp_adopted_segment *map_segment(const struct dfp_pool *pool, int 
     if (!memory)
         return NULL;
     struct dfp_adopted_segment *segment = dfp_alloc(1, sizeof *segment + count * sizeof *segment->slots);
-    *segment = (struct dfp_adopted_segment){id, memory, count};
+    *segment = (struct dfp_adopted_segment){id, status.shm_cpid, memory, count};
     if (memory->token == pool->control->address.token && memory->ring_count == count)
         return segment;
     unmap_segment(segment);
@@ -113,6 +115,9 @@ static void add_segment(struct dfp_pool *pool, struct dfp_adopted_segment *segme
                                    .unused_serial = dfp_handle_serial(handle)};
     }
     pool->v1.control->ring_limit = DFP_MIN(pool->v1.ring_limit, pool->lowest_number);
+    if (pool->control->sees_tasks)
+        *dfp_map_slot(&pool->creators, (uint64_t)segment->creator, 0) =
+            (uint32_t)DFP_MIN((dfp_now_ns() - pool->origin_ns) / DFP_MS + 1, UINT32_MAX);
     dfp_push(&pool->segments, segment);
     pool->changed = true;
 }
@@ -132,6 +137,15 @@ int dfp_pool_adopt(struct dfp_pool *pool, int id)
 }
 
 /* ---- Letting go ---- */
+
+uint64_t dfp_pool_forget_creator(struct dfp_pool *pool, pid_t pid)
+{
+    pthread_mutex_lock(&pool->lock);
+    uint32_t ms = dfp_map_get(&pool->creators, (uint64_t)pid, 0);
+    dfp_map_remove(&pool->creators, (uint64_t)pid, 0);
+    pthread_mutex_unlock(&pool->lock);
+    return !ms ? 0 : ms == UINT32_MAX ? UINT64_MAX : pool->origin_ns + ms * DFP_MS;
+}
 
 static uint32_t other_users(int id)
 {

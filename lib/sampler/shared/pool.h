@@ -4,6 +4,7 @@
 
 #include "base/array.h"
 #include "base/error.h"
+#include "base/map.h"
 #include "sampler/shared/pool_v1.h"
 
 /* A ring that a host may claim. */
@@ -18,6 +19,7 @@ struct dfp_ring_slot {
 
 struct dfp_adopted_segment {
     int id;
+    pid_t creator;
     struct dfp_segment *memory;
     uint32_t ring_count;
     struct dfp_ring_slot slots[];
@@ -39,7 +41,9 @@ struct dfp_pool {
     DFP_ARRAY(struct dfp_ring_slot *) v1_slots;
     DFP_ARRAY(uint64_t) unused_handles; /* of the numbers that were given out and are free again */
     uint32_t lowest_number;
+    uint64_t origin_ns;
     bool changed;
+    struct dfp_map creators; /* when each process last made a segment, in ms; only where exits are seen */
 };
 
 int dfp_pool_init(struct dfp_pool *pool, struct dfp_error *err);
@@ -47,6 +51,8 @@ void dfp_pool_deinit(struct dfp_pool *pool);
 
 /* 0 or -errno. Any thread may call it. */
 int dfp_pool_adopt(struct dfp_pool *pool, int id);
+/* For a process that has ended: about when it last made a segment, never too early; 0 if it has made none. */
+uint64_t dfp_pool_forget_creator(struct dfp_pool *pool, pid_t pid);
 /* Lists the rings that were adopted before this call, and lets go of segments whose process has left. */
 void dfp_pool_refresh(struct dfp_pool *pool);
 

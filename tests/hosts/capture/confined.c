@@ -281,6 +281,12 @@ SCENE(changes)
     CHECK(df_stop() == 0);
 }
 
+SCENE(moves_and_works)
+{
+    CHECK(unshare(CLONE_NEWIPC) == 0);
+    alpha(400);
+}
+
 SCENE(execs_as_another_user)
 {
     start();

@@ -36,7 +36,8 @@ def scale_to_a_day(name: str, title: str) -> None:
     measure([DFPROF, "export", piece, "--format", "pprof", "-o", "piece.pb.gz"])
     sent_bytes = (SCRATCH / "piece.pb.gz").stat().st_size
     heading(title)
-    figure("the program's CPU", (facts["cpu"]["user_ns"] + facts["cpu"]["system_ns"]) / 1e9 / PIECE_S, "cores")
+    cpu_ns = facts["cpu"]["user_ns"] + facts["cpu"]["system_ns"]
+    figure("the program's CPU", cpu_ns / 1e9 / PIECE_S, "cores")
     figure("samples a minute", facts["samples"]["total"], "")
     figure("scopes a minute", facts["scopes"]["total"], "")
     figure("files", piece.stat().st_size * PIECES_A_DAY / 1e6, "MB a day")

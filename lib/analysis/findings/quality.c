@@ -7,7 +7,7 @@
 
 #include <string.h>
 
-enum { NOTICES_SAID = 5 };
+enum { NOTICES_SAID = 5, LEAST_UNSAMPLED_MS = 5 };
 
 const char *dfp_waits_note(const struct dfp_profile *p)
 {
@@ -138,7 +138,8 @@ static void check_unsampled(struct dfp_findings *warnings, const struct dfp_prof
                   p->capture.sampler == DFP_SAMPLER_PERF &&
                   (double)stats[DFP_STAT_SYSTEM_NS] * 2 >= unsampled_ns;
 
-    if (cpu_ns <= 0 || unsampled_ns < cpu_ns * 0.10 || p->capture.sampler == DFP_SAMPLER_NONE)
+    if (cpu_ns <= 0 || unsampled_ns < fmax(cpu_ns * 0.10, LEAST_UNSAMPLED_MS * (double)DFP_MS) ||
+        p->capture.sampler == DFP_SAMPLER_NONE)
         return;
     const char *remedy =
         kernel ? "Record as root, or with kernel.perf_event_paranoid at 1, to sample the kernel."

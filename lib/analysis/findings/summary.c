@@ -73,7 +73,9 @@ static struct dfp_site_weight heaviest_site(struct dfp_arena *arena, const struc
 
     dfp_each (sample, &s->weight->samples)
         dfp_push(&samples, sample);
-    dfp_site_weights sites = dfp_rank_sites(arena, s, dfp_merge_stacks(s, &samples));
+    dfp_sample_array stacks = dfp_merge_stacks(s, &samples);
+    dfp_site_weights sites = dfp_rank_sites(arena, s, &stacks);
+    dfp_array_free(&stacks);
     dfp_array_free(&samples);
     return sites.items[0];
 }

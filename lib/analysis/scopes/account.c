@@ -69,12 +69,27 @@ void dfp_account_add(struct dfp_account *account, const struct dfp_rollup *s, ui
     account->duration_ns += (int64_t)scope->duration_ns;
     account->worked_ns += time.worked_ns;
     add_marks(account, s, &time.scopes);
-    dfp_each (sample, &time.samples)
-        *time_of(account, running_cause(s, *sample)) += dfp_whole((double)(*sample)->weight * time.sample_ns);
+    dfp_each (sample, &time.samples) {
+        if (time.sample_ns == (double)s->cpu->period_ns)
+            dfp_push(&account->samples, *sample);
+        else
+            *time_of(account, running_cause(s, *sample)) +=
+                dfp_whole((double)(*sample)->weight * time.sample_ns);
+    }
     dfp_each (wait, &time.waits)
         *time_of(account, wait->runnable ? (struct dfp_cause){.state = DFP_RUNNABLE}
                                          : blocked_cause(s, wait->sample)) += dfp_whole(wait->charged_ns);
     dfp_call_time_deinit(&time);
+}
+
+static void enter_samples(struct dfp_account *account, const struct dfp_rollup *s)
+{
+    dfp_sample_array stacks = dfp_merge_stacks(s, &account->samples);
+
+    dfp_each (sample, &stacks)
+        *time_of(account, running_cause(s, sample)) += sample->weight * (int64_t)s->cpu->period_ns;
+    dfp_array_free(&stacks);
+    dfp_array_free(&account->samples);
 }
 
 /* Scales the running times, or else the waits, down to fit `room_ns` if they must; gives the room left. */
@@ -103,6 +118,7 @@ static int64_t fit(struct dfp_account *account, bool running, int64_t room_ns)
  * shorter than a period, as most get no sample and a few get one that is too long for them. */
 void dfp_account_close(struct dfp_account *account, const struct dfp_rollup *s)
 {
+    enter_samples(account, s);
     int64_t left_ns = fit(account, true, fit(account, false, account->worked_ns));
     bool ran = s->blocked && !account->partial && dfp_has_all_samples(s->profile);
 
@@ -120,4 +136,5 @@ void dfp_account_free(struct dfp_account *account)
     dfp_tally_free(&account->times);
     dfp_tally_free(&account->phases);
     dfp_tally_free(&account->tags);
+    dfp_array_free(&account->samples);
 }

@@ -34,8 +34,9 @@ struct dfp_account {
     struct dfp_tally phases;           /* own time by path */
     struct dfp_tally tags;             /* calls by key and value */
     int64_t state_ns[DFP_STATE_COUNT]; /* set on closing */
-    int64_t worked_ns;                 /* the time in which some thread was working for a call */
-    bool partial;                      /* some waits are missing, so what is left need not be running time */
+    dfp_sample_list samples; /* that stand for a whole period each; they are entered together, on closing */
+    int64_t worked_ns;       /* the time in which some thread was working for a call */
+    bool partial;            /* some waits are missing, so what is left need not be running time */
 };
 
 /* Adds a scope, which may be a summary, with its descendants. */

@@ -177,9 +177,10 @@ const struct dfp_scope_detail *dfp_scope_detail(struct dfp_arena *arena, const s
                                                 uint32_t row, const dfp_named_amounts *counters)
 {
     const struct dfp_durations *durations = dfp_row_durations(s, row);
+    dfp_sample_array stacks = dfp_row_stacks(s, row);
     struct dfp_scope_detail detail = {.histogram = dfp_histogram_of(arena, durations),
                                       .trend = dfp_trend_of(arena, s, durations),
-                                      .verdict = dfp_verdict_of(arena, s, row),
+                                      .verdict = dfp_verdict_of(arena, s, row, &stacks),
                                       .blocking = dfp_row_wait_places(arena, s, row, false, WAIT_PLACES)};
     double seconds = (double)s->rows.items[row].total_ns / DFP_SECOND;
 
@@ -190,5 +191,6 @@ const struct dfp_scope_detail *dfp_scope_detail(struct dfp_arena *arena, const s
     list_tags(&detail, arena, s, row);
     list_results(&detail, arena, s, row);
     explain_slow_calls(&detail, arena, s, row);
+    dfp_array_free(&stacks);
     return dfp_keep(arena, detail);
 }

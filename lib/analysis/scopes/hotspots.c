@@ -39,20 +39,22 @@ static struct dfp_hotspot make_hotspot(struct dfp_arena *arena, const struct dfp
                                        int64_t time_ns, double whole_ns)
 {
     const struct dfp_row *row = &s->rows.items[id];
-    bool telling = id && (s->weight != s->cpu || row->self >= FEWEST_SAMPLES);
+    dfp_sample_array stacks = id ? dfp_row_stacks(s, id) : (dfp_sample_array){0};
+    struct dfp_hotspot hotspot = {.scope = id,
+                                  .own = id && row->has_phases,
+                                  .name = id ? dfp_row_path(arena, s, id) : "(outside any scope)",
+                                  .time_ns = time_ns,
+                                  .calls = dfp_measured_if(id, row->calls),
+                                  .per_call_ns = dfp_measured_if(id, time_ns / DFP_MAX(row->calls, 1)),
+                                  .weight = dfp_amount_if(id && s->weight, row->self),
+                                  .share = dfp_ratio((double)time_ns, whole_ns),
+                                  .verdict = id ? dfp_verdict_of(arena, s, id, &stacks) : NULL,
+                                  .wait = dfp_main_wait(arena, s, id)};
 
-    return (struct dfp_hotspot){
-        .scope = id,
-        .own = id && row->has_phases,
-        .name = id ? dfp_row_path(arena, s, id) : "(outside any scope)",
-        .time_ns = time_ns,
-        .calls = dfp_measured_if(id, row->calls),
-        .per_call_ns = dfp_measured_if(id, time_ns / DFP_MAX(row->calls, 1)),
-        .weight = dfp_amount_if(id && s->weight, row->self),
-        .share = dfp_ratio((double)time_ns, whole_ns),
-        .functions = telling ? dfp_hottest_leaves(arena, s->profile, dfp_row_stacks(s, id)) : (dfp_leaves){0},
-        .verdict = id ? dfp_verdict_of(arena, s, id) : NULL,
-        .wait = dfp_main_wait(arena, s, id)};
+    if (s->weight == s->cpu && row->self < FEWEST_SAMPLES)
+        stacks.len = 0;
+    hotspot.functions = dfp_hottest_leaves(arena, s->profile, stacks);
+    return hotspot;
 }
 
 /* Own times do not overlap on a thread, so their shares add up to 1. */

@@ -146,8 +146,8 @@ static bool may_overlap(const struct dfp_call_time *time, const struct dfp_rollu
             return false;
         several |= visited || scope->thread != call->thread || scope->end_ns > call->end_ns;
     }
-    dfp_each (sample, &time->samples)
-        several |= ((*sample)->flags & DFP_SAMPLE_INHERITED) != 0;
+    for (uint32_t i = 0; s->has_inherited && i < time->samples.len; i++)
+        several |= (time->samples.items[i]->flags & DFP_SAMPLE_INHERITED) != 0;
     return several && call->start_ns >= s->profile->capture.from_ns;
 }
 

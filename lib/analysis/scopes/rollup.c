@@ -21,13 +21,14 @@ static void find_own_code(struct dfp_rollup *s)
     const struct dfp_profile *p = s->profile;
 
     s->own_callers = dfp_alloc(p->stacks.len, sizeof *s->own_callers);
-    s->library_entries = dfp_alloc(p->stacks.len, sizeof *s->library_entries);
+    s->site_functions = dfp_alloc(p->stacks.len, sizeof *s->site_functions);
     for (uint32_t i = 1; i < p->stacks.len; i++) {
         uint32_t function = dfp_leaf_function(p, i), parent = p->stacks.items[i].parent;
         bool own = dfp_is_own_code(p, function);
         s->own_callers[i] = own ? function : s->own_callers[parent];
-        if (!own && s->own_callers[i])
-            s->library_entries[i] = s->library_entries[parent] ? s->library_entries[parent] : function;
+        bool in_library =
+            !own && s->own_callers[parent] && s->site_functions[parent] != s->own_callers[parent];
+        s->site_functions[i] = in_library ? s->site_functions[parent] : function;
     }
 }
 
@@ -70,6 +71,7 @@ static void add_series(struct dfp_rollup *s, const struct dfp_series *series)
             row->self += sample->weight;
             row->present = true;
         }
+        s->has_inherited |= (sample->flags & DFP_SAMPLE_INHERITED) != 0;
         if (!sample->scope || sample->flags & DFP_SAMPLE_INHERITED)
             continue;
         if (series == s->cpu)
@@ -155,7 +157,7 @@ void dfp_rollup_deinit(struct dfp_rollup *s)
     free(s->samples);
     free(s->events);
     free(s->own_callers);
-    free(s->library_entries);
+    free(s->site_functions);
     free(s->place_of_stack);
     dfp_array_free(&s->rows);
 }

@@ -43,10 +43,10 @@ struct dfp_rollup {
     struct dfp_groups children;           /* scopes by parent */
     struct dfp_groups tags, counters, buckets, visits; /* by scope */
     struct dfp_groups *samples;                        /* for each series, by scope */
-    int64_t **events; /* for each counter series, inclusive sums by row; else NULL */
-    /* By stack: the program's own function nearest to the leaf, and the function that it called if the leaf
-     * is not its own. */
-    uint32_t *own_callers, *library_entries;
+    int64_t **events;         /* for each counter series, inclusive sums by row; else NULL */
+    uint32_t *own_callers;    /* by stack: the program's own function nearest to the leaf, or 0 */
+    uint32_t *site_functions; /* by stack: the library function that this one called, or else the leaf */
+    bool has_inherited;       /* any sample or wait is of a thread that only inherited its scope */
     struct dfp_durations *durations; /* by row; dfp_row_durations fills each when it is first asked for */
     uint32_t *place_of_stack;        /* scratch for dfp_merge_stacks; all 0 between calls */
 };

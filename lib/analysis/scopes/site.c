@@ -1,13 +1,11 @@
 #include "analysis/scopes/site.h"
 
-#include "analysis/calls/calls.h"
 #include "profile/code.h"
 
 struct dfp_site dfp_site_of(const struct dfp_rollup *s, uint32_t stack)
 {
-    uint32_t entry = s->library_entries[stack];
-    return entry ? (struct dfp_site){entry, s->own_callers[stack]}
-                 : (struct dfp_site){dfp_leaf_function(s->profile, stack), 0};
+    uint32_t function = s->site_functions[stack], own = s->own_callers[stack];
+    return (struct dfp_site){function, own == function ? 0 : own};
 }
 
 const char *dfp_site_label(struct dfp_arena *arena, const struct dfp_profile *p, struct dfp_site site)
@@ -16,12 +14,13 @@ const char *dfp_site_label(struct dfp_arena *arena, const struct dfp_profile *p,
     return site.from ? dfp_arena_format(arena, "%s, in %s", dfp_function_label(p, site.from), name) : name;
 }
 
-dfp_site_weights dfp_rank_sites(struct dfp_arena *arena, const struct dfp_rollup *s, dfp_sample_array stacks)
+dfp_site_weights dfp_rank_sites(struct dfp_arena *arena, const struct dfp_rollup *s,
+                                const dfp_sample_array *stacks)
 {
     struct dfp_tally weights = {0};
     dfp_site_weights sites = {0};
 
-    dfp_each (sample, &stacks) {
+    dfp_each (sample, stacks) {
         struct dfp_site site = dfp_site_of(s, sample->stack);
         dfp_tally_at(&weights, site.function, site.from)->amount += sample->weight;
     }
@@ -29,6 +28,5 @@ dfp_site_weights dfp_rank_sites(struct dfp_arena *arena, const struct dfp_rollup
     dfp_each (sum, &weights.sums)
         dfp_add(arena, &sites, (struct dfp_site_weight){{(uint32_t)sum->a, (uint32_t)sum->b}, sum->amount});
     dfp_tally_free(&weights);
-    dfp_array_free(&stacks);
     return sites;
 }

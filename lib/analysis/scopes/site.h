@@ -20,6 +20,6 @@ struct dfp_site_weight {
 
 typedef DFP_ARRAY(struct dfp_site_weight) dfp_site_weights;
 
-/* The sites of some merged stacks, which it frees, the heaviest first. */
+/* The sites of some merged stacks, the heaviest first. */
 dfp_site_weights dfp_rank_sites(struct dfp_arena *arena, const struct dfp_rollup *rollup,
-                                dfp_sample_array stacks);
+                                const dfp_sample_array *stacks);

@@ -75,7 +75,8 @@ static void say_wait(struct dfp_finding *words, const struct dfp_profile *p,
         dfp_say(words, ", %s by %s", wait->runnable ? "taken" : "woken", wait->other);
 }
 
-const struct dfp_verdict *dfp_verdict_of(struct dfp_arena *arena, const struct dfp_rollup *s, uint32_t id)
+const struct dfp_verdict *dfp_verdict_of(struct dfp_arena *arena, const struct dfp_rollup *s, uint32_t id,
+                                         const dfp_sample_array *stacks)
 {
     const struct dfp_row *row = &s->rows.items[id];
     struct dfp_verdict verdict = {.share = NAN, .words = {.kind = "verdict", .arena = arena}};
@@ -98,7 +99,7 @@ const struct dfp_verdict *dfp_verdict_of(struct dfp_arena *arena, const struct d
         dfp_say(&verdict.words, DFP_NOT_MEASURED_LABEL " %s", dfp_percent_text(verdict.share).text);
     }
     if (s->weight != s->cpu || row->self >= FEWEST_SAMPLES)
-        verdict.sites = dfp_rank_sites(arena, s, dfp_row_stacks(s, id));
+        verdict.sites = dfp_rank_sites(arena, s, stacks);
     say_sites(&verdict, s->profile, (double)row->self / (isnan(sampled) ? 1 : sampled));
     return verdict.words.parts.len ? dfp_keep(arena, verdict) : NULL;
 }

@@ -13,9 +13,9 @@ struct dfp_verdict {
     struct dfp_finding words;          /* "futex_wait, from take_lock", or "parse 62 %, hash 20 %" */
 };
 
-/* NULL when there is nothing to say. */
+/* `stacks` are the row's dfp_row_stacks. NULL when there is nothing to say. */
 const struct dfp_verdict *dfp_verdict_of(struct dfp_arena *arena, const struct dfp_rollup *rollup,
-                                         uint32_t row);
+                                         uint32_t row, const dfp_sample_array *stacks);
 
 /* The part of a row's own time in which no thread was working for it; 0 when that is not known. */
 int64_t dfp_queued_ns(const struct dfp_rollup *rollup, uint32_t row);

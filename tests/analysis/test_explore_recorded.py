@@ -2,6 +2,7 @@
 
 import re
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -97,3 +98,16 @@ def test_the_title_is_the_program_and_not_its_launcher(options, launcher, title)
     dfprof("record", "-o", "run.dfprofile", *options, "--", *launcher, "./job_queue", "in-place")
     assert dfprof_json("inspect", "run.dfprofile")["capture"]["name"] == title
     assert dfprof("inspect", "run.dfprofile").stdout.startswith(f"Profile of {title}\n")
+
+
+def test_the_bottleneck_of_a_script_is_its_own_function_and_not_the_interpreter():
+    Path("pack.py").write_text(
+        "import random, time, zlib\n"
+        "def pack_rows(data):\n"
+        "    while time.process_time() < 0.5:\n"
+        "        zlib.compress(data)\n"
+        "pack_rows(random.randbytes(1 << 18))\n"
+    )
+    dfprof("record", "-o", "run.dfprofile", "--", sys.executable, "pack.py")
+    parts = dfprof_json("summary", "run.dfprofile")["bottleneck"]["parts"]
+    assert re.match(r"The heaviest function is \S*pack_rows, in deflate:", "".join(p["text"] for p in parts))

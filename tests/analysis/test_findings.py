@@ -2,7 +2,7 @@
 
 import pytest
 from support import dfprof, dfprof_json
-from support.scripted import MS, WAITS, phase, profile, scope, sleep, wait, work
+from support.scripted import MS, WAITS, job, phase, profile, scope, sleep, wait, work
 
 
 def sentences(findings):
@@ -188,3 +188,9 @@ def test_the_header_gives_the_rate_reached(cpu_ms, said):
     path = profile("run", work(200, "f"), stats={"sampled_cpu_ns": cpu_ms * MS})
     assert said in dfprof("inspect", path).stdout and said[:-1] in dfprof("summary", path).stdout
     assert dfprof_json("inspect", path)["capture"]["effective_hz"] == 200_000 / cpu_ms
+
+
+def test_a_missing_rank_is_a_warning_and_is_said_once():
+    folder = job("run", [phase("solve", 200), None, phase("solve", 200)])
+    (warning,) = dfprof_json("inspect", folder)["quality"]["warnings"]
+    assert warning["severity"] == "warning" and "missing rank 1" in sentences([warning])["missing_ranks"]

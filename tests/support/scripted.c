@@ -111,7 +111,8 @@ static void spend(struct place *at, const json_t *step)
                                          .flags = at->inherits ? DFP_SAMPLE_INHERITED : 0});
         at->until_sample_ns -= ns;
     }
-    profile.scopes.items[at->scope].self_active_ns += at->scope && !at->inherits ? ns : 0;
+    profile.scopes.items[at->scope].self_active_ns +=
+        at->scope && !at->inherits && !get_flag(step, "queued") ? ns : 0;
     at->now_ns += ns;
 }
 
@@ -125,12 +126,13 @@ static void run_scope(struct place *at, const json_t *step)
 
     inside.inherits = false;
     inside.join_ns = 0;
-    inside.scope = dfp_push(&profile.scopes,
-                            (struct dfp_scope){.start_ns = at->now_ns,
-                                               .parent = at->inherits ? 0 : at->scope,
-                                               .thread = at->thread,
-                                               .name = text_of(step, "scope"),
-                                               .flags = get_flag(step, "unclosed") ? DFP_SCOPE_UNCLOSED : 0});
+    inside.scope = dfp_push(
+        &profile.scopes, (struct dfp_scope){.start_ns = at->now_ns,
+                                            .parent = at->inherits ? 0 : at->scope,
+                                            .thread = at->thread,
+                                            .name = text_of(step, "scope"),
+                                            .flags = (get_flag(step, "unclosed") ? DFP_SCOPE_UNCLOSED : 0) |
+                                                     (get_flag(step, "detached") ? DFP_SCOPE_DETACHED : 0)});
     profile.scopes.items[inside.scope].result = text_of(step, "result");
     json_object_foreach (json_object_get(step, "tags"), name, amount)
         dfp_push(&profile.tags, (struct dfp_tag){inside.scope, dfp_profile_text(&profile, name),

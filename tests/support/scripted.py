@@ -18,6 +18,11 @@ def sleep(ms):
     return {"ns": round(ms * MS)}
 
 
+def queued(ms):
+    """Time in which no thread works for the scope, which must be detached."""
+    return {**sleep(ms), "queued": True}
+
+
 def wait(state, ms, *stack, **labels):
     """Is "blocked" or "runnable". The script needs series=WAITS."""
     return {**work(ms, *stack), "series": state, "weight": round(ms * MS), "labels": labels}
@@ -31,6 +36,10 @@ def events(counter, count):
 def scope(name, *steps, unclosed=False, tags=None, result=None, **counters):
     return {"scope": name, "steps": steps, "unclosed": unclosed, "counters": counters, "tags": tags,
             "result": result}
+
+
+def detached(name, *steps, **options):
+    return {**scope(name, *steps, **options), "detached": True}
 
 
 def phase(name, ms, **options):

@@ -7,11 +7,13 @@
 #include <errno.h>
 #include <string.h>
 
-/* Loading has already spoken of a cut file, and of an import's notices. Scopes matter only to their views. */
+/* Loading has already spoken of a cut file, of missing ranks and of an import's notices. Scopes matter only
+ * to their views. */
 static bool is_worth_a_warning(const struct dfp_finding *warning, const struct dfp_profile *profile)
 {
-    static const char *const silent[] = {"incomplete", "filtered", "ambiguous",       "unattributed",
-                                         "unclosed",   "crossed",  "invalid_markers", "lost_markers"};
+    static const char *const silent[] = {"incomplete",      "filtered",     "ambiguous",
+                                         "unattributed",    "unclosed",     "crossed",
+                                         "invalid_markers", "lost_markers", "missing_ranks"};
 
     for (size_t i = 0; i < DFP_COUNT(silent); i++)
         if (!strcmp(warning->kind, silent[i]))

@@ -1,6 +1,7 @@
 #include "analysis/findings/quality.h"
 
 #include "analysis/calls/runtimes.h"
+#include "analysis/ranks/ranks.h"
 #include "analysis/scopes/rollup.h"
 #include "base/clock.h"
 #include "base/memory.h"
@@ -209,10 +210,20 @@ static void check_counts(struct dfp_findings *warnings, const struct dfp_profile
                     dfp_counted(checks[i].count, checks[i].noun).text, checks[i].what);
 }
 
+/* That has a warning of its own. */
+static bool is_about_missing_ranks(const struct dfp_profile *p, const char *notice)
+{
+    const char *ranks = dfp_missing_ranks(p);
+    return ranks && !strncmp(notice, "missing ", strlen("missing ")) &&
+           !strcmp(notice + strlen("missing "), ranks);
+}
+
 static void repeat_notices(struct dfp_findings *warnings, const struct dfp_profile *p)
 {
     for (uint32_t i = 0; i < DFP_MIN(p->notices.len, NOTICES_SAID); i++) {
         const struct dfp_notice *notice = &p->notices.items[i];
+        if (is_about_missing_ranks(p, dfp_text(p, notice->text)))
+            continue;
         struct dfp_finding *note = dfp_add_note(warnings, "notice", NULL);
         if (notice->end_ns > notice->start_ns)
             dfp_say(note, "From %s to %s: ", dfp_duration_text((double)notice->start_ns).text,
@@ -231,6 +242,10 @@ void dfp_check_quality(struct dfp_findings *warnings, const struct dfp_profile *
         dfp_say(
             dfp_add_warning(warnings, "incomplete", "If it is still being recorded, open it again later."),
             "The profile is incomplete: it holds only the start of the capture.");
+    if (dfp_missing_ranks(p))
+        dfp_say(dfp_add_warning(warnings, "missing_ranks", NULL),
+                "The run is missing %s, so its totals are too low and its balance may be wrong.",
+                dfp_missing_ranks(p));
     check_samples(warnings, p, &totals->samples);
     check_unsampled(warnings, p);
     check_stolen(warnings, p);

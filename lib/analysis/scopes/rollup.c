@@ -16,20 +16,40 @@ static void choose_series(struct dfp_rollup *s)
         s->cpu = s->weight;
 }
 
+static bool is_interpreted(const struct dfp_profile *p, uint32_t function)
+{
+    return p->functions.items[function].flags & DFP_FUNCTION_INTERPRETED;
+}
+
+/* Whether a native function under an interpreted one may be the interpreter's own: it is the first, or is in
+ * the same binary as its caller. Such plumbing says less than what it leads to. */
+static bool may_be_interpreter(const struct dfp_profile *p, uint32_t function, uint32_t caller)
+{
+    return !is_interpreted(p, function) &&
+           (is_interpreted(p, caller) ||
+            p->functions.items[function].module == p->functions.items[caller].module);
+}
+
+/* Under the program's interpreted code, all native code counts as a library's. */
 static void find_own_code(struct dfp_rollup *s)
 {
     const struct dfp_profile *p = s->profile;
+    bool *settled = dfp_alloc(p->stacks.len, sizeof *settled); /* its callees have its site */
 
     s->own_callers = dfp_alloc(p->stacks.len, sizeof *s->own_callers);
     s->site_functions = dfp_alloc(p->stacks.len, sizeof *s->site_functions);
     for (uint32_t i = 1; i < p->stacks.len; i++) {
-        uint32_t function = dfp_leaf_function(p, i), parent = p->stacks.items[i].parent;
-        bool own = dfp_is_own_code(p, function);
-        s->own_callers[i] = own ? function : s->own_callers[parent];
-        bool in_library =
-            !own && s->own_callers[parent] && s->site_functions[parent] != s->own_callers[parent];
-        s->site_functions[i] = in_library ? s->site_functions[parent] : function;
+        uint32_t function = dfp_leaf_function(p, i), parent = p->stacks.items[i].parent,
+                 caller = s->own_callers[parent];
+        bool interpreted = is_interpreted(p, caller);
+        bool own = dfp_is_own_code(p, function) && (!interpreted || is_interpreted(p, function));
+        s->own_callers[i] = own ? function : caller;
+        s->site_functions[i] = !own && settled[parent] ? s->site_functions[parent] : function;
+        settled[i] = !own && caller &&
+                     (settled[parent] || !interpreted ||
+                      !may_be_interpreter(p, function, dfp_leaf_function(p, parent)));
     }
+    free(settled);
 }
 
 uint32_t dfp_sample_row(const struct dfp_rollup *s, const struct dfp_sample *sample)

@@ -16,7 +16,7 @@ struct dfp_debug_info {
     struct dfp_image shared_file; /* from dwz */
     Dwarf *shared;
 
-    struct dfp_map paths; /* libdw's string for a file, to text */
+    struct dfp_map paths; /* a unit and a file's number, to text */
     struct dfp_map function_ids;
     DFP_ARRAY(struct dfp_function) functions; /* by id - 1 */
     dfp_die_array chain, parents;
@@ -105,7 +105,9 @@ struct dfp_debug_info *dfp_debug_info_open(const struct dfp_debug_search *search
     struct dfp_debug_info *info = dfp_alloc(1, sizeof *info);
     info->tables = tables;
     info->units.dwarf = dwarf;
-    info->units.line_programs = dfp_image_contents(image, ".debug_line");
+    info->units.line_sections = (struct dfp_line_sections){dfp_image_contents(image, ".debug_line"),
+                                                           dfp_image_contents(image, ".debug_line_str"),
+                                                           dfp_image_contents(image, ".debug_str")};
     open_shared(info, search, image, link);
     find_split_files(info, search, image);
     return info;
@@ -153,11 +155,7 @@ static void tidy_path(const char *path, struct dfp_buffer *out)
 
 static uint32_t path_text(struct dfp_debug_info *info, Dwarf_Die *unit, const char *file)
 {
-    uint32_t *text = dfp_map_slot(&info->paths, (uintptr_t)file, 0);
-    if (*text || !file)
-        return *text;
-
-    /* libdw has already put the folder before some files, which shows only when it is a relative one. */
+    /* The table has already put the folder before some files, which shows only when it is a relative one. */
     const char *folder = text_attribute(info, unit, DW_AT_comp_dir);
     bool whole = file[0] == '/' || !folder || !*folder ||
                  (!strncmp(file, folder, strlen(folder)) && file[strlen(folder)] == '/');
@@ -166,17 +164,26 @@ static uint32_t path_text(struct dfp_debug_info *info, Dwarf_Die *unit, const ch
     tidy_path(real ? real : path, &info->text);
     free(real);
     free(path);
-    return *text = dfp_profile_text(info->tables, dfp_buffer_text(&info->text));
+    return dfp_profile_text(info->tables, dfp_buffer_text(&info->text));
 }
 
+/* libdw cannot give a unit's files without sorting all its lines, so it is asked only about other units,
+ * which dwz and link-time optimisation refer to. */
 static uint32_t numbered_file(struct dfp_debug_info *info, Dwarf_Die *unit, uint32_t number)
 {
+    uint32_t *text = dfp_map_slot(&info->paths, (uintptr_t)unit->addr, number);
     Dwarf_Files *files;
     size_t count;
 
-    return dwarf_getsrcfiles(unit, &files, &count)
-               ? 0
-               : path_text(info, unit, dwarf_filesrc(files, number, NULL, NULL));
+    if (*text)
+        return *text;
+    char *own =
+        unit->addr == info->unit->skeleton.addr ? dfp_line_table_path(&info->unit->lines, number) : NULL;
+    const char *file =
+        own || dwarf_getsrcfiles(unit, &files, &count) ? own : dwarf_filesrc(files, number, NULL, NULL);
+    *text = file ? path_text(info, unit, file) : 0;
+    free(own);
+    return *text;
 }
 
 /* A file number counts in the unit that holds the attribute, which need not be the entry's. A split unit's

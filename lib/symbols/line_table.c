@@ -91,9 +91,78 @@ static enum event next_event(struct machine *m)
     return event == NOTHING || m->program.bad ? END_OF_PROGRAM : event;
 }
 
-/* The folders and files of the header are left to libdw. */
-static bool read_header(struct dfp_line_table *table, struct dfp_cursor section)
+/* ---- The header ---- */
+
+/* Before DWARF 5, both lists count from 1 and end with an empty name. */
+static void read_names_4(struct dfp_line_table *table, struct dfp_cursor *header)
 {
+    dfp_push(&table->folders, (struct dfp_line_file){.name = ""});
+    dfp_push(&table->files, (struct dfp_line_file){0});
+    for (const char *name; *(name = dfp_cursor_text(header));)
+        dfp_push(&table->folders, (struct dfp_line_file){.name = name});
+    for (const char *name; *(name = dfp_cursor_text(header));) {
+        dfp_push(&table->files, (struct dfp_line_file){name, dfp_cursor_varint(header)});
+        dfp_cursor_varint(header); /* its time and size */
+        dfp_cursor_varint(header);
+    }
+}
+
+/* Gives a string or a number, in the fields of a file. */
+static struct dfp_line_file read_value(struct dfp_cursor *header, uint64_t form,
+                                       const struct dfp_line_sections *sections, size_t offset_bytes)
+{
+    struct dfp_cursor strings = form == DW_FORM_strp ? sections->strings : sections->line_strings;
+
+    switch (form) {
+    case DW_FORM_string:
+        return (struct dfp_line_file){.name = dfp_cursor_text(header)};
+    case DW_FORM_strp:
+    case DW_FORM_line_strp:
+        dfp_cursor_bytes(&strings, dfp_cursor_uint(header, offset_bytes));
+        return (struct dfp_line_file){.name = dfp_cursor_text(&strings)};
+    case DW_FORM_udata:
+        return (struct dfp_line_file){.folder = dfp_cursor_varint(header)};
+    case DW_FORM_data1:
+    case DW_FORM_data2:
+        return (struct dfp_line_file){.folder = dfp_cursor_uint(header, form == DW_FORM_data1 ? 1 : 2)};
+    case DW_FORM_data16:
+        dfp_cursor_bytes(header, 16);
+        break;
+    default:
+        header->bad = true;
+    }
+    return (struct dfp_line_file){0};
+}
+
+/* From DWARF 5, a list starts with the kind and the form of each of its fields. */
+static void read_names_5(dfp_line_files *list, struct dfp_cursor *header,
+                         const struct dfp_line_sections *sections, size_t offset_bytes)
+{
+    uint8_t fields = dfp_cursor_u8(header);
+    const struct dfp_cursor layout = *header;
+
+    for (unsigned i = 0; i < 2u * fields; i++)
+        dfp_cursor_varint(header);
+    for (uint64_t count = dfp_cursor_varint(header); count && fields && !header->bad; count--) {
+        struct dfp_cursor field = layout;
+        struct dfp_line_file file = {0};
+        for (unsigned i = 0; i < fields; i++) {
+            uint64_t kind = dfp_cursor_varint(&field);
+            struct dfp_line_file value =
+                read_value(header, dfp_cursor_varint(&field), sections, offset_bytes);
+            file.name = kind == DW_LNCT_path ? value.name : file.name;
+            file.folder = kind == DW_LNCT_directory_index ? value.folder : file.folder;
+        }
+        dfp_push(list, file);
+    }
+}
+
+static bool read_header(struct dfp_line_table *table, const struct dfp_line_sections *sections,
+                        uint64_t offset)
+{
+    struct dfp_cursor section = sections->programs;
+
+    dfp_cursor_bytes(&section, offset);
     uint64_t len = dfp_cursor_u32(&section);
     bool is_64_bit = len == UINT32_MAX;
     struct dfp_cursor c = dfp_cursor_slice(&section, is_64_bit ? dfp_cursor_u64(&section) : len);
@@ -108,8 +177,20 @@ static bool read_header(struct dfp_line_table *table, struct dfp_cursor section)
     table->line_range = dfp_cursor_u8(&header);
     table->first_special = dfp_cursor_u8(&header);
     table->operand_counts = dfp_cursor_bytes(&header, (size_t)table->first_special - 1);
-    return !header.bad && version >= 2 && version <= 5 && table->line_range;
+    if (header.bad || version < 2 || version > 5 || !table->line_range)
+        return false;
+
+    if (version < 5) {
+        read_names_4(table, &header);
+    } else {
+        read_names_5(&table->folders, &header, sections, is_64_bit ? 8 : 4);
+        read_names_5(&table->files, &header, sections, is_64_bit ? 8 : 4);
+    }
+    table->files.len = header.bad ? 0 : table->files.len;
+    return true;
 }
+
+/* ---- The table ---- */
 
 static int by_address(const void *left, const void *right)
 {
@@ -118,14 +199,15 @@ static int by_address(const void *left, const void *right)
                                             : DFP_ORDER(b->next, a->next);
 }
 
-void dfp_line_table_init(struct dfp_line_table *table, struct dfp_cursor section)
+void dfp_line_table_init(struct dfp_line_table *table, const struct dfp_line_sections *sections,
+                         uint64_t offset)
 {
     const struct dfp_line_row first_row = {.file = 1, .line = 1};
     struct dfp_line_run run = {0};
     uint32_t rows = 0;
 
     *table = (struct dfp_line_table){0};
-    if (!read_header(table, section))
+    if (!read_header(table, sections, offset))
         return;
     struct machine m = {table, table->program, .row = first_row};
     for (enum event event; (event = next_event(&m)) != END_OF_PROGRAM;) {
@@ -145,6 +227,19 @@ void dfp_line_table_init(struct dfp_line_table *table, struct dfp_cursor section
 void dfp_line_table_deinit(struct dfp_line_table *table)
 {
     dfp_array_free(&table->runs);
+    dfp_array_free(&table->folders);
+    dfp_array_free(&table->files);
+}
+
+char *dfp_line_table_path(const struct dfp_line_table *table, uint32_t file)
+{
+    struct dfp_line_file entry =
+        file < table->files.len ? table->files.items[file] : (struct dfp_line_file){0};
+
+    if (!entry.name || !*entry.name || entry.folder >= table->folders.len)
+        return NULL;
+    const char *folder = *entry.name == '/' ? NULL : table->folders.items[entry.folder].name;
+    return folder && *folder ? dfp_format("%s/%s", folder, entry.name) : dfp_format("%s", entry.name);
 }
 
 bool dfp_line_table_find(const struct dfp_line_table *table, uint64_t address, struct dfp_line_row *row)

@@ -1,5 +1,6 @@
 /* Addresses to lines, from a unit's DWARF line program. libdw sorts the rows of all sequences into one list,
- * where those of code that the linker discarded, which start at address 0, lie among those of live code. */
+ * where those of code that the linker discarded, which start at address 0, lie among those of live code.
+ * That sorting is also most of what naming would cost. */
 #pragma once
 
 #include "base/array.h"
@@ -17,6 +18,18 @@ struct dfp_line_run {
     size_t next;
 };
 
+struct dfp_line_file {
+    const char *name;
+    uint64_t folder;
+};
+
+typedef DFP_ARRAY(struct dfp_line_file) dfp_line_files;
+
+/* The sections that hold a program and its names. Their bytes must outlive the tables. */
+struct dfp_line_sections {
+    struct dfp_cursor programs, line_strings, strings;
+};
+
 /* A zeroed table is empty. */
 struct dfp_line_table {
     struct dfp_cursor program;
@@ -24,12 +37,16 @@ struct dfp_line_table {
     uint8_t instruction_bytes, line_range, first_special;
     int8_t line_base;
     DFP_ARRAY(struct dfp_line_run) runs; /* by address */
+    dfp_line_files folders, files;       /* by number; empty when they are in a form that is unknown here */
 };
 
-/* `section` is .debug_line from the unit's offset on. Its bytes must outlive the table. */
-void dfp_line_table_init(struct dfp_line_table *table, struct dfp_cursor section);
+void dfp_line_table_init(struct dfp_line_table *table, const struct dfp_line_sections *sections,
+                         uint64_t offset);
 void dfp_line_table_deinit(struct dfp_line_table *table);
 bool dfp_line_table_find(const struct dfp_line_table *table, uint64_t address, struct dfp_line_row *row);
+/* A new string, which is relative to where the unit was compiled unless it is absolute; NULL for no such
+ * file. */
+char *dfp_line_table_path(const struct dfp_line_table *table, uint32_t file);
 
 /* Linkers leave discarded code at address 0 or 1, or just below 0. */
 static inline bool dfp_is_discarded(uint64_t start)

@@ -127,10 +127,8 @@ static struct dfp_unit *unit_at(struct dfp_units *units, Dwarf_Off offset)
         unit.split = dfp_split_unit_open(units->split_files, &unit.skeleton, &unit.root);
     if (!unit.split)
         unit.root = unit.skeleton;
-    struct dfp_cursor lines = units->line_programs;
-    if (!dwarf_formudata(dwarf_attr(&unit.skeleton, DW_AT_stmt_list, &attribute), &line_offset) &&
-        dfp_cursor_bytes(&lines, line_offset))
-        dfp_line_table_init(&unit.lines, lines);
+    if (!dwarf_formudata(dwarf_attr(&unit.skeleton, DW_AT_stmt_list, &attribute), &line_offset))
+        dfp_line_table_init(&unit.lines, &units->line_sections, line_offset);
     index_functions(&unit, false);
     *id = dfp_push(&units->units, unit) + 1;
     return dfp_last(&units->units);

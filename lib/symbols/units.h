@@ -26,7 +26,7 @@ struct dfp_unit {
 /* Zero it and set the first three fields. */
 struct dfp_units {
     Dwarf *dwarf;
-    struct dfp_cursor line_programs;     /* .debug_line */
+    struct dfp_line_sections line_sections;
     struct dfp_split_files *split_files; /* NULL when there can be no skeletons */
     dfp_die_ranges listed, all; /* the units in .debug_aranges; and every unit, once that has failed */
     bool read_listed, read_all;

@@ -139,7 +139,9 @@ static bool find_relocation(const struct dfp_image *image, const char *section, 
     GElf_Rela relocation;
     Elf_Data *relocations = elf_getdata(dfp_image_section(image, section, &header), NULL);
 
-    for (int i = 0; gelf_getrela(relocations, i, &relocation); i++) {
+    /* Those of a symbol come after the many that only add the load address. */
+    for (int i = relocations ? (int)(relocations->d_size / sizeof(Elf64_Rela)) : 0;
+         i-- && gelf_getrela(relocations, i, &relocation);) {
         if (relocation.r_offset != slot)
             continue;
         if (GELF_R_TYPE(relocation.r_info) == R_X86_64_IRELATIVE)

@@ -24,10 +24,11 @@ static int write_escaped(const char *json, size_t len, void *out)
     return 0;
 }
 
+/* A browser keeps ASCII text at a byte a character, and parses it sooner. */
 void dfp_page_write(FILE *out, const char *entry, const json_t *data)
 {
     fprintf(out, "%s<script type=\"application/json\" id=\"data\" data-entry=\"%s\">", dfp_page_shell, entry);
-    json_dump_callback(data, write_escaped, out, JSON_COMPACT | JSON_REAL_PRECISION(12));
+    json_dump_callback(data, write_escaped, out, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(12));
     fputs("</script>\n</body>\n</html>\n", out);
 }
 

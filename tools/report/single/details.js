@@ -19,7 +19,6 @@ import {
 } from './parts.js';
 import { threadName } from './profile.js';
 import { toCall, toScope } from './selection.js';
-import { CallerFrame } from './stacks.js';
 import { histogramOf, listedCall, resultsAndTagsOf, slowestOf, trendOf, waitPlacesOf } from './tallies.js';
 
 /** @import { Child } from '../dom.js' */
@@ -32,10 +31,7 @@ const PHASE_COLOURS = 8;
 /** @param {Selection} selection */
 export function hotFunctions({ profile, series, slice, weights }) {
   const { total } = weights();
-  const hottest = CallerFrame.roots(weights())
-    .filter(({ value }) => value > 0)
-    .sort((a, b) => b.value - a.value)
-    .slice(0, HOT_FUNCTIONS);
+  const hottest = weights().leaves().slice(0, HOT_FUNCTIONS);
   const { label, short } = unitsOf(profile, series, slice.estimates(series));
   return (
     hottest.length > 0 &&
@@ -43,10 +39,10 @@ export function hotFunctions({ profile, series, slice, weights }) {
       'Hottest functions',
       `${label} in the function itself.`,
       barList(
-        hottest.map(({ fn, value: self }) => [
+        hottest.map(({ fn, self }) => [
           clippedName(fn, functionLink(profile, fn.id, fn.short)),
           [short(self), h('span', { class: 'muted percent' }, percent(self / total))],
-          meter(self / hottest[0].value, 'var(--cpu)'),
+          meter(self / hottest[0].self, 'var(--cpu)'),
         ]),
       ),
     )

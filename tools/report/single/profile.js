@@ -46,13 +46,21 @@ function linkScopes(model, pathCount, sampledIds) {
   return scopes;
 }
 
+/** The values of a column that is made of long runs. @param {Float64Array} column */
+function distinctRuns(column) {
+  const values = new Set();
+  for (let i = 0; i < column.length; i++) if (!i || column[i] !== column[i - 1]) values.add(column[i]);
+  return values;
+}
+
 /** @param {Detail} detail @returns {Fn[]} */
 function listFunctions({ functions, files }) {
+  const basenames = files.map(basename);
   return functions.map(([id, name, short, module, file, line, flags, aliases, own]) => ({
     id,
     name,
     short: short || name,
-    module: basename(files[module]),
+    module: basenames[module],
     file: files[file],
     line,
     flags,
@@ -78,6 +86,13 @@ export function linkTree(up, site, fn) {
     end[parent[node]] ||= end[node];
   }
   return { parent, end, depth, fn, site };
+}
+
+/** @param {Float64Array} siteOfNode @param {Float64Array} functionOfSite */
+function functionsOf(siteOfNode, functionOfSite) {
+  const fn = new Uint32Array(siteOfNode.length);
+  for (let node = 0; node < fn.length; node++) fn[node] = functionOfSite[siteOfNode[node]];
+  return fn;
 }
 
 /** Each scope's rows in the calls, without visits. @param {Table} calls */
@@ -110,14 +125,12 @@ export async function loadProfile(model, detail) {
     ),
     Promise.all(detail.samples.map((series) => series && unpack(series.table))),
   ]);
-  const sampled = totals.scope.filter((scope, i, all) => !i || scope !== all[i - 1]);
-  const scopes = linkScopes(model, detail.path_count, new Set(sampled));
+  const scopes = linkScopes(model, detail.path_count, distinctRuns(totals.scope));
   const functions = listFunctions(detail);
   const hasLine = new Uint8Array(functions.length);
   sites.line.forEach((line, site) => {
     hasLine[sites.function[site]] |= Number(line > 0);
   });
-  const functionOfSite = sites.function;
   const waitSeries = (/** @type {string} */ state) =>
     model.series.findIndex(({ name, interval }) => name === state && interval);
   /** @type {Map<number, number[]> | undefined} */
@@ -140,7 +153,7 @@ export async function loadProfile(model, detail) {
     tree: linkTree(
       nodes.up,
       nodes.site,
-      new Uint32Array(nodes.site).map((site) => functionOfSite[site]),
+      functionsOf(nodes.site, sites.function),
     ),
     withLines: new Set(functions.filter((_, index) => hasLine[index])),
     functionsById: new Map(functions.filter((fn) => fn.id).map((fn) => [fn.id, fn])),

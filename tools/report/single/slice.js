@@ -1,5 +1,6 @@
 // The samples and calls that a range, a thread, a rank and a call leave, and their sums.
 
+import { lowerBound } from './packed.js';
 import { CALL, subtree } from './profile.js';
 import { Weights } from './stacks.js';
 
@@ -9,7 +10,6 @@ import { Weights } from './stacks.js';
  * @typedef {{from: number, to: number}} Range
  * @typedef {{range: Range | null, thread: number, rank: number | null, call: number}} Bounds the call is a row
  *   of the profile's calls
- * @typedef {Map<number, Map<number, number>>} Sums weights by some key, then by node
  */
 
 const ALL_TIME = { from: -Infinity, to: Infinity };
@@ -24,13 +24,6 @@ export function callsInside(up, rows) {
   for (const row of rows) inside[row] = 1;
   for (let row = rows[0]; row < up.length; row++) inside[row] |= inside[row - up[row]];
   return inside;
-}
-
-/** @param {Sums} sums @param {number} key @param {number} node @param {number} weight */
-function addTo(sums, key, node, weight) {
-  let byNode = sums.get(key);
-  if (!byNode) sums.set(key, (byNode = new Map()));
-  byNode.set(node, (byNode.get(node) ?? 0) + weight);
 }
 
 /** @param {number[]} rows @param {Float64Array} column */
@@ -77,8 +70,8 @@ function timesOf({ calls }, rows) {
 }
 
 export class Slice {
-  /** @type {Map<number, Sums>} by series, and in each by scope */
-  #sums = new Map();
+  /** @type {Map<number, Map<number, Weights>>} by series, and in each by scope */
+  #own = new Map();
   /** @type {Map<string, Weights>} */
   #weights = new Map();
   /** @type {Map<number, number[]> | undefined} by scope */
@@ -96,7 +89,7 @@ export class Slice {
     this.inside = call ? callsInside(profile.calls.up, [call]) : null;
     this.narrowed = Boolean(range || thread || call) || rank !== null;
     /** Whether the page holds everything inside it, however much was thinned elsewhere. */
-    this.pinned = Boolean(profile.calls.flags[call] & CALL.pinned);
+    this.pinned = Boolean(call && profile.calls.flags[call] & CALL.pinned);
     /** Whether all of its calls are in the page, so that they can be counted and timed. */
     this.timed = !this.narrowed || this.pinned || !profile.detail.thinned.calls;
   }
@@ -110,43 +103,58 @@ export class Slice {
   }
 
   /**
-   * Visits the rows of a series' samples that are in the range and the call. A wait is cut to the range.
-   * @param {number} series @param {(row: number, weight: number) => void} visit
+   * Sums the samples of a series that are in the range and the call. A wait is cut to the range.
+   * @param {number} series @param {'scope' | 'thread'} by
+   * @param {(scope: number, thread: number) => boolean} wanted
    */
-  #eachSample(series, visit) {
+  #sumSamples(series, by, wanted) {
     const table = this.profile.samples[series];
-    if (!table) return;
-    const { interval, timed } = this.profile.model.series[series];
+    const { interval, timed } = this.profile.model.series[series] ?? {};
+    if (!table || (this.range && !timed)) return new Map();
     const { from, to } = this.range ?? ALL_TIME;
-    const { time_us: timeUs, call, weight } = table;
-    for (let i = 0; (timed || !this.range) && i < call.length; i++) {
-      if (this.inside && !this.inside[call[i]]) continue;
-      const at = timeUs[i] * 1000;
-      const overlap = interval
-        ? Math.min(at + weight[i], to) - Math.max(at, from)
-        : Number(at >= from && at < to);
-      if (overlap > 0) visit(i, interval ? overlap : weight[i]);
+    const { time_us: timeUs, scope, thread, call, node, weight, [by]: key } = table;
+    const overlap = (/** @type {number} */ i) =>
+      Math.min(timeUs[i] * 1000 + (interval ? weight[i] : 1), to) - Math.max(timeUs[i] * 1000, from);
+    /** @type {Map<number, number[]>} */
+    const groups = new Map();
+    for (let i = 0; i < call.length; i++) {
+      const kept = this.inside?.[call[i]] !== 0 && overlap(i) > 0 && wanted(scope[i], thread[i]);
+      if (kept && !groups.get(key[i])?.push(i)) groups.set(key[i], [i]);
     }
+    const sum = (/** @type {number[]} */ rows) =>
+      Weights.of(this.profile, (add) => rows.forEach((i) => add(node[i], interval ? overlap(i) : weight[i])));
+    return new Map([...groups].map(([id, rows]) => [id, sum(rows)]));
   }
 
-  /** @param {number} series */
-  #sumsByScope(series) {
-    const known = this.#sums.get(series);
-    if (known) return known;
-    /** @type {Sums} */
+  /** Each scope's exact totals are a run of rows. @param {number} series */
+  #sumTotals(series) {
+    const { profile } = this;
+    const { scope, node, weight } = profile.totals;
+    const end = lowerBound(profile.totals.series, series + 1);
+    /** @type {Map<number, Weights>} */
     const sums = new Map();
-    const { totals, samples } = this.profile;
-    const table = this.narrowed && samples[series];
-    if (table) {
-      this.#eachSample(series, (i, weight) => {
-        if (this.hasThread(table.thread[i])) addTo(sums, table.scope[i], table.node[i], weight);
-      });
-    } else if (!this.narrowed) {
-      totals.series.forEach(
-        (of, i) => of === series && addTo(sums, totals.scope[i], totals.node[i], totals.weight[i]),
+    for (let first = lowerBound(profile.totals.series, series), next; first < end; first = next) {
+      next = lowerBound(scope, scope[first] + 1, first, end);
+      const [nodes, weights] = [node.subarray(first, next), weight.subarray(first, next)];
+      // Taking frames out of the tree puts its nodes out of order.
+      sums.set(
+        scope[first],
+        profile.folded
+          ? Weights.of(profile, (add) => nodes.forEach((at, i) => add(at, weights[i])))
+          : new Weights(profile, nodes, weights),
       );
     }
-    this.#sums.set(series, sums);
+    return sums;
+  }
+
+  /** @param {number} series @returns {Map<number, Weights>} */
+  #ownWeights(series) {
+    const sums =
+      this.#own.get(series) ??
+      (this.narrowed
+        ? this.#sumSamples(series, 'scope', (_, thread) => this.hasThread(thread))
+        : this.#sumTotals(series));
+    this.#own.set(series, sums);
     return sums;
   }
 
@@ -157,16 +165,14 @@ export class Slice {
    * @param {boolean} own
    */
   weights(series, scope, own) {
-    const parts = own ? [scope] : subtree(scope);
-    const key = `${series} ${scope.id} ${parts.length}`;
+    const key = `${series} ${scope.id} ${own}`;
     let weights = this.#weights.get(key);
     if (!weights) {
-      const byScope = this.#sumsByScope(series);
-      const merged = parts.length === 1 ? (byScope.get(scope.id) ?? new Map()) : new Map();
-      for (const part of parts.length === 1 ? [] : parts) {
-        byScope.get(part.id)?.forEach((weight, node) => merged.set(node, (merged.get(node) ?? 0) + weight));
-      }
-      this.#weights.set(key, (weights = new Weights(this.profile, merged)));
+      const byScope = this.#ownWeights(series);
+      const parts = (own ? [scope] : subtree(scope)).flatMap(({ id }) => byScope.get(id) ?? []);
+      weights =
+        parts.length === 1 ? parts[0] : Weights.of(this.profile, (add) => parts.forEach((part) => part.forEach(add)));
+      this.#weights.set(key, weights);
     }
     return weights;
   }
@@ -174,16 +180,11 @@ export class Slice {
   /**
    * The same for each thread, also for those that the slice leaves out.
    * @param {number} series @param {Scope} scope @param {boolean} own
+   * @returns {Map<number, Weights>}
    */
   weightsByThread(series, scope, own) {
     const ids = new Set((own ? [scope] : subtree(scope)).map(({ id }) => id));
-    const table = this.profile.samples[series];
-    /** @type {Sums} */
-    const sums = new Map();
-    this.#eachSample(series, (i, weight) => {
-      if (table && ids.has(table.scope[i])) addTo(sums, table.thread[i], table.node[i], weight);
-    });
-    return new Map([...sums].map(([thread, byNode]) => [thread, new Weights(this.profile, byNode)]));
+    return this.#sumSamples(series, 'thread', (id) => ids.has(id));
   }
 
   /** Each scope's weight with its phases', by id. @param {number} series */

@@ -17,17 +17,41 @@ const NO_STACK = {
   own: false,
 };
 
+/** By node, for Weights.of. All NaN between calls. */
+let scratch = new Float64Array();
+
 /** The weight of some samples, by the node where each one's stack ends. */
 export class Weights {
-  /** @param {Profile} profile @param {Map<number, number>} byNode */
-  constructor(profile, byNode) {
+  /** @param {Profile} profile @param {ArrayLike<number>} nodes ascending @param {ArrayLike<number>} weights */
+  constructor(profile, nodes, weights) {
     this.profile = profile;
-    this.nodes = Uint32Array.from(byNode.keys()).sort();
-    this.sums = new Float64Array(this.nodes.length + 1);
-    this.nodes.forEach((node, i) => {
-      this.sums[i + 1] = this.sums[i] + (byNode.get(node) ?? 0);
+    this.nodes = new Uint32Array(nodes);
+    this.sums = new Float64Array(nodes.length + 1);
+    for (let i = 0; i < nodes.length; i++) this.sums[i + 1] = this.sums[i] + weights[i];
+    this.total = this.sums[nodes.length];
+  }
+
+  /**
+   * The sum of some weights, whose nodes may come in any order, and more than once.
+   * @param {Profile} profile @param {(add: (node: number, weight: number) => void) => void} each
+   */
+  static of(profile, each) {
+    if (scratch.length < profile.tree.fn.length) scratch = new Float64Array(profile.tree.fn.length).fill(NaN);
+    /** @type {number[]} */
+    const touched = [];
+    each((node, weight) => {
+      if (Number.isNaN(scratch[node])) {
+        touched.push(node);
+        scratch[node] = weight;
+      } else scratch[node] += weight;
     });
-    this.total = this.sums[this.nodes.length];
+    const nodes = new Uint32Array(touched).sort();
+    const weights = new Float64Array(nodes.length);
+    for (let i = 0; i < nodes.length; i++) {
+      weights[i] = scratch[nodes[i]];
+      scratch[nodes[i]] = NaN;
+    }
+    return new Weights(profile, nodes, weights);
   }
 
   /** @param {number} node */
@@ -45,14 +69,12 @@ export class Weights {
 
   /** @param {(node: number, weight: number) => void} visit */
   forEach(visit) {
-    this.nodes.forEach((node, i) => visit(node, this.sums[i + 1] - this.sums[i]));
+    for (let i = 0; i < this.nodes.length; i++) visit(this.nodes[i], this.sums[i + 1] - this.sums[i]);
   }
 
   /** @param {Uint8Array} flags by node */
   where(flags) {
-    const kept = new Map();
-    this.forEach((node, weight) => flags[node] && kept.set(node, weight));
-    return new Weights(this.profile, kept);
+    return Weights.of(this.profile, (add) => this.forEach((node, weight) => flags[node] && add(node, weight)));
   }
 
   /**
@@ -85,6 +107,18 @@ export class Weights {
       node++;
     }
     return [...ranks.values()].sort((a, b) => b.total - a.total || b.self - a.self);
+  }
+
+  /** The functions in which the stacks end, the heaviest first. */
+  leaves() {
+    const { functions, tree } = this.profile;
+    const sums = new Float64Array(functions.length);
+    this.forEach((node, weight) => {
+      if (node) sums[tree.fn[node]] += weight;
+    });
+    const leaves = [{ fn: NO_STACK, self: this.self(0) }];
+    sums.forEach((self, index) => self && leaves.push({ fn: functions[index], self }));
+    return leaves.filter(({ self }) => self > 0).sort((a, b) => b.self - a.self);
   }
 
   /** By self weight. */

@@ -6,7 +6,6 @@ import { card, link, notice, table } from '../widgets.js';
 import { functionLink, scopeName, shareBar, unitsOf, waitBar, waitLegend, waitPlace } from './parts.js';
 import { processName, threadName } from './profile.js';
 import { toThread } from './selection.js';
-import { CallerFrame } from './stacks.js';
 
 /** @import { Column } from '../widgets.js' */
 /** @import { Selection } from './selection.js' */
@@ -31,10 +30,10 @@ function recounted(selection) {
     .map((thread) => {
       const weights = sums[series]?.get(thread.id);
       const weight = totalOf(series, thread.id);
-      const hottest = weights ? CallerFrame.roots(weights).sort((a, b) => b.value - a.value) : [];
+      const hottest = weights?.leaves() ?? [];
       const functions = hottest
         .slice(0, 1)
-        .map(({ fn, value }) => ({ function: fn.id, name: fn.short, share: value / weight }));
+        .map(({ fn, self }) => ({ function: fn.id, name: fn.short, share: self / weight }));
       const weighed = { ...thread, weight, share: weight / whole, functions };
       if (all) return weighed;
       const events = Object.fromEntries(

@@ -31,7 +31,7 @@ function unqualified(name, fits) {
     if (fits(text)) break;
     text = `…${name.slice(at + 2)}`;
   }
-  return text;
+  return fits(text) ? text : text.replace(/^…/, ''); // it will lose its end too
 }
 
 /**

@@ -3,7 +3,7 @@
 import { h, onResize, svg } from '../dom.js';
 import { percent } from '../format.js';
 import { view } from '../view.js';
-import { tipped } from '../widgets.js';
+import { notice, tipped } from '../widgets.js';
 import { unitsOf, whereIs } from './parts.js';
 import { lineage } from './profile.js';
 import { toFunction } from './selection.js';
@@ -13,6 +13,7 @@ import { toFunction } from './selection.js';
 
 const POINTS_AN_INCH = 72;
 const MARGIN = 8;
+const WORTH_A_BOX = 0.05;
 const LABEL_END = 11;
 const SMALLEST_SCALE = 0.8;
 
@@ -58,6 +59,15 @@ function straightEdges({ objects = [], edges = [] }, through) {
   });
 }
 
+/** Left, top, width and height. @param {number[][]} points */
+function frameAround(points) {
+  const [[left, right], [top, bottom]] = [0, 1].map((axis) => {
+    const values = points.length ? points.map((each) => each[axis]) : [0];
+    return [Math.min(...values) - MARGIN, Math.max(...values) + MARGIN];
+  });
+  return [left, top, right - left, bottom - top];
+}
+
 /**
  * Null when Graphviz made no layout.
  * @param {Selection} selection
@@ -71,7 +81,7 @@ export function wholeGraph(selection, ranks, chosen) {
     .findLast(Boolean);
   if (!layout) return null;
   const { objects = [], edges = [] } = layout;
-  const [width, height] = layout.bb.split(',').slice(2).map(Number);
+  const height = Number(layout.bb.split(',')[3]);
   const point = (/** @type {string} */ text) =>
     text.split(',').map((value, axis) => (axis ? height - Number(value) : Number(value)));
   const byId = new Map(ranks.map((rank) => [rank.key.id, rank]));
@@ -96,14 +106,25 @@ export function wholeGraph(selection, ranks, chosen) {
       ]),
     });
   });
+  const boxAt = (/** @type {number} */ place) => {
+    const [x, y] = point(objects[place].pos);
+    const [width, height] = [objects[place].width, objects[place].height].map(
+      (inches) => Number(inches) * POINTS_AN_INCH,
+    );
+    return { x: x - width / 2, y: y - height / 2, width, height, rx: 7 };
+  };
+  const corners = placed.flatMap((rank, place) => {
+    const { x, y, width, height } = boxAt(place);
+    return rank ? [[x, y], [x + width, y + height]] : [];
+  });
+  const bends = edges.flatMap(({ tail, head, pos }) => (placed[tail] && placed[head] && pos?.split(' ').map(point)) || []);
+  const [left, top, width, tall] = frameAround([...corners, ...bends]);
+  const missing = ranks.filter((rank) => rank.key.id && rank.self >= whole * WORTH_A_BOX && !placed.includes(rank));
   const boxes = placed.map((rank, place) => {
     if (!rank) return null;
     const { key: fn, self, total } = rank;
     const [x, y] = point(objects[place].pos);
-    const [boxWidth, boxHeight] = [objects[place].width, objects[place].height].map(
-      (inches) => Number(inches) * POINTS_AN_INCH,
-    );
-    const box = { x: x - boxWidth / 2, y: y - boxHeight / 2, width: boxWidth, height: boxHeight, rx: 7 };
+    const box = boxAt(place);
     return svg(
       'a',
       {
@@ -150,10 +171,10 @@ export function wholeGraph(selection, ranks, chosen) {
     svg(
       'svg',
       {
-        viewBox: [-MARGIN, -MARGIN, width + 2 * MARGIN, height + 2 * MARGIN].join(' '),
+        viewBox: [left, top, width, tall].join(' '),
         role: 'group',
         'aria-label': 'Call graph',
-        style: { 'max-width': `${width + 2 * MARGIN}px`, 'min-width': `${width * SMALLEST_SCALE}px` },
+        style: { 'max-width': `${width}px`, 'min-width': `${width * SMALLEST_SCALE}px` },
       },
       arrow,
       curves,
@@ -163,5 +184,9 @@ export function wholeGraph(selection, ranks, chosen) {
   onResize(element, () =>
     element.querySelector('a.chosen')?.scrollIntoView({ block: 'center', inline: 'center' }),
   );
-  return element;
+  return [
+    missing.length > 0 &&
+      notice(`The graph was laid out for a wider selection, and has no box for ${missing.map(({ key }) => key.short).join(', ')}.`),
+    element,
+  ];
 }

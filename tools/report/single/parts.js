@@ -208,13 +208,14 @@ export function waitBar(waits) {
   );
 }
 
-/** @param {Profile} profile @param {WaitPlace} place */
+/** @param {Profile} profile @param {WaitPlace} place @param {Changes} [changes] for its links */
 export function waitPlace(
   profile,
   { state, kind, syscall, function: fn, name, from_function: fromFn, from, other },
+  changes = {},
 ) {
   if (state === 'runnable') return ['Waiting for a CPU', other && `, taken by ${other}`];
-  const blocked = toWeight(profile, profile.blocked);
+  const blocked = { ...changes, ...toWeight(profile, profile.blocked) };
   return [
     functionLink(profile, fn, name, blocked),
     from && [' from ', functionLink(profile, fromFn, from, blocked)],

@@ -198,9 +198,9 @@ export function subtree(scope) {
   return scopes;
 }
 
-/** Its command line tells apart the processes of one program. @param {import('./types.js').Thread} thread */
+/** Its command line, without folders, tells apart the processes of one program. @param {import('./types.js').Thread} thread */
 export function processName({ command, process }) {
-  const line = command?.replace(/^\/\S*\//, '').trim();
+  const line = command?.replace(/(^| )\/\S*\//g, '$1').trim();
   return line && line.length > LONGEST_COMMAND ? `${line.slice(0, LONGEST_COMMAND)}…` : line || process;
 }
 

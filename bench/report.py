@@ -24,7 +24,7 @@ def browse(name: str) -> None:
         print("  not timed in a browser: it needs chromium, node and 'make setup-js'")
         return
     times = json.loads(measure(["node", BROWSER / "timing.js", chromium, f"{name}.html"]).stdout)
-    figure("the page is usable after", times["usable"] / 1000, "s", at_most=2)
+    figure("the page is usable after", times["usable"] / 1000, "s", at_most=1)
     slowest = max(times["views"], key=times["views"].get)
     figure(f"the slowest change of view ({slowest})", times["views"][slowest], "ms")
     for view, frame_ms in times["frames"].items():

@@ -6,7 +6,7 @@ import re
 import pytest
 from support import dfprof, need, run
 from support.browser import FOLDER, open_page
-from support.page import queries, report
+from support.page import queries, report, tabs
 from support.scripted import job, phase, scope
 
 pytestmark = pytest.mark.unsanitized
@@ -53,6 +53,19 @@ def pages(tmp_path_factory):
     dfprof("report", *jobs, "-o", folder / "runs.html")
     return {"run": report(queries(folder / "queries")), "ranks": report(jobs[-1]),
             "runs": str(folder / "runs.html")}
+
+
+@pytest.mark.parametrize("theme", ["light", "dark"])
+def test_axe_finds_nothing_in_any_view_of_one_run(pages, theme):
+    """test_compare_page.py does the same for Balance and for several runs."""
+    with open_page(pages["run"], f"theme={theme}") as page:
+        found = {tab: page.axe() for tab in tabs(page)}
+        for view in ("scope=1&call=241", "tab=calls&graph=whole"):
+            page.go(f"theme={theme}&{view}")
+            found[view] = page.axe()
+        assert {view: faults for view, faults in found.items() if faults} == {}
+        page.evaluate("document.querySelector('main').append(document.createElement('button'))")
+        assert any(line.startswith("button-name") for line in page.axe())
 
 
 @pytest.mark.parametrize("theme", ["light", "dark"])

@@ -4,11 +4,11 @@ import re
 from pathlib import Path
 
 import pytest
-from support import BUILD, dfprof, dfprof_json, host, run
+from support import BUILD, dfprof, dfprof_json, host, need, run
 from support.browser import open_page
 from support.machine import need_perf
 from support.page import bars, every_tab, facts, names, number, queries, report, rows, tiles
-from support.scripted import job, phase, profile, scope
+from support.scripted import job, phase, profile, scope, work
 
 pytestmark = pytest.mark.unsanitized
 
@@ -207,6 +207,14 @@ def test_the_list_of_functions_keeps_its_order_length_place_and_focus():
         assert page.texts(".list a") == before and page.text(".side h2 >> nth=0") == "f199"
         assert page.evaluate("document.querySelector('.list .table').scrollTop") == top > 0
         assert page.evaluate(FOCUS) == ["A", "f199"]
+
+
+def test_the_whole_graph_joins_own_code_across_a_library():
+    need("dot")
+    path = profile("sorts", work(50, "rank", "qsort@/usr/lib/libc.so.6", "compare"))
+    with open_page(report(path), "tab=calls&graph=whole&own-code=1") as page:
+        count = "document.querySelectorAll('.graph {}').length".format
+        assert (page.evaluate(count("a")), page.evaluate(count("path"))) == (3, 2)
 
 
 def test_the_switches_give_what_the_terminal_s_options_give():

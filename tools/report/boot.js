@@ -17,7 +17,8 @@ function join(path, joined) {
   const body = source
     .replace(
       /^import (\{[^}]*\}) from '([^']+)';$/gm,
-      (_, names, relative) => `const ${names} = ${join(new URL(relative, `file://${path}`).pathname, joined)};`,
+      (_, names, relative) =>
+        `const ${names} = ${join(new URL(relative, `file://${path}`).pathname, joined)};`,
     )
     .replace(/^export /gm, '');
   joined.set(path, `const ${constant} = (() => {${body}\nreturn { ${exported} };\n})();\n`);

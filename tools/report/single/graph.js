@@ -115,11 +115,20 @@ export function wholeGraph(selection, ranks, chosen) {
   };
   const corners = placed.flatMap((rank, place) => {
     const { x, y, width, height } = boxAt(place);
-    return rank ? [[x, y], [x + width, y + height]] : [];
+    return rank
+      ? [
+          [x, y],
+          [x + width, y + height],
+        ]
+      : [];
   });
-  const bends = edges.flatMap(({ tail, head, pos }) => (placed[tail] && placed[head] && pos?.split(' ').map(point)) || []);
+  const bends = edges.flatMap(
+    ({ tail, head, pos }) => (placed[tail] && placed[head] && pos?.split(' ').map(point)) || [],
+  );
   const [left, top, width, tall] = frameAround([...corners, ...bends]);
-  const missing = ranks.filter((rank) => rank.key.id && rank.self >= whole * WORTH_A_BOX && !placed.includes(rank));
+  const missing = ranks.filter(
+    (rank) => rank.key.id && rank.self >= whole * WORTH_A_BOX && !placed.includes(rank),
+  );
   const boxes = placed.map((rank, place) => {
     if (!rank) return null;
     const { key: fn, self, total } = rank;
@@ -186,7 +195,9 @@ export function wholeGraph(selection, ranks, chosen) {
   );
   return [
     missing.length > 0 &&
-      notice(`The graph was laid out for a wider selection, and has no box for ${missing.map(({ key }) => key.short).join(', ')}.`),
+      notice(
+        `The graph was laid out for a wider selection, and has no box for ${missing.map(({ key }) => key.short).join(', ')}.`,
+      ),
     element,
   ];
 }

@@ -150,11 +150,7 @@ export async function loadProfile(model, detail) {
     blocked: waitSeries('blocked'),
     runnable: waitSeries('runnable'),
     root: /** @type {Scope} */ (scopes.get(0)),
-    tree: linkTree(
-      nodes.up,
-      nodes.site,
-      functionsOf(nodes.site, sites.function),
-    ),
+    tree: linkTree(nodes.up, nodes.site, functionsOf(nodes.site, sites.function)),
     withLines: new Set(functions.filter((_, index) => hasLine[index])),
     functionsById: new Map(functions.filter((fn) => fn.id).map((fn) => [fn.id, fn])),
     threads: new Map(model.threads.map((thread) => [thread.id, thread])),

@@ -171,7 +171,9 @@ export class Slice {
       const byScope = this.#ownWeights(series);
       const parts = (own ? [scope] : subtree(scope)).flatMap(({ id }) => byScope.get(id) ?? []);
       weights =
-        parts.length === 1 ? parts[0] : Weights.of(this.profile, (add) => parts.forEach((part) => part.forEach(add)));
+        parts.length === 1
+          ? parts[0]
+          : Weights.of(this.profile, (add) => parts.forEach((part) => part.forEach(add)));
       this.#weights.set(key, weights);
     }
     return weights;

@@ -74,7 +74,9 @@ export class Weights {
 
   /** @param {Uint8Array} flags by node */
   where(flags) {
-    return Weights.of(this.profile, (add) => this.forEach((node, weight) => flags[node] && add(node, weight)));
+    return Weights.of(this.profile, (add) =>
+      this.forEach((node, weight) => flags[node] && add(node, weight)),
+    );
   }
 
   /**

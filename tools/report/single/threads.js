@@ -57,7 +57,10 @@ function waitColumns(selection) {
   if (takesAll(selection)) {
     return [
       { label: 'Waits', sort: ({ waits }) => waits?.blocked_ns ?? null, cell: ({ waits }) => waitBar(waits) },
-      { label: 'Most of its waiting', cell: ({ id, blocking: [place] }) => place && waitPlace(profile, place, toThread(id)) },
+      {
+        label: 'Most of its waiting',
+        cell: ({ id, blocking: [place] }) => place && waitPlace(profile, place, toThread(id)),
+      },
     ];
   }
   return /** @type {const} */ ([
@@ -91,11 +94,12 @@ function threadColumns(selection, estimated) {
           link({ ...toThread(id), tab: '' }, threadName(profile, id)),
         ),
     },
-    profile.severalProcesses && profile.model.threads.some(({ tid, pid, rank }) => tid !== pid || rank !== null) && {
-      label: 'Process',
-      sort: ({ pid }) => pid,
-      cell: (thread) => `${processName(thread) ?? ''} ${thread.pid ?? ''}`,
-    },
+    profile.severalProcesses &&
+      profile.model.threads.some(({ tid, pid, rank }) => tid !== pid || rank !== null) && {
+        label: 'Process',
+        sort: ({ pid }) => pid,
+        cell: (thread) => `${processName(thread) ?? ''} ${thread.pid ?? ''}`,
+      },
     { label: 'Lifetime', numeric: true, sort: lifeNs, cell: (thread) => duration(lifeNs(thread)) },
     series >= 0 && {
       label: label === 'Samples' ? label : `${label} in stacks`,

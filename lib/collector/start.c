@@ -234,7 +234,7 @@ int dfp_collector_start(struct dfp_collector *c, const struct dfp_request *reque
     if (dfp_hosts_announce(&c->hosts, err) < 0)
         return err->code;
     if (c->capture.sampler != DFP_SAMPLER_NONE)
-        dfp_emit_series(&c->emitter, DFP_SERIES_CPU, "samples", c->capture.period_ns, DFP_SERIES_TIMED);
+        dfp_emit_weight(&c->emitter, DFP_WEIGHT_CPU, c->capture.period_ns, 0);
     if (c->waits)
         dfp_waits_start(c->waits, c->epoll);
     dfp_counters_start(&c->counters);

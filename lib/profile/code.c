@@ -60,8 +60,10 @@ const char *dfp_without_libc_prefix(const char *name)
  * The binary decides first, then the source file, and the name only where neither can. So a user's namespace
  * called `core`, or a specialisation of std::hash, is still the user's when there is debug data. */
 
-/* The runtimes wherever they lie, and any shared library of the distribution's. */
-static bool is_system_binary(const char *path)
+/* The runtimes wherever they lie, and any shared library of the distribution's. An interpreter is a runtime
+ * only where the profile has the frames of the code that it runs, since otherwise it is all that there is to
+ * see. */
+static bool is_system_binary(const char *path, bool runs_a_language)
 {
     static const char RUNTIMES[] =
         "libc|libc-2*|libm|libm-2*|libmvec|libdl|librt|libpthread*|ld-linux*|ld-2*|ld-musl*|libgcc_s|"
@@ -72,6 +74,7 @@ static bool is_system_binary(const char *path)
     const char *name = dfp_basename(path);
 
     return dfp_name_is_one_of(name, RUNTIMES) ||
+           (runs_a_language && dfp_name_is_one_of(name, "python*|libpython*|node|libnode|java|libjvm")) ||
            (strstr(name, ".so") && dfp_name_is_one_of(path, "/usr/lib/*|/usr/lib64/*|/lib/*|/lib64/*"));
 }
 
@@ -81,9 +84,9 @@ static bool is_system_source(const char *path)
         "/usr/include/*|/usr/local/include/*|/usr/lib/*|/usr/lib64/*|/usr/local/go/*|"
         "/rustc/*|/rust/deps/*|/cargo/registry/*|/usr/src/rustc-*|node:*";
     static const char *const parts[] = {
-        "/include/c++/",      "/libstdc++-v3/",    "/libgcc/",      "/lib/gcc/",        "/lib/clang/",
-        "/sysdeps/",          "/sysroot/usr/",     "/lib/rustlib/", "library/std/src/", "library/core/src/",
-        "library/alloc/src/", "/.cargo/registry/", "/node_modules/"};
+        "/include/c++/",      "/libstdc++-v3/",    "/libgcc/",       "/lib/gcc/",        "/lib/clang/",
+        "/sysdeps/",          "/sysroot/usr/",     "/lib/rustlib/",  "library/std/src/", "library/core/src/",
+        "library/alloc/src/", "/.cargo/registry/", "/node_modules/", "/lib/python3",     "<frozen "};
 
     for (size_t i = 0; i < DFP_COUNT(parts); i++)
         if (strstr(path, parts[i]))
@@ -128,6 +131,8 @@ static bool guess_own(const struct dfp_profile *p, uint32_t id, bool in_system_b
     const struct dfp_function *function = &p->functions.items[id];
     const char *name = dfp_function_label(p, id), *file = dfp_text(p, function->file);
 
+    if (function->flags & DFP_FUNCTION_INTERPRETED)
+        return !is_system_source(file);
     if (function->flags & (DFP_FUNCTION_SYNTHETIC | DFP_FUNCTION_KERNEL) || in_system_binary ||
         is_system_source(file) || strstr(name, "@plt") || dfp_name_is_one_of(name, "runtime.*"))
         return false;
@@ -138,9 +143,12 @@ static bool guess_own(const struct dfp_profile *p, uint32_t id, bool in_system_b
 void dfp_profile_guess_own_code(struct dfp_profile *p)
 {
     bool *system_binaries = dfp_alloc(p->modules.len, sizeof *system_binaries);
+    bool runs_a_language = false;
 
+    dfp_each_row (function, &p->functions)
+        runs_a_language |= (function->flags & (DFP_FUNCTION_INTERPRETED | DFP_FUNCTION_JIT)) != 0;
     for (uint32_t i = 1; i < p->modules.len; i++)
-        system_binaries[i] = is_system_binary(dfp_text(p, p->modules.items[i].path));
+        system_binaries[i] = is_system_binary(dfp_text(p, p->modules.items[i].path), runs_a_language);
     dfp_resize(&p->code.own, p->functions.len);
     for (uint32_t i = 1; i < p->functions.len; i++)
         p->code.own.items[i] = guess_own(p, i, system_binaries[p->functions.items[i].module]);

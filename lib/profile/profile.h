@@ -204,10 +204,6 @@ struct dfp_series {
     DFP_ARRAY(struct dfp_sample) samples;
 };
 
-#define DFP_SERIES_CPU "cpu"
-#define DFP_SERIES_BLOCKED "blocked"
-#define DFP_SERIES_RUNNABLE "runnable"
-
 /* ---- Go runtime traces; an absent goroutine, processor or machine is -1 ---- */
 
 struct dfp_go_origin {

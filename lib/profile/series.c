@@ -27,7 +27,7 @@ const struct dfp_weight dfp_weights[DFP_WEIGHT_COUNT] = {
                          .pprof_name = "inuse_space"},
 };
 
-static const struct dfp_weight *weight_named(const char *name)
+const struct dfp_weight *dfp_weight_named(const char *name)
 {
     for (size_t i = 0; i < DFP_WEIGHT_COUNT; i++)
         if (!strcmp(name, dfp_weights[i].name) ||
@@ -52,14 +52,14 @@ uint32_t dfp_add_series_of(struct dfp_profile *profile, enum dfp_weight_id id, u
 
 const char *dfp_series_label(const struct dfp_profile *profile, const struct dfp_series *series)
 {
-    const struct dfp_weight *weight = weight_named(dfp_text(profile, series->name));
+    const struct dfp_weight *weight = dfp_weight_named(dfp_text(profile, series->name));
     return weight ? weight->label : dfp_text(profile, series->name);
 }
 
 /* The flags tell our "wall" from a foreign one. */
 bool dfp_counts_waits(const struct dfp_profile *profile, const struct dfp_series *series)
 {
-    const struct dfp_weight *weight = series ? weight_named(dfp_text(profile, series->name)) : NULL;
+    const struct dfp_weight *weight = series ? dfp_weight_named(dfp_text(profile, series->name)) : NULL;
 
     return series && (series->flags & DFP_SERIES_INTERVAL ||
                       (weight && weight->off_cpu && (series->flags & weight->flags) == weight->flags));
@@ -115,7 +115,8 @@ static void add_sum(struct dfp_profile *p, const struct dfp_weight *sum)
 
 static int fail_unknown_weight(const struct dfp_profile *p, const char *name, struct dfp_error *err)
 {
-    const struct dfp_weight *weight = p->capture.sampler == DFP_SAMPLER_IMPORTED ? NULL : weight_named(name);
+    const struct dfp_weight *weight =
+        p->capture.sampler == DFP_SAMPLER_IMPORTED ? NULL : dfp_weight_named(name);
     struct dfp_buffer names = {0};
 
     dfp_each (series, &p->series)
@@ -130,7 +131,7 @@ int dfp_profile_select_weight(struct dfp_profile *p, const char *name, struct df
 {
     if (!name)
         return 0;
-    const struct dfp_weight *weight = weight_named(name);
+    const struct dfp_weight *weight = dfp_weight_named(name);
     if (weight && weight->scaling == DFP_SCALING_SUM && !dfp_profile_series(p, name) && has_parts(p, weight))
         add_sum(p, weight);
 

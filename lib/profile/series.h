@@ -45,6 +45,9 @@ struct dfp_weight {
 
 extern const struct dfp_weight dfp_weights[DFP_WEIGHT_COUNT];
 
+/* By its name or its pprof name; NULL when the table has none. */
+const struct dfp_weight *dfp_weight_named(const char *name);
+
 /* The profile's series of a weight, or NULL. A foreign series that only shares the name of an interval is not
  * one. */
 struct dfp_series *dfp_series_of(const struct dfp_profile *profile, enum dfp_weight_id weight);

@@ -20,7 +20,7 @@ from support.foreign import self_weights
 OUTPUTS = {"folded": "x.folded", "semantic": "x.semantic.json", "pprof": "x.pb.gz",
            "firefox": "x.firefox.json", "speedscope": "x.speedscope.json", "chrome": "x.trace.json",
            "pftrace": "x.pftrace", "callgrind": "callgrind.out.1", "pstats": "x.pstats", "dot": "x.dot",
-           "svg": "X.SVG", "dfprofile": "x.dfprofile"}
+           "svg": "X.SVG", "otlp": "x.otlp", "dfprofile": "x.dfprofile"}
 WITH_STACKS = ["folded", "pprof", "firefox", "speedscope", "chrome", "dfprofile"]
 
 # Of crafted.service(). "walk" is recursive, and a root's callee in two ways.

@@ -1,6 +1,7 @@
 """The user's own code is told from the rest, and frames fold into their callers."""
 
 import json
+import sys
 from pathlib import Path
 
 import pytest
@@ -128,3 +129,15 @@ def test_a_rust_program():
     rows = dfprof_json("top", "p.dfprofile", "--own-code", "-n", 0)["rows"]
     assert rows[0]["name"] == "app::rank" and rows[0]["self_share"] > 0.7
     assert not [row["name"] for row in rows if row["name"].startswith(("core::", "alloc::", "std::"))]
+
+
+@pytest.mark.unsanitized
+def test_a_python_program():
+    need_perf()
+    Path("app.py").write_text("import json\ndef encode():\n    for n in range(30000):\n"
+                              "        json.dumps({'n': n}, indent=1)\nencode()\n")
+    dfprof("record", "-o", "p.dfprofile", "--", sys.executable, "app.py")
+    rows = dfprof_json("top", "p.dfprofile", "--own-code", "-n", 0)["rows"]
+    assert rows[0]["name"].endswith("encode") and rows[0]["file"].endswith("app.py")
+    files = {Path(row["file"] or "native").name for row in rows if not row["name"].startswith("[")}
+    assert files <= {"app.py", "<string>"}  # the second is any code that exec ran

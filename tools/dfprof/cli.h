@@ -65,6 +65,7 @@ bool cli_colour(FILE *stream);
     X(report, "write a self-contained HTML report")                                                          \
     X(diff, "compare runs, and gate on a budget")                                                            \
     X(export, "convert a profile for another tool")                                                          \
+    X(push, "send profiles to Pyroscope, or over OTLP")                                                      \
     X(sql, "query profiles with SQL")                                                                        \
     X(doctor, "check what works on this machine")
 

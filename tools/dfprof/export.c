@@ -13,6 +13,7 @@ static const char ABOUT[] =
     "  folded      *.folded             flamegraph.pl, grep and scripts\n"
     "  semantic    *.semantic.json      scripts: exact times and samples for each scope\n"
     "  pprof       *.pprof, *.pb.gz     go tool pprof\n"
+    "  otlp        *.otlp               OpenTelemetry's tools; 'dfprof push' sends it\n"
     "  firefox     *.firefox.json       the Firefox Profiler\n"
     "  speedscope  *.speedscope.json    speedscope\n"
     "  chrome      *.trace.json         viewers of Chrome's trace events\n"
@@ -77,6 +78,10 @@ int cli_export(int argc, char **argv)
          "add [restored] to the names of frames that tail calls left out"},
         {"title", 0, CLI_TEXT, &request.options.title, "TEXT",
          "what viewers call it; else its name or command"},
+        {"service", 0, CLI_TEXT, &request.options.store.service, "NAME",
+         "otlp: the service; else the program"},
+        {"label", 0, CLI_LIST, &request.options.store.labels, "KEY=VALUE", "otlp: an attribute of the whole"},
+        {"tag-label", 0, CLI_LIST, &request.options.store.tags, "KEY", "otlp: make this tag an attribute"},
         {"nodes", 0, CLI_COUNT, &request.node_limit, "N", "dot: the most functions to draw (80)"},
         {0}};
     const struct cli_syntax syntax = {.usage = "export FILE... [--format FORMAT] [-o OUTPUT] [options]",
@@ -87,6 +92,8 @@ int cli_export(int argc, char **argv)
     cli_parse(&syntax, argc, argv, &request.paths);
     int status = export(&request, &err) < 0 ? cli_fail(&err) : CLI_DONE;
     cli_input_deinit(&request.input);
+    dfp_array_free(&request.options.store.labels);
+    dfp_array_free(&request.options.store.tags);
     dfp_array_free(&request.paths);
     return status;
 }

@@ -27,6 +27,7 @@ USES = {
     "analysis": "base profile",
     "formats": "base profile artifact analysis",
     "load": "base profile symbols artifact formats",
+    "push": "base profile artifact formats load",
     "render": "base profile analysis",
     "sql": "base profile render",
 }

@@ -5,9 +5,9 @@
 set -eu
 folder=$1
 
-# Usage: provide PROGRAM PACKAGE...
+# Usage: provide PROGRAM[=ITS NAME IN THE PACKAGES] PACKAGE...
 provide() {
-    program=$1
+    program=${1%=*} packaged=${1#*=}
     shift
     if [ -e "$folder/bin/$program" ] || "$program" --version >/dev/null 2>&1; then
         return
@@ -16,9 +16,10 @@ provide() {
         return
     fi
     micromamba create --quiet --yes --prefix "$folder/$program" --channel conda-forge "$@"
-    ln -s "../$program/bin/$program" "$folder/bin/$program"
+    ln -s "../$program/bin/$packaged" "$folder/bin/$program"
 }
 
 mkdir -p "$folder/bin"
 provide duckdb duckdb-cli
+provide otlp-python=python 'opentelemetry-proto>=1.44'
 for version in 3.10 3.12 3.13 3.14; do provide "python$version" "python=$version"; done

@@ -25,7 +25,7 @@ group() {
         command -v npm >/dev/null || echo nodejs npm
         echo strace graphviz valgrind linux-perf libdevel-nytprof-perl openmpi-bin libopenmpi-dev libdebuginfod1
         echo python3-pyte cmake abigail-tools bash-completion python3-pip python3-setuptools python3-wheel python3-dev mandoc
-        echo libgoogle-perftools-dev gfortran cargo librust-tracing-dev librust-tracing-subscriber-dev
+        echo libgoogle-perftools-dev openssl systemd gfortran cargo librust-tracing-dev librust-tracing-subscriber-dev
         ;;
     kernel) # `make test-kernel`, but for the kernel itself, whose package would change how this machine boots
         echo qemu-system-x86 busybox-static cpio

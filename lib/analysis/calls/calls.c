@@ -2,7 +2,6 @@
 
 #include "analysis/calls/syscall_helpers.h"
 #include "base/memory.h"
-#include "profile/code.h"
 #include "profile/totals.h"
 
 /* Its caller has been merged already. */
@@ -127,17 +126,6 @@ uint32_t dfp_user_function(const struct dfp_profile *p, uint32_t stack)
     while (serves_its_caller(p, stack))
         stack = p->stacks.items[stack].parent;
     return dfp_leaf_function(p, stack);
-}
-
-uint32_t *dfp_own_callers(const struct dfp_profile *p)
-{
-    uint32_t *callers = dfp_alloc(p->stacks.len, sizeof *callers);
-
-    for (uint32_t i = 1; i < p->stacks.len; i++) {
-        uint32_t function = dfp_leaf_function(p, i);
-        callers[i] = dfp_is_own_code(p, function) ? function : callers[p->stacks.items[i].parent];
-    }
-    return callers;
 }
 
 int dfp_by_self(const void *a, const void *b)

@@ -40,8 +40,6 @@ int64_t dfp_whole_weight(const struct dfp_profile *profile);
 int64_t *dfp_stack_weights(const struct dfp_profile *profile, const struct dfp_series *series);
 /* The deepest function that is not the kernel's. */
 uint32_t dfp_user_function(const struct dfp_profile *profile, uint32_t stack);
-/* For each stack, the nearest function from its leaf that is the program's own; 0 when none is. */
-uint32_t *dfp_own_callers(const struct dfp_profile *profile);
 
 struct dfp_rank {
     int64_t self, total;

@@ -60,9 +60,9 @@ void dfp_waits_plan(struct dfp_waits *w, struct dfp_perf_plan *plan)
 void dfp_waits_start(struct dfp_waits *w, int epoll)
 {
     w->polled = !w->capture->perf || dfp_perf_refusal(w->capture->perf, DFP_CHANNEL_SWITCHES);
-    uint32_t flags = DFP_SERIES_TIMED | DFP_SERIES_INTERVAL | (w->polled ? DFP_SERIES_ESTIMATE : 0);
-    w->blocked_series = dfp_emit_series(w->emitter, DFP_SERIES_BLOCKED, "nanoseconds", 1, flags);
-    w->runnable_series = dfp_emit_series(w->emitter, DFP_SERIES_RUNNABLE, "nanoseconds", 1, flags);
+    uint32_t flags = w->polled ? DFP_SERIES_ESTIMATE : 0;
+    w->blocked_series = dfp_emit_weight(w->emitter, DFP_WEIGHT_BLOCKED, 1, flags);
+    w->runnable_series = dfp_emit_weight(w->emitter, DFP_WEIGHT_RUNNABLE, 1, flags);
     w->futex = dfp_emit_text(w->emitter, "futex");
     w->no_stack = dfp_emit_text(w->emitter, DFP_NO_STACK_NAME);
     w->syscall_key = dfp_emit_text(w->emitter, "syscall");

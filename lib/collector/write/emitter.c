@@ -67,6 +67,12 @@ uint32_t dfp_emit_series(struct dfp_emitter *e, const char *name, const char *un
     return e->series_count++;
 }
 
+uint32_t dfp_emit_weight(struct dfp_emitter *e, enum dfp_weight_id id, uint64_t period_ns, uint32_t flags)
+{
+    return dfp_emit_series(e, dfp_weights[id].name, dfp_weights[id].unit, period_ns,
+                           dfp_weights[id].flags | flags);
+}
+
 void dfp_emit_meta(struct dfp_emitter *e, dfp_outputs outputs, const char *key, const char *format, ...)
 {
     char value[8192];

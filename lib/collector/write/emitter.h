@@ -3,6 +3,7 @@
 #pragma once
 
 #include "collector/write/jobs.h"
+#include "profile/series.h"
 
 struct dfp_emitter {
     struct dfp_jobs jobs;
@@ -36,6 +37,9 @@ uint32_t dfp_emit_text(struct dfp_emitter *emitter, const char *text);
 /* For text that hosts can make without end. */
 uint32_t dfp_emit_name(struct dfp_emitter *emitter, const char *text);
 uint32_t dfp_emit_series(struct dfp_emitter *emitter, const char *name, const char *unit, uint64_t period_ns,
+                         uint32_t flags);
+/* The same for a weight that profile/series.h describes, with any flags beyond its own. */
+uint32_t dfp_emit_weight(struct dfp_emitter *emitter, enum dfp_weight_id weight, uint64_t period_ns,
                          uint32_t flags);
 void dfp_emit_meta(struct dfp_emitter *emitter, dfp_outputs outputs, const char *key, const char *format, ...)
     __attribute__((format(printf, 4, 5)));

@@ -24,6 +24,7 @@ enum { BINARY = 1, ALWAYS_GZIPPED = 2, NEVER_GZIPPED = 4 };
 static const struct dfp_export_format formats[] = {
     {"folded", "*.@(folded|collapsed)?(.gz)", dfp_folded_write, 0},
     {"semantic", "?(*.)semantic.json?(.gz)", dfp_semantic_write, 0},
+    {"otlp", "*.otlp?(.pb)?(.gz)", dfp_otlp_write, BINARY},
     {"pprof", "*.@(pprof|pb)?(.gz)", dfp_pprof_write, BINARY | ALWAYS_GZIPPED},
     {"firefox", "?(*.)firefox.json?(.gz)", dfp_firefox_write, 0},
     {"speedscope", "?(*.)speedscope?(.json)?(.gz)", dfp_speedscope_write, 0},

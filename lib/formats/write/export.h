@@ -7,8 +7,16 @@
 
 #include <stdio.h>
 
+/* How a profile is labelled for a fleet's store. */
+struct dfp_store_options {
+    const char *service;   /* or NULL, for the program's name */
+    dfp_text_array labels; /* KEY=VALUE */
+    dfp_text_array tags;   /* the keys of the tags that become labels */
+};
+
 struct dfp_export_options {
-    const char *title;        /* or NULL */
+    struct dfp_store_options store; /* otlp */
+    const char *title;              /* or NULL */
     bool scopes;              /* put each sample's scopes above its stack, as frames called "scope:NAME" */
     uint32_t node_limit;      /* dot: the most functions to draw; 0 means 80 */
     struct dfp_buffer *notes; /* gets a line for each thing that the format could not hold; or NULL */
@@ -18,7 +26,7 @@ typedef int dfp_export_fn(FILE *out, const struct dfp_profile *profile,
                           const struct dfp_export_options *options, struct dfp_error *err);
 
 dfp_export_fn dfp_folded_write, dfp_semantic_write, dfp_firefox_write, dfp_speedscope_write, dfp_chrome_write,
-    dfp_pftrace_write, dfp_callgrind_write, dfp_pstats_write, dfp_svg_write;
+    dfp_pftrace_write, dfp_callgrind_write, dfp_pstats_write, dfp_svg_write, dfp_otlp_write;
 /* The caller adds the gzip. */
 dfp_export_fn dfp_pprof_write;
 /* A function's node is called f<its id in the profile>. */

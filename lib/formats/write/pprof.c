@@ -1,7 +1,9 @@
 /* pprof, with every series as a sample type. Samples that have the same stack and labels are added up. The
  * file is a run of small Profile messages, which read as one. */
+#include "base/clock.h"
 #include "base/memory.h"
 #include "formats/write/stacks.h"
+#include "formats/write/store.h"
 #include "pprof.pb-c.h"
 #include "profile/totals.h"
 #include "profile/wall_clock.h"
@@ -25,14 +27,12 @@ struct pprof {
     const struct dfp_profile *profile;
     struct dfp_export_stacks stacks;
     struct dfp_interner strings;
-    struct dfp_interner locations; /* lists of sites, from the innermost inlined one out */
     DFP_ARRAY(struct column) columns;
     DFP_ARRAY(struct row) rows;
     DFP_ARRAY(int64_t) values; /* by row, then column */
     uint32_t *first_tag;
 
-    dfp_u32_array sites; /* these are of the sample being written */
-    dfp_u64_array location_ids;
+    dfp_u64_array location_ids; /* these are of the sample being written */
     DFP_ARRAY(Pprof__Label) labels;
     DFP_ARRAY(Pprof__Label *) label_list;
     struct dfp_buffer path;
@@ -177,7 +177,7 @@ static void gather_labels(struct pprof *w, const struct dfp_sample *sample)
 {
     const struct dfp_profile *p = w->profile;
 
-    w->labels.len = w->label_list.len = 0;
+    w->labels.len = 0;
     for (const struct dfp_label *own = &p->labels.items[sample->labels]; own > p->labels.items;
          own = &p->labels.items[own->parent])
         dfp_push(&w->labels, *MESSAGE(Label, label, string_of(w, own->key), string_of(w, own->text),
@@ -188,40 +188,25 @@ static void gather_labels(struct pprof *w, const struct dfp_sample *sample)
         add_scope_labels(w, sample->scope);
     else if (p->scopes.len > 1)
         add_label(w, "scope", sample->flags & DFP_SAMPLE_AMBIGUOUS ? "[ambiguous]" : "[unattributed]");
+}
+
+/* With the labels that have been gathered. */
+static void put_sample(struct pprof *w, uint32_t call, int64_t *values, size_t count)
+{
+    dfp_export_locations(&w->stacks, call, &w->location_ids);
+    w->label_list.len = 0;
     dfp_each (label, &w->labels)
         dfp_push(&w->label_list, label);
-}
-
-static const struct dfp_frame *frame_at(const struct pprof *w, uint32_t site)
-{
-    return &w->profile->frames.items[w->stacks.sites.items[site].frame];
-}
-
-/* An inlined frame shares a location with its caller. */
-static void gather_locations(struct pprof *w, uint32_t leaf)
-{
-    w->location_ids.len = w->sites.len = 0;
-    for (const struct dfp_call *node = &w->stacks.tree.calls.items[leaf]; node->depth;
-         node = &w->stacks.tree.calls.items[node->parent]) {
-        dfp_push(&w->sites, node->key);
-        if (frame_at(w, node->key)->flags & DFP_FRAME_INLINED &&
-            frame_at(w, w->stacks.tree.calls.items[node->parent].key)->function)
-            continue;
-        dfp_push(&w->location_ids,
-                 dfp_intern(&w->locations, w->sites.items, w->sites.len * sizeof *w->sites.items));
-        w->sites.len = 0;
-    }
+    put_entry(w, sample,
+              MESSAGE(Sample, sample, w->location_ids.len, w->location_ids.items, count, values,
+                      w->label_list.len, w->label_list.items));
 }
 
 static void put_samples(struct pprof *w)
 {
     for (uint32_t i = 0; i < w->rows.len; i++) {
-        gather_locations(w, w->rows.items[i].node);
         gather_labels(w, w->rows.items[i].sample);
-        put_entry(w, sample,
-                  MESSAGE(Sample, sample, w->location_ids.len, w->location_ids.items, w->columns.len,
-                          w->values.items + (size_t)i * w->columns.len, w->label_list.len,
-                          w->label_list.items));
+        put_sample(w, w->rows.items[i].node, w->values.items + (size_t)i * w->columns.len, w->columns.len);
     }
 }
 
@@ -229,20 +214,17 @@ static void put_samples(struct pprof *w)
 
 static void put_location(struct pprof *w, uint32_t id)
 {
-    struct dfp_interned sites = dfp_interned(&w->locations, id);
-    uint32_t count = sites.len / sizeof(uint32_t), site = 0;
-    Pprof__Line *lines = dfp_alloc(count, sizeof *lines), **list = dfp_alloc(count, sizeof *list);
+    struct dfp_location location = dfp_export_location(&w->stacks, id);
+    Pprof__Line *lines = dfp_alloc(location.count, sizeof *lines),
+                **list = dfp_alloc(location.count, sizeof *list);
 
-    for (uint32_t i = 0; i < count; i++) {
-        memcpy(&site, sites.text + i * sizeof site, sizeof site);
-        lines[i] = *MESSAGE(Line, line, w->stacks.sites.items[site].callee, w->stacks.sites.items[site].line);
+    for (uint32_t i = 0; i < location.count; i++) {
+        const struct dfp_call_site *site = &w->stacks.sites.items[dfp_location_site(&location, i)];
+        lines[i] = *MESSAGE(Line, line, site->callee, site->line);
         list[i] = &lines[i];
     }
-    const struct dfp_frame *frame = frame_at(w, site);
-    bool is_offset = frame->flags & (DFP_FRAME_FILE_OFFSET | DFP_FRAME_IMAGE_OFFSET);
     put_entry(w, location,
-              MESSAGE(Location, location, id, w->profile->functions.items[frame->function].module,
-                      is_offset ? 0 : frame->address, count, list));
+              MESSAGE(Location, location, id, location.module, location.address, location.count, list));
     free(list);
     free(lines);
 }
@@ -258,7 +240,7 @@ static void put_code(struct pprof *w)
                           .filename = string_of(w, p->modules.items[i].path),
                           .build_id = string_of(w, p->modules.items[i].build_id), .has_functions = true,
                           .has_filenames = true, .has_line_numbers = true, .has_inline_frames = true));
-    for (uint32_t i = 1; i <= w->locations.entries.len; i++)
+    for (uint32_t i = 1; i <= w->stacks.locations.entries.len; i++)
         put_location(w, i);
     for (uint32_t i = 1; i < w->stacks.callees.len; i++) {
         const struct dfp_callee *callee = &w->stacks.callees.items[i];
@@ -269,16 +251,18 @@ static void put_code(struct pprof *w)
     }
 }
 
-static void put_rest(struct pprof *w, const char *title)
+/* Writes the strings, and frees everything. */
+static void finish(struct pprof *w)
 {
-    const struct dfp_capture *capture = &w->profile->capture;
-    int64_t start_ns = dfp_unix_ns_at(w->profile, capture->from_ns);
-
-    put_fields(w, .time_nanos = DFP_MAX(start_ns, 0),
-               .duration_nanos = (int64_t)(capture->to_ns - capture->from_ns));
-    put_entry(w, comment, string(w, title));
     for (uint32_t i = 0; i <= w->strings.entries.len; i++)
         put_entry(w, string_table, (char *)dfp_interned(&w->strings, i).text);
+
+    void *arrays[] = {w->columns.items,      w->rows.items,   w->values.items,     w->first_tag,
+                      w->location_ids.items, w->labels.items, w->label_list.items, w->path.data};
+    for (size_t i = 0; i < DFP_COUNT(arrays); i++)
+        free(arrays[i]);
+    dfp_interner_free(&w->strings);
+    dfp_export_stacks_deinit(&w->stacks);
 }
 
 int dfp_pprof_write(FILE *out, const struct dfp_profile *profile, const struct dfp_export_options *options,
@@ -287,20 +271,55 @@ int dfp_pprof_write(FILE *out, const struct dfp_profile *profile, const struct d
     if (!dfp_export_series(profile, DFP_ANY_WEIGHTS, err))
         return err->code;
     struct pprof w = {.out = out, .profile = profile, .first_tag = dfp_first_rows(profile, &profile->tags)};
+    int64_t start_ns = dfp_unix_ns_at(profile, profile->capture.from_ns);
 
     dfp_export_stacks_init(&w.stacks, profile, options, DFP_STACKS_BY_FRAME);
     put_sample_types(&w);
     sum_samples(&w);
     put_samples(&w);
     put_code(&w);
-    put_rest(&w, dfp_export_title(profile, options));
-
-    void *arrays[] = {w.columns.items,      w.rows.items,   w.values.items,     w.first_tag, w.sites.items,
-                      w.location_ids.items, w.labels.items, w.label_list.items, w.path.data};
-    for (size_t i = 0; i < DFP_COUNT(arrays); i++)
-        free(arrays[i]);
-    dfp_interner_free(&w.locations);
-    dfp_interner_free(&w.strings);
-    dfp_export_stacks_deinit(&w.stacks);
+    put_fields(&w, .time_nanos = DFP_MAX(start_ns, 0),
+               .duration_nanos = (int64_t)(profile->capture.to_ns - profile->capture.from_ns));
+    put_entry(&w, comment, string(&w, dfp_export_title(profile, options)));
+    finish(&w);
     return 0;
+}
+
+/* ---- For a store ---- */
+
+/* Pyroscope takes two profiles with one time and the same labels for copies, so each part starts a
+ * millisecond after the last. */
+void dfp_pprof_write_part(FILE *out, const struct dfp_store_part *part)
+{
+    const struct dfp_store_profile *store = part->whole;
+    const struct dfp_store_weight *weight = &store->weights.items[store->rows.items[part->first].weight];
+    struct pprof w = {.out = out, .profile = store->profile};
+    struct dfp_arena arena = {0};
+
+    dfp_export_stacks_init(&w.stacks, w.profile, &(struct dfp_export_options){0}, DFP_STACKS_BY_FRAME);
+    add_column(&w, (struct column){weight->series, 1}, weight->type, weight->unit);
+    if (weight->counts_cpu_samples)
+        add_column(&w, (struct column){weight->series, weight->period}, weight->period_type,
+                   weight->period_unit);
+    put_fields(&w, .period = weight->period,
+               .period_type = MESSAGE(ValueType, value_type, string(&w, weight->period_type),
+                                      string(&w, weight->period_unit)),
+               .time_nanos = dfp_add_saturating(store->unix_ns, (int64_t)(part->number * DFP_MS)),
+               .duration_nanos = (int64_t)store->duration_ns);
+    for (const struct dfp_store_row *row = &store->rows.items[part->first];
+         row < store->rows.items + part->end; row++) {
+        const struct dfp_store_context *context = &store->contexts.items[row->context];
+        w.labels.len = 0;
+        dfp_each (label, &context->labels)
+            add_label(&w, dfp_store_word(&arena, label->key), label->value);
+        if (context->trace_id)
+            add_label(&w, "trace_id", context->trace_id);
+        if (context->span_id)
+            add_label(&w, "span_id", context->span_id);
+        put_sample(&w, dfp_export_place(&w.stacks, row->sample),
+                   (int64_t[]){row->value, row->value * weight->period}, w.columns.len);
+    }
+    put_code(&w);
+    finish(&w);
+    dfp_arena_free(&arena);
 }

@@ -64,6 +64,8 @@ void dfp_export_stacks_deinit(struct dfp_export_stacks *stacks)
     dfp_array_free(&stacks->sites);
     dfp_interner_free(&stacks->callee_keys);
     dfp_interner_free(&stacks->spellings);
+    dfp_interner_free(&stacks->locations);
+    dfp_array_free(&stacks->location_sites);
     dfp_buffer_free(&stacks->key);
     dfp_array_free(&stacks->pending_paths);
     dfp_map_free(&stacks->site_ids);
@@ -123,6 +125,46 @@ void dfp_export_sum(struct dfp_export_stacks *stacks, const struct dfp_series *s
     }
     dfp_calls_sum(&stacks->tree.calls);
     dfp_calls_sort(&stacks->tree.calls, by_name, stacks);
+}
+
+static const struct dfp_frame *frame_at(const struct dfp_export_stacks *stacks, uint32_t site)
+{
+    return &stacks->profile->frames.items[stacks->sites.items[site].frame];
+}
+
+void dfp_export_locations(struct dfp_export_stacks *stacks, uint32_t leaf, dfp_u64_array *ids)
+{
+    const struct dfp_call *calls = stacks->tree.calls.items;
+    dfp_u32_array *sites = &stacks->location_sites;
+
+    ids->len = sites->len = 0;
+    for (const struct dfp_call *call = &calls[leaf]; call->depth; call = &calls[call->parent]) {
+        dfp_push(sites, call->key);
+        if (frame_at(stacks, call->key)->flags & DFP_FRAME_INLINED &&
+            frame_at(stacks, calls[call->parent].key)->function)
+            continue;
+        dfp_push(ids, dfp_intern(&stacks->locations, sites->items, sites->len * sizeof *sites->items));
+        sites->len = 0;
+    }
+}
+
+uint32_t dfp_location_site(const struct dfp_location *location, uint32_t index)
+{
+    uint32_t site;
+
+    memcpy(&site, location->sites + index * sizeof site, sizeof site);
+    return site;
+}
+
+struct dfp_location dfp_export_location(const struct dfp_export_stacks *stacks, uint32_t id)
+{
+    struct dfp_interned sites = dfp_interned(&stacks->locations, id);
+    struct dfp_location location = {.sites = sites.text, .count = sites.len / sizeof(uint32_t)};
+    const struct dfp_frame *frame = frame_at(stacks, dfp_location_site(&location, location.count - 1));
+
+    location.module = stacks->profile->functions.items[frame->function].module;
+    location.address = frame->flags & (DFP_FRAME_FILE_OFFSET | DFP_FRAME_IMAGE_OFFSET) ? 0 : frame->address;
+    return location;
 }
 
 static unsigned *places_of_callees(const struct dfp_export_stacks *stacks)

@@ -37,6 +37,8 @@ struct dfp_export_stacks {
     bool scopes;
     struct dfp_stack_placer placer;
     struct dfp_interner callee_keys, spellings;
+    struct dfp_interner locations; /* lists of sites, from 1 */
+    dfp_u32_array location_sites;
     struct dfp_buffer key;
     dfp_u32_array pending_paths;
     struct dfp_map site_ids, site_of_frame, placed_paths;
@@ -49,6 +51,19 @@ void dfp_export_stacks_deinit(struct dfp_export_stacks *stacks);
 uint32_t dfp_export_place(struct dfp_export_stacks *stacks, const struct dfp_sample *sample);
 /* Sums a series, and then orders the calls depth first, with siblings by name. Nothing is placed after it. */
 void dfp_export_sum(struct dfp_export_stacks *stacks, const struct dfp_series *series);
+/* An address, in pprof and OTLP: the site of a frame with those that are inlined into it, the innermost
+ * first. */
+struct dfp_location {
+    const char *sites; /* not aligned; dfp_location_site reads one */
+    uint32_t count, module;
+    uint64_t address; /* 0 when unknown */
+};
+
+/* Replaces *ids with the locations of a call's stack, leaf first. It needs DFP_STACKS_BY_FRAME. */
+void dfp_export_locations(struct dfp_export_stacks *stacks, uint32_t call, dfp_u64_array *ids);
+struct dfp_location dfp_export_location(const struct dfp_export_stacks *stacks, uint32_t id);
+uint32_t dfp_location_site(const struct dfp_location *location, uint32_t index);
+
 /* Where a callee stands in the summed tree's stacks. */
 enum { DFP_STARTS_A_STACK = 1, DFP_ENDS_A_STACK = 2 };
 /* Changes a name, which dfp_export_plain_name has spelled, where a format would take it for syntax. */

@@ -9,7 +9,7 @@ BUILD ?= build$(if $(SANITIZE),/sanitize)
 MAKEFLAGS += --no-builtin-rules $(if $(filter 0,$(MAKELEVEL)),-j$(shell nproc))
 .DELETE_ON_ERROR:
 .SECONDARY:
-.PHONY: all test test-extra test-interop test-programs lint format bench demo setup setup-dev install uninstall clean FORCE
+.PHONY: all test test-extra test-interop test-programs lint format bench demo setup setup-dev setup-extra install uninstall clean FORCE
 all:
 
 # ---- System packages ----
@@ -126,8 +126,10 @@ test: test-programs
 # The tests that need programs which Debian lacks.
 EXTRA := $(abspath build/extra)
 
-test-extra: test-programs
+setup-extra:
 	@sh tools/setup/extra.sh $(EXTRA)
+
+test-extra: test-programs setup-extra
 	PATH="$(EXTRA)/bin:$$PATH" $(PYTEST) $(or $(TESTS),tests --ignore=tests/interop -n 2) -m extra
 
 test-interop: all

@@ -26,6 +26,11 @@ COMPLETIONS = {
     "dfprof record --meta a=b my-se": "dfprof record --meta a=b my-server ",
     "dfprof record my-server --wai": "dfprof record my-server --wai",
     "dfprof record -- my-server ap": "dfprof record -- my-server app.dfprofile ",
+    "dfprof top --liv": "dfprof top --live ",
+    "dfprof top --live --wind": "dfprof top --live --window ",
+    "dfprof top --live --sort p9": "dfprof top --live --sort p99 ",
+    "dfprof top --live -d 5 -- my-se": "dfprof top --live -d 5 -- my-server ",
+    "dfprof top --live ap": "dfprof top --live app.dfprofile ",
 }
 
 

@@ -34,17 +34,23 @@ _dfprof_recorded_command() {
 }
 
 _dfprof() {
-    local program=${1/#\~\//$HOME/} word=$2 option=$3 command=${COMP_WORDS[1]} options value
+    local program=${1/#\~\//$HOME/} word=$2 option=$3 command=${COMP_WORDS[1]} options value live=()
     COMPREPLY=()
     if ((COMP_CWORD == 1)) || [[ $command == help ]]; then
         _dfprof_offer "$("$program" --help 2>/dev/null | sed -nE 's/^  ([a-z]+) .*/\1/p') --help --version" "$word"
         return
     fi
 
+    [[ $command == top && " ${COMP_WORDS[*]:0:COMP_CWORD} " == *' --live '* ]] && live=(--live)
+
     # A line for each option, such as "-o --output:FILE".
-    options=$("$program" "$command" --help 2>/dev/null |
+    options=$("$program" "$command" "${live[@]}" --help 2>/dev/null |
         sed -nE '/^Options:/,$s/^  (    |(-.), )(--[a-z0-9-]+) ?([^ ]*).*/\2 \3:\4/p')
-    [[ $command == record ]] && _dfprof_recorded_command "$options" && return
+    [[ $command == top && ! ${live[*]} ]] && options+=$'\n --live:'
+    # With no "--", the word after `top --live` is a folder.
+    if [[ $command == record || (${live[*]} && " ${COMP_WORDS[*]:0:COMP_CWORD} " == *' -- '*) ]]; then
+        _dfprof_recorded_command "$options" && return
+    fi
 
     [[ $option == = ]] && option=${COMP_WORDS[COMP_CWORD - 2]}
     value=$(_dfprof_value "$options" "$option")

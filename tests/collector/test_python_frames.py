@@ -91,6 +91,14 @@ def test_each_known_version(version):
     assert record(scene("churns", python), "--rate", 10000).stdout == "done\n"
 
 
+@pytest.mark.extra("python3.12")
+def test_a_trampoline_does_not_show_its_function_a_second_time():
+    pid = record(["python3.12", "-X", "perf", "-c", BURN + "; import os; print(os.getpid())"]).stdout
+    Path(f"/tmp/perf-{int(pid)}.map").unlink()
+    with_frames = [stack for stack, _ in stacks(PROFILE) if "hot" in stack]
+    assert with_frames and not any(frame.startswith("py::") for stack in with_frames for frame in stack)
+
+
 def test_code_that_is_freed_and_made_again_never_has_a_stale_name():
     record(scene("remade"))
     assert_pairs_are_right(stacks(PROFILE), lambda frame: frame.startswith("left__"),

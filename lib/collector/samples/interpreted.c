@@ -66,6 +66,15 @@ static uint32_t owner_of(const struct merge *m, uint64_t address)
     return m->stack->locations->len;
 }
 
+/* Under `-X perf` the evaluator is called by a stub that is named after the same Python function. */
+static bool is_trampoline(const struct merge *m, uint32_t native)
+{
+    const dfp_u32_array *locations = m->stack->locations;
+
+    return native < locations->len &&
+           dfp_unwinder_location(m->stack->unwinder, locations->items[native]).kind == DFP_KIND_JIT;
+}
+
 /* False when the run is not on this stack, and so neither are those after it. */
 static bool place_run(struct merge *m, uint64_t address)
 {
@@ -74,7 +83,8 @@ static bool place_run(struct merge *m, uint64_t address)
 
     if (evaluator < depth) {
         keep_native_up_to(m, evaluator);
-        m->next_native += m->run.len > 0;
+        if (m->run.len)
+            m->next_native += is_trampoline(m, evaluator + 1) ? 2 : 1;
     } else if (!m->stack->is_whole && pointers->len == depth && depth && address >= *dfp_last(pointers)) {
         /* The native stack was cut before this run. Its last frame may be the evaluator's, unless it is the
          * leaf. */

@@ -1,7 +1,7 @@
-// Starts the page. Its modules are embedded as plain text, and a file: page may not import from files, so they
-// are joined into a blob. Only a running script can make one, which lets the policy refuse every other script.
-// One blob starts several times quicker than a blob for each module. Joining relies on the two forms that the
-// modules use: `import { a, b } from './x.js'`, and `export` before a declaration.
+// Starts the page. Its modules are embedded as plain text, and a file: page may not import from files, so
+// they are joined into one blob, which also starts sooner than a blob for each. Only a running script can
+// make one, which lets the policy refuse every other script. Joining relies on the two forms that the modules
+// use: `import { a, b } from './x.js'`, and `export` before a declaration.
 
 /**
  * Appends a module as a function, after those that it imports. Gives the constant that holds its exports.

@@ -87,7 +87,10 @@ export function link(changes, ...text) {
   return element;
 }
 
-/** A choice of on or off, kept in the view under `key`. @param {string} key @param {string} text @param {string} title */
+/**
+ * A choice of on or off, kept in the view under `key`.
+ * @param {string} key @param {string} text @param {string} title
+ */
 export function toggle(key, text, title) {
   const on = Boolean(view.get(key));
   return h(

@@ -15,7 +15,8 @@ enum {
     CALL_DETACHED = 8,
     CALL_PARTIAL = 16,
     CALL_UNNOTED = 32,
-    CALL_COMPARED = 64
+    CALL_COMPARED = 64,
+    CALL_WITH_MEAN = 128,
 };
 enum { NOTE_RESULT, NOTE_FAILURE, NOTE_TAG, NOTE_COUNTER };
 
@@ -26,7 +27,8 @@ static int flags_of(const struct dfp_scope *scope, const struct dfp_page_call *c
            (scope->flags & DFP_SCOPE_DETACHED ? CALL_DETACHED : 0) |
            (facts->split && facts->split->running_ns == DFP_UNMEASURED ? CALL_PARTIAL : 0) |
            (facts->notes_left_out ? CALL_UNNOTED : 0) |
-           (facts->ledger && facts->ledger->typical_calls ? CALL_COMPARED : 0);
+           (facts->ledger && facts->ledger->typical_calls ? CALL_COMPARED : 0) |
+           (facts->ledger && facts->ledger->typical_is_mean ? CALL_WITH_MEAN : 0);
 }
 
 /* Own and active time are mostly the whole duration, so what they lack of it is stored. */

@@ -157,10 +157,16 @@ function resultsAndTags(selection) {
 /** @param {Selection} selection @returns {Facts} */
 function counterFacts({ profile, slice, scope }) {
   const { counters = {}, events = {}, ipc, total_ns: totalNs } = slice.figures(scope);
+  /** @param {string} name @param {number} sum */
+  const rateOf = (name, sum) =>
+    slice.narrowed ? totalNs && (sum / totalNs) * 1e9 : scope.detail?.rates[name];
   /** @type {Facts} */
   const all = Object.entries(counters).map(([name, sum]) => [
     name,
-    [count(sum), totalNs ? h('span', { class: 'muted' }, ` (${count((sum / totalNs) * 1e9)}/s)`) : null],
+    [
+      count(sum),
+      rateOf(name, sum) ? h('span', { class: 'muted' }, ` (${count(rateOf(name, sum))}/s)`) : null,
+    ],
   ]);
   for (const [name, sum] of Object.entries(events)) {
     const series = profile.model.series.findIndex((each) => each.name === name);

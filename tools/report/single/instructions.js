@@ -58,7 +58,10 @@ function rowsOf({ instructions, hottest, total: whole }, amount) {
   });
 }
 
-/** @param {Selection} selection @param {Fn} fn @param {Assembly} assembly @param {HTMLElement | false} control */
+/**
+ * @param {Selection} selection
+ * @param {Fn} fn @param {Assembly} assembly @param {HTMLElement | false} control
+ */
 export function instructionsCard({ profile }, fn, assembly, control) {
   const { label, short } = unitsOf(profile, profile.model.weight ?? 0);
   const headings = ['Self', 'Total', 'Of function', 'Address'];

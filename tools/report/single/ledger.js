@@ -29,7 +29,10 @@ const gapOf = (part) => part.slow_ns - part.typical_ns;
 /** @param {number} ns */
 const signed = (ns) => `${ns < 0 ? '−' : '+'}${duration(Math.abs(ns))}`;
 
-/** @param {Ledger} ledger @param {Child} name @param {Gap} part @param {string} colour @returns {[Child, Child, Child]} */
+/**
+ * @param {Ledger} ledger
+ * @param {Child} name @param {Gap} part @param {string} colour @returns {[Child, Child, Child]}
+ */
 function item(ledger, name, part, colour) {
   const share = gapOf(part) / gapOf(ledger);
   const both = () => [`${duration(part.typical_ns)} in a typical call, ${duration(part.slow_ns)} here`];
@@ -100,7 +103,7 @@ function ledgerParts({ profile }, ledger) {
 
 /** @param {Ledger} ledger */
 const against = (ledger) =>
-  `It took ${duration(gapOf(ledger))} more than a typical ${duration(ledger.typical_ns)}.`;
+  `It took ${duration(gapOf(ledger))} more than ${ledger.typical_is_mean ? 'the mean of' : 'a typical'} ${duration(ledger.typical_ns)}.`;
 
 /** The slow calls of the selected scope, a card for each cause. @param {Selection} selection */
 export function slowCallCards(selection) {
@@ -124,7 +127,10 @@ export function slowCallCards(selection) {
   );
 }
 
-/** Null when the page has no room for it. @param {Profile} profile @param {number} call @returns {Ledger | null} */
+/**
+ * Null when the page has no room for it.
+ * @param {Profile} profile @param {number} call @returns {Ledger | null}
+ */
 function ledgerOf({ ledgers, detail, calls }, call) {
   const first = lowerBound(ledgers.call, call);
   const end = lowerBound(ledgers.call, call + 1, first);
@@ -139,6 +145,7 @@ function ledgerOf({ ledgers, detail, calls }, call) {
     slow_ns: calls.duration_ns[call],
     typical_ns: lines.reduce((sum, line) => sum + line.typical_ns, 0),
     typical_calls: Number(Boolean(calls.flags[call] & CALL.compared)),
+    typical_is_mean: Boolean(calls.flags[call] & CALL.withMean),
     lines,
     phases: parts.flatMap((part) => ('scope' in part ? part : [])),
     tags: [],

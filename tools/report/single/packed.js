@@ -31,7 +31,10 @@ function readColumn(bytes, at, column, summed) {
   return at;
 }
 
-/** A table is decoded when it is first read, as the first screen needs few. @param {import('./types.js').Packed} packed */
+/**
+ * A table is decoded when it is first read, as the first screen needs few.
+ * @param {import('./types.js').Packed} packed
+ */
 export async function unpack({ rows, columns, bytes }) {
   const plain = await inflate(bytes);
   const names = columns.map((column) => column.replace('+', ''));

@@ -51,7 +51,10 @@ export function unitsOf(profile, index, thinned = false) {
 /** @param {Selection} selection */
 export const scopeName = ({ scope, own }) => `${pathName(scope)}${own ? ' (own)' : ''}`;
 
-/** What narrows the selection's calls and samples, each with the changes that remove it. @param {Selection} selection */
+/**
+ * What narrows the selection's calls and samples, each with the changes that remove it.
+ * @param {Selection} selection
+ */
 export function limitsOf({ profile, scope, slice: { range, thread, rank, call } }) {
   const stepNs = range ? (range.to - range.from) / 100 : 0;
   /** @type {({text: string, removal: Changes} | false | null)[]} */
@@ -79,7 +82,10 @@ export function weightOf({ profile: { functions, tree }, weights }, fn) {
 export const scopeLink = (profile, id, text, changes = {}) =>
   id && profile.scopes.has(id) ? link({ ...toScope(id), tab: '', ...changes }, text) : text;
 
-/** @param {Profile} profile @param {Figure | undefined} id @param {string | null} text @param {Changes} [changes] */
+/**
+ * @param {Profile} profile
+ * @param {Figure | undefined} id @param {string | null} text @param {Changes} [changes]
+ */
 export const functionLink = (profile, id, text, changes = {}) =>
   id && profile.functionsById.has(id) ? link({ tab: 'calls', ...changes, ...toFunction(id) }, text) : text;
 
@@ -109,7 +115,10 @@ export const clippedName = (fn, shown = fn.short, tag = 'span') =>
     h('bdi', { dir: 'ltr' }, shown),
   );
 
-/** A list of names, each with a figure and a bar. @param {[name: Child, figure: Child, bar: Child][]} items */
+/**
+ * A list of names, each with a figure and a bar.
+ * @param {[name: Child, figure: Child, bar: Child][]} items
+ */
 export const barList = (items) =>
   h(
     'ol',
@@ -146,7 +155,8 @@ export const shareBar = (share, colour = 'var(--cpu)') =>
 const keepUnits = (text) => text.replace(/(\d) (%|[nµum]?s\b)/g, '$1\u00a0$2');
 
 /**
- * A sentence of the model's, with its links. It is about the whole capture, so each link leaves the selection.
+ * A sentence of the model's, with its links. It is about the whole capture, so each link leaves the
+ * selection.
  * @param {Profile} profile @param {Part[]} parts @param {number} [within] the scope that it is about
  */
 export const sentence = (profile, parts, within = 0) =>

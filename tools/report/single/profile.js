@@ -14,7 +14,16 @@ import { lowerBound, unpack } from './packed.js';
  */
 
 // These three are as in lib/render/page.
-export const CALL = { visit: 1, pinned: 2, unclosed: 4, detached: 8, partial: 16, unnoted: 32, compared: 64 };
+export const CALL = {
+  visit: 1,
+  pinned: 2,
+  unclosed: 4,
+  detached: 8,
+  partial: 16,
+  unnoted: 32,
+  compared: 64,
+  withMean: 128,
+};
 export const FUNCTION = { unresolved: 1, synthetic: 2, kernel: 4 };
 const NOTE = { result: 0, failure: 1, tag: 2, counter: 3 };
 const PATH_NAMES = 8;
@@ -107,7 +116,9 @@ function groupCalls({ scope, flags }) {
 
 /** What the program said of one call. @param {Table} notes @param {string[]} texts @param {number} row */
 function readNotes({ call, kind, key, value }, texts, row) {
-  /** @type {{result: string | null, failed: boolean, tags: [string, string][], counters: [string, number][]}} */
+  /**
+   * @type {{result: string | null, failed: boolean, tags: [string, string][], counters: [string, number][]}}
+   */
   const notes = { result: null, failed: false, tags: [], counters: [] };
   for (let i = lowerBound(call, row); call[i] === row; i++) {
     if (kind[i] === NOTE.tag) notes.tags.push([texts[key[i]], texts[value[i]]]);
@@ -162,7 +173,10 @@ export async function loadProfile(model, detail) {
   };
 }
 
-/** The samples of a series, if they can be put in time order. @param {Profile} profile @param {number} series */
+/**
+ * The samples of a series, if they can be put in time order.
+ * @param {Profile} profile @param {number} series
+ */
 export const timedSamples = ({ model, samples }, series) =>
   model.series[series]?.timed ? samples[series] : null;
 
@@ -194,13 +208,19 @@ export function subtree(scope) {
   return scopes;
 }
 
-/** Its command line, without folders, tells apart the processes of one program. @param {import('./types.js').Thread} thread */
+/**
+ * Its command line, without folders, tells apart the processes of one program.
+ * @param {import('./types.js').Thread} thread
+ */
 export function processName({ command, process }) {
   const line = command?.replace(/(^| )\/\S*\//g, '$1').trim();
   return line && line.length > LONGEST_COMMAND ? `${line.slice(0, LONGEST_COMMAND)}…` : line || process;
 }
 
-/** Among several processes, a main thread goes by its process's name. @param {Profile} profile @param {number} id */
+/**
+ * Among several processes, a main thread goes by its process's name.
+ * @param {Profile} profile @param {number} id
+ */
 export function threadName(profile, id) {
   const thread = profile.threads.get(id);
   if (!thread) return id ? `thread #${id}` : 'No thread';

@@ -162,7 +162,10 @@ export class RowTree {
     return fn ? isNamed(fn, this.matches) : this.matches(name);
   }
 
-  /** The keys of the rows from the top down to the selected one. @param {import('./selection.js').Selection} selection */
+  /**
+   * The keys of the rows from the top down to the selected one.
+   * @param {import('./selection.js').Selection} selection
+   */
   pathTo({ scope: selected, own }) {
     const { scope, node } = this.place ?? { scope: selected, node: 0 };
     const keys = lineage(scope).map(({ id }) => String(id));

@@ -28,7 +28,8 @@ import { Slice } from './slice.js';
  * @property {Fn | null} fn
  * @property {number} node 0 unless it is one of the function's
  * @property {number} series -1 when there is none
- * @property {Range | null} window what the timeline shows; unlike the slice's range, it may be all the capture
+ * @property {Range | null} window what the timeline shows; unlike the slice's range, it may be all the
+ *   capture
  * @property {() => Weights} weights of the scope, in the slice
  */
 
@@ -62,7 +63,10 @@ function currentScope({ scopes, root, calls }, call) {
   return !ofCall || lineage(scope).includes(ofCall) ? scope : ofCall;
 }
 
-/** The same selection in another series. @param {Omit<Selection, 'weights'>} selection @param {number} series */
+/**
+ * The same selection in another series.
+ * @param {Omit<Selection, 'weights'>} selection @param {number} series
+ */
 export const inSeries = (selection, series) => ({
   ...selection,
   series,

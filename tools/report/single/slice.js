@@ -8,8 +8,8 @@ import { Weights } from './stacks.js';
 /** @import { Figures, Waits } from './types.js' */
 /**
  * @typedef {{from: number, to: number}} Range
- * @typedef {{range: Range | null, thread: number, rank: number | null, call: number}} Bounds the call is a row
- *   of the profile's calls
+ * @typedef {{range: Range | null, thread: number, rank: number | null, call: number}} Bounds the call is a
+ *   row of the profile's calls
  */
 
 const ALL_TIME = { from: -Infinity, to: Infinity };
@@ -206,8 +206,8 @@ export class Slice {
   }
 
   /**
-   * A scope's rows in the profile's calls. As with --from and --to, a call that touches the range counts whole.
-   * Where calls were thinned there are none, but for the selected one.
+   * A scope's rows in the profile's calls. As with --from and --to, a call that touches the range counts
+   * whole. Where calls were thinned there are none, but for the selected one.
    * @param {Scope} scope
    */
   callsOf(scope) {
@@ -296,7 +296,10 @@ export class Slice {
     return figures;
   }
 
-  /** Whether a series' samples here were thinned, so that sums of them are estimates. @param {number} series */
+  /**
+   * Whether a series' samples here were thinned, so that sums of them are estimates.
+   * @param {number} series
+   */
   thinned(series) {
     return !this.pinned && Boolean(this.profile.detail.samples[series]?.thinned);
   }

@@ -22,7 +22,10 @@ let scratch = new Float64Array();
 
 /** The weight of some samples, by the node where each one's stack ends. */
 export class Weights {
-  /** @param {Profile} profile @param {ArrayLike<number>} nodes ascending @param {ArrayLike<number>} weights */
+  /**
+   * @param {Profile} profile
+   * @param {ArrayLike<number>} nodes ascending @param {ArrayLike<number>} weights
+   */
   constructor(profile, nodes, weights) {
     this.profile = profile;
     this.nodes = new Uint32Array(nodes);
@@ -130,7 +133,10 @@ export class Weights {
   }
 }
 
-/** By its full name, or by the one that is shown. @param {Fn} fn @param {(name: string) => boolean} matches */
+/**
+ * By its full name, or by the one that is shown.
+ * @param {Fn} fn @param {(name: string) => boolean} matches
+ */
 export const isNamed = ({ name, short }, matches) => matches(name) || (short !== name && matches(short));
 
 /**

@@ -54,7 +54,10 @@ export function trendOf(selection) {
   }));
 }
 
-/** The model's entry for a call, if it is among its scope's slowest. @param {Profile} profile @param {number} row */
+/**
+ * The model's entry for a call, if it is among its scope's slowest.
+ * @param {Profile} profile @param {number} row
+ */
 export const listedCall = ({ calls, scopes }, row) =>
   scopes.get(calls.scope[row])?.detail?.slowest.find(({ instance }) => instance === calls.instance[row]);
 

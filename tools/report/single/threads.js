@@ -15,7 +15,8 @@ import { toThread } from './selection.js';
 const takesAll = ({ scope, slice }) => !scope.above && !slice.range;
 
 /**
- * The model's threads with the figures of the selection. Running time is known only for a thread's whole life.
+ * The model's threads with the figures of the selection. Running time is known only for a thread's whole
+ * life.
  * @param {Selection} selection
  * @returns {Thread[]}
  */

@@ -145,8 +145,8 @@ class Timeline {
   }
 
   /**
-   * Samples are kept to the microsecond, so a range is too. With no range the timeline would show the selected
-   * call, so beside one the whole capture is spelled out.
+   * Samples are kept to the microsecond, so a range is too. With no range the timeline would show the
+   * selected call, so beside one the whole capture is spelled out.
    * @param {Range} range
    */
   #commit({ from, to }) {

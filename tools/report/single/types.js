@@ -23,17 +23,20 @@
  *   tags: Record<string, string>, phases: {scope: number, name: string, total_ns: number}[]}} SlowCall
  *
  * @typedef {{slow_ns: number, typical_ns: number}} Gap the means for a call
- * @typedef {{state: State, label: string, function: Figure, from_function: Figure, weight: string | null}} LedgerCause
+ * @typedef {{state: State, label: string, function: Figure, from_function: Figure, weight: string | null}}
+ *   LedgerCause
  * @typedef {{scope: number, name: string, own: boolean}} LedgerPhase
  * @typedef {Gap & LedgerCause} LedgerLine
  * @typedef {{key: string, value: string, slow_share: number, typical_share: number}} LedgerTag
- * @typedef {Gap & {typical_calls: number, lines: LedgerLine[], phases: (Gap & LedgerPhase)[], tags: LedgerTag[]}} Ledger
+ * @typedef {Gap & {typical_calls: number, typical_is_mean: boolean, lines: LedgerLine[], phases: (Gap &
+ *   LedgerPhase)[], tags: LedgerTag[]}} Ledger
  * @typedef {{calls: number, instance: number, summary: Finding, ledger: Ledger}} SlowGroup
  *
  * @typedef {object} ScopeDetail
  * @property {{function: string, file: string | null, line: Figure} | null} site
  * @property {{key: string, distinct: number, values: {value: string, calls: number}[]}[]} tags
  * @property {{result: string, calls: number, failed: boolean}[]} results
+ * @property {Record<string, Figure>} rates
  * @property {HistogramBar[]} histogram
  * @property {TrendStep[]} trend
  * @property {SlowCall[]} slowest
@@ -67,8 +70,8 @@
  *
  * @typedef {object} Model
  * @property {{name: string | null, command: string | null, format: string | null, sampler: string,
- *   sample_hz: Figure, effective_hz: Figure, complete: boolean, filtered: boolean, start_unix_ns: Figure, from_ns: number, to_ns:
- *   number,
+ *   sample_hz: Figure, effective_hz: Figure, complete: boolean, filtered: boolean, start_unix_ns: Figure,
+ *   from_ns: number, to_ns: number,
  *   waits: string | null, waits_note: string | null, meta: {key: string, value: string, custom: boolean}[],
  *   notices: {start_ns: number, end_ns: number, text: string}[]}} capture
  * @property {Series[]} series
@@ -111,7 +114,8 @@
  * @property {string[]} texts of the notes
  * @property {Packed} ledgers each call's lines and phases
  * @property {(LedgerCause | LedgerPhase)[]} ledger_parts what those are about
- * @property {Omit<WaitPlace, 'time_ns' | 'share'>[]} places a wait's sample has one more than its index here, or 0
+ * @property {Omit<WaitPlace, 'time_ns' | 'share'>[]} places a wait's sample has one more than its index here,
+ *   or 0
  * @property {(number | null)[]} ranks by thread; empty when there are none
  * @property {({thinned: string | null, table: Packed} | null)[]} samples for each series, by thread and time;
  *   null

@@ -1,4 +1,5 @@
 """Leaving dfprof on: finding one minute in a day of files, and what a day costs at 100 Hz.
+push.py has the cost of sending it to a store.
 
 production.py [day | cost]"""
 
@@ -11,7 +12,7 @@ from typing import Sequence
 from harness import BUILD, DFPROF, SCRATCH, Word, figure, heading, measure, median_cost
 from workloads import HOSTS, sqlite
 
-PIECES_A_DAY, PIECE_S, HOSTS_IN_A_FLEET = 1440, 60, 10_000
+PIECES_A_DAY, PIECE_S = 1440, 60
 
 
 def day() -> None:
@@ -33,8 +34,6 @@ def scale_to_a_day(name: str, title: str) -> None:
     """From the second piece, as the first also pays for reading symbols."""
     piece = SCRATCH / name / "x.000002.dfprofile"
     facts = json.loads(measure([DFPROF, "info", piece, "--json"]).stdout)
-    measure([DFPROF, "export", piece, "--format", "pprof", "-o", "piece.pb.gz"])
-    sent_bytes = (SCRATCH / "piece.pb.gz").stat().st_size
     heading(title)
     cpu_ns = facts["cpu"]["user_ns"] + facts["cpu"]["system_ns"]
     figure("the program's CPU", cpu_ns / 1e9 / PIECE_S, "cores")
@@ -42,8 +41,6 @@ def scale_to_a_day(name: str, title: str) -> None:
     figure("scopes a minute", facts["scopes"]["total"], "")
     figure("files", piece.stat().st_size * PIECES_A_DAY / 1e6, "MB a day")
     figure("the collector's CPU", facts["stats"]["collector_cpu_ns"] / 1e9 * PIECES_A_DAY, "s a day")
-    figure("as gzipped pprof", sent_bytes * PIECES_A_DAY / 1e6, "MB a day")
-    figure(f"the same from {HOSTS_IN_A_FLEET:,} hosts", sent_bytes * HOSTS_IN_A_FLEET / PIECE_S / 1e6, "MB/s")
 
 
 def cost() -> None:

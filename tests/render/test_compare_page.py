@@ -221,6 +221,8 @@ def test_a_missing_rank_is_said_wherever_it_matters():
     broken = job("broken", [phase("solve", 100), phase("solve", 100), None, phase("solve", 100)])
     with page_of(broken, fragment="tab=balance") as page:
         assert "missing rank 2, so these figures cover only the others" in page.text(".notice")
+        page.go("")
+        assert "1 warning" in page.text(".tiles")
     assert "missing rank 2, so these figures" in dfprof("inspect", broken).stdout
     whole = [job(f"n{n}", [phase("solve", 400 / n)] * n) for n in (1, 2)]
     with page_of(*whole, broken) as page:

@@ -32,6 +32,8 @@ const PHASE_COLOURS = 8;
 export function hotFunctions({ profile, series, slice, weights }) {
   const { total } = weights();
   const hottest = weights().leaves().slice(0, HOT_FUNCTIONS);
+  const hasTwin = (/** @type {import('./profile.js').Fn} */ { short: name, module }) =>
+    hottest.some(({ fn }) => fn.short === name && fn.module !== module);
   const { label, short } = unitsOf(profile, series, slice.estimates(series));
   return (
     hottest.length > 0 &&
@@ -40,7 +42,10 @@ export function hotFunctions({ profile, series, slice, weights }) {
       `${label} in the function itself.`,
       barList(
         hottest.map(({ fn, self }) => [
-          clippedName(fn, functionLink(profile, fn.id, fn.short)),
+          clippedName(fn, [
+            functionLink(profile, fn.id, fn.short),
+            hasTwin(fn) && h('span', { class: 'muted' }, ` in ${fn.module}`),
+          ]),
           [short(self), h('span', { class: 'muted percent' }, percent(self / total))],
           meter(self / hottest[0].self, 'var(--cpu)'),
         ]),

@@ -153,7 +153,7 @@ function functionCard(selection, fn, own) {
     `${unitsOf(profile, series, slice.estimates(series)).long(value)}, ${percent(value / weights().total)}`;
   return card(
     fn.short,
-    `In ${scope.above ? scopeName(selection) : slice.narrowed ? 'the selection' : 'the whole profile'}`,
+    slice.narrowed ? 'In the selection' : `In ${scope.above ? scopeName(selection) : 'the whole profile'}`,
     facts([
       ['Full name', fn.name !== fn.short && fn.name],
       ['Where', whereIs(fn)],

@@ -23,6 +23,9 @@ const STATES = [
   ['unmeasured', 'Not measured'],
 ];
 
+/** Less would read as 0.0%. */
+const LEAST_SHARE = 0.0005;
+
 /** @param {Gap} part */
 const gapOf = (part) => part.slow_ns - part.typical_ns;
 
@@ -49,7 +52,8 @@ function item(ledger, name, part, colour) {
 }
 
 /** @param {Selection} selection @param {Ledger} ledger */
-function ledgerParts({ profile }, ledger) {
+function ledgerParts({ profile, scope }, ledger) {
+  const shows = (/** @type {number} */ ns) => Math.abs(ns / gapOf(ledger)) >= LEAST_SHARE;
   /** @type {[colour: string, ns: number, label: string][]} */
   const states = STATES.map(([state, label]) => [
     `var(--${state})`,
@@ -71,25 +75,28 @@ function ledgerParts({ profile }, ledger) {
     ),
     legend(
       states.flatMap(([colour, ns, label]) =>
-        ns ? [[colour, `${label} ${percent(ns / gapOf(ledger))}`]] : [],
+        shows(ns) ? [[colour, `${label} ${percent(ns / gapOf(ledger))}`]] : [],
       ),
     ),
     barList(
-      ledger.lines.filter(gapOf).map((line) => item(ledger, lineName(line), line, `var(--${line.state})`)),
+      ledger.lines
+        .filter((line) => shows(gapOf(line)))
+        .map((line) => item(ledger, lineName(line), line, `var(--${line.state})`)),
     ),
-    ledger.phases.length > 0 && [
-      h('h3', null, 'The same time, by phase'),
-      barList(
-        ledger.phases.map((phase) =>
-          item(
-            ledger,
-            [scopeLink(profile, phase.scope, phase.name), phase.own && ' (own)'],
-            phase,
-            'var(--series-0)',
+    ledger.phases.length > 0 &&
+      scope.children.length > 0 && [
+        h('h3', null, 'The same time, by phase'),
+        barList(
+          ledger.phases.map((phase) =>
+            item(
+              ledger,
+              [scopeLink(profile, phase.scope, phase.name), phase.own && ' (own)'],
+              phase,
+              'var(--series-0)',
+            ),
           ),
         ),
-      ),
-    ],
+      ],
     ledger.tags.map(({ key, value, slow_share: slowShare, typical_share: typicalShare }) =>
       h(
         'p',
@@ -113,7 +120,7 @@ export function slowCallCards(selection) {
     card(
       place ? 'Another cause of slow calls' : 'Why are the slow ones slow?',
       slice.narrowed && 'Over the whole capture.',
-      h('p', null, sentence(profile, summary.parts)),
+      h('p', null, sentence(profile, summary.parts, scope.id)),
       ledgerParts(selection, ledger),
       h(
         'p',

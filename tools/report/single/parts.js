@@ -162,7 +162,7 @@ const keepUnits = (text) => text.replace(/(\d) (%|[nµum]?s\b)/g, '$1\u00a0$2');
 export const sentence = (profile, parts, within = 0) =>
   parts.map(({ text, scope, function: fn, weight = '', section, instance }) => {
     if (section) return link({ tab: TAB_OF_SECTION.get(section) ?? section }, text);
-    if (instance) return link({ ...TO_WHOLE, ...toCall(0, instance), tab: '' }, keepUnits(text));
+    if (instance) return link({ ...TO_WHOLE, ...toCall(0, instance), tab: '' }, 'open it'); // its text is an id for the terminal
     if (fn) return functionLink(profile, fn, text, { ...TO_WHOLE, scope: within, weight });
     return scope ? scopeLink(profile, scope, text, { ...TO_WHOLE, scope }) : keepUnits(text);
   });

@@ -21,11 +21,12 @@ struct dfp_collector {
     struct dfp_stacks stacks; /* samples/ */
     struct dfp_samples samples;
     struct dfp_counters counters;
-    struct dfp_python python;   /* python/ */
-    struct dfp_waits *waits;    /* waits/; NULL without them */
-    struct dfp_hosts hosts;     /* hosts/ */
-    struct dfp_markers markers; /* follow/ */
-    struct dfp_lifecycle lifecycle;
+    struct dfp_python python;       /* python/ */
+    struct dfp_waits *waits;        /* waits/; NULL without them */
+    struct dfp_hosts hosts;         /* hosts/ */
+    struct dfp_markers markers;     /* follow/ */
+    struct dfp_probes *probes;      /* probes/; NULL without them */
+    struct dfp_lifecycle lifecycle; /* follow/ */
     struct dfp_sweeper sweeper;
     struct dfp_attacher attacher;
     struct dfp_introductions introductions;

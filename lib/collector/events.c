@@ -13,6 +13,8 @@ static void take_mapping(struct dfp_collector *c, const struct dfp_event *event,
 
     process->awaits_code = false;
     dfp_note_library(process, mapping->path);
+    if (c->probes && *mapping->path == '/' && mapping->path[1] != '/')
+        dfp_probes_note_code(c->probes, process);
     dfp_space_map(process->space, mapping->start, mapping->len, mapping->file_offset,
                   dfp_binaries_find(c->stacks.binaries, mapping));
 }
@@ -56,6 +58,8 @@ static void take_gap(struct dfp_collector *c, const struct dfp_event *event, uin
     uint64_t since_ns = dfp_capture_ns(&c->capture, event->gap.since_ns);
 
     if (event->channel == DFP_CHANNEL_TASKS) {
+        if (c->probes)
+            dfp_probes_note_code(c->probes, NULL);
         c->sweeper.missed_tasks = true;
         c->sweeper.next_sweep_ns = 0;
         dfp_each (process, &c->tasks.processes) {
@@ -101,6 +105,8 @@ static void take_sample(struct dfp_collector *c, struct dfp_live_thread *thread,
 {
     if (c->capture.sampler == DFP_SAMPLER_NONE || !dfp_python_admits(&c->python, thread, event))
         return;
+    if (thread->probed)
+        dfp_probes_see_sample(c->probes, thread, event);
     dfp_take_sample(&c->samples, thread, event);
     dfp_python_check_sample(&c->python, thread->process, event);
 }
@@ -109,7 +115,9 @@ static void take_from_kernel(struct dfp_collector *c, const struct dfp_event *ev
 {
     uint64_t time_ns = dfp_capture_ns(&c->capture, event->time_ns);
 
-    if (event->type == DFP_EVENT_GAP)
+    if (event->channel == DFP_CHANNEL_PROBES)
+        dfp_probes_take(c->probes, dfp_find_thread(&c->tasks, event->tid), event);
+    else if (event->type == DFP_EVENT_GAP)
         take_gap(c, event, time_ns);
     else if (event->channel >= DFP_CHANNEL_SWITCHES)
         take_extra(c, event);

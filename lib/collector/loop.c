@@ -1,5 +1,6 @@
 #include "collector/loop.h"
 
+#include "base/linux.h"
 #include "collector/events.h"
 #include "collector/requests.h"
 #include "collector/start.h"
@@ -9,7 +10,6 @@
 #include <signal.h>
 #include <sys/epoll.h>
 #include <sys/signalfd.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 /* What an epoll event is about. */
@@ -34,9 +34,10 @@ static void watch_everything(struct dfp_collector *c)
     sigaddset(&endings, SIGINT);
     watch(c, signalfd(-1, &endings, SFD_CLOEXEC), A_SIGNAL, EPOLLIN);
     if (c->capture.root_pid != c->capture.launcher)
-        watch(c, (int)syscall(SYS_pidfd_open, c->capture.root_pid, 0), THE_ROOT, EPOLLIN | EPOLLONESHOT);
+        watch(c, (int)syscall(DFP_SYS_PIDFD_OPEN, c->capture.root_pid, 0), THE_ROOT, EPOLLIN | EPOLLONESHOT);
     if (c->capture.launcher)
-        watch(c, (int)syscall(SYS_pidfd_open, c->capture.launcher, 0), THE_LAUNCHER, EPOLLIN | EPOLLONESHOT);
+        watch(c, (int)syscall(DFP_SYS_PIDFD_OPEN, c->capture.launcher, 0), THE_LAUNCHER,
+              EPOLLIN | EPOLLONESHOT);
 }
 
 /* False when there was no request. */
@@ -84,10 +85,14 @@ static void do_what_is_due(struct dfp_collector *c)
     bool sweeps = dfp_capture_ns(&c->capture, dfp_now_ns()) >= c->sweeper.next_sweep_ns;
 
     dfp_hosts_silence_doorbell(&c->hosts);
+    if (c->probes)
+        dfp_probes_before_round(c->probes);
     if (sweeps)
         dfp_sweep(c);
     else
         dfp_round(c);
+    if (c->probes)
+        dfp_probes_after_round(c->probes);
     if (c->capture.sampler == DFP_SAMPLER_TIMER && c->capture.now_ns >= c->sweeper.next_scan_ns)
         dfp_scan_for_threads(&c->sweeper);
     if (c->waits)
@@ -114,6 +119,8 @@ static int time_to_wait_ms(const struct dfp_collector *c)
 
     if (c->capture.sampler == DFP_SAMPLER_TIMER)
         due_ns = DFP_MIN(due_ns, c->sweeper.next_scan_ns);
+    if (c->probes)
+        due_ns = DFP_MIN(due_ns, dfp_probes_due_ns(c->probes));
     due_ns = DFP_MIN(due_ns, dfp_outputs_due_ns(&c->outputs));
     due_ns = DFP_MIN(due_ns, dfp_python_due_ns(&c->python));
     return due_ns <= now_ns || dfp_hosts_doorbell_rings(&c->hosts)

@@ -44,6 +44,7 @@ static int open_perf(struct dfp_collector *c, const struct dfp_request *request,
                                  .only_children = request->origin == DFP_FROM_LAUNCHER && !request->pid,
                                  .thread_rings = c->capture.settings.thread_rings,
                                  .stack_bytes = c->capture.settings.stack_bytes,
+                                 .with_probes = c->probes,
                                  .stack_is_fixed = c->capture.settings.stack_is_fixed,
                                  .sink = c->hosts.consumers.sink,
                                  .epoll = c->epoll};
@@ -87,6 +88,8 @@ static int choose_sampler(struct dfp_collector *c, const struct dfp_request *req
     enum dfp_sampler_choice choice =
         request->flags & DF_MARKERS_ONLY ? DFP_CHOOSE_NONE : c->capture.settings.sampler;
 
+    if (c->probes && (choice == DFP_CHOOSE_TIMER || choice == DFP_CHOOSE_NONE))
+        return dfp_fail(err, -EINVAL, "leave out --sampler", "--operation and --phase need perf events");
     if (choice == DFP_CHOOSE_TIMER && c->capture.attached)
         return dfp_fail(err, -EINVAL, "use perf events, or start the program under 'dfprof record'",
                         "the timer cannot attach to a running process");
@@ -94,6 +97,9 @@ static int choose_sampler(struct dfp_collector *c, const struct dfp_request *req
         use_timer(c, NULL);
     if (choice == DFP_CHOOSE_TIMER || choice == DFP_CHOOSE_NONE || open_perf(c, request, err) == 0)
         return 0;
+    if (c->probes)
+        return dfp_fail(err, err->code, err->remedy, "--operation and --phase need perf events, but %s",
+                        err->cause);
     if (choice == DFP_CHOOSE_PERF || c->capture.attached)
         return err->code;
     use_timer(c, err);
@@ -199,6 +205,17 @@ static void open_optional_parts(struct dfp_collector *c)
         c->scopes.summaries = dfp_summaries_open(&c->capture, &c->emitter, &c->scopes.last_serial);
 }
 
+static int open_probes(struct dfp_collector *c, struct dfp_error *err)
+{
+    if (!c->capture.launcher)
+        return 0;
+    int rc = dfp_settings_read_probes(&c->capture.settings, err);
+    rc = rc < 0 ? rc : dfp_probes_open(&c->markers, &c->probes, err);
+    c->lifecycle.probes = c->outputs.probes = c->probes;
+    c->capture.with_probes = c->probes;
+    return rc;
+}
+
 void dfp_collector_init(struct dfp_collector *c)
 {
     *c = (struct dfp_collector){.epoll = epoll_create1(EPOLL_CLOEXEC)};
@@ -225,7 +242,9 @@ int dfp_collector_start(struct dfp_collector *c, const struct dfp_request *reque
     c->capture.hz = request->sample_hz ? DFP_MIN(request->sample_hz, DFP_MAX_HZ) : c->capture.settings.hz;
     c->capture.with_waits = c->capture.settings.waits || request->flags & DF_WAITS;
     open_optional_parts(c);
-    if (choose_sampler(c, request, err) < 0)
+    if (open_probes(c, err) < 0 || choose_sampler(c, request, err) < 0 ||
+        (c->probes && dfp_probes_start(c->probes, dfp_hosts_address(&c->hosts, DFP_WIRE_VERSION).token,
+                                       c->epoll, err) < 0))
         return err->code;
     if (!(c->files.encoder = c->encoder = dfp_encoder_start(&c->emitter.jobs, c->stacks.binaries)))
         return dfp_fail(err, -EAGAIN, "check 'ulimit -u' and 'ulimit -v'",
@@ -305,6 +324,7 @@ void dfp_collector_deinit(struct dfp_collector *c)
         dfp_process_ends(&c->lifecycle, *dfp_last(&c->tasks.processes), c->capture.now_ns);
     dfp_array_free(&c->order.heap);
     dfp_cgroup_deinit(&c->meter.cgroup);
+    dfp_probes_close(c->probes);
     dfp_attacher_deinit(&c->attacher);
     dfp_markers_deinit(&c->markers);
     dfp_hosts_deinit(&c->hosts);

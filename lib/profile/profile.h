@@ -245,7 +245,9 @@ struct dfp_go_metric {
     X(CGROUP_THROTTLED_NS, "cgroup_throttled_ns")                                                            \
     X(MACHINE_BUSY_NS, "machine_busy_ns")     /* over all CPUs and all programs */                           \
     X(MACHINE_STOLEN_NS, "machine_stolen_ns") /* the part of that which a hypervisor took */                 \
-    X(COLLECTOR_CPU_NS, "collector_cpu_ns")
+    X(COLLECTOR_CPU_NS, "collector_cpu_ns")                                                                  \
+    X(PROBE_HITS, "probe_hits")       /* of breakpoints or uprobes */                                        \
+    X(PROBE_COST_NS, "probe_cost_ns") /* what those hits cost the threads */
 
 enum dfp_stat {
 #define X(enumerator, name) DFP_STAT_##enumerator,

@@ -17,6 +17,7 @@ enum kind {
     KINDS
 };
 
+#define REMOVED "[removed]"
 #define SEPARATORS " \t\n\"'`,;=()[]<>"
 /* Shorter arguments, such as "-c" or "2", say nothing and turn up in other text by chance. */
 enum { SHORTEST_ARGUMENT = 4 };
@@ -25,6 +26,7 @@ struct redactor {
     struct dfp_profile *profile;
     struct dfp_interner old_strings, directories, arguments, programs;
     const char *host, *user;
+    const char *text_keys;  /* of tags that a probe has filled with the program's data, with colons between */
     uint32_t *new_ids;      /* by old id and kind */
     struct dfp_map origins; /* a new id and kind -> how many texts became it */
     struct dfp_buffer text;
@@ -73,6 +75,7 @@ static void learn(struct redactor *r)
     const char *cwd = dfp_profile_meta(p, "cwd", false), *command = dfp_profile_meta(p, "command", false);
 
     r->host = dfp_profile_meta(p, "host", false);
+    r->text_keys = dfp_profile_meta(p, "probe_text_keys", false);
     r->user = dfp_profile_meta(p, "user", false);
     for (size_t i = 0; i < DFP_COUNT(usual); i++)
         learn_path(r, usual[i]);
@@ -272,6 +275,14 @@ static void redact_code(struct redactor *r, struct dfp_profile *p)
         redact(r, &source->file, PATH);
 }
 
+static bool is_probed_text(const struct redactor *r, const char *key)
+{
+    for (const char *at = r->text_keys; at && *at; at += strcspn(at, ":"), at += *at == ':')
+        if (strcspn(at, ":") == strlen(key) && !strncmp(at, key, strlen(key)))
+            return true;
+    return false;
+}
+
 static void redact_scopes(struct redactor *r, struct dfp_profile *p)
 {
     dfp_each_row (path, &p->paths)
@@ -281,8 +292,11 @@ static void redact_scopes(struct redactor *r, struct dfp_profile *p)
         redact(r, &scope->result, OURS);
     }
     dfp_each (tag, &p->tags) {
+        if (is_probed_text(r, old_text(r, tag->key)))
+            tag->value = dfp_intern(&p->strings, REMOVED, strlen(REMOVED));
+        else
+            redact(r, &tag->value, THEIRS);
         redact(r, &tag->key, CODE);
-        redact(r, &tag->value, THEIRS);
     }
     dfp_each (counter, &p->counters)
         redact(r, &counter->name, CODE);

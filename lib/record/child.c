@@ -1,11 +1,16 @@
 #include "record/child.h"
 
 #include "base/memory.h"
+#include "probes/gate.h"
+#include "probes/text_trap.h"
 #include "wire/launch.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <sys/prctl.h>
+#include <sys/ptrace.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 char *dfp_find_program(const char *name)
@@ -35,7 +40,8 @@ static void extend_variable(const char *name, const char *addition)
     free(value);
 }
 
-/* A space ends a path in LD_PRELOAD, but not in LD_LIBRARY_PATH. */
+/* A space ends a path in LD_PRELOAD, but not in LD_LIBRARY_PATH. AddressSanitizer wants to be first, to
+ * intercept malloc, and ours leave that alone. */
 static void preload(char *library)
 {
     if (strchr(library, ' ')) {
@@ -45,6 +51,26 @@ static void preload(char *library)
         library = slash + 1;
     }
     extend_variable("LD_PRELOAD", library);
+    extend_variable("ASAN_OPTIONS", "verify_asan_link_order=0");
+}
+
+static const char *gate_name(const struct dfp_reply *capture, char name[DFP_GATE_NAME_BYTES])
+{
+    snprintf(name, DFP_GATE_NAME_BYTES, DFP_GATE_NAME_FORMAT, capture->collector_pid,
+             (unsigned long long)capture->address.token);
+    return name;
+}
+
+static void prepare_for_probes(struct dfp_probe_needs needs, const struct dfp_reply *capture)
+{
+    char library[PATH_MAX], gate[DFP_GATE_NAME_BYTES];
+
+    if (needs.gate && dfp_find_installed("lib/libdfprof-audit.so", library)) {
+        setenv(DFP_GATE_VARIABLE, gate_name(capture, gate), true);
+        extend_variable("LD_AUDIT", library);
+    }
+    if (needs.trap_library && dfp_find_installed("lib/" DFP_TRAP_LIBRARY, library))
+        preload(library);
 }
 
 static void prepare_environment(const struct dfp_command *command, const struct dfp_reply *capture)
@@ -56,11 +82,8 @@ static void prepare_environment(const struct dfp_command *command, const struct 
         putenv(dfp_format("%s", control->variable));
     dfp_each (variable, &command->variables)
         putenv((char *)*variable);
-    if ((capture->by_timer || command->preload) && dfp_find_installed("lib/libdfprof-preload.so", library)) {
+    if ((capture->by_timer || command->preload) && dfp_find_installed("lib/libdfprof-preload.so", library))
         preload(library);
-        /* AddressSanitizer wants to be first, to intercept malloc, and ours intercepts nothing. */
-        extend_variable("ASAN_OPTIONS", "verify_asan_link_order=0");
-    }
 }
 
 static _Noreturn void await_release(const struct dfp_command *command, int socket)
@@ -70,7 +93,9 @@ static _Noreturn void await_release(const struct dfp_command *command, int socke
     if (recv(socket, &capture, sizeof capture, 0) != sizeof capture)
         _exit(125);
     prepare_environment(command, &capture);
-    if (capture.reads_stacks) /* for Yama, which lets only ancestors read a process's memory */
+    prepare_for_probes(command->probe_needs, &capture);
+    if (capture.reads_stacks ||
+        command->probe_needs.gate) /* for Yama, which lets only ancestors read a process's memory */
         prctl(PR_SET_PTRACER, capture.collector_pid, 0, 0, 0);
     if (command->stdout_is_taken)
         dup2(STDERR_FILENO, STDOUT_FILENO);
@@ -97,12 +122,36 @@ int dfp_child_fork(const struct dfp_command *command, struct dfp_child *child)
     return rc;
 }
 
-int dfp_child_release(struct dfp_child *child, const struct dfp_reply *capture)
+/* A static program has no dynamic linker to make it wait at the gate, so it is held at its exec while we do.
+ * If we die meanwhile, the kernel lets it go. */
+static void hold_at_exec(pid_t pid, const struct dfp_reply *capture)
 {
+    char gate[DFP_GATE_NAME_BYTES];
+    siginfo_t stop = {0};
+
+    while (waitid(P_PID, (id_t)pid, &stop, WSTOPPED | WEXITED | WNOWAIT) == 0 &&
+           stop.si_code == CLD_TRAPPED) {
+        int event = stop.si_status >> 8;
+        if (event == PTRACE_EVENT_EXEC)
+            dfp_wait_at_gate(gate_name(capture, gate));
+        if (ptrace(event ? PTRACE_DETACH : PTRACE_CONT, pid, NULL, event ? 0L : (long)stop.si_status) < 0 ||
+            event)
+            return;
+    }
+}
+
+int dfp_child_release(const struct dfp_command *command, struct dfp_child *child,
+                      const struct dfp_reply *capture)
+{
+    bool holds = capture && command->probe_needs.stop_at_exec &&
+                 ptrace(PTRACE_SEIZE, child->pid, NULL, (long)PTRACE_O_TRACEEXEC) == 0;
     int error = 0;
 
-    if (capture && send(child->socket, capture, sizeof *capture, MSG_NOSIGNAL) > 0)
+    if (capture && send(child->socket, capture, sizeof *capture, MSG_NOSIGNAL) > 0) {
+        if (holds)
+            hold_at_exec(child->pid, capture);
         recv(child->socket, &error, sizeof error, 0);
+    }
     close(child->socket);
     return -error;
 }

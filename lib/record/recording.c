@@ -202,7 +202,8 @@ static int run_once(struct recording *r, struct dfp_child *child, bool first)
 {
     r->request.pid = child->pid;
     bool ready = ask(r, DFP_REQUEST_RUN_BEGIN);
-    int rc = dfp_child_release(child, ready ? &r->opened : NULL), exit_status = await_child(r, child->pid);
+    int rc = dfp_child_release(&r->command, child, ready ? &r->opened : NULL),
+        exit_status = await_child(r, child->pid);
 
     if (rc < 0) {
         warn(r, "cannot run %s: %s; check its name, its permissions and PATH", r->command.words[0],
@@ -235,7 +236,7 @@ static int record_command(struct recording *r)
         return DFP_RECORD_FAILED;
     if (!start(r, DFP_FROM_LAUNCHER, child.pid)) {
         if (once)
-            dfp_child_release(&child, NULL);
+            dfp_child_release(&r->command, &child, NULL);
         return DFP_RECORD_FAILED;
     }
     for (uint64_t run = 0;
@@ -296,6 +297,7 @@ int dfp_record(const struct dfp_recording_plan *plan, const struct dfp_recording
     r->listener = listener;
     r->command = (struct dfp_command){.words = plan->command.items,
                                       .variables = plan->settings,
+                                      .probe_needs = plan->probe_needs,
                                       .preload = plan->preloads || (plan->ranks_record && dfp_mpi_rank() < 0),
                                       .stdout_is_taken = plan->stdout_is_taken};
     r->command.variables.len--;

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "base/array.h"
+#include "record/probing.h"
 #include "wire/request.h"
 
 #include <stdbool.h>
@@ -17,8 +18,9 @@ struct dfp_recording_plan {
     uint64_t duration_ns, iterations; /* 0 for no limit, and for one plain run */
     bool stdout_is_taken;             /* by the profile */
     bool rotates;                     /* so there may be warnings about pieces at any time */
-    bool ranks_record;                /* each MPI rank that the command starts is to start its own capture */
-    bool preloads;                    /* for Python frames */
+    struct dfp_probe_needs probe_needs;
+    bool ranks_record; /* each MPI rank that the command starts is to start its own capture */
+    bool preloads;     /* for Python frames */
 };
 
 /* The end of a capture that has been written. */

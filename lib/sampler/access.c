@@ -4,16 +4,42 @@
 
 #include <errno.h>
 #include <inttypes.h>
+#include <linux/hw_breakpoint.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
 
-int dfp_perf_event_open(struct perf_event_attr *attr, pid_t tid, int cpu)
+static int open_sized(struct perf_event_attr *attr, size_t size, pid_t tid, int cpu)
 {
-    attr->size = sizeof *attr;
+    attr->size = (uint32_t)size;
     long fd = syscall(SYS_perf_event_open, attr, tid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
     return fd < 0 ? -errno : (int)fd;
+}
+
+int dfp_perf_event_open(struct perf_event_attr *attr, pid_t tid, int cpu)
+{
+    return open_sized(attr, sizeof *attr, tid, cpu);
+}
+
+int dfp_perf_trigger_open(const struct dfp_perf_trigger *trigger, struct perf_event_attr attr, pid_t tid,
+                          int cpu)
+{
+    union dfp_perf_long_attr whole = {.words = {0}};
+
+    attr.type = trigger->type;
+    attr.config = trigger->type == PERF_TYPE_TRACEPOINT ? trigger->target : 0;
+    if (trigger->type == PERF_TYPE_BREAKPOINT) {
+        attr.bp_type = HW_BREAKPOINT_X;
+        attr.bp_addr = trigger->target;
+        attr.bp_len = sizeof(long);
+    }
+    whole.attr = attr;
+    if (trigger->signal_data) {
+        dfp_perf_set_flag(&whole.attr, DFP_PERF_SIGTRAP);
+        whole.words[DFP_PERF_SIGNAL_DATA_WORD] = trigger->signal_data;
+    }
+    return open_sized(&whole.attr, sizeof whole, tid, cpu);
 }
 
 struct perf_event_attr dfp_perf_idle_attr(void)

@@ -17,6 +17,17 @@ struct dfp_perf_access {
     bool lost_count;     /* events count what they lose, from Linux 6.0 */
 };
 
+/* An event that records a hit each time a thread reaches an instruction. */
+struct dfp_perf_trigger {
+    uint32_t type;        /* PERF_TYPE_BREAKPOINT, or PERF_TYPE_TRACEPOINT for a uprobe */
+    uint32_t stack_bytes; /* that a hit copies */
+    uint64_t target;      /* the instruction's address, or the tracepoint's id */
+    uint64_t signal_data; /* when not 0, a hit also raises SIGTRAP with this */
+};
+
+/* `attr` has all that is not the trigger's to say. A descriptor, or -errno. */
+int dfp_perf_trigger_open(const struct dfp_perf_trigger *trigger, struct perf_event_attr attr, pid_t tid,
+                          int cpu);
 /* An event that does nothing, on the clock that all of ours use, as events that share a ring must. */
 struct perf_event_attr dfp_perf_idle_attr(void);
 /* A descriptor, or -errno. */

@@ -38,8 +38,8 @@ static void plan_tasks(struct dfp_perf_channel *tasks, const struct dfp_perf_pla
         dfp_perf_set_flag(&tasks->attr, DFP_PERF_BUILD_ID);
     tasks->attr.disabled = plan->from_exec;
     tasks->ring_bytes = 256 * KB;
-    /* A new thread is not sampled until the collector has heard of it. */
-    tasks->wake_at_bytes = plan->thread_rings ? 1 : 8 * KB;
+    /* A new thread is not sampled until the collector has heard of it, and new code is not probed. */
+    tasks->wake_at_bytes = plan->thread_rings || plan->with_probes ? 1 : 8 * KB;
 }
 
 static void plan_samples(struct dfp_perf_channel *samples, const struct dfp_perf_plan *plan)
@@ -51,6 +51,20 @@ static void plan_samples(struct dfp_perf_channel *samples, const struct dfp_perf
     copy_stacks(&samples->attr, plan);
     samples->per_thread = plan->thread_rings;
     samples->ring_bytes = DFP_MIN(plan->stack_bytes * DFP_MAX(depth, DFP_RING_DEPTH), 8 * MB);
+}
+
+/* Its events come and go with the triggers. */
+static void plan_probes(struct dfp_perf_channel *probes, const struct dfp_perf_plan *plan)
+{
+    plan_any(probes, plan, 0);
+    probes->attr.sample_type |= PERF_SAMPLE_RAW | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+    probes->attr.sample_regs_user = DFP_PERF_REGISTERS;
+    probes->attr.sample_period = 1;
+    probes->attr.disabled = false;
+    probes->attr.inherit = probes->attr.exclude_kernel = true;
+    if (plan->access.remove_on_exec)
+        dfp_perf_set_flag(&probes->attr, DFP_PERF_REMOVE_ON_EXEC);
+    probes->ring_bytes = 2 * MB;
 }
 
 static void plan_extra(struct dfp_perf_channel *channel, const struct dfp_perf_plan *plan)
@@ -90,6 +104,8 @@ void dfp_channels_plan(struct dfp_perf_channel channels[DFP_CHANNEL_COUNT], cons
             plan_tasks(channel, plan);
         else if (kind == DFP_CHANNEL_SAMPLES)
             plan_samples(channel, plan);
+        else if (kind == DFP_CHANNEL_PROBES && plan->with_probes)
+            plan_probes(channel, plan);
         else if (plan->extras[kind].wanted)
             plan_extra(channel, plan);
         channel->ring_bytes = dfp_ring_size_for(DFP_MIN(channel->ring_bytes, most_bytes));
@@ -115,10 +131,13 @@ int dfp_channel_add_ring(struct dfp_perf_channel *channel, struct dfp_perf_ring 
     return 0;
 }
 
-int dfp_ring_open_event(const struct dfp_perf_ring *ring, struct perf_event_attr attr, pid_t tid)
+int dfp_ring_open_event(const struct dfp_perf_ring *ring, struct perf_event_attr attr,
+                        const struct dfp_perf_trigger *trigger, pid_t tid)
 {
-    attr.sample_stack_user = DFP_MIN(attr.sample_stack_user, ring->stack_bytes);
-    int fd = dfp_perf_event_open(&attr, tid, ring->cpu);
+    attr.sample_stack_user =
+        trigger ? trigger->stack_bytes : DFP_MIN(attr.sample_stack_user, ring->stack_bytes);
+    int fd = trigger ? dfp_perf_trigger_open(trigger, attr, tid, ring->cpu)
+                     : dfp_perf_event_open(&attr, tid, ring->cpu);
 
     if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) == 0)
         return fd;

@@ -33,8 +33,10 @@ void dfp_channels_plan(struct dfp_perf_channel channels[DFP_CHANNEL_COUNT], cons
  * knows. -ENOBUFS when it is the mapping that fails. */
 int dfp_channel_add_ring(struct dfp_perf_channel *channel, struct dfp_perf_ring ring,
                          struct perf_event_attr attr, pid_t tid, int epoll);
-/* Opens an event of a thread that writes to one of the rings; a descriptor or -errno. */
-int dfp_ring_open_event(const struct dfp_perf_ring *ring, struct perf_event_attr attr, pid_t tid);
+/* Opens an event of a thread that writes to one of the rings; a descriptor or -errno. `trigger` is NULL but
+ * for a probe. */
+int dfp_ring_open_event(const struct dfp_perf_ring *ring, struct perf_event_attr attr,
+                        const struct dfp_perf_trigger *trigger, pid_t tid);
 /* Closes the events from this place on. */
 void dfp_channel_close_events(struct dfp_perf_channel *channel, uint32_t from);
 void dfp_channel_close_rings(struct dfp_perf_channel *channel);

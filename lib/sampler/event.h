@@ -40,6 +40,7 @@ enum { DFP_COUNTER_LIMIT = 12 };
 enum dfp_channel {
     DFP_CHANNEL_TASKS,
     DFP_CHANNEL_SAMPLES,
+    DFP_CHANNEL_PROBES, /* hits of breakpoints or uprobes */
     DFP_CHANNEL_SWITCHES,
     DFP_CHANNEL_SWITCH_STACKS, /* a sample just before each switch out */
     DFP_CHANNEL_WAKEUPS,       /* a sample in the waker, which may be any thread on the machine */
@@ -70,6 +71,8 @@ struct dfp_event {
                 *frames; /* as in wire/python.h; NULL unless a Python program took the sample itself */
             size_t frames_bytes;
             uint64_t handler_ns; /* how long it then took over that */
+            uint64_t event_id;
+            int cpu;
         } sample;
         struct {
             int cpu;

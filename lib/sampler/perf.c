@@ -144,7 +144,7 @@ static int open_on_cpus(const struct dfp_perf *perf, struct dfp_perf_channel *ch
     attr.enable_on_exec = attr.inherit && perf->plan.from_exec;
     attr.disabled &= !perf->enabled;
     dfp_each (ring, &channel->rings) {
-        int fd = dfp_ring_open_event(*ring, attr, tid);
+        int fd = dfp_ring_open_event(*ring, attr, NULL, tid);
         if (fd < 0)
             return fd;
         dfp_push(&channel->events, (struct dfp_opened_event){fd, tid});
@@ -172,6 +172,8 @@ static int open_on_thread(struct dfp_perf *perf, pid_t tid, void *unused)
 {
     (void)unused;
     each_channel (channel, perf) {
+        if (channel->kind == DFP_CHANNEL_PROBES)
+            continue;
         int rc = channel->per_thread ? 0 : open_on_cpus(perf, channel, tid);
         if (rc == 0 && perf->plan.only_children && tid == perf->plan.pid)
             rc = anchor_channel(channel, tid);
@@ -409,6 +411,47 @@ size_t dfp_perf_ring_bytes(const struct dfp_perf *perf, enum dfp_channel channel
 struct dfp_perf_room dfp_perf_room(const struct dfp_perf *perf)
 {
     return perf->room;
+}
+
+/* ---- Triggers ---- */
+
+struct setting {
+    const struct dfp_perf_trigger *trigger;
+    dfp_u32_array *descriptors;
+    uint32_t threads_at_first, threads;
+};
+
+static int set_on_thread(struct dfp_perf *perf, pid_t tid, void *context)
+{
+    const struct dfp_perf_channel *channel = &perf->channels[DFP_CHANNEL_PROBES];
+    struct setting *setting = context;
+    bool is_new = setting->threads++ >= setting->threads_at_first;
+
+    dfp_each (ring, &channel->rings) {
+        int fd = dfp_ring_open_event(*ring, channel->attr, setting->trigger, tid);
+        if (fd < 0) /* a new thread whose last debug register is taken has inherited this very trigger */
+            return fd == -ENOSPC && is_new ? 0 : fd;
+        dfp_push(setting->descriptors, (uint32_t)fd);
+    }
+    return 0;
+}
+
+int dfp_perf_set_trigger(struct dfp_perf *perf, pid_t pid, const struct dfp_perf_trigger *trigger,
+                         dfp_u32_array *descriptors)
+{
+    struct setting setting = {trigger, descriptors, (uint32_t)dfp_proc_status(pid, "Threads", 10), 0};
+    int rc = open_on_threads(perf, pid, set_on_thread, &setting);
+
+    return DFP_MIN(rc, 0);
+}
+
+uint64_t dfp_perf_lost_hits(const dfp_u32_array *descriptors)
+{
+    uint64_t lost = 0;
+
+    dfp_each (fd, descriptors)
+        lost += read_event((int)*fd).lost;
+    return lost;
 }
 
 /* ---- A ring for each thread ---- */

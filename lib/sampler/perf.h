@@ -22,6 +22,14 @@ bool dfp_perf_has_filled(struct dfp_perf *perf, enum dfp_channel channel);
 /* Tells of the gaps that no later record has told of. */
 void dfp_perf_tell_gaps(struct dfp_perf *perf);
 
+/* Sets a trigger on every thread of a process, and on all that they make until an exec. Its hits are samples
+ * of DFP_CHANNEL_PROBES. It appends the descriptors, which the caller closes, even on failure; 0 or -errno.
+ */
+int dfp_perf_set_trigger(struct dfp_perf *perf, pid_t pid, const struct dfp_perf_trigger *trigger,
+                         dfp_u32_array *descriptors);
+/* The hits of a trigger that did not fit their rings; 0 before Linux 6.0. */
+uint64_t dfp_perf_lost_hits(const dfp_u32_array *descriptors);
+
 /* Enters every ring for the next run. */
 void dfp_perf_gather(struct dfp_perf *perf, struct dfp_order *order);
 

@@ -18,6 +18,14 @@ enum dfp_perf_flag {
     DFP_PERF_SIGTRAP = 37,        /* Linux 5.13 */
 };
 
+/* Long enough for sig_data, of Linux 5.13. An older kernel takes a longer one whose tail is zero. */
+enum { DFP_PERF_SIGNAL_DATA_WORD = 15 };
+
+union dfp_perf_long_attr {
+    struct perf_event_attr attr;
+    uint64_t words[32];
+};
+
 static inline void dfp_perf_set_flag(struct perf_event_attr *attr, enum dfp_perf_flag flag)
 {
     uint8_t *flags = (uint8_t *)attr + __builtin_offsetof(struct perf_event_attr, read_format) + 8;

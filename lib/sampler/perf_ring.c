@@ -11,7 +11,7 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-enum { IDENTITY_BYTES = 24, SMALL_RECORD_BYTES = 128 };
+enum { IDENTITY_BYTES = 24, SMALL_RECORD_BYTES = 128, LARGEST_HIT_BYTES = 4352 };
 
 /* A record that wraps is put together here. Only the collector's main thread reads rings. */
 static uint64_t whole_record[(UINT16_MAX + 1) / sizeof(uint64_t)];
@@ -132,6 +132,8 @@ static void deliver(struct dfp_perf_ring *ring, const struct perf_event_header *
     switch (header->type) {
     case PERF_RECORD_SAMPLE:
         event.type = DFP_EVENT_SAMPLE;
+        event.sample.event_id = event_id;
+        event.sample.cpu = ring->cpu;
         read_sample(ring, header->misc, &in, &event, &user);
         break;
     case PERF_RECORD_MMAP2:
@@ -177,9 +179,8 @@ static void deliver(struct dfp_perf_ring *ring, const struct perf_event_header *
         ring->sink.take(ring->sink.context, &event);
 }
 
-static uint64_t drain(struct dfp_feed *feed, uint64_t until_ns)
+static uint64_t drain_records(struct dfp_perf_ring *ring, uint64_t until_ns)
 {
-    struct dfp_perf_ring *ring = (struct dfp_perf_ring *)feed;
     const uint8_t *data = (const uint8_t *)ring->page + DFP_PAGE_BYTES;
     uint64_t head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE), mask = ring->bytes - 1;
 
@@ -192,7 +193,7 @@ static uint64_t drain(struct dfp_feed *feed, uint64_t until_ns)
             *(const uint64_t *)(data + ((at + time_at) & mask)) + (uint64_t)ring->clock_offset_ns;
         if (head - ring->tail > ring->bytes - DFP_MAX(size, SMALL_RECORD_BYTES))
             ring->full_ns = dfp_now_ns();
-        if (time_ns > until_ns)
+        if (time_ns > until_ns && !(header->type == PERF_RECORD_LOST && ring->channel == DFP_CHANNEL_PROBES))
             return time_ns;
         if (at + size > ring->bytes) {
             memcpy(whole_record, data + at, ring->bytes - at);
@@ -206,6 +207,25 @@ static uint64_t drain(struct dfp_feed *feed, uint64_t until_ns)
         __atomic_store_n(&ring->page->data_tail, ring->tail += size, __ATOMIC_RELEASE);
     }
     return DFP_NEVER;
+}
+
+/* A thread whose hit was lost may have its next one on another CPU, and the two must not be paired. So a gap
+ * in a ring of hits is told straight after the last hit before it: from the kernel's record of it, ahead of
+ * its time, or without one if the ring has run empty after being full. The head is read again after the tail
+ * has moved, so that no moment of fullness is missed. */
+static uint64_t drain(struct dfp_feed *feed, uint64_t until_ns)
+{
+    struct dfp_perf_ring *ring = (struct dfp_perf_ring *)feed;
+    uint64_t tail_before = ring->tail, next_ns = drain_records(ring, until_ns);
+
+    if (ring->channel != DFP_CHANNEL_PROBES)
+        return next_ns;
+    if (__atomic_load_n(&ring->page->data_head, __ATOMIC_SEQ_CST) - tail_before >
+        ring->bytes - LARGEST_HIT_BYTES)
+        ring->full_ns = dfp_now_ns();
+    if (next_ns == DFP_NEVER && ring->full_ns && !ring->gap_told)
+        dfp_perf_ring_tell_gap(ring);
+    return next_ns;
 }
 
 void dfp_perf_ring_tell_gap(struct dfp_perf_ring *ring)

@@ -55,6 +55,21 @@ def need_perf(unprivileged=False):
         pytest.skip(perf_refusal(unprivileged))
 
 
+def need_breakpoints():
+    breakpoint, execute, exclude_kernel_and_hypervisor = 5, 4, 0x60
+    attribute = struct.pack("II32xQ4xIQQ", breakpoint, 72, exclude_kernel_and_hypervisor, execute, 4096, 8)
+    arguments = [ctypes.c_long(number) for number in (0, -1, -1, 0)]
+    if _errno_in_a_child(lambda: _libc.syscall(SYS_PERF_EVENT_OPEN, attribute, *arguments), True):
+        pytest.skip("hardware breakpoints are refused here")
+
+
+def need_uprobes():
+    need_namespaces("--mount")
+    look = "mount -t tracefs none /sys/kernel/tracing && test -w /sys/kernel/tracing/uprobe_events"
+    if run("unshare", "--mount", "sh", "-c", look, status=None).returncode:
+        pytest.skip("there are no uprobes here")
+
+
 def need_root():
     if os.geteuid() != 0:
         pytest.skip("this needs root")

@@ -52,6 +52,7 @@ bool cli_colour(FILE *stream);
 /* As X(name, summary). Each is `int cli_NAME(int argc, char **argv)` in NAME.c, and gives the exit status. */
 #define CLI_COMMANDS(X)                                                                                      \
     X(record, "profile a command, or a running process")                                                     \
+    X(probes, "list the functions and static probes that can be operations")                                 \
     X(info, "show what a profile holds and how good the capture was")                                        \
     X(validate, "check that a .dfprofile is whole and sound")                                                \
     X(inspect, "rank operations, phases and functions")                                                      \

@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "cli.h"
+#include "probes/triggers.h"
 #include "record/child.h"
 #include "record/python.h"
 #include "sampler/targets.h"
@@ -61,15 +62,14 @@ static bool set_list(struct cli_record_options *o, const char *name, dfp_text_ar
 }
 
 static int add_targets(struct cli_record_options *o, struct dfp_targets *targets, dfp_text_array *pids,
-                       struct dfp_error *err)
+                       dfp_u32_array *listed, struct dfp_error *err)
 {
-    dfp_u32_array listed = {0};
     int rc = 0;
 
     dfp_each (list, pids)
         rc = rc < 0 ? rc : dfp_parse_pids(*list, &targets->pids, err);
-    if (rc == 0 && (rc = dfp_targets_list(targets, &listed, err)) == 0)
-        o->plan.pid = (pid_t)listed.items[0];
+    if (rc == 0 && (rc = dfp_targets_list(targets, listed, err)) == 0)
+        o->plan.pid = (pid_t)listed->items[0];
     o->plan.name = targets->all ? "machine" : targets->cgroup ? dfp_basename(targets->cgroup) : NULL;
     o->plan.name = o->plan.name && !*o->plan.name ? targets->cgroup : o->plan.name;
     set_list(o, "PIDS", pids, '\n');
@@ -79,9 +79,46 @@ static int add_targets(struct cli_record_options *o, struct dfp_targets *targets
         : targets->cgroup           ? "cgroup"
         : targets->without_children ? "pids"
                                     : "trees");
-    dfp_array_free(&listed);
     dfp_array_free(&targets->pids);
     return rc;
+}
+
+struct probe_options {
+    dfp_text_array operations, phases, tags;
+    const char *limit;
+    int mechanism;
+};
+
+/* Gives the setting's value, or NULL when the list is empty. */
+static const char *set_lines(struct cli_record_options *o, const char *name, dfp_text_array *list)
+{
+    bool any = list->len;
+
+    set_list(o, name, list, '\n');
+    return any ? strchr(*dfp_last(&o->plan.settings), '=') + 1 : NULL;
+}
+
+static void add_probes(struct cli_record_options *o, struct probe_options *probes,
+                       struct dfp_probe_request request, bool checks, struct dfp_error *err)
+{
+    struct dfp_probe_preparation prepared = {0};
+    struct dfp_arena arena = {0};
+    dfp_text_array warnings = {0};
+
+    request.operations = set_lines(o, "OPERATIONS", &probes->operations);
+    request.phases = set_lines(o, "PHASES", &probes->phases);
+    request.tags = set_lines(o, "PROBE_TAGS", &probes->tags);
+    request.mechanism = probes->mechanism;
+    if (checks)
+        dfp_prepare_probes(&arena, &request, &prepared, err);
+    o->plan.probe_needs = prepared.needs;
+    dfp_each (warning, &prepared.warnings)
+        dfp_push(&warnings, *warning);
+    set_lines(o, "PROBE_WARNINGS", &warnings);
+    set(o, "PROBE_PAIR", prepared.pair);
+    set(o, "PROBE_LIMIT", probes->limit);
+    set(o, "PROBE_WITH", probes->mechanism ? dfp_mechanism_names[probes->mechanism] : NULL);
+    dfp_arena_free(&arena);
 }
 
 static const char *find_fault(const struct cli_record_options *o, const struct dfp_targets *targets,
@@ -126,6 +163,8 @@ bool cli_record_parse(int argc, char **argv, struct cli_record_options *o)
     const char *rotate = NULL, *keep = NULL, *on_rotate = NULL, *slower = NULL;
     dfp_text_array counters = {0}, meta = {0}, symbol_dirs = {0}, pids = {0};
     struct dfp_targets targets = {0};
+    struct probe_options probes = {0};
+    dfp_u32_array listed = {0};
     struct dfp_error err = {0};
     bool waits = false, debuginfod = false, interpreted = false, only_native = false;
 
@@ -137,6 +176,15 @@ bool cli_record_parse(int argc, char **argv, struct cli_record_options *o)
         {"waits", 0, CLI_FLAG, &waits, NULL, "split time into running, runnable and blocked"},
         {"counters", 0, CLI_LIST, &counters, "LIST",
          "also count events, such as page-faults,cycles,instructions"},
+        {"operation", 0, CLI_LIST, &probes.operations, "SPEC",
+         "time each call of [NAME=]FUNCTION, or NAME=POINT..POINT"},
+        {"phase", 0, CLI_LIST, &probes.phases, "SPEC", "the same, as a phase of the operation that it is in"},
+        {"probe-tag", 0, CLI_LIST, &probes.tags, "TAG",
+         "store an argument: NAME:KEY=argN or NAME:KEY=str(argN)"},
+        {"probe-limit", 0, CLI_TEXT, &probes.limit, "PERCENT",
+         "switch off a probe that costs a thread more (default 10)"},
+        {"probe-with", 0, CLI_CHOICE, &probes.mechanism, "auto|breakpoints|uprobes",
+         "auto uses uprobes as root"},
         {"pid", 'p', CLI_LIST, &pids, "N[,N]", "attach to processes and their descendants; may be repeated"},
         {"no-children", 0, CLI_FLAG, &targets.without_children, NULL,
          "leave out the descendants that exist already"},
@@ -177,10 +225,15 @@ bool cli_record_parse(int argc, char **argv, struct cli_record_options *o)
 
     const char *fault = find_fault(o, &targets, pids.len, report);
     if (!fault && !o->plan.command.len)
-        add_targets(o, &targets, &pids, &err);
+        add_targets(o, &targets, &pids, &listed, &err);
     dfp_array_free(&pids);
     char *program = o->plan.command.len ? dfp_find_program(o->plan.command.items[0]) : NULL;
     set(o, "PROGRAM", program);
+    add_probes(o, &probes,
+               (struct dfp_probe_request){
+                   .program = program, .pids = &listed, .symbols = {.symbol_dirs = symbol_dirs}},
+               !fault && !err.code, &err);
+    dfp_array_free(&listed);
     free(program);
     set_path(o, "OUTPUT", o->output || getenv("DFPROF_OUTPUT") ? o->output : "dfprof-%e-%p.dfprofile");
     set_path(o, "REPORT", report);

@@ -28,7 +28,7 @@ USES = {
     "formats": "base profile artifact analysis",
     "load": "base profile symbols artifact formats",
     "push": "base profile artifact formats load",
-    "render": "base profile analysis",
+    "render": "base profile probes analysis",
     "sql": "base profile render",
 }
 NOT_IN_ANALYSIS = re.compile(r"jansson\.h|yajl/.*|stdio\.h|unistd\.h|fcntl\.h|dirent\.h|base/file\.h")

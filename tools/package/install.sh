@@ -28,7 +28,7 @@ each_file() {
     "$1" program "$BUILD/bin/dfprof" bin/dfprof
     "$1" program "$BUILD/libexec/dfprof-collector" libexec/dfprof-collector
     "$1" data include/dfprof.h include/dfprof.h
-    for library in "$SONAME" libdfprof.a libdfprof-preload.so; do
+    for library in "$SONAME" libdfprof.a libdfprof-preload.so libdfprof-audit.so libdfprof-trap.so; do
         "$1" data "$BUILD/lib/$library" "lib/$library"
     done
     "$1" link "$SONAME" lib/libdfprof.so

@@ -360,6 +360,16 @@ static void find_throttling(struct dfp_findings *list, const struct dfp_profile 
             dfp_duration_text(throttled_ns).text, p->narrowed ? "whole " : "");
 }
 
+static void find_unused_probes(struct dfp_findings *list, const struct dfp_rollup *s)
+{
+    const char *pair = dfp_profile_meta(s->profile, "probe_pair", false);
+
+    if (pair && !dfp_has_markers(s))
+        dfp_say(dfp_add_note(list, "static_probes",
+                             dfp_arena_format(list->arena, "Record again with --operation %s", pair)),
+                "The profile has no operations, but the program has static probes that can give it some.");
+}
+
 void dfp_find_in_program(struct dfp_findings *list, const struct dfp_rollup *s)
 {
     int64_t *weights = dfp_stack_weights(s->profile, s->cpu);
@@ -370,5 +380,6 @@ void dfp_find_in_program(struct dfp_findings *list, const struct dfp_rollup *s)
     find_in_scopes(list, s);
     find_overheads(list, s, weights, total);
     find_few_samples(list, s->profile);
+    find_unused_probes(list, s);
     free(weights);
 }

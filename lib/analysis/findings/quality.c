@@ -178,6 +178,7 @@ static void check_counts(struct dfp_findings *warnings, const struct dfp_profile
                          const struct dfp_scope_totals *scopes)
 {
     const int64_t *stats = p->capture.stats;
+    bool probed = stats[DFP_STAT_PROBE_HITS] > 0; /* then the user may have no markers to change */
     const struct {
         const char *kind;
         int64_t count;
@@ -185,10 +186,12 @@ static void check_counts(struct dfp_findings *warnings, const struct dfp_profile
         const char *noun, *what, *remedy;
     } checks[] = {
         {"dropped_scopes", stats[DFP_STAT_DROPPED_SCOPES], false, "scope",
-         "did not fit the buffers, so calls and times are undercounted",
-         "Mark fewer, larger pieces of work."},
+         probed ? "could not be timed, so calls and times are undercounted"
+                : "did not fit the buffers, so calls and times are undercounted",
+         probed ? "The notices say why." : "Mark fewer, larger pieces of work."},
         {"unclosed", scopes->unclosed, true, "scope", "never ended; percentiles leave such calls out",
-         "End each scope on every path, or use DF_OPERATION and DF_PHASE."},
+         probed ? "A probed call ends so when an error, an exception or the end of the capture cuts it short."
+                : "End each scope on every path, or use DF_OPERATION and DF_PHASE."},
         {"crossed", scopes->crossed, true, "operation",
          "overlapped another on the same thread without nesting",
          "Begin them with DF_SCOPE_DETACHED, and mark each one's turns with df_scope_enter."},

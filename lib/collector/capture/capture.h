@@ -22,7 +22,7 @@ struct dfp_live_capture {
     struct dfp_perf *perf; /* NULL with any other sampler */
     uint32_t hz;
     uint64_t period_ns;
-    bool kernel_samples, with_waits, attached;
+    bool kernel_samples, with_waits, with_probes, attached;
     int32_t rank; /* in an MPI job, else -1 */
     pid_t root_pid;
     uint64_t origin_ns; /* CLOCK_MONOTONIC at the start */

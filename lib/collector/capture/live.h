@@ -56,6 +56,7 @@ struct dfp_live_thread {
 
     struct dfp_waiter *waiter;        /* waits.c; NULL without waits */
     struct dfp_python_thread *python; /* python.c; NULL until it is needed */
+    struct dfp_probed_thread *probed; /* probes.c; NULL until it has a hit */
     int cpu_plus_one;                 /* counters.c: at its latest switch; 0 before the first */
     bool ran;                         /* samples.c: it was sampled since its name was last read */
     uint64_t gone_ns;                 /* sweep.c: not 0 once a sweep has missed it */
@@ -96,6 +97,8 @@ struct dfp_live_process {
     /* markers.c */
     uint32_t open_scopes, open_operations;
     DFP_ARRAY(struct dfp_live_scope *) claims; /* its open DF_SCOPE_ALL_THREADS scopes */
+
+    struct dfp_probed_process *probed; /* arming.c; NULL until its probes have been chosen */
 
     /* sweep.c and introductions.c, for where the kernel tells nothing */
     uint64_t image, stack_start, cpu_ns, execed_ns, gone_ns;

@@ -140,6 +140,22 @@ int dfp_settings_read_targets(struct dfp_settings *s, pid_t pid, struct dfp_erro
     return 0;
 }
 
+int dfp_settings_read_probes(struct dfp_settings *s, struct dfp_error *err)
+{
+    struct reading r = {.err = err};
+
+    s->probes.operations = text("DFPROF_OPERATIONS");
+    s->probes.phases = text("DFPROF_PHASES");
+    s->probes.tags = text("DFPROF_PROBE_TAGS");
+    s->probes.warnings = text("DFPROF_PROBE_WARNINGS");
+    s->probes.pair = text("DFPROF_PROBE_PAIR");
+    s->probes.mechanism = choice(&r, "DFPROF_PROBE_WITH", "--probe-with", dfp_mechanism_names,
+                                 "use auto, breakpoints or uprobes");
+    s->probes.limit_percent = (uint32_t)count(&r, "DFPROF_PROBE_LIMIT", "--probe-limit", 10, 1, 100,
+                                              "give a percentage from 1 to 100");
+    return r.rc;
+}
+
 void dfp_settings_deinit(struct dfp_settings *settings)
 {
     dfp_array_free(&settings->targets.pids);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/error.h"
+#include "probes/triggers.h"
 #include "sampler/targets.h"
 #include "symbols/space.h"
 
@@ -22,6 +23,13 @@ struct dfp_settings {
     bool thread_rings, waits, stack_is_fixed;
     uint64_t rotate_ns, keep_pieces, keep_slower_than_ns; /* 0 when off */
     struct dfp_symbol_options symbols;
+    struct {
+        const char *operations, *phases, *tags; /* an item on each line */
+        const char *pair;                       /* with none of those: static probes that would do */
+        const char *warnings;                   /* from the check of the program's files, one on each line */
+        enum dfp_mechanism mechanism;
+        uint32_t limit_percent;
+    } probes;
     struct dfp_targets targets; /* of a capture that attaches */
 };
 
@@ -30,4 +38,6 @@ struct dfp_settings {
 int dfp_settings_read(struct dfp_settings *settings, bool by_api, struct dfp_error *err);
 /* `dfprof record` alone sets these. Without them, `pid` is the one target. */
 int dfp_settings_read_targets(struct dfp_settings *settings, pid_t pid, struct dfp_error *err);
+/* Likewise. A capture that a host starts inside another leaves the debug registers to that. */
+int dfp_settings_read_probes(struct dfp_settings *settings, struct dfp_error *err);
 void dfp_settings_deinit(struct dfp_settings *settings);

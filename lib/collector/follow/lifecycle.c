@@ -101,6 +101,8 @@ struct dfp_live_thread *dfp_thread_born(struct dfp_lifecycle *l, struct dfp_live
         process->flags = DFP_PROCESS_FORKED;
         process->space = dfp_space_fork(creator->process->space, pid);
         dfp_emit_process(l->tasks, process, 0, NULL);
+        if (l->probes)
+            dfp_probes_note_fork(l->probes, creator->process, process);
         l->tasks->processes_seen++;
     }
     struct dfp_live_thread *thread = add_thread(l, process, tid, creator->name, origin, time_ns);
@@ -139,6 +141,7 @@ static void remove_thread(struct dfp_lifecycle *l, struct dfp_live_thread *threa
     if (thread->waiter)
         dfp_waiter_close(l->waits, thread);
     dfp_python_remove_thread(thread);
+    dfp_probes_forget_thread(thread);
     dfp_remove_thread(l->tasks, thread);
 }
 
@@ -150,6 +153,8 @@ static void end_program(struct dfp_lifecycle *l, struct dfp_live_process *proces
     if (process->orders)
         dfp_consumer_close(process->orders);
     dfp_python_remove_program(l->python, process);
+    if (l->probes)
+        dfp_probes_forget_program(l->probes, process);
     dfp_space_close(process->space);
     process->orders = NULL;
     process->image = process->stack_start = process->maps_read_ns = process->gone_ns = process->execed_ns = 0;

@@ -2,7 +2,7 @@
  * keeps something for each thread or process is told from here. */
 #pragma once
 
-#include "collector/follow/markers.h"
+#include "collector/probes/probes.h"
 
 struct dfp_lifecycle {
     struct dfp_live_capture *capture;
@@ -13,6 +13,7 @@ struct dfp_lifecycle {
     struct dfp_python *python;
     struct dfp_waits *waits;
     struct dfp_markers *markers;
+    struct dfp_probes *probes;
 };
 
 /* Finds a thread, or adds it, and its process too, from what /proc says. */

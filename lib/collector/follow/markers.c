@@ -162,23 +162,32 @@ static struct dfp_live_scope *find_parent(struct dfp_markers *m, const struct df
     return parent;
 }
 
+static inline struct dfp_live_scope *open_scope(struct dfp_markers *m, struct dfp_live_thread *thread,
+                                                struct dfp_live_scope *parent, uint64_t handle,
+                                                const struct dfp_slot_name *name)
+{
+    if (!name || thread->entries.len > 2 * DFP_DEPTH_LIMIT || (parent && parent->depth >= NESTING_LIMIT)) {
+        m->capture->figures.stats[DFP_STAT_DROPPED_SCOPES]++;
+        return NULL;
+    }
+    struct dfp_live_scope *scope = dfp_scope_begin(m->scopes, thread, parent, handle);
+    scope->name = name->text;
+    scope->site = name->site;
+    scope->process = thread->process;
+    thread->process->open_scopes++;
+    thread->process->open_operations += !parent;
+    return scope;
+}
+
 static void begin(struct dfp_markers *m, struct dfp_live_thread *thread, const struct dfp_event *event)
 {
     struct dfp_live_process *process = thread->process;
-    struct dfp_live_scope *parent = find_parent(m, thread, event);
+    struct dfp_live_scope *scope = open_scope(m, thread, find_parent(m, thread, event), event->marker.scope,
+                                              thread->names ? &thread->names[event->marker.slot] : NULL);
     uint32_t flags = event->marker.flags;
 
-    if (!thread->names || thread->entries.len > 2 * DFP_DEPTH_LIMIT ||
-        (parent && parent->depth >= NESTING_LIMIT)) {
-        m->capture->figures.stats[DFP_STAT_DROPPED_SCOPES]++;
+    if (!scope)
         return;
-    }
-    struct dfp_live_scope *scope = dfp_scope_begin(m->scopes, thread, parent, event->marker.scope);
-    scope->name = thread->names[event->marker.slot].text;
-    scope->site = thread->names[event->marker.slot].site;
-    scope->process = process;
-    process->open_scopes++;
-    process->open_operations += !parent;
     if (flags & ~(DF_SCOPE_DETACHED | DF_SCOPE_ALL_THREADS))
         count_invalid(m);
     if (event->marker.output)
@@ -251,6 +260,19 @@ static void mark_crossed(struct dfp_live_scope *scope)
     }
 }
 
+static void end_scope(struct dfp_markers *m, struct dfp_live_thread *thread, struct dfp_live_scope *scope,
+                      uint32_t flags)
+{
+    for (uint32_t at = thread->entries.len; at-- && scope->open_children;) {
+        const struct dfp_scope_entry *entry = &thread->entries.items[at];
+        if (!entry->entered && entry->scope != scope && dfp_scope_is_under(entry->scope, scope))
+            close_scope(m, entry->scope, thread->clock_ns, DFP_SCOPE_UNCLOSED);
+    }
+    if (scope->home && !scope->parent && !flags)
+        mark_crossed(scope);
+    close_scope(m, scope, thread->clock_ns, flags);
+}
+
 static void end(struct dfp_markers *m, struct dfp_live_thread *thread, uint64_t handle)
 {
     const struct dfp_scope_entry *top = thread->entries.len ? dfp_last(&thread->entries) : NULL;
@@ -268,14 +290,7 @@ static void end(struct dfp_markers *m, struct dfp_live_thread *thread, uint64_t 
         count_invalid(m);
         return;
     }
-    for (uint32_t at = thread->entries.len; at-- && scope->open_children;) {
-        const struct dfp_scope_entry *entry = &thread->entries.items[at];
-        if (!entry->entered && entry->scope != scope && dfp_scope_is_under(entry->scope, scope))
-            close_scope(m, entry->scope, thread->clock_ns, DFP_SCOPE_UNCLOSED);
-    }
-    if (scope->home && !scope->parent)
-        mark_crossed(scope);
-    close_scope(m, scope, thread->clock_ns, 0);
+    end_scope(m, thread, scope, 0);
 }
 
 void dfp_close_thread_scopes(struct dfp_markers *m, struct dfp_live_thread *thread, uint64_t time_ns)
@@ -369,6 +384,50 @@ void dfp_take_marker(struct dfp_markers *m, struct dfp_live_thread *thread, cons
         leave(m, thread, event->marker.scope);
     else
         take_marker_about(m, thread, event);
+}
+
+/* ---- Scopes from outside ---- */
+
+static struct dfp_live_scope *find_outside_scope(const struct dfp_markers *m,
+                                                 const struct dfp_live_thread *thread, uint64_t handle)
+{
+    const struct dfp_scope_entry *entry = find_entry(thread, handle, false);
+
+    return entry ? entry->scope : handle ? dfp_find_scope(m, handle) : NULL;
+}
+
+/* A host never tells of a dead handle, so those are free for us. */
+uint64_t dfp_begin_outside_scope(struct dfp_markers *m, struct dfp_live_thread *thread,
+                                 struct dfp_slot_name name, bool is_phase, uint64_t time_ns)
+{
+    dfp_thread_settle(m->waits, thread, time_ns);
+    struct dfp_live_scope *scope = open_scope(m, thread, is_phase ? thread->current : NULL,
+                                              DFP_HANDLE_DEAD | m->scopes->last_serial, &name);
+    if (!scope)
+        return 0;
+    scope->home = thread;
+    push_entry(thread, (struct dfp_scope_entry){.scope = scope, .handle = scope->handle});
+    return scope->handle;
+}
+
+void dfp_tag_outside_scope(struct dfp_markers *m, struct dfp_live_thread *thread, uint64_t handle,
+                           const char *key, const char *value)
+{
+    struct dfp_live_scope *scope = find_outside_scope(m, thread, handle);
+
+    if (scope)
+        annotate(m, scope,
+                 &(struct dfp_event){.type = DFP_EVENT_TAG, .marker = {.key = key, .value = value}});
+}
+
+void dfp_end_outside_scope(struct dfp_markers *m, struct dfp_live_thread *thread, uint64_t handle,
+                           uint64_t time_ns, uint32_t flags)
+{
+    struct dfp_live_scope *scope = find_outside_scope(m, thread, handle);
+
+    dfp_thread_settle(m->waits, thread, time_ns);
+    if (scope)
+        end_scope(m, thread, scope, flags);
 }
 
 /* ---- Runs ---- */

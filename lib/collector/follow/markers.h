@@ -1,5 +1,4 @@
-/* Follows each thread's stack of scopes as its client does, in client/markers.c. Another source of scopes can
- * feed it the same events.
+/* Follows each thread's stack of scopes as its client does, in client/markers.c.
  *
  * An open scope is found in exactly one way: among the entries of its home thread, or in the index. */
 #pragma once
@@ -33,6 +32,15 @@ void dfp_close_process_scopes(struct dfp_markers *markers, struct dfp_live_proce
                               uint64_t time_ns);
 /* Writes the visits that go on in these files up to each thread's clock, so that each file has its part. */
 void dfp_cut_visits(struct dfp_markers *markers, dfp_outputs outputs);
+
+/* Scopes that a probe makes, from outside the host. The first gives a handle, or 0 if the scope is dropped. A
+ * marker may close one first, and the others then do nothing. */
+uint64_t dfp_begin_outside_scope(struct dfp_markers *markers, struct dfp_live_thread *thread,
+                                 struct dfp_slot_name name, bool is_phase, uint64_t time_ns);
+void dfp_tag_outside_scope(struct dfp_markers *markers, struct dfp_live_thread *thread, uint64_t handle,
+                           const char *key, const char *value);
+void dfp_end_outside_scope(struct dfp_markers *markers, struct dfp_live_thread *thread, uint64_t handle,
+                           uint64_t time_ns, uint32_t flags);
 
 /* An operation for one run of the launcher's command. */
 void dfp_run_begin(struct dfp_markers *markers, struct dfp_live_thread *thread, const char *name);

@@ -98,6 +98,7 @@ void dfp_figures_of(const struct dfp_meter *m, uint64_t slot, const struct dfp_f
         DFP_STAT_MACHINE_BUSY_NS, DFP_STAT_MACHINE_STOLEN_NS, DFP_STAT_COLLECTOR_CPU_NS};
     static const enum dfp_stat with_sampler[] = {DFP_STAT_LOST_SAMPLES, DFP_STAT_THROTTLES,
                                                  DFP_STAT_CUT_BY_COPY, DFP_STAT_CUT_BY_CODE};
+    static const enum dfp_stat with_probes[] = {DFP_STAT_PROBE_HITS, DFP_STAT_PROBE_COST_NS};
     int64_t *stats = flush->capture.stats;
     bool sampled = m->capture->sampler != DFP_SAMPLER_NONE;
 
@@ -116,6 +117,8 @@ void dfp_figures_of(const struct dfp_meter *m, uint64_t slot, const struct dfp_f
     if (m->capture->perf && !dfp_perf_refusal(m->capture->perf, DFP_CHANNEL_SWITCHES))
         stats[DFP_STAT_LOST_SWITCHES] =
             (int64_t)dfp_count_since(&m->capture->figures, then, DFP_STAT_LOST_SWITCHES);
+    for (size_t i = 0; i < DFP_COUNT(with_probes) && m->capture->with_probes; i++)
+        stats[with_probes[i]] = (int64_t)dfp_count_since(&m->capture->figures, then, with_probes[i]);
     if (m->cgroup.len)
         stats[DFP_STAT_CGROUP_THROTTLED_NS] =
             (int64_t)dfp_count_since(&m->capture->figures, then, DFP_STAT_CGROUP_THROTTLED_NS);

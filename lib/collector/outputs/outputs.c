@@ -33,6 +33,9 @@ static void describe(struct dfp_output_table *t, dfp_outputs bit, const struct d
     dfp_describe_capture(t->capture, t->emitter, bit);
     if (t->waits)
         dfp_waits_describe(t->waits, bit);
+    if (t->probes)
+        dfp_probes_describe(t->probes, bit);
+    dfp_emit_meta(t->emitter, bit, "probe_pair", "%s", either(t->capture->settings.probes.pair, ""));
     free(command);
 }
 
@@ -158,6 +161,8 @@ void dfp_outputs_flush(struct dfp_output_table *t, dfp_outputs outputs, enum dfp
 {
     if (!outputs)
         return;
+    if (t->probes)
+        dfp_probes_flush(t->probes, kind == DFP_FLUSH_LAST && outputs & t->capture->first);
     settle_threads(t, kind != DFP_FLUSH_CHUNK);
     if (kind != DFP_FLUSH_CHUNK)
         dfp_cut_visits(t->markers, outputs);

@@ -5,6 +5,7 @@
 #include "collector/follow/markers.h"
 #include "collector/outputs/files.h"
 #include "collector/outputs/meter.h"
+#include "collector/probes/probes.h"
 
 struct dfp_live_output {
     struct dfp_live_file *file;
@@ -22,6 +23,7 @@ struct dfp_output_table {
     struct dfp_waits *waits;
     struct dfp_hosts *hosts;
     struct dfp_markers *markers;
+    struct dfp_probes *probes;
     struct dfp_meter *meter;
 
     struct dfp_live_output slots[DFP_OUTPUT_LIMIT];

@@ -69,6 +69,11 @@ static void print_cpu(const struct dfp_profile *p, const struct dfp_info *info, 
     dfp_print_facts(facts, "CPU time");
     add_time(facts, stats[DFP_STAT_COLLECTOR_CPU_NS], "of CPU time");
     dfp_print_facts(facts, "Collector");
+    if (dfp_profile_meta(p, "probe_mechanism", false))
+        dfp_add_fact(facts, "%s", dfp_profile_meta(p, "probe_mechanism", false));
+    add_any(facts, stats[DFP_STAT_PROBE_HITS], "hits");
+    add_time(facts, stats[DFP_STAT_PROBE_COST_NS], "spent on them");
+    dfp_print_facts(facts, "Probes");
 }
 
 static void print_samples(const struct dfp_profile *p, const struct dfp_totals *totals,

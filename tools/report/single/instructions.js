@@ -1,9 +1,10 @@
 // A function's machine code between its source lines. The page's stacks have no addresses, so its weights are
 // those of the whole profile, whatever is selected.
 
-import { h, onResize } from '../dom.js';
+import { h } from '../dom.js';
 import { percent } from '../format.js';
 import { card, notice } from '../widgets.js';
+import { codeTable } from './code_table.js';
 import { highlighter } from './highlight.js';
 import { unitsOf } from './parts.js';
 
@@ -64,30 +65,11 @@ function rowsOf({ instructions, hottest, total: whole }, amount) {
  */
 export function instructionsCard({ profile }, fn, assembly, control) {
   const { label, short } = unitsOf(profile, profile.model.weight ?? 0);
-  const headings = ['Self', 'Total', 'Of function', 'Address'];
-  const element = h(
-    'div',
-    { class: 'table source', tabindex: 0, 'data-focus': 'source' },
-    h(
-      'table',
-      null,
-      h(
-        'thead',
-        null,
-        h(
-          'tr',
-          null,
-          headings.map((name) => h('th', { class: 'number', scope: 'col' }, name)),
-          h('th', { scope: 'col' }, 'Instruction'),
-        ),
-      ),
-      h('tbody', null, rowsOf(assembly, short)),
-    ),
+  const element = codeTable(
+    ['Self', 'Total', 'Of function', 'Address'],
+    'Instruction',
+    rowsOf(assembly, short),
   );
-  onResize(element, () => {
-    const hottest = /** @type {HTMLElement | null} */ (element.querySelector('.hottest'));
-    element.scrollTo(0, (hottest?.offsetTop ?? 0) - element.clientHeight * 0.6);
-  });
   return card(
     fn.short,
     `${label} on each instruction in the whole profile, whatever is selected. ` +

@@ -1,9 +1,10 @@
 // A function's source, with the selection's weight on each line.
 
-import { h, onResize } from '../dom.js';
+import { h } from '../dom.js';
 import { basename, percent } from '../format.js';
 import { view } from '../view.js';
 import { card, empty, notice, toggle } from '../widgets.js';
+import { codeTable } from './code_table.js';
 import { functionList, otherWeights, whyAbsent } from './functions.js';
 import { highlighter } from './highlight.js';
 import { assemblyOf, instructionsCard } from './instructions.js';
@@ -111,31 +112,11 @@ function listingCard(selection, fn) {
       ),
     );
   });
-  const element = h(
-    'div',
-    {
-      class: `table source ${lines.some(({ text }) => text) ? '' : 'bare'}`,
-      tabindex: 0,
-      'data-focus': 'source',
-    },
-    h(
-      'table',
-      null,
-      h(
-        'thead',
-        null,
-        h(
-          'tr',
-          null,
-          ['Self', 'Total', 'Share', 'Line'].map((name) => h('th', { class: 'number', scope: 'col' }, name)),
-          h('th', { scope: 'col' }, mainFile),
-        ),
-      ),
-      h('tbody', null, rows),
-    ),
-  );
-  onResize(element, () =>
-    element.scrollTo(0, rows[lines.indexOf(hottest)].offsetTop - element.clientHeight * 0.6),
+  const element = codeTable(
+    ['Self', 'Total', 'Share', 'Line'],
+    mainFile,
+    rows,
+    !lines.some(({ text }) => text),
   );
   return card(
     fn.short,

@@ -21,6 +21,8 @@ struct dfp_binaries {
     DFP_ARRAY(struct dfp_binary *) all;
     struct dfp_interner keys;
     DFP_ARRAY(struct dfp_binary *) by_key;
+    struct dfp_map live_jits; /* by pid: the id, plus 1 */
+    DFP_ARRAY(struct dfp_binary *) spare_jits;
     struct dfp_interner interpreted_lines;
 };
 
@@ -55,6 +57,8 @@ void dfp_binaries_close(struct dfp_binaries *binaries)
     dfp_array_free(&binaries->by_key);
     dfp_interner_free(&binaries->keys);
     dfp_interner_free(&binaries->interpreted_lines);
+    dfp_map_free(&binaries->live_jits);
+    dfp_array_free(&binaries->spare_jits);
     free(binaries);
 }
 
@@ -271,24 +275,44 @@ static bool has_file(const char *path)
 }
 
 /* A pid's generated code is another binary after an exec, or once the pid has gone to another process. */
-static struct dfp_binary *find_jit(struct dfp_binaries *binaries, pid_t pid, bool is_new)
+static struct dfp_binary *new_jit(struct dfp_binaries *binaries, pid_t pid)
 {
-    struct dfp_binary **slot = slot_for(binaries, dfp_format("jit %d", pid));
+    struct dfp_binary *jit = binaries->spare_jits.len ? binaries->spare_jits.items[--binaries->spare_jits.len]
+                                                      : keep(binaries, new_binary(DFP_BINARY_JIT, "", pid));
 
-    if (is_new || !*slot || dfp_jit_files_ended((*slot)->jit_files)) {
-        *slot = keep(binaries, new_binary(DFP_BINARY_JIT, "", pid));
-        (*slot)->jit_files = dfp_jit_files_open(pid);
-    }
-    return *slot;
+    dfp_jit_files_close(jit->jit_files);
+    *jit = (struct dfp_binary){jit->id, DFP_BINARY_JIT, jit->path, .pid = pid,
+                               .jit_files = dfp_jit_files_open(pid)};
+    *dfp_map_slot(&binaries->live_jits, (uint64_t)pid, 0) = jit->id + 1;
+    return jit;
+}
+
+static struct dfp_binary *find_jit(struct dfp_binaries *binaries, pid_t pid)
+{
+    uint32_t place = dfp_map_get(&binaries->live_jits, (uint64_t)pid, 0);
+    return place ? binaries->all.items[place - 1] : new_jit(binaries, pid);
 }
 
 struct dfp_binary *dfp_binaries_fork_jit(struct dfp_binaries *binaries, struct dfp_binary *parent, pid_t pid)
 {
-    struct dfp_binary *child = find_jit(binaries, pid, true);
+    struct dfp_binary *child = new_jit(binaries, pid);
 
+    parent->in_use = true;
     child->parent = parent;
     child->forked_ns = dfp_now_ns();
     return child;
+}
+
+void dfp_binaries_end_jit(struct dfp_binaries *binaries, struct dfp_binary *jit)
+{
+    bool was_live = dfp_map_get(&binaries->live_jits, (uint64_t)jit->pid, 0) == jit->id + 1;
+
+    if (was_live)
+        dfp_map_remove(&binaries->live_jits, (uint64_t)jit->pid, 0);
+    if (jit->in_use)
+        dfp_jit_files_end(jit->jit_files);
+    else if (was_live)
+        dfp_push(&binaries->spare_jits, jit);
 }
 
 /* NULL when no file stands behind the mapping. */
@@ -332,7 +356,7 @@ struct dfp_binary *dfp_binaries_find(struct dfp_binaries *binaries, const struct
 
     if (binary && !holds_generated_code(binary, mapping))
         return binary;
-    binary = find_jit(binaries, mapping->pid, false);
+    binary = find_jit(binaries, mapping->pid);
     if (is_dump)
         dfp_jit_files_set_dump(binary->jit_files, mapping->path);
     return binary;

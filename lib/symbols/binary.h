@@ -31,6 +31,8 @@ struct dfp_binary {
     struct dfp_jit_files *jit_files;
     struct dfp_binary *parent;
     uint64_t forked_ns;
+    bool in_use; /* a location or a child refers to it; the one field that changes, and the namer never reads
+                    it */
 };
 
 /* How a frame came to be in its stack. */
@@ -67,6 +69,9 @@ struct dfp_binary *dfp_binaries_find(struct dfp_binaries *binaries, const struct
 /* The same for any mapping, but NULL unless it is of an ELF file that can be read. */
 struct dfp_binary *dfp_binaries_find_elf(struct dfp_binaries *binaries, const struct dfp_mapping *mapping);
 struct dfp_binary *dfp_binaries_fork_jit(struct dfp_binaries *binaries, struct dfp_binary *parent, pid_t pid);
+/* Call it when the program ends. A binary that nothing refers to is used again, so that memory stays flat
+ * under a server that forks without end. */
+void dfp_binaries_end_jit(struct dfp_binaries *binaries, struct dfp_binary *jit);
 /* The binary for kernel addresses. */
 struct dfp_binary *dfp_binaries_kernel(struct dfp_binaries *binaries);
 /* The location of a line of interpreted code. `language`, such as "[python]", becomes its module. The strings

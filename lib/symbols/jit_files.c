@@ -204,20 +204,11 @@ void dfp_jit_files_watch(struct dfp_jit_files *files, uint64_t time_ns)
 void dfp_jit_files_end(struct dfp_jit_files *files)
 {
     pthread_mutex_lock(&files->lock);
-    if (files->looked_ns)
-        look(files);
+    look(files);
     files->ended = true;
     if (!files->files[DFP_JITDUMP].size && !files->files[DFP_PERF_MAP].size)
         close_root(files);
     pthread_mutex_unlock(&files->lock);
-}
-
-bool dfp_jit_files_ended(struct dfp_jit_files *files)
-{
-    pthread_mutex_lock(&files->lock);
-    bool ended = files->ended;
-    pthread_mutex_unlock(&files->lock);
-    return ended;
 }
 
 void dfp_jit_files_take(struct dfp_jit_files *files, dfp_jit_growths *growths)

@@ -37,7 +37,6 @@ void dfp_jit_files_set_dump(struct dfp_jit_files *files, const char *path);
 void dfp_jit_files_watch(struct dfp_jit_files *files, uint64_t time_ns);
 /* Looks for the last time: the program has ended, and its pid may go to another. */
 void dfp_jit_files_end(struct dfp_jit_files *files);
-bool dfp_jit_files_ended(struct dfp_jit_files *files);
 
 /* Replaces *growths with those since the last call, in order. Once the program has ended and they have all
  * been taken, the files can no longer be opened. */

@@ -62,7 +62,7 @@ void dfp_space_close(struct dfp_space *space)
     if (!space)
         return;
     if (space->jit)
-        dfp_jit_files_end(space->jit->jit_files);
+        dfp_binaries_end_jit(space->binaries, space->jit);
     dfp_array_free(&space->ranges);
     dfp_array_free(&space->files);
     free(space);
@@ -75,7 +75,7 @@ uint64_t dfp_space_layout(const struct dfp_space *space)
 
 void dfp_space_note_sample(const struct dfp_space *space, uint64_t time_ns)
 {
-    if (space->jit)
+    if (space->jit && space->jit->in_use)
         dfp_jit_files_watch(space->jit->jit_files, time_ns);
 }
 
@@ -86,8 +86,10 @@ struct dfp_location dfp_space_locate(const struct dfp_space *space, uint64_t run
     if (index == space->ranges.len || space->ranges.items[index].start > runtime_addr)
         return (struct dfp_location){.address = runtime_addr};
     const struct range *range = &space->ranges.items[index];
-    return (struct dfp_location){range->binary, runtime_addr - range->bias,
-                                 range->binary->kind == DFP_BINARY_JIT ? DFP_KIND_JIT : DFP_KIND_NATIVE};
+    if (range->binary->kind != DFP_BINARY_JIT)
+        return (struct dfp_location){range->binary, runtime_addr - range->bias, DFP_KIND_NATIVE};
+    range->binary->in_use = true;
+    return (struct dfp_location){range->binary, runtime_addr, DFP_KIND_JIT};
 }
 
 /* ---- Mapping ---- */

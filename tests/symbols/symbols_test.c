@@ -49,6 +49,23 @@ static void a_space_holds_the_latest_mapping_of_each_address(void **state)
     dfp_binaries_close(binaries);
 }
 
+static void forks_that_run_no_generated_code_keep_no_memory(void **state)
+{
+    struct dfp_binaries *binaries = dfp_binaries_open(&no_options);
+    struct dfp_space *parent = dfp_space_open(binaries);
+
+    (void)state;
+    dfp_space_map(parent, 0, 1, 0, dfp_binaries_find(binaries, &(struct dfp_mapping){.pid = 1, .path = ""}));
+    for (pid_t pid = 2; pid < 100; pid++)
+        dfp_space_close(dfp_space_fork(parent, pid));
+    struct dfp_space *child = dfp_space_fork(parent, 100);
+    const struct dfp_binary *jit = dfp_space_locate(child, 0).binary;
+    assert_true(jit->id == 1 && jit->pid == 100 && jit->parent == dfp_space_locate(parent, 0).binary);
+    dfp_space_close(child);
+    dfp_space_close(parent);
+    dfp_binaries_close(binaries);
+}
+
 static void clones_and_versions_count_as_their_function(void **state)
 {
     static const char *const cases[][2] = {{"parse.constprop.0.isra.0", "parse"},
@@ -148,6 +165,7 @@ int main(void)
         /* First, since cmocka takes back the SIGBUS handler after each test. */
         cmocka_unit_test(a_binary_emptied_in_place_loses_its_names_and_nothing_else),
         cmocka_unit_test(a_space_holds_the_latest_mapping_of_each_address),
+        cmocka_unit_test(forks_that_run_no_generated_code_keep_no_memory),
         cmocka_unit_test(clones_and_versions_count_as_their_function),
         cmocka_unit_test(kernel_addresses_take_only_their_own_names)};
 

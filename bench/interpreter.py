@@ -33,10 +33,12 @@ def slowdown() -> None:
         "bare": [], "dfprof": dfprof_record(),
         "dfprof, native frames only": dfprof_record("--no-interpreter-frames")}
     if shutil.which("py-spy"):
-        profilers["py-spy"] = ["py-spy", "record", "-r", 1000, "-f", "raw", "-o", "spy.txt", "--"]
+        # It sometimes fails after the program has ended, when it finds no child to wait for.
+        profilers["py-spy"] = ["sh", "-c", '"$@"; true', "sh",
+                               "py-spy", "record", "-r", 1000, "-f", "raw", "-o", "spy.txt", "--"]
     else:
         print("  py-spy is not installed (conda-forge and PyPI have it)")
-    rounds = [{name: seconds(words) for name, words in profilers.items()} for _ in range(repeats(21))]
+    rounds = [{name: seconds(words) for name, words in profilers.items()} for _ in range(repeats(11))]
     for name in list(profilers)[1:]:
         wall, cpu = (100 * statistics.median(one[name][clock] / one["bare"][clock] - 1 for one in rounds)
                      for clock in (0, 1))

@@ -1,13 +1,8 @@
 #include "client/python.h"
 
+#include "client/stack_copy.h"
 #include "client/x86_64.h"
 #include "wire/python.h"
-
-#include <errno.h>
-#include <linux/futex.h>
-#include <sys/syscall.h>
-#include <time.h>
-#include <unistd.h>
 
 /* The loader finds these if the interpreter came before this library or with it, and else leaves them NULL.
  * The functions only read a variable. */
@@ -39,24 +34,16 @@ enum { KNOWN_PAGES = 64 };
 
 struct own_memory {
     struct dfp_python_memory memory;
-    uint64_t readable[KNOWN_PAGES]; /* the numbers of pages that this sample has tried, plus one */
+    uint64_t readable[KNOWN_PAGES]; /* the numbers of pages that this sample has found so, plus one */
 };
 
-/* The kernel reads a futex before it waits on it. This wait is for no time, on a value that is hardly there.
- */
 static bool is_readable(struct own_memory *own, uint64_t page)
 {
     uint64_t *known = &own->readable[page % KNOWN_PAGES];
 
-    if (*known == page + 1)
-        return true;
-    dfp_valgrind(DFP_VALGRIND_MUTE_ERRORS, 1);
-    bool readable = syscall(SYS_futex, page * DFP_PAGE_BYTES, FUTEX_WAIT_PRIVATE, 0x5d1f9a3b,
-                            &(struct timespec){0}, NULL, 0) == 0 ||
-                    errno == EAGAIN || errno == ETIMEDOUT;
-    dfp_valgrind(DFP_VALGRIND_MUTE_ERRORS, -1);
-    *known = readable ? page + 1 : *known;
-    return readable;
+    if (*known != page + 1 && dfp_page_is_readable(page * DFP_PAGE_BYTES))
+        *known = page + 1;
+    return *known == page + 1;
 }
 
 /* What a thread's frames refer to is freed by no other thread, until the interpreter shuts down. */

@@ -13,22 +13,23 @@
 
 enum { NEAR_BYTES = 256 * 1024 };
 
-/* To wake a shared futex the kernel must look its page up, so this tells whether a page can be read. */
-static bool is_readable(uintptr_t page)
+/* The kernel reads a futex before it waits on it. This wait is for no time, on a value that is hardly there.
+ */
+bool dfp_page_is_readable(uintptr_t page)
 {
     dfp_valgrind(DFP_VALGRIND_MUTE_ERRORS, 1); /* it takes that for a read of what may be uninitialised */
-    bool readable = syscall(SYS_futex, page, FUTEX_WAKE, 0, NULL, NULL, 0) >= 0;
+    long rc = syscall(SYS_futex, page, FUTEX_WAIT_PRIVATE, 0x5d1f9a3b, &(struct timespec){0}, NULL, 0);
     dfp_valgrind(DFP_VALGRIND_MUTE_ERRORS, -1);
-    return readable;
+    return rc == 0 || errno == EAGAIN || errno == ETIMEDOUT;
 }
 
 static size_t copy_readable_pages(void *to, uintptr_t from, size_t len)
 {
     uintptr_t end = (from | (DFP_PAGE_BYTES - 1)) + 1;
 
-    if (!is_readable(end - DFP_PAGE_BYTES))
+    if (!dfp_page_is_readable(end - DFP_PAGE_BYTES))
         return 0;
-    while (end < from + len && is_readable(end))
+    while (end < from + len && dfp_page_is_readable(end))
         end += DFP_PAGE_BYTES;
     len = end - from < len ? end - from : len;
     dfp_copy_unchecked(to, from, len);

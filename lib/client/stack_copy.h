@@ -1,8 +1,11 @@
 /* Copies the calling thread's stack, which may end at any page. Safe in a signal handler. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
+/* `page` is its first address. It makes no system call but futex(2), and changes errno. */
+bool dfp_page_is_readable(uintptr_t page);
 /* Gives how many bytes it copied, from `stack_pointer` up. */
 size_t dfp_copy_stack(void *to, uintptr_t stack_pointer, size_t most_bytes);

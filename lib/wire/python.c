@@ -44,6 +44,8 @@ struct walk {
     uint64_t name, file, code;
     int64_t instruction;
     uint32_t line;
+    uint64_t fetched_code; /* the address of what is in `code_object` */
+    uint8_t code_object[CODE_BYTES];
 };
 
 static void fetch(struct walk *w, void *to, uint64_t address, size_t len)
@@ -254,7 +256,7 @@ static void take_frame(struct walk *w, const uint8_t *frame)
 {
     const struct dfp_python_layout *layout = w->layout;
     uint64_t address = word_at(frame, layout->frame.code) & ~(uint64_t)REFERENCE_TAGS;
-    uint8_t code[CODE_BYTES];
+    const uint8_t *code = w->code_object;
 
     if (!w->cut && (w->end - w->at < ROOM_FOR_A_FRAME || w->frames == DFP_PYTHON_FRAME_LIMIT)) {
         put_item(w, DFP_PYTHON_CUT, "", 0);
@@ -262,9 +264,10 @@ static void take_frame(struct walk *w, const uint8_t *frame)
     }
     if (w->cut)
         return;
-    fetch(w, code, address,
-          layout->minor == 10 ? layout->code.line_table + sizeof address
-                              : layout->code.first_traceable + sizeof(int32_t));
+    if (address != w->fetched_code || !address)
+        fetch(w, w->code_object, w->fetched_code = address,
+              layout->minor == 10 ? layout->code.line_table + sizeof address
+                                  : layout->code.first_traceable + sizeof(int32_t));
     if ((w->bad |= word_at(code, OBJECT_TYPE) != w->memory->code_type))
         return;
     if (layout->minor == 10) {

@@ -72,8 +72,10 @@ def assert_everything_is_there():
     (function,) = dfprof_json("annotate", PROFILE, "two_lines")["functions"]
     totals = {line["line"]: line["total"] for line in function["lines"]}
     assert function["file"] == os.path.abspath("scenes.py")
-    first, second = totals[line_with("# a quarter")], totals[line_with("# three quarters")]
-    assert second > first > 0 and first + second >= 0.9 * weight(folded, "two_lines")
+    natives = [weight(folded, "two_lines", f"native_{side}") for side in ("left", "right")]
+    others = weight(folded, "two_lines") - sum(natives)
+    for line, native in zip(("# one line", "# another line"), natives):
+        assert 0 < native <= totals[line_with(line)] <= native + others
 
 
 def test_frames_of_generators_coroutines_threads_callbacks_and_waits(sampler, unprivileged):

@@ -80,9 +80,9 @@ def two_lines():
     for _ in lasting(120):
         pair = (1,
 
-                native.native_left(300),  # a quarter
+                native.native_left(500),  # one line
 
-                native.native_right(900))  # three quarters
+                native.native_right(700))  # another line
     return pair
 
 

@@ -111,3 +111,13 @@ def test_the_bottleneck_of_a_script_is_its_own_function_and_not_the_interpreter(
     dfprof("record", "-o", "run.dfprofile", "--", sys.executable, "pack.py")
     parts = dfprof_json("summary", "run.dfprofile")["bottleneck"]["parts"]
     assert re.match(r"The heaviest function is \S*pack_rows, in deflate:", "".join(p["text"] for p in parts))
+
+
+def test_a_thread_counts_once_across_exec_and_processes_show_their_commands():
+    dfprof("record", "-o", "run.dfprofile", "--", "env", "X=1", "sh", "-c", "sleep 0.21; sleep 0.22; :")
+    answer = dfprof_json("threads", "run.dfprofile")
+    assert answer["thread_count"] == dfprof_json("info", "run.dfprofile")["threads"] == 3
+    assert answer["thread_rows"] == len(answer["threads"]) > 3
+    assert (answer["series"][0]["name"], answer["series"][0]["label"]) == ("cpu", "CPU")
+    table = dfprof("threads", "run.dfprofile").stdout
+    assert "They are of 3 threads" in table and "sleep 0.21" in table and "sleep 0.22" in table

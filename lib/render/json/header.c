@@ -35,8 +35,8 @@ static json_t *series_json(const struct dfp_profile *p, const struct dfp_series_
     const struct dfp_series *series = sum->series;
     uint32_t flags = series->flags;
 
-    return json_pack("{ss ss so so so sb sb sb sb sb}", "name", dfp_text(p, series->name), "unit",
-                     dfp_text(p, series->unit), "period_ns",
+    return json_pack("{ss ss ss so so so sb sb sb sb sb}", "name", dfp_text(p, series->name), "label",
+                     dfp_series_label(p, series), "unit", dfp_text(p, series->unit), "period_ns",
                      dfp_json_if(series->period_ns, (int64_t)series->period_ns), "total",
                      dfp_json_amount(sum->total), "sum", dfp_json_amount(sum->sum), "timed",
                      flags & DFP_SERIES_TIMED, "interval", flags & DFP_SERIES_INTERVAL, "counter",

@@ -76,9 +76,9 @@ static void change_state(struct dfp_sql_rows *out, uint32_t thread, struct state
     *current = next;
 }
 
-static uint64_t measured_end_ns(const struct state_span *stay)
+static uint64_t measured_end_ns(const struct state_span *span)
 {
-    return stay->wait ? stay->wait->time_ns + (uint64_t)stay->wait->weight : stay->start_ns;
+    return span->wait ? span->wait->time_ns + (uint64_t)span->wait->weight : span->start_ns;
 }
 
 static void run_until(struct dfp_sql_rows *out, uint32_t thread, struct state_span *current, uint64_t time_ns)

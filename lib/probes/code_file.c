@@ -55,6 +55,7 @@ void dfp_code_file_deinit(struct dfp_code_file *file)
 {
     dfp_array_free(&file->probes);
     dfp_array_free(&file->functions);
+    dfp_array_free(&file->imports);
     dfp_fde_table_deinit(&file->bounds);
     dfp_image_close(&file->debug_file);
     dfp_image_close(&file->packed_symbols);
@@ -86,9 +87,9 @@ static bool add_functions(struct dfp_code_file *file, const struct dfp_image *im
         const char *name = type == STT_FUNC || type == STT_GNU_IFUNC
                                ? elf_strptr(image->elf, header.sh_link, symbol.st_name)
                                : NULL;
-        if (name && symbol.st_shndx == SHN_UNDEF)
-            file->runs_other_code |= runs_other_code(name);
-        else if (name && *name && is_code(file->image, symbol.st_value))
+        if (name && symbol.st_shndx == SHN_UNDEF && table_type == SHT_DYNSYM)
+            dfp_push(&file->imports, name);
+        else if (name && *name && symbol.st_shndx != SHN_UNDEF && is_code(file->image, symbol.st_value))
             dfp_push(&file->functions, (struct dfp_function_symbol){name, symbol.st_value, symbol.st_size,
                                                                     GELF_ST_BIND(symbol.st_info) == STB_LOCAL,
                                                                     type == STT_GNU_IFUNC});
@@ -118,6 +119,15 @@ void dfp_code_file_read_functions(struct dfp_code_file *file)
                             (dfp_debug_file_unpack(image, &file->packed_symbols) &&
                              add_functions(file, &file->packed_symbols, SHT_SYMTAB));
     file->functions.len = dfp_guard_end() ? file->functions.len : 0;
+}
+
+bool dfp_code_file_runs_other_code(struct dfp_code_file *file)
+{
+    dfp_code_file_read_functions(file);
+    dfp_each (import, &file->imports)
+        if (runs_other_code(*import))
+            return true;
+    return false;
 }
 
 bool dfp_code_file_function_at(const struct dfp_code_file *file, uint64_t address, struct dfp_fde *bounds)

@@ -30,8 +30,8 @@ struct dfp_code_file {
 
     /* From dfp_code_file_read_functions on. */
     bool has_read_functions, has_local_names;
-    bool runs_other_code; /* it calls dlopen, exec or the like */
     DFP_ARRAY(struct dfp_function_symbol) functions;
+    dfp_text_array imports; /* the symbols of the functions that it calls in other files */
     struct dfp_fde_table bounds;
     struct dfp_image debug_file, packed_symbols;
 };
@@ -42,6 +42,8 @@ void dfp_code_file_deinit(struct dfp_code_file *file);
 /* From its symbol tables and its debug file's; it does nothing the second time. */
 void dfp_code_file_read_functions(struct dfp_code_file *file);
 
+/* Whether it calls dlopen, exec or the like. */
+bool dfp_code_file_runs_other_code(struct dfp_code_file *file);
 /* The bounds of the function around an address. */
 bool dfp_code_file_function_at(const struct dfp_code_file *file, uint64_t address, struct dfp_fde *bounds);
 /* Where in the file an address is; 0 when nowhere. */

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "probes/x86_64_instructions.h"
 #include "symbols/guard.h"
+#include "symbols/x86_calls.h"
 
 enum { FUNCTION_LIMIT = 32, CALL_OPCODE = 0xe8, CALL_BYTES = 5 };
 
@@ -74,17 +75,6 @@ bool dfp_starts_instruction(const struct dfp_code_file *file, uint64_t address)
     return dfp_guard_end() && at == address;
 }
 
-static bool is_linkage_stub(const struct dfp_code_file *file, uint64_t address)
-{
-    static const char *const sections[] = {".plt", ".plt.sec", ".plt.got"};
-    GElf_Shdr header;
-
-    for (size_t i = 0; i < DFP_COUNT(sections); i++)
-        if (dfp_image_section(file->image, sections[i], &header) && address - header.sh_addr < header.sh_size)
-            return true;
-    return false;
-}
-
 uint64_t dfp_callee_before(const struct dfp_code_file *file, uint64_t site)
 {
     if (!dfp_starts_instruction(file, site - CALL_BYTES))
@@ -92,7 +82,8 @@ uint64_t dfp_callee_before(const struct dfp_code_file *file, uint64_t site)
     dfp_guard_begin();
     struct dfp_instruction call = decode_at(file, site - CALL_BYTES, site);
     uint64_t callee = call.flow == DFP_FLOW_CALL ? site + (uint64_t)call.distance : 0;
-    callee = callee && is_linkage_stub(file, callee) ? DFP_LINKED_CALLEE : callee;
+    callee =
+        callee && dfp_plt_find(file->image, callee, &(struct dfp_plt_stub){0}) ? DFP_LINKED_CALLEE : callee;
     return dfp_guard_end() ? callee : 0;
 }
 

@@ -3,8 +3,11 @@
 #include "base/memory.h"
 #include "symbols/demangle.h"
 #include "symbols/guard.h"
+#include "symbols/x86_calls.h"
 
 #include <ctype.h>
+
+enum { SHORTEST_STUB_BYTES = 8 };
 
 enum fit { NO_FIT, BY_LAST_PARTS, WITHOUT_TEMPLATES, EXACT };
 
@@ -102,6 +105,16 @@ static const char *word_to_look_for(struct dfp_arena *arena, const char *written
     return strstr(name, "operator") || strstr(name, "std::") ? "" : word;
 }
 
+/* Leaves the symbol's full name in the buffer, if it fits. */
+static enum fit fit_of_symbol(const char *symbol, const char *written, const char *word,
+                              struct dfp_buffer *full_name)
+{
+    if (!strstr(symbol, word))
+        return NO_FIT;
+    dfp_demangle(symbol, full_name);
+    return strcmp(symbol, written) == 0 ? EXACT : fit_of(dfp_buffer_text(full_name), written);
+}
+
 static bool has_suffix(const char *symbol, const char *suffix)
 {
     return strstr(symbol + dfp_symbol_stem(symbol), suffix);
@@ -155,7 +168,7 @@ struct dfp_function_matches dfp_match_functions(struct dfp_arena *arena, struct 
                                                 const char *name)
 {
     struct dfp_function_matches matches = {0};
-    const char *word = dfp_is_mangled(name) ? name : word_to_look_for(arena, name);
+    const char *word = word_to_look_for(arena, name);
     struct dfp_buffer full_name = {0};
     enum fit best = BY_LAST_PARTS;
 
@@ -164,11 +177,7 @@ struct dfp_function_matches dfp_match_functions(struct dfp_arena *arena, struct 
     if (!strncmp(name, "0x", 2))
         match_address(arena, &matches, file, name);
     dfp_each (function, &file->functions) {
-        if (!strstr(function->symbol, word))
-            continue;
-        dfp_demangle(function->symbol, &full_name);
-        enum fit fit =
-            strcmp(function->symbol, name) == 0 ? EXACT : fit_of(dfp_buffer_text(&full_name), name);
+        enum fit fit = fit_of_symbol(function->symbol, name, word, &full_name);
         if (fit > best)
             matches = (struct dfp_function_matches){0};
         best = DFP_MAX(best, fit);
@@ -178,4 +187,35 @@ struct dfp_function_matches dfp_match_functions(struct dfp_arena *arena, struct 
     }
     dfp_buffer_free(&full_name);
     return dfp_guard_end() ? matches : (struct dfp_function_matches){0};
+}
+
+static void find_stubs_of(const struct dfp_image *image, const char *symbol, dfp_u64_array *stubs)
+{
+    static const char *const sections[] = {".plt", ".plt.sec", ".plt.got"};
+    struct dfp_plt_stub stub;
+    GElf_Shdr plt;
+
+    for (size_t i = 0; i < DFP_COUNT(sections); i++) {
+        if (!dfp_image_section(image, sections[i], &plt) || plt.sh_size > image->size)
+            continue;
+        for (uint64_t at = 0; at < plt.sh_size; at += DFP_MAX(plt.sh_entsize, SHORTEST_STUB_BYTES))
+            if (dfp_plt_find(image, plt.sh_addr + at, &stub) && stub.symbol && !strcmp(stub.symbol, symbol))
+                dfp_push(stubs, plt.sh_addr + at);
+    }
+}
+
+void dfp_find_import_stubs(struct dfp_code_file *file, const char *name, dfp_u64_array *stubs)
+{
+    struct dfp_arena arena = {0};
+    struct dfp_buffer full_name = {0};
+    const char *word = word_to_look_for(&arena, name);
+
+    dfp_code_file_read_functions(file);
+    dfp_guard_begin();
+    dfp_each (symbol, &file->imports)
+        if (fit_of_symbol(*symbol, name, word, &full_name) != NO_FIT)
+            find_stubs_of(file->image, *symbol, stubs);
+    stubs->len = dfp_guard_end() ? stubs->len : 0;
+    dfp_buffer_free(&full_name);
+    dfp_arena_free(&arena);
 }

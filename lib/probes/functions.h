@@ -20,6 +20,8 @@ struct dfp_function_matches {
 /* Those that the name fits best, in the arena. */
 struct dfp_function_matches dfp_match_functions(struct dfp_arena *arena, struct dfp_code_file *file,
                                                 const char *name);
+/* Appends the stubs through which the file calls a function of that name in another file. */
+void dfp_find_import_stubs(struct dfp_code_file *file, const char *name, dfp_u64_array *stubs);
 /* Whether a full name is one that `written` could mean. */
 bool dfp_function_name_fits(const char *full_name, const char *written);
 /* Replaces *name with a full name less its parameters and template arguments. */

@@ -160,10 +160,7 @@ bool dfp_program_may_grow(struct dfp_program *program)
 {
     bool may = program->is_script;
 
-    dfp_each (file, &program->files) {
-        if ((*file)->is_main)
-            dfp_code_file_read_functions(&(*file)->code);
-        may |= (*file)->is_main && (*file)->code.runs_other_code;
-    }
+    dfp_each (file, &program->files)
+        may |= (*file)->is_main && dfp_code_file_runs_other_code(&(*file)->code);
     return may;
 }

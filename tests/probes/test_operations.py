@@ -96,9 +96,12 @@ def test_a_return_site_is_learnt_and_the_calls_before_that_are_counted(prober):
 
 
 @pytest.mark.patient
-def test_a_long_call_from_a_place_that_is_not_yet_known_is_timed(ordinary):
-    plugin, = ordinary.reachable([host("probes/plugin.c", "-shared", "-fPIC", link=False)])
-    ordinary.record(server("linked", 1, flags=("-Wl,--no-as-needed", plugin)), "--operation", "plugin_rest")
+@pytest.mark.parametrize("name", ["plugin_rest", "plugin_other_name"])
+def test_a_call_from_another_file_is_timed_whether_foreseen_or_not(ordinary, name):
+    plugin = host("probes/plugin.c", "-shared", "-fPIC", "-Wl,-soname,plugin", link=False)
+    shutil.copy(plugin, "plugin")
+    ordinary.record(server("linked", 1, flags=("-Wl,--no-as-needed", plugin)),
+                    "--operation", f"plugin_rest={name}", env={"LD_LIBRARY_PATH": "."})
     assert calls("plugin_rest") == (1, 0) and scopes(PROFILE)["plugin_rest"]["total_ns"] > 300e6
 
 

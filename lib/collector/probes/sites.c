@@ -8,7 +8,7 @@
 #include "probes/text_trap.h"
 
 /* More are found as calls are made from them. */
-enum { FORESEEN_RETURN_SITES = 16 };
+enum { FORESEEN_RETURN_SITES = 32 };
 
 void dfp_sites_deinit(struct dfp_sites *sites)
 {
@@ -76,22 +76,38 @@ static void add_end(struct dfp_sites *sites, struct dfp_probe_site *site, uint32
     sites->found_ends |= 1u << spec;
 }
 
+static void add_callers(struct dfp_sites *sites, struct dfp_probed_file *file, uint64_t callee, uint32_t spec)
+{
+    dfp_u64_array addresses = {0};
+
+    dfp_find_return_sites(&file->code, callee, FORESEEN_RETURN_SITES, &addresses);
+    dfp_each (address, &addresses)
+        need_site(sites, file, *address)->returned_to |= 1u << spec;
+    dfp_array_free(&addresses);
+}
+
+static void add_callers_of_import(struct dfp_sites *sites, struct dfp_probed_file *file, uint32_t spec)
+{
+    dfp_u64_array stubs = {0};
+
+    dfp_find_import_stubs(&file->code, sites->specs->items[spec].begin.function, &stubs);
+    dfp_each (stub, &stubs)
+        add_callers(sites, file, *stub, spec);
+    dfp_array_free(&stubs);
+}
+
 static void add_exits(struct dfp_sites *sites, struct dfp_probe_site *entry, uint32_t spec)
 {
     struct dfp_probed_file *file = entry->file;
     struct dfp_returns returns = dfp_find_returns(&file->code, entry->address);
-    dfp_u64_array addresses = returns.addresses;
 
     entry->is_loop_head = returns.loops_to_entry;
     if (!returns.are_all)
         file->hidden_exits |= 1u << spec;
-    dfp_each (address, &addresses)
+    dfp_each (address, &returns.addresses)
         need_site(sites, file, *address)->returns |= 1u << spec;
-    addresses.len = 0;
-    dfp_find_return_sites(&file->code, entry->address, FORESEEN_RETURN_SITES, &addresses);
-    dfp_each (address, &addresses)
-        need_site(sites, file, *address)->returned_to |= 1u << spec;
-    dfp_array_free(&addresses);
+    dfp_array_free(&returns.addresses);
+    add_callers(sites, file, entry->address, spec);
     sites->found_ends |= 1u << spec;
 }
 
@@ -167,6 +183,8 @@ struct dfp_probed_file *dfp_sites_in(struct dfp_sites *sites, struct dfp_binary 
     for (uint32_t spec = 0; spec < sites->specs->len; spec++) {
         find_point(sites, file, spec, false);
         find_point(sites, file, spec, true);
+        if (sites->functions >> spec & 1)
+            add_callers_of_import(sites, file, spec);
     }
     return file;
 }

@@ -18,3 +18,5 @@ int plugin_rest(void)
 {
     return usleep(300000);
 }
+
+__attribute__((alias("plugin_rest"))) int plugin_other_name(void);

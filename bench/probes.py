@@ -6,6 +6,7 @@ import re
 import signal
 import statistics
 import subprocess
+import sys
 import time
 from pathlib import Path
 from typing import Any, List, Sequence
@@ -46,10 +47,11 @@ def call_us(command: Sequence[Word]) -> float:
 
 def bench_hits() -> None:
     heading("The host's CPU time for a call, which is two hits")
-    bare_us = call_us([HOST, 10000, 0, "bare"])
+    counting_us, bare_us = (call_us([HOST, 10000, 0, kind]) for kind in ("count", "record"))
     ours_us = {mechanism: call_us(recording(mechanism, "--operation", "work", "--", HOST, 10000, 0))
                for mechanism in MECHANISMS}
-    figure("two breakpoints that only count", bare_us, "us")
+    figure("two breakpoints that only count", counting_us, "us")
+    figure("two bare breakpoints, which record only the time", bare_us, "us")
     for mechanism in MECHANISMS:
         figure(f"dfprof, with {mechanism}", ours_us[mechanism], "us")
     figure("dfprof's breakpoints against bare ones", ours_us["breakpoints"] / bare_us, "times", at_most=1.3)
@@ -65,7 +67,9 @@ def start_attached(command: Sequence[Word]) -> "subprocess.Popen[bytes]":
     """Returns when the profile has been started, which is after the probes are set."""
     PROFILE.unlink(missing_ok=True)
     process = subprocess.Popen([str(word) for word in command])
-    while process.poll() is None and not (PROFILE.exists() and PROFILE.stat().st_size):
+    while not (PROFILE.exists() and PROFILE.stat().st_size):
+        if process.poll() is not None:
+            sys.exit(f"{command} failed")
         time.sleep(0.002)
     return process
 

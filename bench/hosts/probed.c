@@ -1,11 +1,12 @@
 /* Calls a function, and prints the CPU time of a call and the wall time of all of them, in nanoseconds.
- * Usage: probed CALLS MICROSECONDS [bare]. With "bare" it sets two breakpoints on itself, which only count.
- */
+ * Usage: probed CALLS MICROSECONDS [count|record]. With either word it sets two breakpoints on itself, which
+ * only count their hits, or record the time of each in a ring that nobody reads. */
 #include <linux/hw_breakpoint.h>
 #include <linux/perf_event.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -28,16 +29,19 @@ __attribute__((noinline)) void work(long us)
     return_site = (uintptr_t)__builtin_return_address(0);
 }
 
-static void set_breakpoint(uintptr_t address)
+static void set_breakpoint(uintptr_t address, int records)
 {
     struct perf_event_attr attr = {.type = PERF_TYPE_BREAKPOINT,
                                    .size = sizeof attr,
+                                   .sample_period = records != 0,
+                                   .sample_type = PERF_SAMPLE_TID | PERF_SAMPLE_TIME,
                                    .bp_type = HW_BREAKPOINT_X,
                                    .bp_addr = address,
                                    .bp_len = sizeof(long),
                                    .exclude_kernel = 1};
+    int fd = (int)syscall(SYS_perf_event_open, &attr, 0, -1, -1, 0);
 
-    if (syscall(SYS_perf_event_open, &attr, 0, -1, -1, 0) < 0)
+    if (fd < 0 || (records && mmap(NULL, 65 * 4096, PROT_READ, MAP_SHARED, fd, 0) == MAP_FAILED))
         exit(1);
 }
 
@@ -59,8 +63,8 @@ int main(int argc, char **argv)
 
     if (argc > 3) {
         time_calls(calls > 0, 0);
-        set_breakpoint((uintptr_t)work);
-        set_breakpoint(return_site);
+        set_breakpoint((uintptr_t)work, *argv[3] == 'r');
+        set_breakpoint(return_site, *argv[3] == 'r');
     }
     long long before_ns = now_ns(CLOCK_THREAD_CPUTIME_ID), wall_ns = time_calls(calls, us);
     printf("%lld %lld\n", (now_ns(CLOCK_THREAD_CPUTIME_ID) - before_ns) / calls, wall_ns);

@@ -45,6 +45,7 @@ static int open_perf(struct dfp_collector *c, const struct dfp_request *request,
                                  .thread_rings = c->capture.settings.thread_rings,
                                  .stack_bytes = c->capture.settings.stack_bytes,
                                  .with_probes = c->probes,
+                                 .probes_read_arguments = c->capture.settings.probes.tags,
                                  .stack_is_fixed = c->capture.settings.stack_is_fixed,
                                  .sink = c->hosts.consumers.sink,
                                  .epoll = c->epoll};

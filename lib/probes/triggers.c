@@ -3,14 +3,16 @@
 #include "base/clock.h"
 #include "base/memory.h"
 #include "probes/text_trap.h"
+#include "sampler/x86_64.h"
 #include "symbols/maps.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
-enum { TRIAL_HITS = 33 };
+enum { TRIAL_HITS = 33, TRIAL_RING_BYTES = 2 * DFP_PAGE_BYTES };
 
 const char *const dfp_mechanism_names[] = {"auto", "breakpoints", "uprobes", NULL};
 
@@ -62,8 +64,10 @@ static void find_trial_offset(const struct dfp_mapping *mapping, bool executable
 static int open_trial(struct dfp_triggers *triggers)
 {
     struct dfp_perf_trigger trigger = dfp_breakpoint_trigger((uintptr_t)trial_target, 0);
-    struct perf_event_attr attr = {.exclude_kernel = true, .exclude_hv = true};
+    struct perf_event_attr attr = dfp_perf_idle_attr();
 
+    dfp_perf_record_hits(&attr, triggers->reads_arguments);
+    attr.sample_stack_user = DFP_HIT_STACK_BYTES;
     if (triggers->mechanism == DFP_BY_UPROBES) {
         int own_file = open("/proc/self/exe", O_RDONLY | O_CLOEXEC);
         uint64_t offset = 0;
@@ -91,11 +95,15 @@ static int measure_hit(struct dfp_triggers *triggers)
 
     if ((triggers->trial = open_trial(triggers)) < 0)
         return triggers->trial;
+    /* Writing the record is a part of the cost. A ring that is mapped read-only overwrites itself. */
+    void *ring = mmap(NULL, TRIAL_RING_BYTES, PROT_READ, MAP_SHARED, triggers->trial, 0);
     for (int i = 0; i < TRIAL_HITS; i++) {
         uint64_t before_ns = dfp_now_ns();
         trial_target();
         times_ns[i] = dfp_now_ns() - before_ns;
     }
+    if (ring != MAP_FAILED)
+        munmap(ring, TRIAL_RING_BYTES);
     qsort(times_ns, TRIAL_HITS, sizeof *times_ns, by_value);
     triggers->hit_ns = times_ns[TRIAL_HITS / 2];
     return read(triggers->trial, &hits, sizeof hits) > 0 && hits == TRIAL_HITS ? 0 : -ENODEV;

@@ -10,11 +10,15 @@
 
 enum dfp_mechanism { DFP_BY_EITHER, DFP_BY_BREAKPOINTS, DFP_BY_UPROBES };
 
+/* Enough to show whether the calls just above have been left, and to hold the courier's text. */
+enum { DFP_HIT_STACK_BYTES = DFP_PROBE_TEXT_BYTES };
+
 /* As --probe-with takes them; it ends with NULL. */
 extern const char *const dfp_mechanism_names[];
 
 struct dfp_triggers {
     enum dfp_mechanism mechanism; /* DFP_BY_EITHER while closed */
+    bool reads_arguments;         /* set before opening */
     struct dfp_uprobes uprobes;
     uint64_t hit_ns; /* what one hit costs a thread, as measured on this machine */
     int trial;       /* the event that it was measured with */

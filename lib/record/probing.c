@@ -10,14 +10,16 @@
 static int load_program(struct dfp_program *program, const struct dfp_probe_request *request,
                         struct dfp_error *err)
 {
-    struct dfp_error later;
-    int rc = request->program ? dfp_program_add_file(program, request->program, true, err) : 0;
+    struct dfp_error failure = {0};
 
-    dfp_each (pid, request->pids) {
-        int one = dfp_program_add_process(program, (pid_t)*pid, rc < 0 ? &later : err);
-        rc = rc < 0 ? rc : one;
-    }
-    return program->files.len ? 0 : rc;
+    if (request->program)
+        dfp_program_add_file(program, request->program, true, &failure);
+    dfp_each (pid, request->pids)
+        dfp_program_add_process(program, (pid_t)*pid, &failure);
+    if (program->files.len || !failure.code)
+        return 0;
+    *err = failure;
+    return err->code;
 }
 
 /* Under ptrace, such a program would lose its privilege. */

@@ -1,6 +1,7 @@
 #include "sampler/access.h"
 
 #include "sampler/proc.h"
+#include "sampler/x86_64.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -20,6 +21,16 @@ static int open_sized(struct perf_event_attr *attr, size_t size, pid_t tid, int 
 int dfp_perf_event_open(struct perf_event_attr *attr, pid_t tid, int cpu)
 {
     return open_sized(attr, sizeof *attr, tid, cpu);
+}
+
+void dfp_perf_record_hits(struct perf_event_attr *attr, bool with_arguments)
+{
+    attr->sample_type |=
+        PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_RAW | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+    attr->sample_regs_user = with_arguments ? DFP_PERF_REGISTERS : DFP_PERF_POINTERS;
+    attr->sample_period = 1;
+    attr->disabled = false;
+    attr->exclude_kernel = true;
 }
 
 int dfp_perf_trigger_open(const struct dfp_perf_trigger *trigger, struct perf_event_attr attr, pid_t tid,

@@ -25,6 +25,8 @@ struct dfp_perf_trigger {
     uint64_t signal_data; /* when not 0, a hit also raises SIGTRAP with this */
 };
 
+/* Makes an event one that records each hit, with the registers that hold arguments or without. */
+void dfp_perf_record_hits(struct perf_event_attr *attr, bool with_arguments);
 /* `attr` has all that is not the trigger's to say. A descriptor, or -errno. */
 int dfp_perf_trigger_open(const struct dfp_perf_trigger *trigger, struct perf_event_attr attr, pid_t tid,
                           int cpu);

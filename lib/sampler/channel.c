@@ -57,11 +57,8 @@ static void plan_samples(struct dfp_perf_channel *samples, const struct dfp_perf
 static void plan_probes(struct dfp_perf_channel *probes, const struct dfp_perf_plan *plan)
 {
     plan_any(probes, plan, 0);
-    probes->attr.sample_type |= PERF_SAMPLE_RAW | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-    probes->attr.sample_regs_user = DFP_PERF_REGISTERS;
-    probes->attr.sample_period = 1;
-    probes->attr.disabled = false;
-    probes->attr.inherit = probes->attr.exclude_kernel = true;
+    dfp_perf_record_hits(&probes->attr, plan->probes_read_arguments);
+    probes->attr.inherit = true;
     if (plan->access.remove_on_exec)
         dfp_perf_set_flag(&probes->attr, DFP_PERF_REMOVE_ON_EXEC);
     probes->ring_bytes = 2 * MB;
@@ -119,6 +116,7 @@ int dfp_channel_add_ring(struct dfp_perf_channel *channel, struct dfp_perf_ring 
 
     ring.channel = channel->kind;
     ring.fields = channel->attr.sample_type;
+    ring.registers = channel->attr.sample_regs_user;
     attr.wakeup_watermark = channel->wake_at_bytes ? DFP_MIN(channel->wake_at_bytes, quarter) : quarter;
     if ((ring.fd = dfp_perf_event_open(&attr, tid, ring.cpu)) < 0)
         return ring.fd;

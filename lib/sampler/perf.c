@@ -445,6 +445,24 @@ int dfp_perf_set_trigger(struct dfp_perf *perf, pid_t pid, const struct dfp_perf
     return DFP_MIN(rc, 0);
 }
 
+static int anchor_thread(struct dfp_perf *perf, pid_t tid, void *descriptors)
+{
+    struct perf_event_attr attr = dfp_perf_idle_attr();
+
+    attr.inherit = perf->plan.access.remove_on_exec; /* which came in the same release */
+    if (attr.inherit)
+        dfp_perf_set_flag(&attr, DFP_PERF_INHERIT_THREAD);
+    int fd = dfp_perf_event_open(&attr, tid, -1);
+    if (fd >= 0)
+        dfp_push((dfp_u32_array *)descriptors, (uint32_t)fd);
+    return DFP_MIN(fd, 0);
+}
+
+void dfp_perf_keep_forks_apart(struct dfp_perf *perf, pid_t pid, dfp_u32_array *descriptors)
+{
+    open_on_threads(perf, pid, anchor_thread, descriptors);
+}
+
 uint64_t dfp_perf_lost_hits(const dfp_u32_array *descriptors)
 {
     uint64_t lost = 0;

@@ -27,6 +27,11 @@ void dfp_perf_tell_gaps(struct dfp_perf *perf);
  */
 int dfp_perf_set_trigger(struct dfp_perf *perf, pid_t pid, const struct dfp_perf_trigger *trigger,
                          dfp_u32_array *descriptors);
+/* At a context switch the kernel may swap the events of a process with those that its fork has inherited.
+ * Each trigger then stays on the books of the wrong one, and when that one ends, the other loses its uprobes,
+ * or cannot get its debug registers back. This prevents it for later forks, with an event that only threads
+ * inherit. */
+void dfp_perf_keep_forks_apart(struct dfp_perf *perf, pid_t pid, dfp_u32_array *descriptors);
 /* The hits of a trigger that did not fit their rings; 0 before Linux 6.0. */
 uint64_t dfp_perf_lost_hits(const dfp_u32_array *descriptors);
 

@@ -14,6 +14,7 @@ enum {
 /* By their places in the bit field that follows read_format. */
 enum dfp_perf_flag {
     DFP_PERF_BUILD_ID = 34,       /* Linux 5.12 */
+    DFP_PERF_INHERIT_THREAD = 35, /* Linux 5.13 */
     DFP_PERF_REMOVE_ON_EXEC = 36, /* Linux 5.13 */
     DFP_PERF_SIGTRAP = 37,        /* Linux 5.13 */
 };

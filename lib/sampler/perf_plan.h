@@ -23,6 +23,7 @@ struct dfp_perf_plan {
     bool only_children;  /* it will run none itself */
     bool thread_rings;   /* samples go to a ring for each thread, not for each CPU */
     bool with_probes;    /* it has rings for dfp_perf_set_trigger */
+    bool probes_read_arguments;
     uint64_t period_ns;
     uint32_t stack_bytes;
     bool stack_is_fixed; /* it may not be lowered to deepen the rings */

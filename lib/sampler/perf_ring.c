@@ -36,21 +36,22 @@ static void read_chain(struct dfp_cursor *in, struct dfp_event *event, struct df
     }
 }
 
-static bool read_user_state(struct dfp_cursor *in, struct dfp_snapshot *user)
+static bool read_user_state(struct dfp_cursor *in, uint64_t registers, struct dfp_snapshot *user)
 {
     uint64_t abi = dfp_cursor_u64(in);
 
     if (abi == PERF_SAMPLE_REGS_ABI_NONE)
         return false;
-    for (int i = 0; i < DFP_REGISTER_COUNT; i++)
-        user->registers[dfp_perf_register(i)] = dfp_cursor_u64(in);
+    for (uint64_t left = registers; left; left &= left - 1)
+        user->registers[dfp_perf_register(__builtin_ctzll(left))] = dfp_cursor_u64(in);
     uint64_t room = dfp_cursor_u64(in);
     user->stack = dfp_cursor_bytes(in, room);
     uint64_t filled = room ? dfp_cursor_u64(in) : 0;
 
     /* A 32-bit program gets its leaf and no more. */
     bool native = abi == PERF_SAMPLE_REGS_ABI_64;
-    user->known = native ? (1u << DFP_REGISTER_COUNT) - 1 : DFP_LEAF_REGISTERS;
+    user->known =
+        native && registers == DFP_PERF_REGISTERS ? (1u << DFP_REGISTER_COUNT) - 1 : DFP_LEAF_REGISTERS;
     user->stack_bytes = native ? DFP_MIN(filled, room) : 0;
     user->chain_len = native ? user->chain_len : 0;
     return true;
@@ -68,7 +69,7 @@ static void read_sample(const struct dfp_perf_ring *ring, uint16_t misc, struct 
         event->sample.raw_bytes = dfp_cursor_u32(in);
         event->sample.raw = dfp_cursor_bytes(in, event->sample.raw_bytes);
     }
-    if (ring->fields & PERF_SAMPLE_REGS_USER && read_user_state(in, user))
+    if (ring->fields & PERF_SAMPLE_REGS_USER && read_user_state(in, ring->registers, user))
         event->sample.user = user;
 }
 

@@ -31,8 +31,8 @@ struct dfp_perf_ring {
     struct dfp_sink sink;
     struct dfp_perf_families *families;
     enum dfp_channel channel;
-    uint64_t fields;
-    int fd, cpu; /* the CPU is -1 for a thread's ring */
+    uint64_t fields, registers; /* its events' sample_type and sample_regs_user */
+    int fd, cpu;                /* the CPU is -1 for a thread's ring */
     struct perf_event_mmap_page *page;
     size_t bytes;
     uint32_t stack_bytes;    /* the most that its events may copy */

@@ -48,8 +48,10 @@ def test_durations_agree_with_the_hosts_clock(prober):
 
 
 def test_threads_forks_and_execs(prober):
-    prober.record(server("family"), "--operation", "handle")
-    assert calls("handle") == (30, 0)
+    """On one CPU, where the kernel is keenest to swap the events of a process and its fork."""
+    prober.record(server("family"), "--operation", "handle", "--phase", "parse",
+                  preexec_fn=lambda: os.sched_setaffinity(0, {min(os.sched_getaffinity(0))}))
+    assert calls("handle") == calls("handle/parse") == (30, 0)
 
 
 @pytest.mark.parametrize("flags",

@@ -83,6 +83,15 @@ def test_text_from_an_attached_process_needs_privilege():
     assert "run dfprof as root" in result.stderr
 
 
+def test_a_process_that_is_gone_does_not_keep_the_others_from_being_probed():
+    need_breakpoints()
+    with Running(*server("attached")) as process:
+        process.arrives()
+        result = dfprof("record", "-o", PROFILE, "-d", "0.1", "--pid", f"{process.pid},99999999",
+                        "--probe-with", "breakpoints", "--operation", "handle")
+    assert "99999999: there is no such process" in result.stderr and "never reached" in result.stderr
+
+
 def test_debug_registers_that_another_holds():
     need_breakpoints()
     with Running(*server("attached")) as process:

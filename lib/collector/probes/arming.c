@@ -46,14 +46,19 @@ void dfp_arming_count_losses(struct dfp_arming *a)
         count_losses_of(a, *armed);
 }
 
+static void close_all(dfp_u32_array *descriptors)
+{
+    dfp_each (fd, descriptors)
+        close((int)*fd);
+    dfp_array_free(descriptors);
+}
+
 static void release(struct dfp_arming *a, struct dfp_armed_site *armed)
 {
     if (--armed->references)
         return;
     count_losses_of(a, armed);
-    dfp_each (fd, &armed->descriptors)
-        close((int)*fd);
-    dfp_array_free(&armed->descriptors);
+    close_all(&armed->descriptors);
     for (uint32_t i = a->all.len; i--;)
         if (a->all.items[i] == armed)
             a->all.items[i] = a->all.items[--a->all.len];
@@ -204,6 +209,7 @@ struct survey {
     const struct dfp_space *space;
     dfp_placed_sites mapped;
     struct dfp_placed_site courier;
+    bool has_code;
 };
 
 /* The kernel reports no unmapping, so /proc says what is still there. The space, which is only as new as the
@@ -215,6 +221,7 @@ static void survey_mapping(const struct dfp_mapping *mapping, bool executable, v
     struct dfp_probed_file *file =
         executable && mapping->inode ? dfp_sites_in(&survey->arming->sites, start.binary) : NULL;
 
+    survey->has_code |= file != NULL;
     for (uint32_t i = 0; file && i < file->sites.len; i++) {
         uint64_t at = file->sites.items[i]->address - start.address;
         struct dfp_placed_site placed = {file->sites.items[i], mapping->start + at, mapping->start,
@@ -226,7 +233,8 @@ static void survey_mapping(const struct dfp_mapping *mapping, bool executable, v
     }
 }
 
-static void choose(struct dfp_arming *a, struct dfp_live_process *process)
+/* False for a process that has just ended or run another program, whose last hits are still to be taken. */
+static bool choose(struct dfp_arming *a, struct dfp_live_process *process)
 {
     struct dfp_probed_process *probed = process->probed;
     struct survey survey = {.arming = a, .space = process->space};
@@ -234,6 +242,8 @@ static void choose(struct dfp_arming *a, struct dfp_live_process *process)
 
     if (a->wanted)
         dfp_maps_visit(dfp_proc_running_thread(process->pid), survey_mapping, &survey);
+    if (a->wanted && !survey.has_code)
+        return false;
     dfp_each (placed, &survey.mapped)
         reads_text |= placed->site->begins & a->wanted && dfp_site_trap_requests(placed->site);
     /* The library's constructor installs the handler, and then comes to the gate. */
@@ -249,6 +259,7 @@ static void choose(struct dfp_arming *a, struct dfp_live_process *process)
         a->sites.specs->items[spec].name, name_of(a, process), dfp_mechanism_names[a->triggers.mechanism],
         by_uprobes ? "" : ", or run dfprof as root");
     dfp_array_free(&survey.mapped);
+    return true;
 }
 
 static void disarm_unchosen(struct dfp_arming *a, const struct dfp_live_process *process)
@@ -261,7 +272,7 @@ static void disarm_unchosen(struct dfp_arming *a, const struct dfp_live_process 
         dfp_each (placed, &probed->next.chosen)
             chosen |= placed->site == armed->site && placed->runtime_addr == armed->runtime_addr &&
                       armed->traps == (trap_requests(probed, armed->site) != 0);
-        if (chosen)
+        if (chosen && !probed->may_be_swapped)
             continue;
         probed->armed.items[i] = probed->armed.items[--probed->armed.len];
         release(a, armed);
@@ -273,6 +284,11 @@ static void arm_chosen(struct dfp_arming *a, struct dfp_live_process *process)
 {
     struct dfp_probed_process *probed = process->probed;
 
+    if (probed->next.chosen.len && !probed->anchored_ns) {
+        dfp_perf_keep_forks_apart(a->capture->perf, process->pid, &probed->anchors);
+        probed->anchored_ns = dfp_capture_ns(a->capture, dfp_now_ns());
+    }
+    probed->may_be_swapped = false;
     probed->specs = probed->next.specs;
     probed->by_returns = probed->next.by_returns;
     dfp_each (placed, &probed->next.chosen) {
@@ -315,7 +331,8 @@ void dfp_arming_update(struct dfp_arming *a)
             continue;
         process->probed = process->probed ? process->probed : dfp_alloc(1, sizeof *process->probed);
         process->probed->is_stale = false;
-        choose(a, process);
+        if (!choose(a, process))
+            continue;
         disarm_unchosen(a, process);
         dfp_push(&stale, process);
     }
@@ -327,7 +344,7 @@ void dfp_arming_update(struct dfp_arming *a)
 void dfp_arming_fork(struct dfp_arming *a, const struct dfp_live_process *parent,
                      struct dfp_live_process *child)
 {
-    const struct dfp_probed_process *from = parent->probed;
+    struct dfp_probed_process *from = parent->probed;
 
     if (!from)
         return;
@@ -341,11 +358,14 @@ void dfp_arming_fork(struct dfp_arming *a, const struct dfp_live_process *parent
     dfp_each (raised, &from->raised)
         if (raised->since_ns < child->start_ns)
             dfp_push(&probed->raised, *raised);
-    bool has_all = probed->armed.len == from->armed.len;
-    probed->specs = has_all ? from->specs : 0;
+    probed->specs = probed->armed.len == from->armed.len ? from->specs : 0;
     probed->by_returns = from->by_returns;
     probed->takes_traps = from->takes_traps;
-    if (from->is_stale || !has_all || probed->raised.len != from->raised.len)
+    /* Uprobes of their own make up for that. Breakpoints still fire, and there are none to spare. */
+    if (probed->armed.len && a->triggers.mechanism == DFP_BY_UPROBES &&
+        (!from->anchored_ns || from->anchored_ns > child->start_ns))
+        from->is_stale = from->may_be_swapped = probed->may_be_swapped = true;
+    if (from->is_stale || from->armed.len)
         dfp_arming_mark_stale(a, child);
 }
 
@@ -355,6 +375,7 @@ void dfp_arming_forget(struct dfp_arming *a, struct dfp_live_process *process)
         return;
     dfp_each (armed, &process->probed->armed)
         release(a, *armed);
+    close_all(&process->probed->anchors);
     dfp_array_free(&process->probed->armed);
     dfp_array_free(&process->probed->raised);
     free(process->probed);

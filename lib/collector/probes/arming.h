@@ -32,6 +32,9 @@ struct dfp_probed_process {
     dfp_spec_set specs, by_returns; /* as in struct dfp_site_choice */
     bool is_stale;                  /* its sites are to be chosen again */
     bool takes_traps;               /* it has our handler for SIGTRAP */
+    bool may_be_swapped;            /* it forked, or was forked, before the anchors were set */
+    dfp_u32_array anchors;          /* see dfp_perf_keep_forks_apart */
+    uint64_t anchored_ns;           /* 0 until then */
     uint32_t retries;
     struct dfp_site_choice next; /* while it is being brought up to date */
 };

@@ -73,6 +73,7 @@ static int open_gate(struct dfp_probes *p, uint64_t token, int epoll, struct dfp
 
 int dfp_probes_start(struct dfp_probes *p, uint64_t token, int epoll, struct dfp_error *err)
 {
+    p->arming.triggers.reads_arguments = p->capture->settings.probes.tags;
     if (dfp_triggers_open(&p->arming.triggers, p->capture->settings.probes.mechanism, err) < 0)
         return err->code;
     for (const char *line = p->capture->settings.probes.warnings; line && *line; line += *line == '\n') {

@@ -7,19 +7,18 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-/* The first shows whether the calls just above have been left, and holds the courier's text. The last is
- * below the 2 KB that older kernels allow a hit. */
-enum { USUAL_STACK_BYTES = 256, MOST_STACK_BYTES = 2048, MOST_RAW_BYTES = 1920 };
-
-_Static_assert((int)USUAL_STACK_BYTES >= (int)DFP_PROBE_TEXT_BYTES, "the courier copies text as stack");
+enum {
+    MOST_STACK_BYTES = 2048,
+    MOST_RAW_BYTES = 1920, /* older kernels drop a hit of over 2 KB */
+};
 
 uint32_t dfp_site_stack_bytes(const struct dfp_probe_site *site)
 {
     dfp_each (tag, &site->tags)
         if (tag->argument.place == DFP_ARGUMENT_STACK &&
-            (uint64_t)tag->argument.offset > USUAL_STACK_BYTES - 8)
+            (uint64_t)tag->argument.offset > DFP_HIT_STACK_BYTES - 8)
             return MOST_STACK_BYTES;
-    return USUAL_STACK_BYTES;
+    return DFP_HIT_STACK_BYTES;
 }
 
 uint64_t dfp_site_trap_requests(const struct dfp_probe_site *site)

@@ -89,6 +89,7 @@ static void add_series(struct dfp_rollup *s, const struct dfp_series *series)
             events[id] += sample->weight;
         if (series == s->weight) {
             row->self += sample->weight;
+            row->samples++;
             row->present = true;
         }
         s->has_inherited |= (sample->flags & DFP_SAMPLE_INHERITED) != 0;
@@ -142,6 +143,7 @@ void dfp_rollup_init(struct dfp_rollup *s, const struct dfp_profile *p)
                              .events = dfp_alloc(p->series.len, sizeof *s->events),
                              .visits = dfp_group_by(&p->visits, scope, p->scopes.len),
                              .durations = dfp_alloc((size_t)p->paths.len + 2, sizeof *s->durations),
+                             .by_row = dfp_alloc(1, sizeof *s->by_row),
                              .place_of_stack = dfp_alloc(p->stacks.len, sizeof *s->place_of_stack)};
     choose_series(s);
     find_own_code(s);
@@ -174,6 +176,10 @@ void dfp_rollup_deinit(struct dfp_rollup *s)
     for (uint32_t i = 0; i < s->rows.len; i++)
         dfp_array_free(&s->durations[i].buckets);
     free(s->durations);
+    free(s->by_row->starts);
+    free(s->by_row->stacks);
+    free(s->by_row->weights);
+    free(s->by_row);
     free(s->samples);
     free(s->events);
     free(s->own_callers);
@@ -204,7 +210,17 @@ void dfp_row_samples(const struct dfp_rollup *s, const struct dfp_series *series
             dfp_push(samples, &series->samples.items[*i]);
 }
 
-/* A row's samples lie scattered among all the others, so they are fetched well ahead. */
+static void merge_stack(const struct dfp_rollup *s, dfp_sample_array *merged, uint32_t stack, int64_t weight)
+{
+    uint32_t *place = &s->place_of_stack[stack];
+
+    if (*place)
+        merged->items[*place - 1].weight += weight;
+    else
+        *place = dfp_push(merged, (struct dfp_sample){.stack = stack, .weight = weight}) + 1;
+}
+
+/* The samples lie scattered among all the others, so they are fetched well ahead. */
 dfp_sample_array dfp_merge_stacks(const struct dfp_rollup *s, const dfp_sample_list *samples)
 {
     enum { AHEAD = 16 };
@@ -215,27 +231,44 @@ dfp_sample_array dfp_merge_stacks(const struct dfp_rollup *s, const dfp_sample_l
             __builtin_prefetch(&samples->items[i + 2 * AHEAD]->weight);
             __builtin_prefetch(&s->place_of_stack[samples->items[i + AHEAD]->stack]);
         }
-        const struct dfp_sample *sample = samples->items[i];
-        uint32_t *place = &s->place_of_stack[sample->stack];
-        if (*place)
-            merged.items[*place - 1].weight += sample->weight;
-        else
-            *place =
-                dfp_push(&merged, (struct dfp_sample){.stack = sample->stack, .weight = sample->weight}) + 1;
+        merge_stack(s, &merged, samples->items[i]->stack, samples->items[i]->weight);
     }
     dfp_each (sample, &merged)
         s->place_of_stack[sample->stack] = 0;
     return merged;
 }
 
+/* A counting sort. Each start sits one place on while it is being filled, and so ends in its own. */
+static void sort_weights_by_row(const struct dfp_rollup *s)
+{
+    struct dfp_row_weights *by_row = s->by_row;
+
+    by_row->starts = dfp_alloc((size_t)s->rows.len + 2, sizeof *by_row->starts);
+    by_row->stacks = dfp_alloc(s->weight->samples.len, sizeof *by_row->stacks);
+    by_row->weights = dfp_alloc(s->weight->samples.len, sizeof *by_row->weights);
+    for (uint32_t row = 0; row < s->rows.len; row++)
+        by_row->starts[row + 2] = by_row->starts[row + 1] + s->rows.items[row].samples;
+    dfp_each (sample, &s->weight->samples) {
+        uint32_t place = by_row->starts[dfp_sample_row(s, sample) + 1]++;
+        by_row->stacks[place] = sample->stack;
+        by_row->weights[place] = sample->weight;
+    }
+}
+
 dfp_sample_array dfp_row_stacks(const struct dfp_rollup *s, uint32_t row)
 {
-    dfp_sample_list samples = {0};
+    const struct dfp_row_weights *by_row = s->by_row;
+    dfp_sample_array merged = {0};
 
-    dfp_row_samples(s, s->weight, row, &samples);
-    dfp_sample_array stacks = dfp_merge_stacks(s, &samples);
-    dfp_array_free(&samples);
-    return stacks;
+    if (!s->rows.items[row].samples)
+        return merged;
+    if (!by_row->starts)
+        sort_weights_by_row(s);
+    for (uint32_t i = by_row->starts[row]; i < by_row->starts[row + 1]; i++)
+        merge_stack(s, &merged, by_row->stacks[i], by_row->weights[i]);
+    dfp_each (sample, &merged)
+        s->place_of_stack[sample->stack] = 0;
+    return merged;
 }
 
 void dfp_add_descendants(const struct dfp_rollup *s, dfp_u32_array *scopes)

@@ -16,6 +16,7 @@ struct dfp_waits {
 struct dfp_row {
     int64_t calls, unclosed, crossed, summarised;
     int64_t total_ns, own_ns, start_ns;
+    uint32_t samples;        /* its own, of the weight */
     int64_t self, inclusive; /* in the unit of the weight */
     struct dfp_waits waits, own_waits;
     uint32_t parent;
@@ -30,6 +31,14 @@ struct dfp_durations {
     DFP_ARRAY(struct dfp_bucket) buckets;
     uint64_t calls;
     bool ready;
+};
+
+/* The weight's samples, copied in the order of their rows, so that reading a row's does not jump about in
+ * memory. */
+struct dfp_row_weights {
+    uint32_t *starts; /* by row, and one more; NULL until dfp_row_stacks is first called */
+    uint32_t *stacks;
+    int64_t *weights;
 };
 
 struct dfp_rollup {
@@ -48,7 +57,8 @@ struct dfp_rollup {
     uint32_t *site_functions; /* by stack: the library function that this one called, or else the leaf */
     bool has_inherited;       /* any sample or wait is of a thread that only inherited its scope */
     struct dfp_durations *durations; /* by row; dfp_row_durations fills each when it is first asked for */
-    uint32_t *place_of_stack;        /* scratch for dfp_merge_stacks; all 0 between calls */
+    struct dfp_row_weights *by_row;
+    uint32_t *place_of_stack; /* scratch for dfp_merge_stacks; all 0 between calls */
 };
 
 void dfp_rollup_init(struct dfp_rollup *rollup, const struct dfp_profile *profile);

@@ -239,10 +239,8 @@ dfp_sample_array dfp_merge_stacks(const struct dfp_rollup *s, const dfp_sample_l
 }
 
 /* A counting sort. Each start sits one place on while it is being filled, and so ends in its own. */
-static void sort_weights_by_row(const struct dfp_rollup *s)
+static void sort_weights_by_row(struct dfp_row_weights *by_row, const struct dfp_rollup *s)
 {
-    struct dfp_row_weights *by_row = s->by_row;
-
     by_row->starts = dfp_alloc((size_t)s->rows.len + 2, sizeof *by_row->starts);
     by_row->stacks = dfp_alloc(s->weight->samples.len, sizeof *by_row->stacks);
     by_row->weights = dfp_alloc(s->weight->samples.len, sizeof *by_row->weights);
@@ -257,13 +255,13 @@ static void sort_weights_by_row(const struct dfp_rollup *s)
 
 dfp_sample_array dfp_row_stacks(const struct dfp_rollup *s, uint32_t row)
 {
-    const struct dfp_row_weights *by_row = s->by_row;
+    struct dfp_row_weights *by_row = s->by_row;
     dfp_sample_array merged = {0};
 
     if (!s->rows.items[row].samples)
         return merged;
     if (!by_row->starts)
-        sort_weights_by_row(s);
+        sort_weights_by_row(by_row, s);
     for (uint32_t i = by_row->starts[row]; i < by_row->starts[row + 1]; i++)
         merge_stack(s, &merged, by_row->stacks[i], by_row->weights[i]);
     dfp_each (sample, &merged)

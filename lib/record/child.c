@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "probes/gate.h"
 #include "probes/text_trap.h"
+#include "wire/discovery.h"
 #include "wire/launch.h"
 
 #include <errno.h>
@@ -67,6 +68,7 @@ static void prepare_for_probes(struct dfp_probe_needs needs, const struct dfp_re
 
     if (needs.gate && dfp_find_installed("lib/libdfprof-audit.so", library)) {
         setenv(DFP_GATE_VARIABLE, gate_name(capture, gate), true);
+        putenv(dfp_format(DFP_GATE_FILTERS_VARIABLE "=%d", dfp_allowed_filters(capture->collector_pid)));
         extend_variable("LD_AUDIT", library);
     }
     if (needs.trap_library && dfp_find_installed("lib/" DFP_TRAP_LIBRARY, library))

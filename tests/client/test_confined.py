@@ -13,7 +13,8 @@ import pytest
 
 from support import DFPROF, ROOT, dfprof, info, need, run, scopes, stacks, weight
 from support.capture import PROFILE, Running, await_true, collector_of, cpu_ms, notices, record, scene
-from support.machine import need_namespaces, need_perf, need_ptrace, need_root, need_sanitizers
+from support.machine import need_breakpoints, need_namespaces, need_perf, need_ptrace, need_root, need_sanitizers
+from support.probes import server
 
 CALLS = 10
 RING_KB = 932
@@ -67,6 +68,15 @@ def test_the_manual_lists_every_system_call_of_the_client(sampler):
 def test_a_program_that_inherits_a_filter_stays_out_and_the_profile_says_so(unset):
     record(confined("execs_without_ipc", *unset))
     assert "markers are not recorded: it has a seccomp filter" in notices()
+
+
+@pytest.mark.parametrize("options", [[], ["--probe-tag", "handle:path=str(arg1)"]], ids=["plain", "text"])
+def test_a_probed_program_that_inherits_a_filter_lives(unprivileged, options):
+    need_breakpoints()
+    probed = unprivileged.reachable(server("serve", 200))
+    command = confined("execs_without_sockets", *probed)
+    unprivileged.record(command, "--operation", f"handle@{probed[0]}", *options)
+    assert scopes(PROFILE)["handle"]["calls"] > 0
 
 
 def test_with_no_capture_a_linked_program_makes_no_call_that_a_filter_might_forbid():

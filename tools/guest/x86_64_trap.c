@@ -118,7 +118,7 @@ __attribute__((constructor)) static void start(void)
     const char *gate = getenv(DFP_GATE_VARIABLE);
 
     install();
-    if (gate)
+    if (gate && dfp_may_wait_at_gate(dfp_number_at(getenv(DFP_GATE_FILTERS_VARIABLE))))
         dfp_wait_at_gate(gate);
 }
 

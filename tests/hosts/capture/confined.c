@@ -167,6 +167,17 @@ SCENE(execs_without_ipc)
     execl(program, program, "works_for_a_while", NULL);
 }
 
+/* As a sandbox does, when it forbids the network. */
+SCENE(execs_without_sockets)
+{
+    struct sock_filter filter[] = {LOAD_THE_CALL, BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYS_socket, 0, 1),
+                                   KILL_FOR_ANY_OTHER, BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
+
+    install(filter, sizeof filter);
+    execv(arguments[0], arguments);
+    CHECK(false);
+}
+
 SCENE(works_for_a_while)
 {
     mark(NULL);

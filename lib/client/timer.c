@@ -29,7 +29,7 @@ static void (*glibc_handler)(int, siginfo_t *, void *);
 static _Atomic uint64_t generation; /* odd while sampling */
 static uint64_t period_ns;
 
-enum helper_state { NO_HELPER, STARTING, RUNNING, FINISHED };
+enum helper_state { NO_HELPER, STARTING, RUNNING, FINISHED, PARKED };
 
 /* Until the helper runs, and where there is none, the thread that starts the timer uses these. */
 static struct helper {
@@ -43,6 +43,9 @@ static struct helper {
 } helper;
 
 static DFP_THREAD_LOCAL bool is_helper;
+
+static pthread_key_t starter_key;
+static _Atomic uint32_t starter_has_ended; /* a futex: the thread that started the latest helper has */
 
 /* A host can put a seccomp filter on all of its threads at once, the helper among them. */
 static bool may_make_calls(void)
@@ -206,6 +209,32 @@ static bool await_end_of(enum helper_state state)
     return helper.state != state;
 }
 
+static void on_starter_exit(void *unused)
+{
+    (void)unused;
+    starter_has_ended = true;
+    dfp_futex_wake(&starter_has_ended);
+}
+
+static void watch_starter(void)
+{
+    static bool has_key;
+
+    has_key = has_key || pthread_key_create(&starter_key, on_starter_exit) == 0;
+    starter_has_ended = !has_key || pthread_setspecific(starter_key, &starter_key) != 0;
+}
+
+/* Ending a thread takes system calls, which the filter of a host with one thread need not allow. So a
+ * confined helper stays until its starter has ended, and so cannot be what keeps the process alive. The wait
+ * has no limit, since the kernel resumes one that has with yet another system call. */
+static void park(void)
+{
+    pthread_detach(pthread_self());
+    enter_state(PARKED);
+    while (!starter_has_ended)
+        syscall(SYS_futex, &starter_has_ended, FUTEX_WAIT, false, NULL, NULL, 0);
+}
+
 static void *run_helper(void *armed_tid)
 {
     struct dfp_introduction introduction = {.kind = DFP_RING_ORDERS, .armed_tid = (pid_t)(intptr_t)armed_tid};
@@ -221,7 +250,10 @@ static void *run_helper(void *armed_tid)
         dfp_report_obstacle(0, DFP_OBSTACLE_NO_TIMER);
     delete_timers();
     is_helper = false;
-    enter_state(FINISHED);
+    if (helper.confined)
+        park();
+    else
+        enter_state(FINISHED);
     return NULL;
 }
 
@@ -265,6 +297,7 @@ static int start_helper(void)
 {
     helper.orders.ring = NULL;
     helper.state = STARTING;
+    watch_starter();
     int rc = start_thread(run_helper);
     if (rc < 0)
         helper.state = NO_HELPER;
@@ -313,6 +346,8 @@ bool dfp_timer_stop(void)
             pthread_join(helper.thread, NULL);
         helper.state = NO_HELPER;
     }
+    if (helper.state == PARKED)
+        helper.state = NO_HELPER;
     if (helper.state == NO_HELPER)
         delete_timers();
     return helper.state == NO_HELPER;

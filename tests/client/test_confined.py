@@ -46,6 +46,17 @@ def test_a_confined_host_outlives_its_collector(sampler):
         host.finishes()
 
 
+@pytest.mark.unsanitized
+def test_a_filter_on_all_threads_need_not_let_the_timers_helper_end():
+    run(*confined("confines_its_only_thread"), env={"DFPROF_SAMPLER": "timer"})
+    assert kept_and_dropped() == (CALLS, 0)
+
+
+def test_a_confined_helper_does_not_keep_its_host_alive():
+    run(*confined("confines_itself_and_ends_its_last_thread"), env={"DFPROF_SAMPLER": "timer"})
+    assert info(PROFILE)["complete"]
+
+
 def test_a_filter_that_allows_the_listed_calls_can_be_trusted(sampler):
     run(*confined("allows_what_is_listed"), env={"DFPROF_TRUST_SECCOMP": 1})
     assert kept_and_dropped() == (10 * CALLS, 0)

@@ -124,6 +124,33 @@ SCENE(confines_itself_and_loses_its_collector)
     mark_in_a_child();
 }
 
+/* It has no thread of its own, and so no reason to allow the calls with which one ends. */
+SCENE(confines_its_only_thread)
+{
+    struct sock_filter filter[] = {LOAD_THE_CALL, ALLOW_THE_CLIENTS_BASE, ALLOW(write), ALLOW(exit_group),
+                                   KILL_FOR_ANY_OTHER};
+
+    start();
+    install(filter, sizeof filter);
+    mark(NULL);
+    CHECK(df_stop() == 0);
+    alpha(50);
+}
+
+static void *leave(void *unused)
+{
+    pthread_exit(unused);
+}
+
+SCENE(confines_itself_and_ends_its_last_thread)
+{
+    in_thread(leave, NULL); /* the first pthread_exit loads a library */
+    start();
+    confine();
+    CHECK(df_stop() == 0);
+    leave(NULL);
+}
+
 /* The filter allows what the manual lists for a host that is trusted, and nothing else. */
 SCENE(allows_what_is_listed)
 {

@@ -19,6 +19,13 @@ enum {
 
 /* ---- Room ---- */
 
+/* A thread that once found no ring tries again with each marker that could be recorded. */
+static void seek_ring(struct dfp_thread_state *t, df_scope scope)
+{
+    if (!t->producer.ring && !(scope & DFP_HANDLE_DEAD))
+        dfp_thread_open_ring(t);
+}
+
 static uint32_t spare_room(struct dfp_thread_state *t)
 {
     uint64_t capture = t->capture;
@@ -164,9 +171,8 @@ df_scope dfp_begin(unsigned record, df_scope parent, const char *name, uint64_t 
     if (!t)
         return 0;
     df_scope current = dfp_stack_top(t);
-    if (!t->producer.ring && !t->depth)
-        dfp_thread_open_ring(t);
     parent = record == DFP_RECORD_PHASE ? current : parent;
+    seek_ring(t, parent);
     bool too_deep = !detached && t->depth == DFP_DEPTH_LIMIT;
     if (too_deep || parent & DFP_HANDLE_DEAD || !tell_name(t, slot, name, site)) {
         scope = drop(t);
@@ -209,6 +215,7 @@ void dfp_end(df_scope scope)
 
     if (!t)
         return;
+    seek_ring(t, scope);
     bool own = !(scope & DFP_HANDLE_DETACHED) && dfp_stack_find(t, scope, false),
          alive = !(scope & DFP_HANDLE_DEAD);
     if (alive && own)
@@ -241,9 +248,8 @@ void dfp_enter(df_scope scope)
 
     if (!t)
         return;
+    seek_ring(t, scope);
     dfp_stack_top(t);
-    if (!t->producer.ring && !t->depth)
-        dfp_thread_open_ring(t);
     bool alive = !(scope & DFP_HANDLE_DEAD), told = alive && t->depth < DFP_DEPTH_LIMIT && has_room(t, 2);
     if (told)
         put_handle(t, DFP_RECORD_ENTER, scope, dfp_ordered_ticks());
@@ -280,6 +286,7 @@ void dfp_note(unsigned record, df_scope scope, const char *key, const char *valu
 
     if (!t)
         return;
+    seek_ring(t, scope);
     size_t key_len = measure(t, &key, DFP_NAME_LIMIT);
     size_t value_len = record == DFP_RECORD_TAG ? measure(t, &value, DFP_VALUE_LIMIT) : 0;
     uint32_t size = (record == DFP_RECORD_ADD ? 3 : 2) + dfp_text_words(key_len) +

@@ -76,7 +76,7 @@ static inline void dfp_thread_release(struct dfp_thread_state *t)
 
 /* This thread's state, made on first use; NULL when there is no memory. */
 struct dfp_thread_state *dfp_thread_state(void);
-/* For the calling thread, while it is busy. The second is for one that has no ring and no scope. */
+/* For the calling thread, while it is busy. The second is for one that has no ring. */
 void dfp_thread_enter_capture(struct dfp_thread_state *t, uint64_t capture);
 void dfp_thread_open_ring(struct dfp_thread_state *t);
 /* The thread of this process that began a scope in this capture, or NULL. */

@@ -14,7 +14,7 @@ import pytest
 from support import DFPROF, ROOT, dfprof, info, need, run, scopes, stacks, weight
 from support.capture import PROFILE, Running, await_true, collector_of, cpu_ms, notices, record, scene
 from support.machine import need_breakpoints, need_namespaces, need_perf, need_ptrace, need_root, need_sanitizers
-from support.probes import server
+from support.probes import calls, server
 
 CALLS = 10
 RING_KB = 932
@@ -63,15 +63,15 @@ def test_a_filter_that_allows_the_listed_calls_can_be_trusted(sampler):
 
 
 def test_the_manual_lists_every_system_call_of_the_client(sampler):
-    def calls(*command):
+    def traced(*command):
         run(need("strace"), "-f", "-b", "execve", "-o", "calls", *command)
         return set(re.findall(r"^\d+ +(\w+)\(", Path("calls").read_text(), re.M))
 
     need_ptrace()
     section = (ROOT / "man/dfprof.7").read_text().split(".Ss Seccomp filters")[1].split(".Ss ")[0]
     listed = set(re.findall(r"\w+", " ".join(re.findall(r"^\.Sy (.*)", section, re.M))))
-    own = calls(*confined("works_in_a_thread_and_a_child")) | {"seccomp", "restart_syscall"}
-    made = calls("-E", "DFPROF_TRUST_SECCOMP=1", "-E", "DFPROF_WAITS=1", *confined("allows_what_is_listed"))
+    own = traced(*confined("works_in_a_thread_and_a_child")) | {"seccomp", "restart_syscall"}
+    made = traced("-E", "DFPROF_TRUST_SECCOMP=1", "-E", "DFPROF_WAITS=1", *confined("allows_what_is_listed"))
     assert "shmget" in made and made - own - listed == set()
 
 
@@ -165,6 +165,16 @@ def test_a_stopped_collector_holds_up_first_markers_once_and_rings_come_back_wit
     kept, dropped = kept_and_dropped()
     assert kept >= 9 * CALLS and dropped > 0 and kept + dropped == 17 * CALLS
     assert "held up" in notices()
+
+
+@pytest.mark.parametrize("thread", ["completes", "works"])
+def test_a_thread_that_once_found_no_ring_gets_one_at_a_later_marker_of_any_kind(thread):
+    with Running(*confined("gets_a_ring_late", thread), env={"DFPROF_SAMPLER": "none"}) as host:
+        host.arrives()
+        host.goes_on_with_the_collector_stopped()
+        host.go_on()
+        host.finishes()
+    assert calls("request") == (CALLS, 0) and "held up" in notices()
 
 
 def test_the_timer_outlasts_a_stalled_collector():

@@ -80,6 +80,14 @@ def collector_of(profile=PROFILE):
     return None
 
 
+def has_stopped(pid):
+    """Whether all of its threads have. They run on until one of them has taken the signal."""
+    try:
+        return all("State:\tT" in status.read_text() for status in Path(f"/proc/{pid}/task").glob("*/status"))
+    except OSError:
+        return False
+
+
 class Running(subprocess.Popen):
     """A command in a session of its own, which talks through meet_the_test()."""
 
@@ -107,6 +115,7 @@ class Running(subprocess.Popen):
         collector = await_true(collector_of)
         os.kill(collector, signal.SIGSTOP)
         try:
+            await_true(lambda: has_stopped(collector))
             self.go_on()
             self.arrives()
         finally:

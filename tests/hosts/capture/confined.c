@@ -403,6 +403,51 @@ SCENE(needs_rings_from_a_stopped_collector)
     CHECK(df_stop() == 0);
 }
 
+static df_scope jobs[CALLS];
+
+static void *complete_jobs(void *unused)
+{
+    df_scope_tag(jobs[0], "state", "taken");
+    meet_the_test();
+    alpha(100);
+    for (int i = 0; i < CALLS; i++)
+        df_scope_end(jobs[i]);
+    return unused;
+}
+
+static void *work_inside_one_phase(void *unused)
+{
+    DF_PHASE("worker");
+    meet_the_test();
+    alpha(100);
+    return mark(unused);
+}
+
+static void *hold_a_ring(void *unused)
+{
+    df_operation_end(df_operation_begin("holder"));
+    pthread_barrier_wait(&together);
+    pause();
+    return unused;
+}
+
+/* A thread finds no ring at its first marker, and never again begins a scope with none open. */
+SCENE(gets_a_ring_late)
+{
+    bool completes = !strcmp(arguments[0], "completes");
+
+    start();
+    df_operation_end(df_operation_begin("holder"));
+    for (int i = 0; completes && i < CALLS; i++)
+        jobs[i] = df_scope_begin(0, "request", DF_SCOPE_DETACHED);
+    pthread_barrier_init(&together, NULL, 2);
+    start_thread(hold_a_ring, NULL);
+    pthread_barrier_wait(&together);
+    meet_the_test();
+    in_thread(completes ? complete_jobs : work_inside_one_phase, NULL);
+    CHECK(df_stop() == 0);
+}
+
 static void *burn(void *unused)
 {
     beta(200);

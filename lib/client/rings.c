@@ -27,7 +27,8 @@ static struct {
     struct dfp_introduction self; /* what takes a system call to learn */
 } own;
 
-static DFP_THREAD_LOCAL bool is_growing, is_confined;
+static DFP_THREAD_LOCAL bool is_growing;
+static DFP_THREAD_LOCAL uint64_t confined_in; /* the token of the capture that has refused to clear it */
 
 /* ---- Growing ---- */
 
@@ -95,7 +96,7 @@ static int grow(void)
         return -ENOMEM;
 
     int rc = dfp_clearance();
-    is_confined = rc == -EPERM;
+    confined_in = rc == -EPERM ? dfp_rendezvous.capture.token : 0;
     if (rc < 0)
         return rc;
     rc = -ENOMEM;
@@ -109,6 +110,8 @@ static int grow(void)
 /* 0 when there may be more segments than `known`. One thread grows while the others wait for it. */
 static int await_growth(uint32_t known)
 {
+    bool is_confined = confined_in == dfp_rendezvous.capture.token;
+
     if (is_confined || is_growing) /* the second in a signal handler */
         return is_confined ? -EPERM : -EAGAIN;
 

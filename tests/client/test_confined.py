@@ -90,6 +90,11 @@ def test_a_probed_program_that_inherits_a_filter_lives(unprivileged, options):
     assert scopes(PROFILE)["handle"]["calls"] > 0
 
 
+def test_a_thread_that_was_refused_a_ring_has_one_in_the_next_capture():
+    run(*confined("starts_again_under_its_filter"), env={"DFPROF_SAMPLER": "none"})
+    assert kept_and_dropped() == (CALLS, 0)
+
+
 def test_with_no_capture_a_linked_program_makes_no_call_that_a_filter_might_forbid():
     run(*confined("execs_without_ipc"))
 

@@ -205,6 +205,34 @@ SCENE(execs_without_sockets)
     CHECK(false);
 }
 
+static void *mark_and_profile_anew(void *unused)
+{
+    mark(NULL);
+    CHECK(df_stop() == 0);
+    start();
+    mark(NULL);
+    CHECK(df_stop() == 0);
+    return unused;
+}
+
+static void *take_the_last_ring(void *unused)
+{
+    mark(NULL);
+    in_thread(mark_and_profile_anew, NULL);
+    return unused;
+}
+
+/* The second capture is started under the filter, which is then no obstacle. */
+SCENE(starts_again_under_its_filter)
+{
+    struct sock_filter filter[] = {BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
+
+    start();
+    install(filter, sizeof filter);
+    mark(NULL);
+    in_thread(take_the_last_ring, NULL);
+}
+
 SCENE(works_for_a_while)
 {
     mark(NULL);

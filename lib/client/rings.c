@@ -10,7 +10,7 @@
 #include <sys/shm.h>
 #include <unistd.h>
 
-enum { SEGMENT_LIMIT = 128 };
+enum { SEGMENT_LIMIT = 128, CREATION_TRIES = 16 };
 
 #define RETRY_AFTER_NS DFP_SECOND
 
@@ -63,16 +63,30 @@ static void learn_identity(uint64_t asked_ns, uint64_t collector_ns)
     prctl(PR_GET_NAME, own.self.name);
 }
 
+/* Another thread may fork before the advice is given. Such a segment is left, empty, to the child. */
+static struct dfp_segment *create_unshared(size_t bytes, int *id)
+{
+    for (int try = 0; try < CREATION_TRIES; try++) {
+        struct dfp_segment *memory = dfp_shm_create(bytes, 0600, id);
+        struct shmid_ds status;
+        if (!memory || !dfp_member.wipes)
+            return memory;
+        madvise(memory, bytes, MADV_DONTFORK);
+        if (shmctl(*id, IPC_STAT, &status) < 0 || status.shm_nattch == 1)
+            return memory;
+        munmap(memory, bytes);
+    }
+    return NULL;
+}
+
 static int add_segment(uint32_t ring_count)
 {
     size_t bytes = dfp_segment_bytes(ring_count);
     int id;
-    struct dfp_segment *memory = dfp_shm_create(bytes, 0600, &id);
+    struct dfp_segment *memory = create_unshared(bytes, &id);
 
     if (!memory)
         return -ENOMEM;
-    if (dfp_member.wipes)
-        madvise(memory, bytes, MADV_DONTFORK);
     memory->token = dfp_rendezvous.capture.token;
     memory->ring_count = ring_count;
 

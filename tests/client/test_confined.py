@@ -122,6 +122,12 @@ def test_a_worker_of_another_user_cannot_read_its_parents_rings(way):
     assert kept_and_dropped() == (2 * CALLS, 0)
 
 
+@pytest.mark.unsanitized
+def test_a_child_that_is_forked_while_rings_are_made_cannot_read_them():
+    run(*scene("overtaken/while_rings_are_made"), env={"DFPROF_SAMPLER": "none"})
+    assert scopes(PROFILE)["secret"]["calls"] == 1
+
+
 @pytest.mark.parametrize("what", ["uid", "root", "descriptors", "net", "pid", "user", "mount", "time"])
 def test_markers_and_df_stop_survive_a_change_of(what):
     need_namespaces(f"--{what}", "--fork") if what in NAMESPACES else need_root()

@@ -103,10 +103,15 @@ void dfp_part(void)
     dfp_rings_drop(unused);
     if (!unused)
         return;
-    munmap((void *)dfp_member.control, sizeof *dfp_member.control);
-    munmap(dfp_member.mailbox, sizeof *dfp_member.mailbox);
+
+    /* Forgotten first, or a child that is forked meanwhile would later unmap whatever it has there. */
+    const struct dfp_control *control = dfp_member.control;
+    struct dfp_mailbox *mailbox = dfp_member.mailbox;
     dfp_member.control = NULL;
     dfp_member.mailbox = NULL;
+    atomic_signal_fence(memory_order_seq_cst);
+    munmap((void *)control, sizeof *control);
+    munmap(mailbox, sizeof *mailbox);
 }
 
 /* ---- Forks ---- */

@@ -128,6 +128,12 @@ def test_a_child_that_is_forked_while_rings_are_made_cannot_read_them():
     assert scopes(PROFILE)["secret"]["calls"] == 1
 
 
+@pytest.mark.unsanitized
+def test_a_child_that_is_forked_during_df_stop_keeps_its_own_memory():
+    run(*scene("overtaken/while_a_capture_is_left"), env={"DFPROF_SAMPLER": "none"})
+    assert info("child.dfprofile")["complete"]
+
+
 @pytest.mark.parametrize("what", ["uid", "root", "descriptors", "net", "pid", "user", "mount", "time"])
 def test_markers_and_df_stop_survive_a_change_of(what):
     need_namespaces(f"--{what}", "--fork") if what in NAMESPACES else need_root()

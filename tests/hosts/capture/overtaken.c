@@ -7,7 +7,7 @@
 #include <sys/mman.h>
 #include <sys/syscall.h>
 
-static void (*_Atomic child_before_madvise)(void);
+static void (*_Atomic child_before_madvise)(void), (*_Atomic child_after_munmap)(void);
 static void *memory; /* of the call that was overtaken */
 static pid_t child;
 static int go[2];
@@ -53,6 +53,15 @@ int madvise(void *address, size_t len, int advice)
     return (int)syscall(SYS_madvise, address, len, advice);
 }
 
+int munmap(void *address, size_t len)
+{
+    int rc = (int)syscall(SYS_munmap, address, len);
+
+    if (child_after_munmap && len < 1 << 20) /* the first that is not of rings */
+        overtake(&child_after_munmap, address);
+    return rc;
+}
+
 static void look_for_the_secret(void)
 {
     CHECK(!memmem(memory, 1 << 20, "secret", strlen("secret")));
@@ -65,4 +74,22 @@ SCENE(while_rings_are_made)
     df_operation_end(df_operation_begin("secret"));
     let_the_child_play();
     CHECK(df_stop() == 0);
+}
+
+static void use_that_memory_and_profile(void)
+{
+    volatile char *own = mmap(memory, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+    CHECK(own == memory);
+    *own = 'x';
+    start("child.dfprofile");
+    CHECK(df_stop() == 0 && *own == 'x');
+}
+
+SCENE(while_a_capture_is_left)
+{
+    start("x.dfprofile");
+    child_after_munmap = use_that_memory_and_profile;
+    CHECK(df_stop() == 0);
+    let_the_child_play();
 }

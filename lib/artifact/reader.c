@@ -7,6 +7,7 @@
 #include "artifact/serials.h"
 #include "base/clock.h"
 #include "base/memory.h"
+#include "profile/heap.h"
 #include "profile/totals.h"
 
 #include <errno.h>
@@ -88,7 +89,7 @@ static inline bool to_field(struct reader *r, const struct dfp_column *column, c
     }
     if (column->limit == DFP_TABLE_SCOPE) {
         *value = number ? *dfp_serials_slot(&r->serials, number) : 0;
-        return *value || (!number && r->table == DFP_TABLE_SAMPLE);
+        return *value || (!number && (r->table == DFP_TABLE_SAMPLE || r->table == DFP_TABLE_BLOCK));
     }
     if (column->limit == DFP_TABLE_TEXT || column->limit == DFP_TABLE_STACK) {
         const dfp_u32_array *ids = column->limit == DFP_TABLE_TEXT ? &r->texts : &r->stacks;
@@ -167,6 +168,7 @@ static int take_capture(struct reader *r)
     capture->start_unix_ns = DFP_MAX(row->start_unix_ns, DFP_UNMEASURED);
     capture->from_ns = row->from_ns;
     capture->to_ns = row->to_ns;
+    capture->heap_sample_bytes = row->heap_sample_bytes;
     r->profile->default_series = row->default_series;
     r->profile->narrowed = row->narrowed;
     return 0;
@@ -356,6 +358,8 @@ static void order_scopes(struct reader *r, dfp_u64_array *serials)
     dfp_each (series, &p->series)
         dfp_each (sample, &series->samples)
             sample->scope = place[sample->scope];
+    dfp_each (block, &p->blocks)
+        block->sample.scope = place[block->sample.scope];
 
     for (uint32_t i = 1; i < p->scopes.len; i++) {
         for (uint32_t to; (to = place[i]) != i;) {
@@ -415,6 +419,7 @@ static int conclude(struct reader *r, struct dfp_part *part)
     capture->complete = r->file.ended;
     capture->to_ns = DFP_MAX(capture->to_ns, r->latest_ns);
     order_scopes(r, &part->serials);
+    dfp_heap_settle(r->profile);
     close_lifetimes(r->profile);
     if (check_depth(r, DFP_TABLE_STACK, offsetof(struct dfp_stack, parent)) < 0 ||
         check_depth(r, DFP_TABLE_LABEL, offsetof(struct dfp_label, parent)) < 0 ||

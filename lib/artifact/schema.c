@@ -26,7 +26,7 @@
 static const struct dfp_column capture[] = {
     {FIELD(sampler), NUMBER(DFP_SAMPLER_IMPORTED)}, {FIELD(sample_hz), U32}, {FIELD(start_unix_ns), SIGNED},
     {FIELD(from_ns), TIME}, {FIELD(to_ns), LENGTH}, {FIELD(default_series), U32},
-    {FIELD(narrowed), FLAGS_TO(DFP_NARROWED_STACKS)}};
+    {FIELD(narrowed), FLAGS_TO(DFP_NARROWED_STACKS)}, {FIELD(heap_sample_bytes), U63}};
 #undef ROW
 
 #define ROW struct dfp_stat_row
@@ -147,11 +147,34 @@ static const struct dfp_column go_metrics[] = {
 static const struct dfp_column late_names[] = {
     {FIELD(frame), REFERENCE(FRAME, DELTA)}, {FIELD(replacement), REFERENCE(FRAME, DELTA)}};
 #undef ROW
+
+#define ROW struct dfp_block
+static const struct dfp_column blocks[] = {
+    {FIELD(serial), RISING(UINT64_MAX)}, {FIELD(sample.time_ns), TIME}, {FIELD(end_ns), LENGTH},
+    {FIELD(fate), NUMBER(DFP_FATE_EXITED)}, {FIELD(size), U63},
+    {FIELD(sample.weight), DFP_COLUMN_NUMBER, DFP_ENCODING_ACROSS, INT64_MAX},
+    {FIELD(sample.thread), REFERENCE(THREAD, PLAIN)}, {FIELD(sample.stack), REFERENCE(STACK, PLAIN)}, {SCOPE},
+    {FIELD(sample.labels), REFERENCE(LABEL, PLAIN)}, {FIELD(sample.flags), FLAGS_TO(DFP_SAMPLE_INHERITED)},
+    {FIELD(carried), NUMBER(1)}};
+#undef ROW
+
+#define ROW struct dfp_block_end
+static const struct dfp_column block_ends[] = {
+    {FIELD(serial), RISING(UINT64_MAX)}, {FIELD(time_ns), TIME}, {FIELD(fate), NUMBER(DFP_FATE_EXITED)}};
+#undef ROW
+
+#define ROW struct dfp_resident
+static const struct dfp_column resident[] = {
+    {FIELD(process), REFERENCE(PROCESS, PLAIN)}, {FIELD(time_ns), TIME}, {FIELD(bytes), RISING(INT64_MAX)},
+    {FIELD(file_bytes), RISING(INT64_MAX)}};
+#undef ROW
 /* clang-format on */
 
 _Static_assert(DFP_COUNT(scopes) <= DFP_MOST_COLUMNS &&
                    sizeof(struct dfp_row) + sizeof(struct dfp_scope) <= DFP_MOST_ROW_BYTES,
                "the widest table must fit");
+
+_Static_assert(offsetof(struct dfp_block, sample) == 0, "a block's scope is where a sample's is");
 
 #define ARRAY(array) sizeof *((struct dfp_profile *)0)->array.items, offsetof(struct dfp_profile, array)
 #define COLUMNS(columns) columns, DFP_COUNT(columns), 0
@@ -184,4 +207,7 @@ const struct dfp_schema dfp_schemas[DFP_TABLE_END] = {
                                         COLUMNS(go_transitions)},
     [DFP_TABLE_GO_METRIC] = {"go_metric", ARRAY(go_metrics), COLUMNS(go_metrics)},
     [DFP_TABLE_LATE_NAME] = {"late_name", ARRAY(late_names), COLUMNS(late_names)},
+    [DFP_TABLE_BLOCK] = {"block", ARRAY(blocks), SCOPED(blocks, struct dfp_sample)},
+    [DFP_TABLE_BLOCK_END] = {"block_end", ARRAY(block_ends), COLUMNS(block_ends)},
+    [DFP_TABLE_RESIDENT] = {"resident", ARRAY(resident), COLUMNS(resident)},
 };

@@ -31,6 +31,9 @@ enum dfp_table {
     DFP_TABLE_PROCESSOR_TRANSITION,
     DFP_TABLE_GO_METRIC,
     DFP_TABLE_LATE_NAME,
+    DFP_TABLE_BLOCK,
+    DFP_TABLE_BLOCK_END,
+    DFP_TABLE_RESIDENT,
     DFP_TABLE_END
 };
 
@@ -65,6 +68,7 @@ struct dfp_capture_row {
     uint64_t from_ns, to_ns;
     int64_t start_unix_ns;
     uint32_t sampler, sample_hz, default_series, narrowed;
+    uint64_t heap_sample_bytes;
 };
 
 struct dfp_stat_row {

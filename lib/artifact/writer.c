@@ -5,6 +5,7 @@
 #include "artifact/container.h"
 #include "artifact/section.h"
 #include "base/memory.h"
+#include "profile/heap.h"
 
 #include <errno.h>
 
@@ -213,6 +214,21 @@ void dfp_writer_sample(struct dfp_writer *w, uint32_t series, uint64_t scope, co
     w->file.at.tally.sample_weight += (uint64_t)sample->weight;
 }
 
+void dfp_writer_block(struct dfp_writer *w, uint64_t scope, const struct dfp_block *block)
+{
+    add_row(w, DFP_TABLE_BLOCK, 0, scope, block);
+}
+
+void dfp_writer_block_end(struct dfp_writer *w, const struct dfp_block_end *end)
+{
+    add_row(w, DFP_TABLE_BLOCK_END, 0, 0, end);
+}
+
+void dfp_writer_resident(struct dfp_writer *w, const struct dfp_resident *resident)
+{
+    add_row(w, DFP_TABLE_RESIDENT, 0, 0, resident);
+}
+
 void dfp_writer_notice(struct dfp_writer *w, const struct dfp_notice *notice)
 {
     add_row(w, DFP_TABLE_NOTICE, 0, 0, notice);
@@ -239,9 +255,10 @@ void dfp_writer_forget_stacks(struct dfp_writer *w)
 static void add_capture(struct dfp_writer *w)
 {
     const struct dfp_capture *capture = &w->tables->capture;
-    struct dfp_capture_row row = {capture->from_ns,   capture->to_ns,     capture->start_unix_ns,
-                                  capture->sampler,   capture->sample_hz, w->tables->default_series,
-                                  w->tables->narrowed};
+    struct dfp_capture_row row = {capture->from_ns,       capture->to_ns,
+                                  capture->start_unix_ns, capture->sampler,
+                                  capture->sample_hz,     w->tables->default_series,
+                                  w->tables->narrowed,    capture->heap_sample_bytes};
 
     add_row(w, DFP_TABLE_CAPTURE, 0, 0, &row);
 }
@@ -434,6 +451,8 @@ static void write_rows(struct dfp_writer *w, const struct dfp_profile *profile)
     write_events(w, DFP_TABLE_GOROUTINE_TRANSITION);
     write_events(w, DFP_TABLE_PROCESSOR_TRANSITION);
     write_events(w, DFP_TABLE_GO_METRIC);
+    write_events(w, DFP_TABLE_BLOCK);
+    write_events(w, DFP_TABLE_RESIDENT);
 }
 
 int dfp_artifact_write(int fd, const char *name, const struct dfp_profile *profile, struct dfp_error *err)
@@ -448,6 +467,10 @@ int dfp_artifact_write(int fd, const char *name, const struct dfp_profile *profi
     dfp_each (meta, &profile->meta)
         if (meta->custom || strcmp(dfp_text(profile, meta->key), "piece") != 0)
             dfp_push(&unjoinable.meta, *meta);
+    unjoinable.series = (__typeof__(profile->series)){0};
+    dfp_each (series, &profile->series)
+        dfp_push(&unjoinable.series, *series);
+    dfp_heap_remove_series(&unjoinable);
 
     struct dfp_writer *w = dfp_writer_open(fd, name, &unjoinable);
     static const enum dfp_table kept_whole[] = {DFP_TABLE_MODULE, DFP_TABLE_PROCESS, DFP_TABLE_THREAD};
@@ -456,10 +479,11 @@ int dfp_artifact_write(int fd, const char *name, const struct dfp_profile *profi
             bring_in(w, kept_whole[i], index);
     write_events(w, DFP_TABLE_NOTICE);
     dfp_writer_flush(w, err);
-    write_rows(w, profile);
+    write_rows(w, &unjoinable);
 
     int rc = profile->capture.complete ? dfp_writer_finish(w, err) : dfp_writer_flush(w, err);
     dfp_writer_close(w);
     dfp_array_free(&unjoinable.meta);
+    dfp_array_free(&unjoinable.series);
     return rc;
 }

@@ -32,6 +32,11 @@ void dfp_writer_bucket(struct dfp_writer *writer, uint64_t scope, const struct d
 /* `series` indexes tables->series, whose own samples are not read. */
 void dfp_writer_sample(struct dfp_writer *writer, uint32_t series, uint64_t scope,
                        const struct dfp_sample *sample);
+/* A block is written once in each file: when it is allocated, or as carried at the start of a later piece. */
+void dfp_writer_block(struct dfp_writer *writer, uint64_t scope, const struct dfp_block *block);
+/* A reader ignores the end of a block that is not in the file. An exit or an exec needs no rows. */
+void dfp_writer_block_end(struct dfp_writer *writer, const struct dfp_block_end *end);
+void dfp_writer_resident(struct dfp_writer *writer, const struct dfp_resident *resident);
 void dfp_writer_notice(struct dfp_writer *writer, const struct dfp_notice *notice);
 /* States a thread (with its process) even if no row uses it, or again after its name or end has changed. */
 void dfp_writer_thread(struct dfp_writer *writer, uint32_t thread);

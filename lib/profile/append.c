@@ -149,12 +149,44 @@ static void copy_scopes(struct copy *c)
         dfp_push(&c->to->buckets, (struct dfp_bucket){b->min_ns, b->max_ns, b->count, c->scope[b->scope]});
 }
 
+static struct dfp_sample copy_sample(const struct copy *c, const struct dfp_sample *s)
+{
+    return (struct dfp_sample){
+        s->time_ns,          s->weight, c->thread[s->thread], c->stack[s->stack], c->scope[s->scope],
+        c->label[s->labels], s->flags};
+}
+
 static void copy_samples(struct copy *c, const struct dfp_series *from, struct dfp_series *to)
 {
     dfp_each (s, &from->samples)
-        dfp_push(&to->samples,
-                 (struct dfp_sample){s->time_ns, s->weight, c->thread[s->thread], c->stack[s->stack],
-                                     c->scope[s->scope], c->label[s->labels], s->flags});
+        dfp_push(&to->samples, copy_sample(c, s));
+}
+
+/* A live block that the next piece does not carry may have been freed in a piece that is missing. */
+static void copy_heap(struct copy *c)
+{
+    struct dfp_map earlier = c->held->live_blocks;
+
+    c->held->live_blocks = (struct dfp_map){0};
+    for (size_t i = 0; i < earlier.cap; i++)
+        if (earlier.entries[i].used)
+            c->to->blocks.items[earlier.entries[i].value - 1].fate = DFP_FATE_UNKNOWN;
+    dfp_each (block, &c->from->blocks) {
+        uint32_t row = dfp_map_get(&earlier, block->serial, 0);
+        if (!row) {
+            row = dfp_push(&c->to->blocks, *block) + 1;
+            dfp_last(&c->to->blocks)->sample = copy_sample(c, &block->sample);
+        }
+        struct dfp_block *joined = &c->to->blocks.items[row - 1];
+        joined->fate = block->fate;
+        joined->end_ns = DFP_MAX(joined->end_ns, block->end_ns);
+        if (c->serials && block->fate == DFP_FATE_LIVE)
+            *dfp_map_slot(&c->held->live_blocks, block->serial, 0) = row;
+    }
+    dfp_map_free(&earlier);
+    dfp_each (row, &c->from->resident)
+        dfp_push(&c->to->resident,
+                 (struct dfp_resident){row->time_ns, row->bytes, row->file_bytes, c->process[row->process]});
 }
 
 static struct dfp_go_transition copy_transition(const struct copy *c, struct dfp_go_transition row)
@@ -194,6 +226,7 @@ void dfp_profile_append(struct dfp_profile *target, struct dfp_held *held, const
     copy_scopes(&c);
     for (uint32_t i = 0; i < source->series.len; i++)
         copy_samples(&c, &source->series.items[i], &target->series.items[series[i]]);
+    copy_heap(&c);
     copy_go_tables(&c);
 
     uint32_t *ids[] = {c.text, c.module, c.function, c.frame, c.stack, c.label, c.process, c.thread, c.scope};
@@ -208,6 +241,7 @@ void dfp_held_free(struct dfp_held *held)
     dfp_map_free(&held->processes);
     dfp_map_free(&held->threads);
     dfp_map_free(&held->scopes);
+    dfp_map_free(&held->live_blocks);
 }
 
 #define SHIFT_SPANS(each, table)                                                                             \
@@ -231,6 +265,12 @@ void dfp_profile_shift(struct dfp_profile *p, uint64_t by_ns)
     dfp_each (series, &p->series)
         dfp_each (sample, &series->samples)
             sample->time_ns += by_ns;
+    dfp_each (block, &p->blocks) {
+        block->sample.time_ns += by_ns;
+        block->end_ns += by_ns;
+    }
+    dfp_each (row, &p->resident)
+        row->time_ns += by_ns;
     dfp_each (transition, &p->goroutine_transitions)
         transition->end_ns += by_ns;
     dfp_each (transition, &p->processor_transitions)

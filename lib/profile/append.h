@@ -7,6 +7,7 @@
 struct dfp_held {
     struct dfp_map sources, notices;
     struct dfp_map processes, threads, scopes; /* only where pieces are joined */
+    struct dfp_map live_blocks; /* by serial, one more than the row: those that the latest piece left live */
 };
 
 /* Appends everything but the capture and the metadata. `series` gives the target's series for each of the

@@ -3,7 +3,7 @@
 
 #include "base/memory.h"
 #include "profile/code.h"
-#include "profile/series.h"
+#include "profile/heap.h"
 
 #include <string.h>
 
@@ -43,6 +43,8 @@ static void add_implicit_operations(struct dfp_profile *p)
     dfp_each (series, &p->series)
         dfp_each (sample, &series->samples)
             sample->scope = operation[p->threads.items[sample->thread].process];
+    dfp_each (block, &p->blocks)
+        block->sample.scope = operation[p->threads.items[block->sample.thread].process];
     free(operation);
 }
 
@@ -181,23 +183,29 @@ static int by_sample_time(const void *a, const void *b)
     return x->time_ns != y->time_ns ? DFP_ORDER(x->time_ns, y->time_ns) : DFP_ORDER(x->thread, y->thread);
 }
 
+static inline void derive_sample(const struct dfp_profile *p, struct dfp_sample *sample,
+                                 const uint8_t *stack_flags, const uint64_t *overlap_end)
+{
+    const struct dfp_scope *scope = &p->scopes.items[sample->scope];
+
+    sample->flags &= ~(uint32_t)(DFP_SAMPLE_TRUNCATED | DFP_SAMPLE_UNRESOLVED);
+    sample->flags |= stack_flags[sample->stack];
+    if (overlap_end && sample->time_ns < overlap_end[scope->operation] &&
+        sample->thread == p->scopes.items[scope->operation].thread) {
+        sample->scope = 0;
+        sample->flags = (sample->flags & ~(uint32_t)DFP_SAMPLE_INHERITED) | DFP_SAMPLE_AMBIGUOUS;
+    }
+}
+
 static void derive_samples(struct dfp_profile *p, struct dfp_series *series, const uint8_t *stack_flags,
                            const uint64_t *overlap_end)
 {
     bool sorted = true;
 
     dfp_each (sample, &series->samples) {
-        const struct dfp_scope *scope = &p->scopes.items[sample->scope];
-        sample->flags &= ~(uint32_t)(DFP_SAMPLE_TRUNCATED | DFP_SAMPLE_UNRESOLVED);
-        sample->flags |= stack_flags[sample->stack];
         sorted = sorted && (sample == series->samples.items || sample[-1].time_ns <= sample->time_ns);
         /* Waits stay with the scope observed, like the active time that they divide. */
-        if (overlap_end && !(series->flags & DFP_SERIES_INTERVAL) &&
-            sample->time_ns < overlap_end[scope->operation] &&
-            sample->thread == p->scopes.items[scope->operation].thread) {
-            sample->scope = 0;
-            sample->flags = (sample->flags & ~(uint32_t)DFP_SAMPLE_INHERITED) | DFP_SAMPLE_AMBIGUOUS;
-        }
+        derive_sample(p, sample, stack_flags, series->flags & DFP_SERIES_INTERVAL ? NULL : overlap_end);
     }
     if (!sorted && series->flags & DFP_SERIES_TIMED)
         dfp_sort(&series->samples, by_sample_time);
@@ -267,6 +275,7 @@ static int by_scope_and_duration(const void *a, const void *b)
 
 void dfp_profile_finish(struct dfp_profile *profile)
 {
+    dfp_heap_restore_scopes(profile, NULL);
     if (profile->capture.sampler != DFP_SAMPLER_IMPORTED && !has_markers(profile))
         add_implicit_operations(profile);
     derive_tree(profile);
@@ -277,6 +286,9 @@ void dfp_profile_finish(struct dfp_profile *profile)
     uint64_t *overlap_end = find_overlaps(profile);
     dfp_each (series, &profile->series)
         derive_samples(profile, series, stack_flags, overlap_end);
+    dfp_each (block, &profile->blocks)
+        derive_sample(profile, &block->sample, stack_flags, overlap_end);
+    dfp_heap_derive(profile);
     free(overlap_end);
     free(stack_flags);
 

@@ -67,6 +67,8 @@ void dfp_profile_fold(struct dfp_profile *p, struct dfp_folding folding)
     dfp_each (series, &p->series)
         dfp_each (sample, &series->samples)
             move(p, all, &sample->stack);
+    dfp_each (block, &p->blocks)
+        move(p, all, &block->sample.stack);
     dfp_each (transition, &p->goroutine_transitions)
         move_transition(p, all, transition);
     dfp_each (transition, &p->processor_transitions)

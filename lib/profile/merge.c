@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "profile/append.h"
+#include "profile/heap.h"
 #include "profile/totals.h"
 
 #include <errno.h>
@@ -25,7 +26,7 @@ struct pile {
     struct dfp_profile profile;
     struct dfp_held held;
     DFP_ARRAY(struct stretch) stretches;
-    uint32_t members, sampled_members;
+    uint32_t members, sampled_members, heap_members;
 };
 
 struct dfp_merge {
@@ -232,6 +233,7 @@ static void add_capture(struct dfp_capture *sum, const struct dfp_capture *more,
     sum->complete = sum->complete && more->complete;
     sum->sample_hz = sum->sample_hz == more->sample_hz ? sum->sample_hz : 0;
     sum->sampler = DFP_MAX(sum->sampler, more->sampler); /* the one that promises least */
+    sum->heap_sample_bytes = DFP_MAX(sum->heap_sample_bytes, more->heap_sample_bytes);
     sum->start_unix_ns = DFP_MIN(sum->start_unix_ns, more->start_unix_ns);
     sum->from_ns = (uint64_t)DFP_MIN((int64_t)sum->from_ns, (int64_t)more->from_ns);
     sum->to_ns = (uint64_t)DFP_MAX((int64_t)sum->to_ns, (int64_t)more->to_ns);
@@ -284,6 +286,7 @@ static int pile_add(struct dfp_merge *m, struct pile *pile, const struct dfp_pro
         pile->profile.capture = source->capture;
     }
     pile->profile.narrowed |= source->narrowed;
+    pile->heap_members += dfp_has_heap(source);
     add_meta(&pile->profile, source, serials);
     int rc = match_series(m, pile, source, series, err);
     if (rc == 0)
@@ -367,6 +370,10 @@ static int add_latest_capture(struct dfp_merge *m, struct dfp_error *err)
     /* What was open ends with its own capture, not with the run. */
     dfp_each_row (scope, &p->scopes)
         scope->flags &= ~(uint32_t)DFP_SCOPE_OPEN;
+    dfp_each (series, &p->series)
+        if (series->flags & DFP_SERIES_HEAP)
+            dfp_array_free(&series->samples);
+    dfp_heap_remove_series(p);
     if (start_unix_ns >= 0) {
         m->origin_unix_ns = m->origin_unix_ns < 0 ? start_unix_ns : m->origin_unix_ns;
         if (llabs(start_unix_ns - m->origin_unix_ns) > LONGEST_RUN_NS)
@@ -416,6 +423,10 @@ static int end_run(struct dfp_merge *m, struct dfp_error *err)
     dfp_profile_shift(&pile->profile, (uint64_t)-m->earliest_ns);
     pile_settle(m, pile);
     drop_partial_series(m, pile);
+    if (pile->heap_members && pile->heap_members < pile->members) {
+        warn(m, &pile->profile, 0, 0, dfp_format("the heap is left out, as not every file has it"));
+        pile->profile.capture.heap_sample_bytes = 0;
+    }
     if (pile->sampled_members && pile->sampled_members < pile->members)
         warn(m, &pile->profile, 0, 0, dfp_format("some of the files hold markers only, and no samples"));
     move_profile(&m->latest.profile, &pile->profile);

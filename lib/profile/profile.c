@@ -49,6 +49,9 @@ void dfp_profile_deinit(struct dfp_profile *p)
                       p->buckets.items,
                       p->labels.items,
                       p->series.items,
+                      p->blocks.items,
+                      p->block_ends.items,
+                      p->resident.items,
                       p->go_metrics.items,
                       p->goroutine_transitions.items,
                       p->processor_transitions.items};

@@ -191,6 +191,7 @@ enum {
     DFP_SERIES_COUNTER = 4,  /* an event counter; figures for a scope or thread are sums of its samples */
     DFP_SERIES_ESTIMATE = 8, /* such sums, or the stacks, are estimates and are labelled so */
     DFP_SERIES_MISSING = 16, /* asked for, but this machine cannot count it */
+    DFP_SERIES_HEAP = 32,    /* derived from the blocks, and never stored */
 };
 
 /* The samples of one weight; profile/series.h describes the weights. Running time is active time less
@@ -202,6 +203,43 @@ struct dfp_series {
     uint64_t period_ns; /* the time that one unit of weight stands for; 0 when it is not time */
     int64_t total;      /* a counter's exact count over the capture, else DFP_UNMEASURED */
     DFP_ARRAY(struct dfp_sample) samples;
+};
+
+/* ---- The heap; profile/heap.h derives its weights ---- */
+
+enum dfp_fate {
+    DFP_FATE_LIVE,    /* still held where the profile ends */
+    DFP_FATE_FREED,   /* or replaced by realloc */
+    DFP_FATE_UNKNOWN, /* its free may have been lost; it ends when it was last known to be held */
+    DFP_FATE_EXECED,  /* gone with the program that an exec replaced */
+    DFP_FATE_EXITED,  /* still held when its process exited */
+};
+
+/* A sampled allocation. The sample's weight is the bytes that it stands for: its size, divided by the chance
+ * that a block of that size is sampled. In a file, a carried block whose scope has no row there ends its
+ * labels with one DFP_SCOPE_LABEL for each name on that scope's path, root first. */
+struct dfp_block {
+    struct dfp_sample sample;
+    uint64_t serial; /* names it within its capture, in every piece */
+    uint64_t size;
+    uint64_t end_ns; /* a collector leaves this and `fate` 0, and writes a dfp_block_end later */
+    uint32_t fate;   /* enum dfp_fate */
+    bool carried;    /* allocated before the profile begins, or the rest of a block that was partly freed */
+};
+
+#define DFP_SCOPE_LABEL "scope"
+
+/* Only a file has these: its reader applies them. */
+struct dfp_block_end {
+    uint64_t serial, time_ns;
+    uint32_t fate;
+};
+
+/* A process's resident size, from this time until its next row or its end. */
+struct dfp_resident {
+    uint64_t time_ns, bytes;
+    uint64_t file_bytes; /* the part that files and shared memory back */
+    uint32_t process;
 };
 
 /* ---- Go runtime traces; an absent goroutine, processor or machine is -1 ---- */
@@ -246,6 +284,7 @@ struct dfp_go_metric {
     X(MACHINE_BUSY_NS, "machine_busy_ns")     /* over all CPUs and all programs */                           \
     X(MACHINE_STOLEN_NS, "machine_stolen_ns") /* the part of that which a hypervisor took */                 \
     X(COLLECTOR_CPU_NS, "collector_cpu_ns")                                                                  \
+    X(LOST_HEAP_SAMPLES, "lost_heap_samples")                                                                \
     X(PROBE_HITS, "probe_hits")       /* of breakpoints or uprobes */                                        \
     X(PROBE_COST_NS, "probe_cost_ns") /* what those hits cost the threads */
 
@@ -266,6 +305,7 @@ struct dfp_capture {
     uint32_t sample_hz;            /* as asked for; 0 with no sampler */
     int64_t start_unix_ns;         /* the wall clock at time 0, or DFP_UNMEASURED */
     uint64_t from_ns, to_ns;       /* the time covered; a later piece of a rotated capture starts after 0 */
+    uint64_t heap_sample_bytes;    /* the mean distance between heap samples; 0 when none were taken */
     int64_t stats[DFP_STAT_COUNT]; /* DFP_UNMEASURED until set */
 };
 
@@ -315,6 +355,11 @@ struct dfp_profile {
     DFP_ARRAY(struct dfp_label) labels; /* from 1 */
     DFP_ARRAY(struct dfp_series) series;
     uint32_t default_series;
+
+    DFP_ARRAY(struct dfp_block) blocks; /* finished: in time order */
+    DFP_ARRAY(struct dfp_block_end) block_ends;
+    DFP_ARRAY(struct dfp_resident) resident; /* each process's are in time order */
+    uint64_t peak_ns;                        /* derived: when the blocks weighed most */
 
     DFP_ARRAY(struct dfp_go_transition) goroutine_transitions, processor_transitions;
     DFP_ARRAY(struct dfp_go_metric) go_metrics;
@@ -392,6 +437,6 @@ void dfp_path_names(const struct dfp_profile *profile, uint32_t path, dfp_u32_ar
 
 /* Derives what needs hindsight, once the tables are filled and their references are sound: implicit
  * operations (for a native capture with no markers), paths, durations, own and active time, ambiguity in
- * crossed operations, sample flags and order, short names, and which code is the user's own. Running it again
- * changes nothing. */
+ * crossed operations, sample flags and order, the heap's weights, short names, and which code is the user's
+ * own. Running it again changes nothing. */
 void dfp_profile_finish(struct dfp_profile *profile);

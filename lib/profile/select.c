@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "base/text.h"
+#include "profile/heap.h"
 
 #include <errno.h>
 #include <fnmatch.h>
@@ -12,6 +13,7 @@
 struct selection {
     bool *scopes, *threads, *stacks;
     uint64_t from_ns, to_ns;
+    bool *block_scopes; /* `scopes` before time narrowed it, as a block outlives its scope; or NULL */
 };
 
 bool dfp_name_matches(const char *name, const char *pattern)
@@ -188,6 +190,7 @@ static int choose_time(struct dfp_profile *p, const struct dfp_filter *filter, s
                         "the profile covers only %s to %s",
                         dfp_duration_text((double)p->capture.from_ns).text,
                         dfp_duration_text((double)p->capture.to_ns).text);
+    s->block_scopes = memcpy(all_rows(p->scopes.len), s->scopes, p->scopes.len);
     for (uint32_t i = 1; i < p->scopes.len; i++)
         s->scopes[i] &= p->scopes.items[i].start_ns < s->to_ns && p->scopes.items[i].end_ns >= s->from_ns;
     p->capture.from_ns = DFP_MAX(p->capture.from_ns, s->from_ns);
@@ -335,9 +338,46 @@ static void remove_samples(struct dfp_profile *p, struct dfp_series *series, con
     series->samples.len = len;
 }
 
+/* Cuts the blocks' lives to the range of time, and gives the path of each that stays. */
+static uint32_t *remove_blocks(struct dfp_profile *p, const struct selection *s)
+{
+    const bool *scopes = s->block_scopes ? s->block_scopes : s->scopes;
+    uint32_t *paths = dfp_alloc(p->blocks.len, sizeof *paths), len = 0;
+
+    dfp_each (row, &p->blocks) {
+        struct dfp_block block = *row;
+        const struct dfp_sample *sample = &block.sample;
+        if (!scopes[sample->scope] || !s->threads[sample->thread] || !s->stacks[sample->stack] ||
+            sample->time_ns >= s->to_ns || block.end_ns < s->from_ns)
+            continue;
+        block.carried |= sample->time_ns < s->from_ns;
+        block.fate = block.end_ns > s->to_ns ? DFP_FATE_LIVE : block.fate;
+        block.end_ns = DFP_MIN(block.end_ns, s->to_ns);
+        paths[len] = p->scopes.items[sample->scope].path;
+        p->blocks.items[len++] = block;
+    }
+    p->blocks.len = len;
+    return paths;
+}
+
+/* The sizes from before the range of time stay, since each holds until the next. */
+static void remove_resident(struct dfp_profile *p, const struct selection *s)
+{
+    bool *kept = dfp_alloc(p->processes.len, sizeof *kept);
+    uint32_t len = 0;
+
+    for (uint32_t i = 1; i < p->threads.len; i++)
+        kept[p->threads.items[i].process] |= s->threads[i];
+    dfp_each (row, &p->resident)
+        if (kept[row->process] && row->time_ns < s->to_ns)
+            p->resident.items[len++] = *row;
+    p->resident.len = len;
+    free(kept);
+}
+
 static void apply(struct dfp_profile *p, const struct selection *s)
 {
-    uint32_t *moved_to = remove_scopes(p, s->scopes);
+    uint32_t *block_paths = remove_blocks(p, s), *moved_to = remove_scopes(p, s->scopes);
 
     FOLLOW_SCOPES(&p->tags, moved_to, true);
     FOLLOW_SCOPES(&p->counters, moved_to, true);
@@ -346,13 +386,19 @@ static void apply(struct dfp_profile *p, const struct selection *s)
                   s->threads[row->thread] && row->start_ns < s->to_ns && row->end_ns >= s->from_ns);
     dfp_each (series, &p->series)
         remove_samples(p, series, s, moved_to);
+    dfp_each (block, &p->blocks)
+        block->sample.scope = moved_to[block->sample.scope];
+    dfp_heap_restore_scopes(p, block_paths);
+    dfp_heap_derive(p);
+    remove_resident(p, s);
+    free(block_paths);
     free(moved_to);
 }
 
 static struct selection select_all(const struct dfp_profile *p)
 {
-    return (struct selection){all_rows(p->scopes.len), all_rows(p->threads.len), all_rows(p->stacks.len), 0,
-                              UINT64_MAX};
+    return (struct selection){
+        all_rows(p->scopes.len), all_rows(p->threads.len), all_rows(p->stacks.len), 0, UINT64_MAX, NULL};
 }
 
 static void selection_free(struct selection *s)
@@ -360,6 +406,7 @@ static void selection_free(struct selection *s)
     free(s->scopes);
     free(s->threads);
     free(s->stacks);
+    free(s->block_scopes);
 }
 
 static bool anything_left(const struct dfp_profile *p)
@@ -395,7 +442,9 @@ static void *copy_rows(const void *rows, uint32_t len, size_t size)
     return len ? memcpy(dfp_alloc(len, size), rows, len * size) : NULL;
 }
 
-#define OWN_COPY(table) ((table)->items = copy_rows((table)->items, (table)->len, sizeof *(table)->items))
+#define OWN_COPY(table)                                                                                      \
+    ((table)->cap = (table)->len,                                                                            \
+     (table)->items = copy_rows((table)->items, (table)->len, sizeof *(table)->items))
 
 void dfp_profile_view_open(struct dfp_profile *view, const struct dfp_profile *profile, uint32_t scope)
 {
@@ -408,6 +457,8 @@ void dfp_profile_view_open(struct dfp_profile *view, const struct dfp_profile *p
     OWN_COPY(&view->counters);
     OWN_COPY(&view->buckets);
     OWN_COPY(&view->visits);
+    OWN_COPY(&view->blocks);
+    OWN_COPY(&view->resident);
     OWN_COPY(&view->series);
     dfp_each (series, &view->series)
         OWN_COPY(&series->samples);
@@ -428,5 +479,7 @@ void dfp_profile_view_close(struct dfp_profile *view)
     free(view->counters.items);
     free(view->buckets.items);
     free(view->visits.items);
+    free(view->blocks.items);
+    free(view->resident.items);
     *view = (struct dfp_profile){0};
 }

@@ -7,6 +7,7 @@
 #include <string.h>
 
 static const char RECORD_WAITS[] = "record with --waits";
+static const char RECORD_HEAP[] = "record with --heap";
 
 enum { TIMED_INTERVAL = DFP_SERIES_TIMED | DFP_SERIES_INTERVAL };
 
@@ -22,9 +23,11 @@ const struct dfp_weight dfp_weights[DFP_WEIGHT_COUNT] = {
                          .parts = 1 << DFP_WEIGHT_CPU | 1 << DFP_WEIGHT_RUNNABLE | 1 << DFP_WEIGHT_BLOCKED,
                          .off_cpu = true, .remedy = RECORD_WAITS},
     [DFP_WEIGHT_ALLOCATED] = {"allocated", DFP_UNIT_BYTES, "Allocated memory", DFP_SCALING_AMOUNT,
-                              .pprof_name = "alloc_space"},
+                              .pprof_name = "alloc_space", .remedy = RECORD_HEAP},
     [DFP_WEIGHT_LIVE] = {"live", DFP_UNIT_BYTES, "Live memory", DFP_SCALING_AMOUNT,
-                         .pprof_name = "inuse_space"},
+                         .pprof_name = "inuse_space", .remedy = RECORD_HEAP},
+    [DFP_WEIGHT_PEAK] = {"peak", DFP_UNIT_BYTES, "Memory at the peak", DFP_SCALING_AMOUNT,
+                         .remedy = RECORD_HEAP},
 };
 
 const struct dfp_weight *dfp_weight_named(const char *name)
@@ -136,6 +139,8 @@ int dfp_profile_select_weight(struct dfp_profile *p, const char *name, struct df
         add_sum(p, weight);
 
     const struct dfp_series *series = dfp_profile_series(p, name);
+    if (!series && weight)
+        series = dfp_profile_series(p, weight->name);
     if (!series && weight && weight->pprof_name)
         series = dfp_profile_series(p, weight->pprof_name);
     if (!series)

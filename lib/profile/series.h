@@ -20,6 +20,7 @@ enum dfp_weight_id {
     DFP_WEIGHT_WALL,
     DFP_WEIGHT_ALLOCATED,
     DFP_WEIGHT_LIVE,
+    DFP_WEIGHT_PEAK,
     DFP_WEIGHT_COUNT
 };
 

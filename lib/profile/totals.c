@@ -120,7 +120,12 @@ static bool weights_fit(const struct dfp_profile *profile)
         if (!fits(weight) || !fits(time_ns))
             return false;
     }
-    return true;
+    wide_sum heap_bytes = 0, resident_bytes = 0;
+    dfp_each (block, &profile->blocks)
+        heap_bytes += DFP_MAX((uint64_t)block->sample.weight, block->size);
+    dfp_each (row, &profile->resident)
+        resident_bytes += DFP_MAX(row->bytes, row->file_bytes);
+    return fits(heap_bytes) && fits(resident_bytes);
 }
 
 static bool durations_fit(const struct dfp_profile *profile)

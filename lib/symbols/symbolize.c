@@ -177,6 +177,8 @@ static void renumber_stacks(struct dfp_profile *profile, const uint32_t *new_ids
     dfp_each (series, &profile->series)
         dfp_each (sample, &series->samples)
             sample->stack = new_ids[sample->stack];
+    dfp_each (block, &profile->blocks)
+        block->sample.stack = new_ids[block->sample.stack];
     dfp_each (transition, &profile->goroutine_transitions) {
         transition->stack = new_ids[transition->stack];
         transition->origin.stack = new_ids[transition->origin.stack];

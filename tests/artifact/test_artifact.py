@@ -81,13 +81,16 @@ def test_the_manual_has_every_table_and_column():
     file = File()
     for chunk in content.split(b"\xff<>\xff"):
         file.raw(chunk)
+    file.add("capture", sampler=1, heap_sample_bytes=4096)
+    file.add("block", size=1, weight=4096)
+    file.add("resident", process=1, bytes=8192)
     dfprof("export", file.save(complete=False), "-o", "written.dfprofile")
     payloads = [zstandard.decompress(payload)
                 for _, kind, payload in dfprofile.chunks(Path("written.dfprofile").read_bytes())]
     written = {table: len(columns) for payload in payloads
                for table, _, columns in dfprofile.sections(payload)}
     assert written == {number: len(layout) or 1 for number, (name, _, layout) in dfprofile.TABLES.items()
-                       if name != "late_name"}  # which reading applies, so only a recording has it
+                       if name not in ("late_name", "block_end")}  # reading applies these two
 
 
 def test_a_late_name_replaces_its_frame_in_earlier_samples():

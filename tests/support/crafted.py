@@ -65,7 +65,7 @@ class File:
         own_id, numbers, left = row.get("id", self.counts[table]), [], 0
         self.sums[1] += table == "scope"
         self.sums[2] += table == "sample"
-        self.sums[3] += row.get("weight", 0)
+        self.sums[3] += row.get("weight", 0) if table == "sample" else 0
         for column, kind in TABLES[NUMBERS[table]][2]:
             value = row.pop(column, own_id if column == "id" else left if kind == "length" else 0)
             numbers.append(MASK & (self.text(value) if isinstance(value, str)

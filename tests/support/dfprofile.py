@@ -105,7 +105,7 @@ class Profile:
                 self.tables["frame"][row["frame"]] = self.tables["frame"][row["replacement"]]
             self.sums[1] += name == "scope"
             self.sums[2] += name == "sample"
-            self.sums[3] += row.get("weight", 0)
+            self.sums[3] += row["weight"] if name == "sample" else 0
 
     def to_values(self, layout, numbers, place):
         row, value = {}, 0

@@ -129,7 +129,7 @@ static inline void random_profile(struct dfp_profile *p, uint64_t seed)
     dfp_profile_init(p);
     p->capture = (struct dfp_capture){
         below(2), below(4), sized(32), (int64_t)sized(62) - 1, sized(30), (UINT64_C(1) << 39) + sized(30),
-        {0}};
+        0,        {0}};
     p->default_series = below(3);
     p->narrowed = below(16);
     TIMES (5)

@@ -1,0 +1,239 @@
+#include "profile/heap.h"
+
+#include "base/memory.h"
+#include "profile/totals.h"
+
+#include <string.h>
+
+/* ---- Fates ---- */
+
+static void apply_ends(struct dfp_profile *p)
+{
+    struct dfp_map rows = {0};
+
+    for (uint32_t i = 0; p->block_ends.len && i < p->blocks.len; i++)
+        *dfp_map_slot(&rows, p->blocks.items[i].serial, 0) = i + 1;
+    dfp_each (end, &p->block_ends) {
+        uint32_t row = dfp_map_get(&rows, end->serial, 0);
+        struct dfp_block *block = row ? &p->blocks.items[row - 1] : NULL;
+        if (block && block->fate == DFP_FATE_LIVE) {
+            block->fate = end->fate;
+            block->end_ns = end->time_ns;
+        }
+    }
+    dfp_array_free(&p->block_ends);
+    dfp_map_free(&rows);
+}
+
+/* What became of a process's memory. */
+struct process_end {
+    bool execed;
+    uint64_t heir_ns; /* when it last forked a child that outlived it; else 0 */
+};
+
+static struct process_end *find_process_ends(const struct dfp_profile *p)
+{
+    struct process_end *ends = dfp_alloc(p->processes.len, sizeof *ends);
+    uint64_t *shared_to_ns =
+        dfp_alloc(p->processes.len, sizeof *shared_to_ns); /* by its forked descendants */
+
+    for (uint32_t i = p->processes.len - 1; i > 0; i--) {
+        const struct dfp_process *child = &p->processes.items[i];
+        uint64_t end_ns = DFP_MAX(shared_to_ns[i], child->end_ns ? child->end_ns : UINT64_MAX);
+        struct process_end *parent = &ends[child->parent];
+        parent->execed |= dfp_follows_exec(p, child);
+        if (!(child->flags & DFP_PROCESS_FORKED))
+            continue;
+        shared_to_ns[child->parent] = DFP_MAX(shared_to_ns[child->parent], end_ns);
+        if (end_ns > p->processes.items[child->parent].end_ns)
+            parent->heir_ns = DFP_MAX(parent->heir_ns, child->start_ns);
+    }
+    free(shared_to_ns);
+    return ends;
+}
+
+/* A daemon goes on with the blocks of the parent that has exited, and nobody sees whether it frees them. */
+void dfp_heap_settle(struct dfp_profile *p)
+{
+    apply_ends(p);
+    struct process_end *ends = p->blocks.len ? find_process_ends(p) : NULL;
+
+    dfp_each (block, &p->blocks) {
+        uint32_t process = p->threads.items[block->sample.thread].process;
+        uint64_t exit_ns = p->processes.items[process].end_ns;
+        p->capture.to_ns = DFP_MAX(p->capture.to_ns, DFP_MAX(block->sample.time_ns, block->end_ns));
+        if (block->fate == DFP_FATE_LIVE && exit_ns && exit_ns <= p->capture.to_ns &&
+            block->end_ns == block->sample.time_ns) {
+            block->end_ns = exit_ns;
+            block->fate = ends[process].execed                            ? DFP_FATE_EXECED
+                          : block->sample.time_ns < ends[process].heir_ns ? DFP_FATE_UNKNOWN
+                                                                          : DFP_FATE_EXITED;
+        }
+    }
+    dfp_each (block, &p->blocks) {
+        if (block->fate == DFP_FATE_LIVE && block->end_ns == block->sample.time_ns)
+            block->end_ns = p->capture.to_ns;
+        block->end_ns = DFP_MAX(block->end_ns, block->sample.time_ns);
+    }
+    free(ends);
+}
+
+/* ---- Scopes that ended before the profile begins ---- */
+
+static bool names_scope(const struct dfp_profile *p, uint32_t label)
+{
+    return !strcmp(dfp_text(p, p->labels.items[label].key), DFP_SCOPE_LABEL);
+}
+
+static uint32_t *paths_of_labels(struct dfp_profile *p)
+{
+    uint32_t *paths = dfp_alloc(p->labels.len, sizeof *paths);
+    bool *used = dfp_alloc(p->labels.len, sizeof *used);
+
+    dfp_each (block, &p->blocks)
+        used[block->sample.labels] |= !block->sample.scope;
+    for (uint32_t i = p->labels.len - 1; i > 0; i--)
+        used[p->labels.items[i].parent] |= used[i];
+    for (uint32_t i = 1; i < p->labels.len; i++)
+        if (used[i] && names_scope(p, i))
+            paths[i] = dfp_profile_path(p, paths[p->labels.items[i].parent], p->labels.items[i].text);
+    free(used);
+    return paths;
+}
+
+void dfp_heap_restore_scopes(struct dfp_profile *p, const uint32_t *paths)
+{
+    if (!p->blocks.len)
+        return;
+    uint32_t *by_label = paths ? NULL : paths_of_labels(p);
+    uint32_t *scopes = dfp_alloc(p->paths.len, sizeof *scopes);
+    dfp_u32_array missing = {0};
+
+    dfp_each (block, &p->blocks) {
+        uint32_t path = paths ? paths[block - p->blocks.items] : by_label[block->sample.labels];
+        while (block->sample.labels && names_scope(p, block->sample.labels))
+            block->sample.labels = p->labels.items[block->sample.labels].parent;
+        if (block->sample.scope)
+            continue;
+        for (uint32_t next = path; next && !scopes[next]; next = p->paths.items[next].parent)
+            dfp_push(&missing, next);
+        while (missing.len) {
+            uint32_t next = missing.items[--missing.len], parent = scopes[p->paths.items[next].parent];
+            scopes[next] = dfp_push(
+                &p->scopes,
+                (struct dfp_scope){.start_ns = p->capture.from_ns,
+                                   .end_ns = p->capture.from_ns,
+                                   .parent = parent,
+                                   .thread = block->sample.thread,
+                                   .name = p->paths.items[next].name,
+                                   .flags = DFP_SCOPE_SUMMARY,
+                                   .path = next,
+                                   .operation = parent ? p->scopes.items[parent].operation : p->scopes.len});
+        }
+        block->sample.scope = scopes[path];
+    }
+    dfp_array_free(&missing);
+    free(scopes);
+    free(by_label);
+}
+
+/* ---- The weights ---- */
+
+static int by_step_time(const void *a, const void *b)
+{
+    const struct dfp_heap_step *x = a, *y = b;
+    return x->time_ns != y->time_ns ? DFP_ORDER(x->time_ns, y->time_ns) : DFP_ORDER(x->bytes, y->bytes);
+}
+
+dfp_heap_steps dfp_heap_history(const struct dfp_profile *p)
+{
+    dfp_heap_steps steps = {0};
+
+    for (uint32_t i = 0; i < p->blocks.len; i++) {
+        const struct dfp_block *block = &p->blocks.items[i];
+        uint64_t from_ns = DFP_MAX(block->sample.time_ns, p->capture.from_ns);
+        if (dfp_block_gone_ns(block) <= from_ns)
+            continue;
+        dfp_push(&steps, (struct dfp_heap_step){from_ns, block->sample.weight, i});
+        dfp_push(&steps, (struct dfp_heap_step){dfp_block_gone_ns(block), -block->sample.weight, i});
+    }
+    dfp_sort(&steps, by_step_time);
+    return steps;
+}
+
+/* The first of the highest moments. */
+static uint64_t find_peak(const struct dfp_profile *p)
+{
+    dfp_heap_steps steps = dfp_heap_history(p);
+    uint64_t peak_ns = p->capture.from_ns;
+    int64_t held = 0, most = 0;
+
+    dfp_each (step, &steps) {
+        held += step->bytes;
+        peak_ns = held > most ? step->time_ns : peak_ns;
+        most = DFP_MAX(most, held);
+    }
+    dfp_array_free(&steps);
+    return peak_ns;
+}
+
+bool dfp_block_counts(const struct dfp_profile *p, const struct dfp_block *block, enum dfp_weight_id weight)
+{
+    return weight == DFP_WEIGHT_ALLOCATED ? !block->carried
+           : weight == DFP_WEIGHT_LIVE    ? dfp_block_is_live(block)
+                                          : dfp_block_held_at(block, p->peak_ns);
+}
+
+static int by_block_time(const void *a, const void *b)
+{
+    const struct dfp_block *x = a, *y = b;
+    return x->sample.time_ns != y->sample.time_ns ? DFP_ORDER(x->sample.time_ns, y->sample.time_ns)
+                                                  : DFP_ORDER(x->serial, y->serial);
+}
+
+static void fill_series(struct dfp_profile *p, enum dfp_weight_id weight)
+{
+    struct dfp_series *series = dfp_series_of(p, weight);
+
+    if (!series) {
+        dfp_add_series_of(p, weight, 0);
+        series = dfp_last(&p->series);
+    }
+    series->flags = DFP_SERIES_TIMED | DFP_SERIES_ESTIMATE | DFP_SERIES_HEAP;
+    series->samples.len = 0;
+    dfp_each (block, &p->blocks) {
+        struct dfp_sample sample = block->sample;
+        sample.time_ns = DFP_MAX(sample.time_ns, p->capture.from_ns);
+        if (dfp_block_counts(p, block, weight))
+            dfp_push(&series->samples, sample);
+    }
+}
+
+void dfp_heap_derive(struct dfp_profile *p)
+{
+    if (!dfp_has_heap(p)) {
+        p->blocks.len = p->resident.len = 0;
+        return;
+    }
+    for (uint32_t i = 1; i < p->blocks.len; i++)
+        if (by_block_time(&p->blocks.items[i - 1], &p->blocks.items[i]) > 0)
+            dfp_sort(&p->blocks, by_block_time);
+    p->peak_ns = find_peak(p);
+    fill_series(p, DFP_WEIGHT_ALLOCATED);
+    fill_series(p, DFP_WEIGHT_LIVE);
+    fill_series(p, DFP_WEIGHT_PEAK);
+}
+
+void dfp_heap_remove_series(struct dfp_profile *p)
+{
+    uint32_t kept = 0, chosen = p->default_series;
+
+    p->default_series = 0;
+    for (uint32_t i = 0; i < p->series.len; i++) {
+        if (p->series.items[i].flags & DFP_SERIES_HEAP)
+            continue;
+        p->default_series = i == chosen ? kept : p->default_series;
+        p->series.items[kept++] = p->series.items[i];
+    }
+    p->series.len = kept;
+}

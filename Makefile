@@ -74,10 +74,10 @@ $(COLLECTOR): $(call objects,tools/collector/main.c) $(CORE)
 
 CLIENT_SOURCES := $(filter-out %/preload.c,$(wildcard lib/client/*.c)) $(wildcard lib/wire/*.c)
 CLIENT_OBJECTS := $(patsubst %.c,$(BUILD)/obj/client/%.o,$(CLIENT_SOURCES))
-LINK_CLIENT = $(CC) $(CFLAGS) $(LDFLAGS) -shared -pthread -Wl,--version-script=lib/client/dfprof.map \
+LINK_CLIENT = $(CC) $(CFLAGS) $(LDFLAGS) -shared -pthread -Wl,--version-script=$(filter %.map,$^) \
 	-Wl,-soname,$(@F),-z,defs,-z,now,-z,nodelete $(filter %.o,$^) -Wl,--as-needed -ldl -o $@
 
-all: $(addprefix $(BUILD)/lib/,libdfprof.so libdfprof.a libdfprof-preload.so)
+all: $(addprefix $(BUILD)/lib/,libdfprof.so libdfprof.a libdfprof-preload.so libdfprof-heap.so)
 
 $(BUILD)/obj/client/%.o: %.c | $(GENERATED)
 	$(call say,CC) $(COMPILE) -fPIC -fvisibility=hidden -fno-plt -fno-lto -MMD -MP -c $< -o $@
@@ -89,6 +89,17 @@ $(BUILD)/lib/libdfprof.so: $(BUILD)/lib/$(SONAME)
 	@ln -sf $(SONAME) $@
 
 $(BUILD)/lib/libdfprof-preload.so: $(CLIENT_OBJECTS) $(BUILD)/obj/client/lib/client/preload.o lib/client/dfprof.map
+	$(call say,LINK) $(LINK_CLIENT)
+
+# Its malloc must have no version, to stand in for that of any library.
+$(BUILD)/gen/heap.map: lib/client/dfprof.map
+	@mkdir -p $(@D); sed '/local:/,+1d' $< >$@
+
+INTERPOSERS := $(patsubst %.c,$(BUILD)/obj/client/%.o,$(wildcard lib/client/interpose/*.c))
+
+$(INTERPOSERS): COMPILE += -fno-builtin -fasynchronous-unwind-tables -falign-functions=64
+
+$(BUILD)/lib/libdfprof-heap.so: $(CLIENT_OBJECTS) $(INTERPOSERS) $(BUILD)/gen/heap.map
 	$(call say,LINK) $(LINK_CLIENT)
 
 # One object, so that the constructor always comes along and only df_* is visible.

@@ -80,6 +80,12 @@ DF_API void df_scope_add(df_scope scope, const char *counter, int64_t amount);
 /* "ok", "error", ... */
 DF_API void df_scope_result(df_scope scope, const char *result);
 
+/* For a host's own pools, in a capture of the heap (man 7 dfprof-heap). Call the first once a block has been
+ * handed out, and the second before it is taken back. Neither reads the block. They are as safe as markers.
+ */
+DF_API void df_heap_alloc(const void *block, size_t bytes);
+DF_API void df_heap_free(const void *block);
+
 /* For the macros below, so that they make no call while nothing is captured: it then points to a zero. */
 extern __attribute__((visibility("default"))) const uint64_t *const df_gate_;
 
@@ -124,6 +130,8 @@ DF_API void df_scope_tag(df_scope scope, const char *key, const char *value)
 DF_API void df_scope_add(df_scope scope, const char *counter, int64_t amount)
 { (void)scope; (void)counter; (void)amount; }
 DF_API void df_scope_result(df_scope scope, const char *result) { (void)scope; (void)result; }
+DF_API void df_heap_alloc(const void *block, size_t bytes) { (void)block; (void)bytes; }
+DF_API void df_heap_free(const void *block) { (void)block; }
 /* clang-format on */
 
 #define DF_OPERATION(name) ((void)(name))

@@ -11,7 +11,7 @@ static void lead(bool preloaded);
 
 static const struct dfp_entries entries = {
     sizeof entries, lead,    dfp_start,   dfp_stop,  dfp_profile_begin, dfp_profile_end, dfp_last_error,
-    dfp_begin,      dfp_end, dfp_current, dfp_enter, dfp_leave,         dfp_note};
+    dfp_begin,      dfp_end, dfp_current, dfp_enter, dfp_leave,         dfp_note,        &dfp_heap_entries};
 
 __attribute__((used)) struct dfp_rendezvous dfp_rendezvous = {
     .gate = DFP_GATE_NEW, .version = DFP_WIRE_VERSION, .entries = &entries};
@@ -80,6 +80,8 @@ const struct dfp_entries *dfp_leader(void)
     struct election election = {0};
     dl_iterate_phdr(consider, &election);
     struct dfp_rendezvous *winner = election.winner ? election.winner : &dfp_rendezvous;
+    if (&dfp_interposes && !winner->leads && winner->entries->size <= offsetof(struct dfp_entries, heap))
+        winner = &dfp_rendezvous; /* which the older copy will then find leading */
     leader = winner->entries;
     if (winner != &dfp_rendezvous)
         dfp_rendezvous.gate = DFP_GATE_FORWARDS;

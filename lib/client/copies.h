@@ -2,7 +2,7 @@
  * forward. */
 #pragma once
 
-#include "client/member.h"
+#include "client/heap.h"
 #include "dfprof.h"
 
 /* What the leading copy does for the others, which may be of any release. It only grows, at the end. */
@@ -20,10 +20,19 @@ struct dfp_entries {
     void (*enter)(df_scope scope);
     void (*leave)(df_scope scope);
     void (*note)(unsigned record, df_scope scope, const char *key, const char *value, int64_t amount);
+    const struct dfp_heap_entries *heap;
 };
 
-/* Defined only in libdfprof-preload.so. */
+/* Each is defined only in one library: libdfprof-preload.so, and libdfprof-heap.so. */
 extern const bool dfp_is_preload DFP_HIDDEN __attribute__((weak));
+extern const bool dfp_interposes DFP_HIDDEN __attribute__((weak));
 
 /* The entries of the copy that leads, which may be this one. */
 const struct dfp_entries *dfp_leader(void);
+
+/* NULL when that is of a release with no heap. */
+static inline const struct dfp_heap_entries *dfp_leader_heap(void)
+{
+    const struct dfp_entries *leader = dfp_leader();
+    return leader->size > offsetof(struct dfp_entries, heap) ? leader->heap : NULL;
+}

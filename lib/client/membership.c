@@ -1,5 +1,6 @@
 #include "client/membership.h"
 
+#include "client/blocks.h"
 #include "client/mailbox.h"
 #include "client/own_samples.h"
 #include "client/rings.h"
@@ -82,6 +83,7 @@ int dfp_join(struct dfp_address address)
     dfp_rings_prepare();
     dfp_rendezvous.gate = next_capture++;
     announce(true);
+    dfp_blocks_start();
     return 0;
 }
 
@@ -99,7 +101,7 @@ void dfp_part(void)
         return;
 
     /* Better to leave the memory mapped than to take it from under a thread that is stuck in a marker. */
-    bool unused = dfp_timer_stop() & dfp_own_samples_stop() & dfp_threads_await_idle();
+    bool unused = dfp_timer_stop() & dfp_own_samples_stop() & dfp_blocks_stop() & dfp_threads_await_idle();
     dfp_rings_drop(unused);
     if (!unused)
         return;
@@ -121,10 +123,11 @@ static void become_child(bool by_handler)
     int saved_errno = errno;
 
     dfp_member_forked(by_handler);
-    dfp_rings_forked(by_handler && dfp_self && dfp_self->busy);
+    dfp_rings_forked(by_handler && ((dfp_self && dfp_self->busy) || dfp_blocks_depth()));
     dfp_threads_forked(by_handler);
     dfp_timer_forked();
     dfp_own_samples_forked();
+    dfp_blocks_forked();
     dfp_fork_guard.mask = UINT64_MAX;
     if (dfp_has_joined() && dfp_capture_is_over(dfp_member.control))
         dfp_rendezvous.gate = DFP_GATE_CLOSED;

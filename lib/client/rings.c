@@ -36,7 +36,9 @@ static DFP_THREAD_LOCAL uint64_t confined_in; /* the token of the capture that h
 static uint32_t next_ring_count(void)
 {
     uint32_t have = own.ring_count;
-    return have < 2 ? 2 : have < 8 ? have : have < 64 ? 8 : have / 8;
+    uint32_t first = dfp_member.control->heap_distance ? 4 : 2; /* what one thread can use */
+
+    return have < first ? first : have < 8 ? have : have < 64 ? 8 : have / 8;
 }
 
 /* The machine has a limited number of segments, of which the last quarter is left to other programs. */

@@ -11,7 +11,7 @@
 
 #define CLEARED_FOR_NS (100 * DFP_MS)
 
-enum { NEAR_BYTES = 256 * 1024 };
+enum { NEAR_BYTES = 256 * 1024, LEAST_STACK_BYTES = 12 * 1024 };
 
 /* The kernel reads a futex before it waits on it. This wait is for no time, on a value that is hardly there.
  */
@@ -65,4 +65,24 @@ size_t dfp_copy_stack(void *to, uintptr_t stack_pointer, size_t most_bytes)
             return copied < 0 ? 0 : (size_t)copied;
     }
     return copy_readable_pages(to, stack_pointer, len);
+}
+
+/* Nothing else is mapped near the top of the first stack. Under a thread's block, only the least size of a
+ * stack is sure to be its own. There, pages that were readable once are taken to stay so. */
+size_t dfp_own_stack_bytes(uintptr_t stack_pointer, size_t most_bytes)
+{
+    static DFP_THREAD_LOCAL uintptr_t top, sure_bytes, readable_from;
+
+    if (!top) {
+        bool is_first = getauxval(AT_RANDOM) - stack_pointer < NEAR_BYTES;
+        top = is_first ? getauxval(AT_RANDOM) : (uintptr_t)pthread_self();
+        sure_bytes = is_first ? NEAR_BYTES : dfp_own_tid() == dfp_member.pid ? 0 : LEAST_STACK_BYTES;
+        readable_from = top & -(uintptr_t)DFP_PAGE_BYTES;
+    }
+    if (top - stack_pointer >= sure_bytes || dfp_valgrind(DFP_VALGRIND_IS_RUNNING, 0))
+        return 0;
+    for (; stack_pointer < readable_from; readable_from -= DFP_PAGE_BYTES)
+        if (!dfp_page_is_readable(readable_from - DFP_PAGE_BYTES))
+            return 0;
+    return top - stack_pointer < most_bytes ? top - stack_pointer : most_bytes;
 }

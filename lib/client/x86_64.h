@@ -1,7 +1,7 @@
 /* All that the client knows of x86_64. */
 #pragma once
 
-#include "wire/ring.h"
+#include "wire/heap.h"
 
 #include <stddef.h>
 #include <ucontext.h>
@@ -35,6 +35,37 @@ static inline void dfp_copy_registers(uint64_t to[DFP_SAMPLE_REGISTERS], const u
 
     for (size_t i = 0; i < DFP_SAMPLE_REGISTERS; i++)
         to[i] = (uint64_t)context->uc_mcontext.gregs[order[i]];
+}
+
+/* Those that a caller's frame can be found by, as they are at this very place. */
+static inline __attribute__((always_inline)) void dfp_keep_registers(uint64_t to[DFP_KEPT_REGISTERS])
+{
+    __asm__ volatile("mov %%rbx, (%0); mov %%rbp, 8(%0); mov %%rsp, 16(%0); mov %%r12, 24(%0);"
+                     "mov %%r13, 32(%0); mov %%r14, 40(%0); mov %%r15, 48(%0);"
+                     "1: lea 1b(%%rip), %%rax; mov %%rax, 56(%0)"
+                     :
+                     : "c"(to)
+                     : "rax", "memory");
+}
+
+/* If the line at `from` differs from `known`, it is copied there and to `out`, which may overlap it. */
+static inline bool dfp_update_line(uint64_t *known, uintptr_t from, uint64_t *out)
+{
+    __m128i now[4], differences = _mm_setzero_si128();
+
+#pragma GCC unroll 4
+    for (int i = 0; i < 4; i++) {
+        now[i] = _mm_loadu_si128((const __m128i *)from + i);
+        differences |= now[i] ^ _mm_load_si128((const __m128i *)known + i);
+    }
+    if (_mm_movemask_epi8(_mm_cmpeq_epi8(differences, _mm_setzero_si128())) == 0xffff)
+        return false;
+#pragma GCC unroll 4
+    for (int i = 0; i < 4; i++) {
+        _mm_store_si128((__m128i *)known + i, now[i]);
+        _mm_storeu_si128((__m128i *)out + i, now[i]);
+    }
+    return true;
 }
 
 /* A memcpy that a host's sanitizer does not see, since a stack has red zones. */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "unwind/unwind.h"
-#include "wire/ring.h"
+#include "wire/heap.h"
 
 enum dfp_event_type {
     /* From the kernel, or for samples also from a timer. */
@@ -29,6 +29,7 @@ enum dfp_event_type {
     DFP_EVENT_RESULT,
     DFP_EVENT_LOST_MARKER,
     DFP_EVENT_PYTHON_READY,
+    DFP_EVENT_BIRTH, /* of a block */
     DFP_EVENT_GOODBYE,
     DFP_EVENT_DAMAGE, /* the consumer is read no further */
 };
@@ -78,6 +79,14 @@ struct dfp_event {
             int cpu;
             bool preempted; /* it leaves the CPU while it could still run */
         } switched;
+        struct {
+            struct dfp_birth birth;
+            enum dfp_heap_source source; /* a remainder has none of the rest */
+            const struct dfp_snapshot *user;
+            uint64_t site, new_site;
+            const uint8_t *frames;
+            size_t frames_bytes;
+        } block;
         const struct dfp_mapping *mapping;
         struct {
             pid_t pid, tid;

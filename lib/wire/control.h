@@ -72,6 +72,7 @@ struct dfp_control {
     uint32_t stack_bytes;
     uint64_t pid_namespace;            /* the collector's; 0 when unknown */
     uint64_t timer_period_ns;          /* not 0 when hosts are to sample themselves */
+    uint64_t heap_distance;            /* the mean, in bytes, between samples of the heap; 0 for none */
     uint8_t ticks_are_tsc;             /* else they are the collector's CLOCK_MONOTONIC nanoseconds */
     uint8_t sees_tasks;                /* the kernel tells the collector of forks, execs and exits */
     uint8_t reads_stacks;              /* the collector reads the stacks of blocked threads */
@@ -102,6 +103,7 @@ struct dfp_mailbox {
     _Atomic uint32_t last_ticket;
     _Atomic uint32_t obstacles;
     _Atomic uint64_t dropped_scopes, lost_markers, lost_samples; /* by threads that had no ring */
+    _Atomic uint64_t lost_heap_samples;                          /* by any thread */
 
     _Alignas(64) struct dfp_posted_question questions[DFP_QUESTION_SLOTS];
 };

@@ -33,6 +33,8 @@ enum dfp_ring_kind {
     DFP_RING_MARKERS,
     DFP_RING_SAMPLES,
     DFP_RING_ORDERS, /* runs the other way: each word is a thread for the timer helper to sample */
+    DFP_RING_HEAP,   /* these two are described in heap.h */
+    DFP_RING_FREES,
 };
 
 /* An order to the timer helper, which would otherwise keep a process alive after its last thread. */
@@ -89,7 +91,8 @@ static inline uint64_t dfp_handle_serial(uint64_t handle)
 /* A record's first word holds its type (4 bits), a small argument (8) and the low bits of its time (52). Text
  * is a word with its length, then its bytes. Every begin takes the ring's next serial. */
 enum dfp_record {
-    DFP_RECORD_NAME = 1,  /* slot; call site, text */
+    DFP_RECORD_HEAP,      /* see heap.h */
+    DFP_RECORD_NAME,      /* slot; call site, text */
     DFP_RECORD_PHASE,     /* slot of the name */
     DFP_RECORD_OPERATION, /* slot */
     DFP_RECORD_BEGIN,     /* slot; parent, flags (with the output that it is the operation of, from bit 32) */

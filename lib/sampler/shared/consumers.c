@@ -69,6 +69,50 @@ static void decode_python(struct record *record, struct dfp_event *event, struct
     event->sample.handler_ns = take_word(record);
 }
 
+static void decode_stack(struct dfp_consumer *consumer, struct record *record, struct dfp_snapshot *snapshot)
+{
+    uint64_t stack_pointer = snapshot->registers[DFP_SP], count = take_word(record);
+    uint64_t changed[DFP_STACK_LINES / 64];
+
+    record->bad |= count > DFP_STACK_LINES;
+    count = record->bad ? 0 : count;
+    for (uint64_t i = 0; i < (count + 63) / 64; i++)
+        changed[i] = take_word(record);
+    for (uint64_t i = 0; i < count; i++) {
+        uint64_t *line = dfp_stack_line(consumer->lines, stack_pointer, i);
+        for (int word = 0; changed[i / 64] >> i % 64 & 1 && word < DFP_LINE_WORDS; word++)
+            line[word] = take_word(record);
+        memcpy(consumer->set->stack + i * DFP_LINE_BYTES, line, DFP_LINE_BYTES);
+    }
+    snapshot->stack = consumer->set->stack + stack_pointer % DFP_LINE_BYTES;
+    snapshot->stack_bytes = count ? count * DFP_LINE_BYTES - stack_pointer % DFP_LINE_BYTES : 0;
+}
+
+static __attribute__((noinline)) void decode_birth(struct dfp_consumer *consumer, struct record *record,
+                                                   struct dfp_event *event, struct dfp_snapshot *snapshot)
+{
+    static const uint8_t kept[DFP_KEPT_REGISTERS] = {DFP_RBX, DFP_RBP, DFP_RSP, DFP_R12,
+                                                     DFP_R13, DFP_R14, DFP_R15, DFP_RIP};
+    enum dfp_heap_source source = event->marker.slot;
+
+    event->block = (__typeof__(event->block)){.source = source, .user = snapshot};
+    event->block.birth.slot = take_word(record);
+    event->block.birth.bytes = take_word(record);
+    event->block.birth.law = take_word(record);
+    record->bad |= source > DFP_HEAP_REMAINDER;
+    if (record->bad || source == DFP_HEAP_REMAINDER)
+        return;
+    event->block.site = take_word(record);
+    event->block.new_site = take_word(record);
+    *snapshot = (struct dfp_snapshot){0};
+    for (int i = 0; i < DFP_KEPT_REGISTERS; i++) {
+        snapshot->registers[kept[i]] = take_word(record);
+        snapshot->known |= 1u << kept[i];
+    }
+    decode_stack(consumer, record, snapshot);
+    event->block.frames = take_bytes(record, DFP_SPILL_WORDS * sizeof(uint64_t), &event->block.frames_bytes);
+}
+
 static inline void decode_begin(struct dfp_consumer *consumer, enum dfp_record type, struct record *record,
                                 struct dfp_event *event)
 {
@@ -91,12 +135,14 @@ static inline void decode(struct dfp_consumer *consumer, uint64_t header, struct
         [DFP_RECORD_LOST] = DFP_EVENT_LOST_MARKER, [DFP_RECORD_TAG] = DFP_EVENT_TAG,
         [DFP_RECORD_ADD] = DFP_EVENT_ADD,          [DFP_RECORD_RESULT] = DFP_EVENT_RESULT,
         [DFP_RECORD_EXIT] = DFP_EVENT_GOODBYE,     [DFP_RECORD_SAMPLE] = DFP_EVENT_SAMPLE,
-        [DFP_RECORD_PYTHON] = DFP_EVENT_SAMPLE};
+        [DFP_RECORD_PYTHON] = DFP_EVENT_SAMPLE,    [DFP_RECORD_HEAP] = DFP_EVENT_BIRTH};
     enum dfp_record type = header & 15;
 
     event->type = event_types[type];
     event->marker.slot = (uint8_t)(header >> 4);
-    record->bad |= (type >= DFP_RECORD_SAMPLE) != (consumer->producer.kind == DFP_RING_SAMPLES);
+    record->bad |= consumer->producer.kind != (type == DFP_RECORD_HEAP     ? DFP_RING_HEAP
+                                               : type >= DFP_RECORD_SAMPLE ? DFP_RING_SAMPLES
+                                                                           : DFP_RING_MARKERS);
     switch (type) {
     case DFP_RECORD_PHASE:
     case DFP_RECORD_OPERATION:
@@ -130,8 +176,8 @@ static inline void decode(struct dfp_consumer *consumer, uint64_t header, struct
     case DFP_RECORD_PYTHON:
         decode_python(record, event, snapshot);
         break;
-    default:
-        record->bad = true;
+    case DFP_RECORD_HEAP:
+        decode_birth(consumer, record, event, snapshot);
     }
 }
 
@@ -193,7 +239,8 @@ static uint64_t drain(struct dfp_feed *feed, uint64_t until_ns)
         consumer->introduced = true;
         deliver(consumer, DFP_EVENT_HELLO, time_ns);
     }
-    if (consumer->closed || consumer->damaged || consumer->producer.kind == DFP_RING_ORDERS)
+    if (consumer->closed || consumer->damaged || consumer->producer.kind == DFP_RING_ORDERS ||
+        consumer->producer.kind == DFP_RING_FREES)
         return DFP_NEVER;
 
     uint64_t before = consumer->place.count, next_ns = drain_records(consumer, until_ns);
@@ -212,6 +259,8 @@ static void open_consumer(struct dfp_consumers *consumers, struct dfp_ring_slot 
                                       .ring = slot->ring,
                                       .words = slot->words};
     consumer->producer.name[sizeof consumer->producer.name - 1] = '\0';
+    if (consumer->producer.kind == DFP_RING_HEAP)
+        consumer->lines = dfp_alloc(1, sizeof *consumer->lines);
     consumer->next_scope =
         (uint64_t)slot->number << DFP_SERIAL_BITS | dfp_handle_serial(consumer->producer.first_serial);
     consumers->by_ring[slot->number] = slot->consumer = consumer;
@@ -234,7 +283,7 @@ static void free_consumer(struct dfp_consumers *consumers, struct dfp_ring_slot 
     struct dfp_consumer *consumer = slot->consumer;
     struct dfp_ring *ring = slot->ring;
 
-    if (consumer->place.count > KEPT_WORDS)
+    if (consumer->place.count > KEPT_WORDS || consumer->producer.kind > DFP_RING_ORDERS)
         madvise(slot->words, DFP_RING_BYTES, MADV_REMOVE);
     slot->unused_serial = dfp_handle_serial(consumer->next_scope);
     ring->unused_handle = (slot->is_v1 ? 0 : (uint64_t)slot->number << DFP_SERIAL_BITS) | slot->unused_serial;
@@ -245,6 +294,7 @@ static void free_consumer(struct dfp_consumers *consumers, struct dfp_ring_slot 
         ring->losses[i] = 0;
     atomic_store_explicit(&ring->state, DFP_RING_FREE, memory_order_release);
     consumers->by_ring[slot->number] = slot->consumer = NULL;
+    free(consumer->lines);
     free(consumer);
 }
 
@@ -275,8 +325,10 @@ void dfp_consumers_init(struct dfp_consumers *consumers, struct dfp_pool *pool, 
 
 void dfp_consumers_deinit(struct dfp_consumers *consumers)
 {
-    dfp_each (slot, &consumers->pool->slots)
+    dfp_each (slot, &consumers->pool->slots) {
+        free((*slot)->consumer ? (*slot)->consumer->lines : NULL);
         free((*slot)->consumer);
+    }
     free(consumers->by_ring);
 }
 

@@ -20,6 +20,7 @@ struct dfp_consumer {
     uint64_t next_scope;
     uint64_t losses[DFP_LOSS_COUNT]; /* as last seen */
     uint32_t orders;
+    struct dfp_stack_lines *lines; /* of a ring of births */
     bool introduced, damaged, closed;
 };
 
@@ -31,6 +32,7 @@ struct dfp_consumers {
     uint64_t losses[DFP_LOSS_COUNT]; /* of the rings of markers, so far */
     uint64_t lost_samples;
     char key[DFP_NAME_LIMIT + 1], value[DFP_VALUE_LIMIT + 1];
+    uint8_t stack[DFP_STACK_LINES * DFP_LINE_BYTES];
 };
 
 /* Frees the rings of closed consumers, opens consumers on new rings, adds up the losses, and enters every

@@ -1,41 +1,79 @@
 #include "analysis/tally.h"
 
 #include "base/memory.h"
+#include "base/sort.h"
 
 #include <string.h>
 
+enum { FIRST_SLOTS = 64, SMALL_SLOTS = 1 << 16 };
+
+/* The key's slot, or the free one where it would go. */
+static inline uint32_t *slot_of(const struct dfp_tally *tally, uint64_t a, uint64_t b)
+{
+    for (size_t i = dfp_hash_pair(a, b);; i++) {
+        uint32_t *slot = &tally->slots[i & (tally->slot_count - 1)];
+        if (!*slot || (tally->sums.items[*slot - 1].a == a && tally->sums.items[*slot - 1].b == b))
+            return slot;
+    }
+}
+
+/* Most tallies are small and short-lived, so they grow in few steps. */
+static void grow(struct dfp_tally *tally)
+{
+    size_t count = tally->slot_count;
+
+    tally->slot_count = !count ? FIRST_SLOTS : count * (count < SMALL_SLOTS ? 8 : 2);
+    free(tally->slots);
+    tally->slots = dfp_alloc(tally->slot_count, sizeof *tally->slots);
+    dfp_reserve(&tally->sums, tally->slot_count / 2);
+    for (uint32_t i = 0; i < tally->sums.len; i++)
+        *slot_of(tally, tally->sums.items[i].a, tally->sums.items[i].b) = i + 1;
+}
+
 struct dfp_sum *dfp_tally_at(struct dfp_tally *tally, uint64_t a, uint64_t b)
 {
-    uint32_t *place = dfp_map_slot(&tally->index, a, b);
+    while (tally->sums.len >= tally->slot_count / 2)
+        grow(tally);
+    uint32_t *slot = slot_of(tally, a, b);
 
-    *place = *place ? *place : dfp_push(&tally->sums, (struct dfp_sum){.a = a, .b = b}) + 1;
-    return &tally->sums.items[*place - 1];
+    *slot = *slot ? *slot : dfp_push(&tally->sums, (struct dfp_sum){.a = a, .b = b}) + 1;
+    return &tally->sums.items[*slot - 1];
 }
 
 int64_t dfp_tally_get(const struct dfp_tally *tally, uint64_t a, uint64_t b)
 {
-    uint32_t place = dfp_map_get(&tally->index, a, b);
+    uint32_t place = tally->slots ? *slot_of(tally, a, b) : 0;
     return place ? tally->sums.items[place - 1].amount : 0;
 }
 
-static int by_amount(const void *a, const void *b)
+static int by_amount(const void *a, const void *b, void *unused)
 {
     const struct dfp_sum *x = a, *y = b;
+
+    (void)unused;
     return x->amount != y->amount ? DFP_ORDER(y->amount, x->amount)
            : x->a != y->a         ? DFP_ORDER(x->a, y->a)
                                   : DFP_ORDER(x->b, y->b);
 }
 
+void dfp_tally_keep_largest(struct dfp_tally *tally, uint32_t most)
+{
+    free(tally->slots);
+    dfp_sort_first(tally->sums.items, tally->sums.len, sizeof *tally->sums.items, most, by_amount, NULL);
+    tally->sums.len = DFP_MIN(tally->sums.len, most);
+    *tally = (struct dfp_tally){.sums = tally->sums};
+}
+
 void dfp_tally_rank(struct dfp_tally *tally)
 {
-    dfp_map_free(&tally->index);
-    dfp_sort(&tally->sums, by_amount);
+    dfp_tally_keep_largest(tally, UINT32_MAX);
 }
 
 void dfp_tally_free(struct dfp_tally *tally)
 {
-    dfp_map_free(&tally->index);
-    dfp_array_free(&tally->sums);
+    free(tally->slots);
+    free(tally->sums.items);
+    *tally = (struct dfp_tally){0};
 }
 
 static uint32_t field_of(const void *rows, size_t place)

@@ -12,7 +12,8 @@ struct dfp_sum {
 /* A zeroed tally is empty. */
 struct dfp_tally {
     DFP_ARRAY(struct dfp_sum) sums;
-    struct dfp_map index;
+    uint32_t *slots; /* a hash table, at most half full: one more than a place in `sums`, or 0 */
+    size_t slot_count;
 };
 
 /* The key's sum, zero when new. The pointer lasts until the next call. */
@@ -21,6 +22,8 @@ struct dfp_sum *dfp_tally_at(struct dfp_tally *tally, uint64_t a, uint64_t b);
 int64_t dfp_tally_get(const struct dfp_tally *tally, uint64_t a, uint64_t b);
 /* Orders the sums by amount, the largest first, then by key. Nothing may be added afterwards. */
 void dfp_tally_rank(struct dfp_tally *tally);
+/* The same, but drops all but the first `most`. */
+void dfp_tally_keep_largest(struct dfp_tally *tally, uint32_t most);
 void dfp_tally_free(struct dfp_tally *tally);
 
 /* Group g holds members[starts[g]] up to members[starts[g + 1]]: indices of rows, in their order. */

@@ -38,10 +38,13 @@ void dfp_profile_shorten_names(struct dfp_profile *p)
 
 bool dfp_name_is_one_of(const char *name, const char *words)
 {
-    for (size_t len; *words; words += len + (words[len] == '|')) {
-        len = strcspn(words, "|");
-        bool prefix = words[len - 1] == '*';
-        if (*name == *words && !strncmp(name, words, len - prefix) && (prefix || strchr("([@.", name[len])))
+    /* Only the words that start as the name does are looked at. */
+    for (const char *word = words; *name && (word = strchr(word, *name)); word++) {
+        if (word > words && word[-1] != '|')
+            continue;
+        size_t len = (size_t)(strchrnul(word, '|') - word);
+        bool prefix = len && word[len - 1] == '*';
+        if (len && !strncmp(name, word, len - prefix) && (prefix || strchr("([@.", name[len])))
             return true;
     }
     return false;
@@ -126,15 +129,15 @@ static bool is_system_name(const char *name)
     return *name == '<' ? is_standard_impl(name) : dfp_name_is_one_of(name, NAMES);
 }
 
-static bool guess_own(const struct dfp_profile *p, uint32_t id, bool in_system_binary)
+static bool guess_own(const struct dfp_profile *p, uint32_t id, bool in_system_binary, bool in_system_source)
 {
     const struct dfp_function *function = &p->functions.items[id];
     const char *name = dfp_function_label(p, id), *file = dfp_text(p, function->file);
 
     if (function->flags & DFP_FUNCTION_INTERPRETED)
-        return !is_system_source(file);
+        return !in_system_source;
     if (function->flags & (DFP_FUNCTION_SYNTHETIC | DFP_FUNCTION_KERNEL) || in_system_binary ||
-        is_system_source(file) || strstr(name, "@plt") || dfp_name_is_one_of(name, "runtime.*"))
+        in_system_source || strstr(name, "@plt") || dfp_name_is_one_of(name, "runtime.*"))
         return false;
     /* Distributions and toolchains build their libraries with relative paths, so those prove nothing. */
     return *file == '/' || !is_system_name(name);
@@ -143,6 +146,11 @@ static bool guess_own(const struct dfp_profile *p, uint32_t id, bool in_system_b
 void dfp_profile_guess_own_code(struct dfp_profile *p)
 {
     bool *system_binaries = dfp_alloc(p->modules.len, sizeof *system_binaries);
+    enum {
+        UNJUDGED,
+        SYSTEM,
+        OTHER
+    } *sources = dfp_alloc((size_t)p->strings.entries.len + 1, sizeof *sources);
     bool runs_a_language = false;
 
     dfp_each_row (function, &p->functions)
@@ -150,8 +158,14 @@ void dfp_profile_guess_own_code(struct dfp_profile *p)
     for (uint32_t i = 1; i < p->modules.len; i++)
         system_binaries[i] = is_system_binary(dfp_text(p, p->modules.items[i].path), runs_a_language);
     dfp_resize(&p->code.own, p->functions.len);
-    for (uint32_t i = 1; i < p->functions.len; i++)
-        p->code.own.items[i] = guess_own(p, i, system_binaries[p->functions.items[i].module]);
+    for (uint32_t i = 1; i < p->functions.len; i++) {
+        const struct dfp_function *function = &p->functions.items[i];
+        if (sources[function->file] == UNJUDGED)
+            sources[function->file] = is_system_source(dfp_text(p, function->file)) ? SYSTEM : OTHER;
+        p->code.own.items[i] =
+            guess_own(p, i, system_binaries[function->module], sources[function->file] == SYSTEM);
+    }
+    free(sources);
     free(system_binaries);
 }
 

@@ -39,12 +39,14 @@ static bool is_word_byte(char c)
     return isalnum((unsigned char)c) || c == '_';
 }
 
+/* The type 'samples/count' does not name a table. */
 static bool has_word(const char *text, const char *word)
 {
     size_t len = strlen(word);
 
     for (const char *at = text; (at = strcasestr(at, word)); at++)
-        if ((at == text || !is_word_byte(at[-1])) && !is_word_byte(at[len]))
+        if ((at == text || !is_word_byte(at[-1])) && !is_word_byte(at[len]) &&
+            strncmp(at + len, "/count", strlen("/count")) != 0)
             return true;
     return false;
 }

@@ -68,11 +68,10 @@ dfp_leaves dfp_hottest_leaves(struct dfp_arena *arena, const struct dfp_profile 
         whole += sample->weight;
     }
     dfp_array_free(&stacks);
-    dfp_tally_rank(&weights);
+    dfp_tally_keep_largest(&weights, HOTTEST_LEAVES);
     dfp_each (sum, &weights.sums)
-        if (leaves.len < HOTTEST_LEAVES)
-            dfp_add(arena, &leaves,
-                    (struct dfp_leaf){(uint32_t)sum->a, dfp_ratio((double)sum->amount, (double)whole)});
+        dfp_add(arena, &leaves,
+                (struct dfp_leaf){(uint32_t)sum->a, dfp_ratio((double)sum->amount, (double)whole)});
     dfp_tally_free(&weights);
     return leaves;
 }

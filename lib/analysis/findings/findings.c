@@ -330,13 +330,14 @@ static void find_unoptimised(struct dfp_findings *list, const struct dfp_profile
     dfp_tally_free(&modules);
 }
 
-static void find_few_samples(struct dfp_findings *list, const struct dfp_profile *p)
+static void find_few_samples(struct dfp_findings *list, const struct dfp_rollup *s, int64_t cpu_total)
 {
+    const struct dfp_profile *p = s->profile;
     const struct dfp_series *series = dfp_counted_series(p);
 
     if (!series || strcmp(dfp_text(p, series->unit), "samples") != 0)
         return;
-    int64_t count = dfp_series_totals(series).total;
+    int64_t count = series == s->cpu ? cpu_total : dfp_series_totals(series).total;
     if (count < 0 || count >= ENOUGH_SAMPLES)
         return;
     struct dfp_finding *finding = dfp_add_warning(
@@ -373,13 +374,15 @@ static void find_unused_probes(struct dfp_findings *list, const struct dfp_rollu
 void dfp_find_in_program(struct dfp_findings *list, const struct dfp_rollup *s)
 {
     int64_t *weights = dfp_stack_weights(s->profile, s->cpu);
-    int64_t total = s->cpu ? dfp_series_totals(s->cpu).total : 0;
+    int64_t total = 0;
 
+    for (uint32_t i = 0; i < s->profile->stacks.len; i++)
+        total += weights[i];
     find_unoptimised(list, s->profile, weights, total);
     find_throttling(list, s->profile);
     find_in_scopes(list, s);
     find_overheads(list, s, weights, total);
-    find_few_samples(list, s->profile);
+    find_few_samples(list, s, total);
     find_unused_probes(list, s);
     free(weights);
 }

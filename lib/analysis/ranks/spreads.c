@@ -19,12 +19,18 @@ enum { SAMPLES_TO_CHOOSE_BY = 1 << 15 };
 static uint32_t busiest_process(const struct dfp_rollup *rollup)
 {
     const struct dfp_profile *p = rollup->profile;
-    uint64_t *load = dfp_alloc(p->processes.len, sizeof *load);
-    uint32_t busiest = 0;
+    bool several = false;
 
+    dfp_each_row (thread, &p->threads)
+        several |= thread->process != 1;
+    if (!several)
+        return 1;
+
+    int64_t *load = dfp_alloc(p->processes.len, sizeof *load);
+    uint32_t busiest = 0;
     if (rollup->cpu && rollup->cpu->samples.len)
         dfp_each (sample, &rollup->cpu->samples)
-            load[p->threads.items[sample->thread].process]++;
+            load[p->threads.items[sample->thread].process] += sample->weight;
     else
         dfp_each_row (scope, &p->scopes)
             load[p->threads.items[scope->thread].process]++;

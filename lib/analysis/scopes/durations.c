@@ -1,39 +1,55 @@
 #include "analysis/scopes/durations.h"
 
 #include "base/memory.h"
+#include "base/sort.h"
 
 #include <math.h>
 
 enum { HISTOGRAM_BARS = 24, TREND_STEPS = 32 };
 
-/* Read from its end, it gives the earlier of equal calls first. */
-static int by_duration(const void *a, const void *b)
+/* The row's calls and bars, the last scope's first. For the caller to free. */
+static struct dfp_bucket *list_buckets(const struct dfp_rollup *s, uint32_t row, uint32_t *count)
 {
-    const struct dfp_bucket *x = a, *y = b;
-    return x->max_ns != y->max_ns ? DFP_ORDER(x->max_ns, y->max_ns) : DFP_ORDER(y->scope, x->scope);
+    DFP_ARRAY(struct dfp_bucket) buckets = {0};
+
+    dfp_reserve(&buckets, s->instances.starts[row + 1] - s->instances.starts[row]);
+    for (uint32_t i = s->instances.starts[row + 1]; i > s->instances.starts[row]; i--) {
+        uint32_t id = s->instances.members[i - 1];
+        const struct dfp_scope *scope = &s->profile->scopes.items[id];
+        if (!id || scope->flags & (DFP_SCOPE_UNCLOSED | DFP_SCOPE_UNTIMED))
+            continue;
+        if (!(scope->flags & DFP_SCOPE_SUMMARY))
+            dfp_push(&buckets, (struct dfp_bucket){scope->duration_ns, scope->duration_ns, 1, id});
+        else
+            dfp_each_member (bucket, &s->buckets, id)
+                dfp_push(&buckets, s->profile->buckets.items[*bucket]);
+    }
+    *count = buckets.len;
+    return buckets.items;
 }
 
+/* Read from its end, it gives the earlier of equal calls first. */
 const struct dfp_durations *dfp_row_durations(const struct dfp_rollup *s, uint32_t row)
 {
     struct dfp_durations *durations = &s->durations[row];
+    dfp_keyed_array order = {0};
+    uint32_t count;
 
     if (durations->ready)
         return durations;
-    dfp_each_member (id, &s->instances, row) {
-        const struct dfp_scope *scope = &s->profile->scopes.items[*id];
-        if (!*id || scope->flags & (DFP_SCOPE_UNCLOSED | DFP_SCOPE_UNTIMED))
-            continue;
-        if (!(scope->flags & DFP_SCOPE_SUMMARY))
-            dfp_push(&durations->buckets,
-                     (struct dfp_bucket){scope->duration_ns, scope->duration_ns, 1, *id});
-        else
-            dfp_each_member (bucket, &s->buckets, *id)
-                dfp_push(&durations->buckets, s->profile->buckets.items[*bucket]);
+    struct dfp_bucket *buckets = list_buckets(s, row, &count);
+    dfp_reserve(&order, count);
+    for (uint32_t i = 0; i < count; i++) {
+        dfp_push(&order, (struct dfp_keyed){buckets[i].max_ns, i});
+        durations->calls += buckets[i].count;
     }
-    dfp_sort(&durations->buckets, by_duration);
-    dfp_each (bucket, &durations->buckets)
-        durations->calls += bucket->count;
+    dfp_sort_keyed(&order);
+    dfp_reserve(&durations->buckets, count);
+    dfp_each (place, &order)
+        dfp_push(&durations->buckets, buckets[place->id]);
     durations->ready = true;
+    dfp_array_free(&order);
+    free(buckets);
     return durations;
 }
 

@@ -1,19 +1,15 @@
 #include "analysis/scopes/hotspots.h"
 
 #include "base/memory.h"
+#include "base/sort.h"
 
 enum { HOTSPOTS = 8, FEWEST_SAMPLES = 5 };
-
-static int by_start(const void *a, const void *b)
-{
-    return DFP_ORDER(((const struct dfp_visit *)a)->start_ns, ((const struct dfp_visit *)b)->start_ns);
-}
 
 /* The time in which no operation was open; 0 when summaries or a filter hide it. */
 static int64_t outside_ns(const struct dfp_rollup *s)
 {
     const struct dfp_profile *p = s->profile;
-    DFP_ARRAY(struct dfp_visit) spans = {0};
+    dfp_keyed_array starts = {0};
     uint64_t covered_to_ns = p->capture.from_ns, gaps_ns = 0;
     bool known = p->scopes.len > 1 && !(p->narrowed & (DFP_NARROWED_SCOPES | DFP_NARROWED_THREADS));
 
@@ -21,16 +17,16 @@ static int64_t outside_ns(const struct dfp_rollup *s)
         known &=
             !(scope->flags & (DFP_SCOPE_SUMMARY | DFP_SCOPE_UNTIMED | DFP_SCOPE_IMPLICIT)) || scope->parent;
         if (!scope->parent)
-            dfp_push(&spans, (struct dfp_visit){.start_ns = DFP_MIN(scope->start_ns, p->capture.to_ns),
-                                                .end_ns = scope->end_ns});
+            dfp_push(&starts, (struct dfp_keyed){DFP_MIN(scope->start_ns, p->capture.to_ns),
+                                                 (uint32_t)(scope - p->scopes.items)});
     }
-    dfp_push(&spans, (struct dfp_visit){.start_ns = p->capture.to_ns});
-    dfp_sort(&spans, by_start);
-    dfp_each (span, &spans) {
-        gaps_ns += DFP_MAX(span->start_ns, covered_to_ns) - covered_to_ns;
-        covered_to_ns = DFP_MAX(covered_to_ns, span->end_ns);
+    dfp_push(&starts, (struct dfp_keyed){.key = p->capture.to_ns});
+    dfp_sort_keyed(&starts);
+    dfp_each (start, &starts) {
+        gaps_ns += DFP_MAX(start->key, covered_to_ns) - covered_to_ns;
+        covered_to_ns = DFP_MAX(covered_to_ns, p->scopes.items[start->id].end_ns);
     }
-    dfp_array_free(&spans);
+    dfp_array_free(&starts);
     return known ? (int64_t)gaps_ns : 0;
 }
 
@@ -72,8 +68,8 @@ dfp_hotspots dfp_hotspots_of(struct dfp_arena *arena, const struct dfp_rollup *s
             whole_ns += (double)time_ns;
         }
     }
-    dfp_tally_rank(&times);
-    for (uint32_t i = 0; i < DFP_MIN(times.sums.len, HOTSPOTS); i++)
+    dfp_tally_keep_largest(&times, HOTSPOTS);
+    for (uint32_t i = 0; i < times.sums.len; i++)
         dfp_add(arena, &hotspots,
                 make_hotspot(arena, s, (uint32_t)times.sums.items[i].a, times.sums.items[i].other, whole_ns));
     dfp_tally_free(&times);

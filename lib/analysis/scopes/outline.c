@@ -2,9 +2,11 @@
  * show are kept, so memory does not grow with the number of scope paths. */
 #include "analysis/scopes/outline.h"
 
+#include "analysis/calls/folded_count.h"
 #include "analysis/calls/names.h"
 #include "analysis/calls/restored.h"
 #include "base/memory.h"
+#include "base/sort.h"
 #include "profile/select.h"
 
 #include <errno.h>
@@ -41,6 +43,7 @@ struct outline {
     bool *matching_functions, *wanted_rows, *wanted_own; /* NULL without a filter */
     bool *restored;                                      /* by call */
     DFP_ARRAY(struct entry) entries;
+    struct dfp_folded_counter counter;
     uint64_t deepest, room, count;
 };
 
@@ -230,15 +233,35 @@ static void add_callees(struct outline *o, const struct functions *f, uint32_t h
     }
 }
 
+/* Counts the functions under an entry without making their tree. False when it takes the tree. */
+static bool count_functions(struct outline *o, struct entry *entry)
+{
+    struct dfp_folded_count count;
+
+    if (entry->place.call || o->options->filter || o->options->all_frames || o->deepest < UINT32_MAX)
+        return false;
+    dfp_sample_array stacks = dfp_row_stacks(o->rollup, entry->place.row);
+    bool counted = dfp_count_folded(&o->counter, stacks.items, stacks.len, &count);
+    dfp_array_free(&stacks);
+    if (counted) {
+        entry->hidden += count.roots;
+        o->count += count.rows;
+    }
+    return counted;
+}
+
 /* Counts the functions under an entry, and keeps them if they may show. False when its call has no samples.
  */
 static bool add_functions(struct outline *o, uint32_t holder)
 {
     struct entry *entry = &o->entries.items[holder];
+    bool keep = entry->shown && o->room;
+
+    if (!keep && count_functions(o, entry))
+        return true;
     struct functions f = load_functions(o, entry->place.row);
     uint32_t first = o->entries.len;
-    bool keep = entry->shown && o->room,
-         found = (entry->node = find_node(&f, entry->place.call)) < f.tree.len;
+    bool found = (entry->node = find_node(&f, entry->place.call)) < f.tree.len;
 
     if (found) {
         entry->self = f.tree.items[entry->node].self;
@@ -385,8 +408,8 @@ static void choose(struct outline *o, uint32_t first, uint32_t end, uint64_t mos
         if (!entry->shown && !is_minor(o, entry))
             dfp_push(&ids, i);
     }
-    if (most && ids.len > most)
-        qsort_r(ids.items, ids.len, sizeof *ids.items, by_claim, o);
+    if (ids.len > most)
+        dfp_sort_first(ids.items, ids.len, sizeof *ids.items, most, by_claim, o);
     for (uint32_t i = 0; i < ids.len && i < most; i++, o->room--) {
         struct entry *entry = &o->entries.items[ids.items[i]];
         entry->shown = true;
@@ -464,6 +487,7 @@ int dfp_make_outline(struct dfp_outline *outline, struct dfp_arena *arena, const
                         .room = options->limit ? options->limit : UINT64_MAX};
     int rc = 0;
 
+    dfp_folded_counter_init(&o.counter, calls, s->profile);
     if (gather(&o)) {
         *outline = (struct dfp_outline){.options = *options, .has_opened = !at_root, .of = (int64_t)o.count};
         list_rows(outline, &o);
@@ -473,6 +497,7 @@ int dfp_make_outline(struct dfp_outline *outline, struct dfp_arena *arena, const
                       dfp_place_id(options->opened).text, s->profile->narrowed ? " in what is selected" : "");
     }
     dfp_array_free(&o.entries);
+    dfp_folded_counter_deinit(&o.counter);
     free(o.matching_functions);
     free(o.restored);
     free(o.wanted_rows);

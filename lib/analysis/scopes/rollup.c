@@ -3,6 +3,7 @@
 #include "analysis/calls/calls.h"
 #include "analysis/calls/names.h"
 #include "base/memory.h"
+#include "base/sort.h"
 
 static void choose_series(struct dfp_rollup *s)
 {
@@ -191,8 +192,13 @@ void dfp_rollup_deinit(struct dfp_rollup *s)
 void dfp_scope_samples(const struct dfp_rollup *s, const struct dfp_series *series, uint32_t scope,
                        dfp_sample_list *samples)
 {
-    dfp_each_member (i, &s->samples[series - s->profile->series.items], scope)
-        dfp_push(samples, &series->samples.items[*i]);
+    const struct dfp_groups *groups = &s->samples[series - s->profile->series.items];
+    uint32_t first = groups->starts[scope], count = groups->starts[scope + 1] - first;
+
+    dfp_reserve(samples, (size_t)samples->len + count);
+    for (uint32_t i = 0; i < count; i++)
+        samples->items[samples->len + i] = &series->samples.items[groups->members[first + i]];
+    samples->len += count;
 }
 
 void dfp_row_samples(const struct dfp_rollup *s, const struct dfp_series *series, uint32_t row,
@@ -210,7 +216,8 @@ void dfp_row_samples(const struct dfp_rollup *s, const struct dfp_series *series
             dfp_push(samples, &series->samples.items[*i]);
 }
 
-static void merge_stack(const struct dfp_rollup *s, dfp_sample_array *merged, uint32_t stack, int64_t weight)
+static inline void merge_stack(const struct dfp_rollup *s, dfp_sample_array *merged, uint32_t stack,
+                               int64_t weight)
 {
     uint32_t *place = &s->place_of_stack[stack];
 
@@ -226,6 +233,7 @@ dfp_sample_array dfp_merge_stacks(const struct dfp_rollup *s, const dfp_sample_l
     enum { AHEAD = 16 };
     dfp_sample_array merged = {0};
 
+    dfp_reserve(&merged, DFP_MIN(samples->len, s->profile->stacks.len));
     for (uint32_t i = 0; i < samples->len; i++) {
         if (samples->len - i > 2 * AHEAD) {
             __builtin_prefetch(&samples->items[i + 2 * AHEAD]->weight);
@@ -248,8 +256,9 @@ static void sort_weights_by_row(struct dfp_row_weights *by_row, const struct dfp
         by_row->starts[row + 2] = by_row->starts[row + 1] + s->rows.items[row].samples;
     dfp_each (sample, &s->weight->samples) {
         uint32_t place = by_row->starts[dfp_sample_row(s, sample) + 1]++;
-        by_row->stacks[place] = sample->stack;
-        by_row->weights[place] = sample->weight;
+        bool fits = sample->weight > 0 && sample->weight <= UINT8_MAX;
+        by_row->stacks[place] = fits ? sample->stack : (uint32_t)(sample - s->weight->samples.items);
+        by_row->weights[place] = fits ? (uint8_t)sample->weight : 0;
     }
 }
 
@@ -262,8 +271,14 @@ dfp_sample_array dfp_row_stacks(const struct dfp_rollup *s, uint32_t row)
         return merged;
     if (!by_row->starts)
         sort_weights_by_row(by_row, s);
-    for (uint32_t i = by_row->starts[row]; i < by_row->starts[row + 1]; i++)
-        merge_stack(s, &merged, by_row->stacks[i], by_row->weights[i]);
+    dfp_reserve(&merged, DFP_MIN(s->rows.items[row].samples, s->profile->stacks.len));
+    for (uint32_t i = by_row->starts[row]; i < by_row->starts[row + 1]; i++) {
+        uint32_t id = by_row->stacks[i];
+        if (by_row->weights[i])
+            merge_stack(s, &merged, id, by_row->weights[i]);
+        else
+            merge_stack(s, &merged, s->weight->samples.items[id].stack, s->weight->samples.items[id].weight);
+    }
     dfp_each (sample, &merged)
         s->place_of_stack[sample->stack] = 0;
     return merged;
@@ -288,25 +303,28 @@ const char *dfp_row_path(struct dfp_arena *arena, const struct dfp_rollup *s, ui
     return row && row < s->ambiguous ? dfp_path_text(arena, s->profile, row) : dfp_row_name(s, row);
 }
 
-static int by_time(const void *a, const void *b, void *rollup)
+/* A key that puts larger amounts first. */
+static uint64_t falling(int64_t amount)
 {
-    const struct dfp_rollup *s = rollup;
-    uint32_t i = *(const uint32_t *)a, k = *(const uint32_t *)b;
-    const struct dfp_row *x = &s->rows.items[i], *y = &s->rows.items[k];
-
-    return x->total_ns != y->total_ns && !dfp_ranks_by_weight(s) ? DFP_ORDER(y->total_ns, x->total_ns)
-           : x->inclusive != y->inclusive                        ? DFP_ORDER(y->inclusive, x->inclusive)
-                                                                 : DFP_ORDER(i, k);
+    return (uint64_t)INT64_MAX - (uint64_t)amount;
 }
 
 dfp_u32_array dfp_rows_by_time(const struct dfp_rollup *s)
 {
+    dfp_keyed_array order = {0};
     dfp_u32_array ids = {0};
 
     for (uint32_t i = 1; i < s->rows.len; i++)
         if (s->rows.items[i].present)
-            dfp_push(&ids, i);
-    if (ids.len)
-        qsort_r(ids.items, ids.len, sizeof *ids.items, by_time, (void *)s);
+            dfp_push(&order, (struct dfp_keyed){falling(s->rows.items[i].inclusive), i});
+    dfp_sort_keyed(&order);
+    if (!dfp_ranks_by_weight(s)) {
+        dfp_each (row, &order)
+            row->key = falling(s->rows.items[row->id].total_ns);
+        dfp_sort_keyed(&order);
+    }
+    dfp_each (row, &order)
+        dfp_push(&ids, row->id);
+    dfp_array_free(&order);
     return ids;
 }

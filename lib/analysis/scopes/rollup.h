@@ -38,7 +38,7 @@ struct dfp_durations {
 struct dfp_row_weights {
     uint32_t *starts; /* by row, and one more; NULL until dfp_row_stacks is first called */
     uint32_t *stacks;
-    int64_t *weights;
+    uint8_t *weights; /* 0 for one that does not fit; `stacks` then has the sample's index instead */
 };
 
 struct dfp_rollup {

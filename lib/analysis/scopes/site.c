@@ -24,7 +24,7 @@ dfp_site_weights dfp_rank_sites(struct dfp_arena *arena, const struct dfp_rollup
         struct dfp_site site = dfp_site_of(s, sample->stack);
         dfp_tally_at(&weights, site.function, site.from)->amount += sample->weight;
     }
-    dfp_tally_rank(&weights);
+    dfp_tally_keep_largest(&weights, DFP_SITES_RANKED);
     dfp_each (sum, &weights.sums)
         dfp_add(arena, &sites, (struct dfp_site_weight){{(uint32_t)sum->a, (uint32_t)sum->b}, sum->amount});
     dfp_tally_free(&weights);

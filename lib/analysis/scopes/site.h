@@ -20,6 +20,8 @@ struct dfp_site_weight {
 
 typedef DFP_ARRAY(struct dfp_site_weight) dfp_site_weights;
 
-/* The sites of some merged stacks, the heaviest first. */
+enum { DFP_SITES_RANKED = 3 };
+
+/* The heaviest sites of some merged stacks, in order. */
 dfp_site_weights dfp_rank_sites(struct dfp_arena *arena, const struct dfp_rollup *rollup,
                                 const dfp_sample_array *stacks);

@@ -104,7 +104,7 @@ static struct main_cause main_cause_of(const struct dfp_baseline *baseline, uint
             dfp_tally_at(&places, cause.function, cause.from)->amount +=
                 dfp_whole(dfp_excess_ns(baseline, &baseline->account.times, &call, sum));
     }
-    dfp_tally_rank(&places);
+    dfp_tally_keep_largest(&places, 1);
     if (places.sums.len &&
         (double)places.sums.items[0].amount > state_excess_ns(baseline, &call, most.state) / 2) {
         most.function = (uint32_t)places.sums.items[0].a;

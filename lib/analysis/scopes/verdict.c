@@ -8,8 +8,7 @@
 
 enum {
     FEWEST_SAMPLES = 5,
-    LONG_PERIODS = 20, /* a scope this long has no excuse for having few samples */
-    SITES_NAMED = 3,
+    LONG_PERIODS = 20,   /* a scope this long has no excuse for having few samples */
     ROOM_FOR_NAMES = 38, /* bytes; after the first site, the words name only what fits a column */
 };
 
@@ -51,7 +50,7 @@ static void say_sites(struct dfp_verdict *verdict, const struct dfp_profile *p, 
 {
     struct dfp_finding *words = &verdict->words;
 
-    for (uint32_t i = 0; i < DFP_MIN(verdict->sites.len, SITES_NAMED); i++) {
+    for (uint32_t i = 0; i < verdict->sites.len; i++) {
         struct dfp_site site = verdict->sites.items[i].site;
         double share = dfp_ratio((double)verdict->sites.items[i].weight, whole);
         bool fits = bytes_said(words) + strlen(dfp_site_label(words->arena, p, site)) <= ROOM_FOR_NAMES;

@@ -16,6 +16,9 @@ DFPROF = BUILD / "bin/dfprof"
 
 _scratch = tempfile.TemporaryDirectory(prefix="dfprof-bench-")
 SCRATCH = Path(_scratch.name)
+# Each benchmark starts with an empty cache, and leaves the user's alone.
+CACHE = SCRATCH / "cache"
+os.environ["DFPROF_CACHE"] = str(CACHE)
 
 Word = Union[str, int, Path]
 

@@ -47,6 +47,14 @@ def sanitizer_reports():
 
 
 @pytest.fixture(scope="session", autouse=True)
+def cache_of_the_tests():
+    """So that no test fills the user's own."""
+    with tempfile.TemporaryDirectory(prefix="dfprof-cache-") as folder:
+        os.environ["DFPROF_CACHE"] = folder
+        yield
+
+
+@pytest.fixture(scope="session", autouse=True)
 def children_take_signals():
     """Under nohup or `&` these are ignored. A child would inherit that, but not a handler."""
     for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):

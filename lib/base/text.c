@@ -137,7 +137,8 @@ bool dfp_parse_duration(const char *text, uint64_t *ns)
     suffix += *suffix == ' ';
     for (size_t i = 0; i < DFP_COUNT(units); i++) {
         if (!strcmp(suffix, units[i].suffix) && value * units[i].ns < 0x1p62) {
-            *ns = (uint64_t)llround(value * units[i].ns);
+            /* llround would be the collector's only use of libm. */
+            *ns = ((uint64_t)(2 * value * units[i].ns) + 1) / 2;
             return true;
         }
     }

@@ -14,7 +14,6 @@ struct dfp_debug_info {
     struct dfp_units units;
     struct dfp_unit *unit;        /* of the address in hand */
     struct dfp_image shared_file; /* from dwz */
-    Dwarf *shared;
 
     struct dfp_map paths; /* a unit and a file's number, to text */
     struct dfp_map function_ids;
@@ -23,17 +22,13 @@ struct dfp_debug_info {
     struct dfp_buffer text;
 };
 
-static const char *const needed_sections[] = {
-    ".debug_info",   ".debug_abbrev",   ".debug_aranges", ".debug_str",   ".debug_line_str",    ".debug_line",
-    ".debug_ranges", ".debug_rnglists", ".debug_addr",    ".debug_types", ".debug_str_offsets", NULL};
-
 static const char *text_attribute(const struct dfp_debug_info *info, Dwarf_Die *die, unsigned name)
 {
     Dwarf_Attribute room, *attribute = dwarf_attr_integrate(die, name, &room);
     uint8_t offset_bytes;
     Dwarf_Die unit;
 
-    if (info->shared || dwarf_whatform(attribute) != DW_FORM_GNU_strp_alt)
+    if (info->units.shared || dwarf_whatform(attribute) != DW_FORM_GNU_strp_alt)
         return dwarf_formstring(attribute);
     /* libdw does not open a shared file that holds nothing but strings. */
     if (!dwarf_diecu(die, &unit, NULL, &offset_bytes))
@@ -60,10 +55,13 @@ static void open_shared(struct dfp_debug_info *info, const struct dfp_debug_sear
     if (!dfp_cursor_left(&link))
         return;
     struct dfp_build_id id = dfp_build_id_of(link.data + link.pos, dfp_cursor_left(&link));
-    if (dfp_debug_file_find_shared(search, image, name, id.hex, &info->shared_file))
-        info->shared = dfp_image_dwarf(&info->shared_file, needed_sections);
-    if (info->shared)
-        dwarf_setalt(info->units.dwarf, info->shared);
+    if (!dfp_debug_file_find_shared(search, image, name, id.hex, &info->shared_file))
+        return;
+    dfp_image_use_cache(&info->shared_file, search->options->cache_folder);
+    info->units.shared = dfp_image_dwarf(&info->shared_file, dfp_unit_sections);
+    dfp_image_fetch_all(&info->shared_file);
+    if (info->units.shared)
+        dwarf_setalt(info->units.dwarf, info->units.shared);
 }
 
 /* The first units stand for them all: opening every .dwo of a large program would take too long. */
@@ -75,6 +73,7 @@ static void find_split_files(struct dfp_debug_info *info, const struct dfp_debug
 
     if (!dfp_image_section(image, ".debug_addr", NULL)) /* which every skeleton needs */
         return;
+    dfp_image_fetch_all(image);
     info->units.split_files = dfp_split_files_open(search, image);
     for (int count = 0; count < CHECKED_UNITS &&
                         !dwarf_get_units(info->units.dwarf, unit, &unit, NULL, NULL, &skeleton, NULL);
@@ -97,14 +96,18 @@ struct dfp_debug_info *dfp_debug_info_open(const struct dfp_debug_search *search
                                            struct dfp_profile *tables)
 {
     struct dfp_cursor link = dfp_image_section_bytes(image, DFP_SHARED_LINK_SECTION);
+
+    dfp_image_use_cache(image, search->options->cache_folder);
     Dwarf *dwarf =
-        dfp_image_section(image, ".debug_info", NULL) ? dfp_image_dwarf(image, needed_sections) : NULL;
+        dfp_image_section(image, ".debug_info", NULL) ? dfp_image_dwarf(image, dfp_unit_sections) : NULL;
     if (!dwarf)
         return NULL;
 
     struct dfp_debug_info *info = dfp_alloc(1, sizeof *info);
     info->tables = tables;
+    info->units.image = image;
     info->units.dwarf = dwarf;
+    dfp_fetch_for_all_units(image);
     info->units.line_sections = (struct dfp_line_sections){dfp_image_contents(image, ".debug_line"),
                                                            dfp_image_contents(image, ".debug_line_str"),
                                                            dfp_image_contents(image, ".debug_str")};
@@ -117,10 +120,10 @@ void dfp_debug_info_close(struct dfp_debug_info *info)
 {
     if (!info)
         return;
-    dwarf_end(info->units.dwarf);
-    dwarf_end(info->shared);
-    dfp_image_close(&info->shared_file);
     dfp_units_deinit(&info->units);
+    dwarf_end(info->units.dwarf);
+    dwarf_end(info->units.shared);
+    dfp_image_close(&info->shared_file);
     dfp_split_files_close(info->units.split_files);
     dfp_map_free(&info->paths);
     dfp_map_free(&info->function_ids);

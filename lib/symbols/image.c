@@ -19,6 +19,7 @@ enum {
     KERNEL_BUILD_ID_DIGITS = 40,
     COMPRESSED_WITH_ZSTD = 2, /* ELFCOMPRESS_ZSTD, which older headers lack */
     MAX_INFLATION = 1024,
+    LEAST_CACHED_BYTES = 64 << 10,
 };
 
 struct dfp_build_id dfp_build_id_of(const void *bytes, size_t len)
@@ -81,8 +82,12 @@ int dfp_image_open_fd(struct dfp_image *image, int fd, const char *path)
 
     pthread_once(&once, start_libelf);
     *image = (struct dfp_image){.elf = elf_begin(fd, ELF_C_READ_MMAP, NULL)};
-    if (elf_kind(image->elf) == ELF_K_ELF && gelf_getehdr(image->elf, &image->header))
+    if (elf_kind(image->elf) == ELF_K_ELF && gelf_getehdr(image->elf, &image->header)) {
+        /* Only a mapped file has its bytes at hand before they are asked for. */
+        const char *identity = elf_getident(image->elf, NULL);
         image->data = (const uint8_t *)elf_rawfile(image->elf, &image->size);
+        image->is_mapped = (const uint8_t *)identity == image->data;
+    }
     if (!image->data || fstat(fd, &image->status)) {
         dfp_image_close(image);
         return -ENOEXEC;
@@ -94,6 +99,8 @@ int dfp_image_open_fd(struct dfp_image *image, int fd, const char *path)
     read_build_id(image);
     image->path = dfp_format("%s", path);
     image->fingerprint = fingerprint(image);
+    /* The kernel has mapped far more than was read, and most libraries are never sampled. */
+    dfp_image_release(image, image->data, image->size);
     return 0;
 }
 
@@ -125,8 +132,12 @@ int dfp_image_open_bytes(struct dfp_image *image, const void *bytes, size_t len)
 void dfp_image_close(struct dfp_image *image)
 {
     elf_end(image->elf);
-    dfp_each (contents, &image->inflated)
-        free(*contents);
+    dfp_each (section, &image->inflated) {
+        if (!section->cached.data)
+            free(section->contents);
+        dfp_cache_close(&section->cached);
+        free(section->cache_name);
+    }
     dfp_array_free(&image->inflated);
     dfp_array_free(&image->segments);
     free(image->path);
@@ -228,15 +239,22 @@ struct dfp_cursor dfp_image_section_bytes(const struct dfp_image *image, const c
     return (struct dfp_cursor){.data = data->d_buf, .len = data->d_size};
 }
 
-static bool unpack(const GElf_Chdr *packing, const uint8_t *packed, size_t len, void *contents)
+/* libelf would take three times as long over zlib, and knows zstd only from 0.189 and when built for it. */
+static bool unpack(const struct dfp_image *image, const struct dfp_inflated *section)
 {
-    if (packing->ch_type == COMPRESSED_WITH_ZSTD)
-        return ZSTD_decompress(contents, packing->ch_size, packed, len) == packing->ch_size;
+    struct dfp_cursor packed = section->packed;
+    size_t len = section->packing.ch_size;
+    bool unpacked = false;
 
-    struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
-    bool unpacked = inflater && packing->ch_type == ELFCOMPRESS_ZLIB &&
-                    !libdeflate_zlib_decompress(inflater, packed, len, contents, packing->ch_size, NULL);
-    libdeflate_free_decompressor(inflater);
+    if (section->packing.ch_type == COMPRESSED_WITH_ZSTD) {
+        unpacked = ZSTD_decompress(section->contents, len, packed.data, packed.len) == len;
+    } else if (section->packing.ch_type == ELFCOMPRESS_ZLIB) {
+        struct libdeflate_decompressor *inflater = libdeflate_alloc_decompressor();
+        unpacked = inflater && !libdeflate_zlib_decompress(inflater, packed.data, packed.len,
+                                                           section->contents, len, NULL);
+        libdeflate_free_decompressor(inflater);
+    }
+    dfp_image_release(image, packed.data, packed.len);
     return unpacked;
 }
 
@@ -245,7 +263,8 @@ void dfp_image_release(const struct dfp_image *image, const void *bytes, size_t 
     uintptr_t start = ((uintptr_t)bytes + PAGE_SIZE - 1) & PAGE_MASK,
               end = ((uintptr_t)bytes + len) & PAGE_MASK;
 
-    if (start < end && start >= (uintptr_t)image->data && end <= (uintptr_t)image->data + image->size)
+    if (image->is_mapped && start < end && start >= (uintptr_t)image->data &&
+        end <= (uintptr_t)image->data + image->size)
         madvise((void *)start, end - start, MADV_DONTNEED);
 }
 
@@ -263,24 +282,110 @@ static void replace_contents(Elf_Scn *section, const void *contents, size_t len)
         *raw = *data;
 }
 
-/* libelf would take three times as long over zlib, and knows zstd only from 0.189 and when built for it. */
+/* Files with one build id can differ in their debug data, as before and after dwz, so the file counts too. */
+static char *cache_name_of(const struct dfp_image *image, Elf_Scn *section)
+{
+    const struct stat *file = &image->status;
+
+    return dfp_format("%.40s-%jx-%jx-%jx-%jx.%lx-%zu", image->build_id.hex, (uintmax_t)file->st_dev,
+                      (uintmax_t)file->st_ino, (uintmax_t)file->st_size, (uintmax_t)file->st_ctim.tv_sec,
+                      file->st_ctim.tv_nsec, elf_ndxscn(section));
+}
+
+static bool open_cached(const struct dfp_image *image, struct dfp_inflated *section)
+{
+    if (dfp_cache_open(&section->cached, image->cache_folder, section->cache_name) &&
+        section->cached.len == section->packing.ch_size) {
+        free(section->contents);
+        section->contents = section->cached.data;
+    } else {
+        dfp_cache_close(&section->cached);
+    }
+    return section->cached.data;
+}
+
+static bool get_contents(const struct dfp_image *image, struct dfp_inflated *section)
+{
+    size_t len = section->packing.ch_size;
+
+    if (section->cache_name && open_cached(image, section))
+        return true;
+    if (!(section->contents = malloc(len)) || !unpack(image, section))
+        return false;
+    /* Little of it will be read, so the memory is given up for the new entry. */
+    if (section->cache_name &&
+        dfp_cache_store(image->cache_folder, section->cache_name, section->contents, len))
+        open_cached(image, section);
+    return true;
+}
+
 static void inflate(struct dfp_image *image, Elf_Scn *section, GElf_Shdr *header)
 {
     size_t skip = gelf_fsize(image->elf, ELF_T_CHDR, 1, EV_CURRENT);
-    GElf_Chdr packing;
+    struct dfp_inflated inflated = {0};
 
-    if (!gelf_getchdr(section, &packing))
+    if (!gelf_getchdr(section, &inflated.packing))
         return;
     Elf_Data *data = elf_getdata(section, NULL);
-    void *contents = packing.ch_size / MAX_INFLATION < data->d_size ? malloc(packing.ch_size) : NULL;
-    if (!contents || !unpack(&packing, (uint8_t *)data->d_buf + skip, data->d_size - skip, contents)) {
-        free(contents);
+    size_t len = inflated.packing.ch_size;
+    inflated.packed = (struct dfp_cursor){.data = (uint8_t *)data->d_buf + skip, .len = data->d_size - skip};
+    if (image->cache_folder && image->build_id_len && len >= LEAST_CACHED_BYTES)
+        inflated.cache_name = cache_name_of(image, section);
+    bool has_contents = len / MAX_INFLATION < data->d_size && get_contents(image, &inflated);
+    if (!inflated.cached.data) {
+        free(inflated.cache_name);
+        inflated.cache_name = NULL;
+    }
+    if (!has_contents) {
+        free(inflated.contents);
         return;
     }
-    dfp_image_release(image, data->d_buf, data->d_size);
-    dfp_push(&image->inflated, contents);
-    replace_contents(section, contents, packing.ch_size);
+    dfp_push(&image->inflated, inflated);
+    replace_contents(section, inflated.contents, len);
     header->sh_flags &= ~(GElf_Xword)SHF_COMPRESSED;
+}
+
+void dfp_image_use_cache(struct dfp_image *image, const char *folder)
+{
+    image->cache_folder = folder;
+}
+
+static void fetch(struct dfp_image *image, struct dfp_inflated *section, size_t offset, size_t len)
+{
+    if (!section->cache_name || dfp_cache_load(&section->cached, offset, len))
+        return;
+    if (unpack(image, section))
+        dfp_cache_store(image->cache_folder, section->cache_name, section->contents, section->cached.len);
+    else
+        image->damaged = true;
+    free(section->cache_name);
+    section->cache_name = NULL;
+}
+
+void dfp_image_fetch(struct dfp_image *image, struct dfp_cursor part)
+{
+    dfp_each (section, &image->inflated) {
+        size_t offset = (uintptr_t)part.data + part.pos - (uintptr_t)section->contents;
+        if (offset < section->cached.len)
+            fetch(image, section, offset, DFP_MIN(dfp_cursor_left(&part), section->cached.len - offset));
+    }
+}
+
+bool dfp_image_is_fetched(const struct dfp_image *image)
+{
+    dfp_each (section, &image->inflated)
+        if (section->cache_name)
+            return false;
+    return true;
+}
+
+void dfp_image_fetch_all(struct dfp_image *image)
+{
+    dfp_each (section, &image->inflated) {
+        fetch(image, section, 0, section->cached.len);
+        free(section->cache_name);
+        section->cache_name = NULL;
+    }
 }
 
 struct dfp_cursor dfp_image_contents(struct dfp_image *image, const char *name)

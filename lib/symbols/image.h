@@ -4,6 +4,7 @@
 
 #include "base/array.h"
 #include "base/cursor.h"
+#include "symbols/cache.h"
 
 #include <elfutils/libdw.h>
 #include <gelf.h>
@@ -15,14 +16,25 @@ struct dfp_build_id {
     char hex[2 * DFP_BUILD_ID_MAX + 1]; /* "" when there is none */
 };
 
+/* The contents of a compressed section. */
+struct dfp_inflated {
+    GElf_Chdr packing;
+    struct dfp_cursor packed;
+    uint8_t *contents;
+    struct dfp_cache_entry cached; /* if open, it owns the contents */
+    char *cache_name;              /* NULL unless parts may still have to be fetched */
+};
+
 struct dfp_image {
     Elf *elf;
     const uint8_t *data;
     size_t size;
+    bool is_mapped; /* and not a copy, which libelf makes of a file that cannot be mapped */
     GElf_Ehdr header;
     DFP_ARRAY(GElf_Phdr) segments;
     struct dfp_build_id build_id;
-    DFP_ARRAY(void *) inflated; /* the contents of compressed sections */
+    DFP_ARRAY(struct dfp_inflated) inflated;
+    const char *cache_folder;
 
     /* To tell whether the file has been written over. */
     char *path;
@@ -60,7 +72,7 @@ bool dfp_image_code_shift(const struct dfp_image *image, uint64_t file_offset, u
 bool dfp_image_has_code(const struct dfp_image *image);
 /* The bytes from an address to the end of its segment; a bad cursor when the file has none. */
 struct dfp_cursor dfp_image_at(const struct dfp_image *image, uint64_t address);
-/* Gives back the memory of a part of the file that has been read for the last time. */
+/* Gives back the memory of a part of the file that will hardly be read again. */
 void dfp_image_release(const struct dfp_image *image, const void *bytes, size_t len);
 
 const char *dfp_image_section_name(const struct dfp_image *image, const GElf_Shdr *header);
@@ -69,6 +81,15 @@ Elf_Scn *dfp_image_section(const struct dfp_image *image, const char *name, GElf
 struct dfp_cursor dfp_image_section_bytes(const struct dfp_image *image, const char *name);
 /* The same, inflated first if the section is compressed. */
 struct dfp_cursor dfp_image_contents(struct dfp_image *image, const char *name);
+
+/* From now on, large compressed sections come from the cache in this folder, which may be NULL and must
+ * outlive the image. No byte of their contents may be read before it is fetched. */
+void dfp_image_use_cache(struct dfp_image *image, const char *folder);
+/* Takes any part of any section's contents. If the part cannot be had at all, the image is damaged. */
+void dfp_image_fetch(struct dfp_image *image, struct dfp_cursor part);
+/* Whether there is nothing to fetch. */
+bool dfp_image_is_fetched(const struct dfp_image *image);
+void dfp_image_fetch_all(struct dfp_image *image);
 
 #define DFP_SHARED_LINK_SECTION ".gnu_debugaltlink"
 

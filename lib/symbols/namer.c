@@ -79,8 +79,10 @@ static uint32_t add_frame(struct dfp_profile *tables, uint32_t module, const cha
 /* The address is left out: it would give away the kernel's layout to whoever is sent the profile. */
 static uint32_t kernel_frame(struct dfp_namer *namer, uint64_t address)
 {
-    if (!namer->kallsyms)
+    if (!namer->kallsyms) {
         namer->kallsyms = dfp_kallsyms_open("/proc/kallsyms");
+        dfp_kallsyms_use_cache(namer->kallsyms, dfp_binaries_options(namer->binaries)->cache_folder);
+    }
     const char *symbol = dfp_kallsyms_find(namer->kallsyms, address);
     if (!symbol)
         return dfp_profile_synthetic_frame(namer->tables, DFP_KERNEL_NAME);

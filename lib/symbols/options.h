@@ -8,4 +8,5 @@
 struct dfp_symbol_options {
     dfp_text_array symbol_dirs;
     bool debuginfod;
+    char *cache_folder; /* see cache.h; NULL for none */
 };

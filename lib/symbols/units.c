@@ -1,10 +1,12 @@
 #include "symbols/units.h"
 
 #include "symbols/sorted.h"
+#include "symbols/x86_calls.h"
 
 #include <dwarf.h>
 
-enum { MAX_DEPTH = 256 };
+/* Each view takes a mapping, and past so many little of the file is spared. */
+enum { MAX_DEPTH = 256, MAX_VIEWS = 512 };
 
 void dfp_units_deinit(struct dfp_units *units)
 {
@@ -12,6 +14,7 @@ void dfp_units_deinit(struct dfp_units *units)
         dfp_array_free(&unit->functions);
         dfp_line_table_deinit(&unit->lines);
         dfp_split_unit_close(unit->split);
+        dfp_unit_view_close(&unit->view);
     }
     dfp_array_free(&units->units);
     dfp_array_free(&units->listed);
@@ -25,12 +28,13 @@ static void add_range(dfp_die_ranges *ranges, uint64_t start, uint64_t end, Dwar
         dfp_push(ranges, (struct dfp_die_range){start, end, die});
 }
 
-static void add_ranges_of(dfp_die_ranges *ranges, const struct dfp_split_unit *split, Dwarf_Die *die)
+static void add_ranges_of(dfp_die_ranges *ranges, const struct dfp_split_unit *split, Dwarf_Die *die,
+                          Dwarf_Off offset)
 {
     Dwarf_Addr base, start, end;
 
     for (ptrdiff_t next = 0; (next = dfp_split_ranges(split, die, next, &base, &start, &end)) > 0;)
-        add_range(ranges, start, end, dwarf_dieoffset(die));
+        add_range(ranges, start, end, offset);
 }
 
 /* Of ranges that start together, the first entry sorts last and so is the one found. */
@@ -46,20 +50,26 @@ static const struct dfp_die_range *find_range(const dfp_die_ranges *ranges, uint
     return count && address < ranges->items[count - 1].end ? &ranges->items[count - 1] : NULL;
 }
 
+/* libdw would read the header of every unit for this. */
 static void read_listed(struct dfp_units *units)
 {
-    Dwarf_Aranges *table;
-    Dwarf_Addr start;
-    Dwarf_Word len;
-    Dwarf_Off die;
-    size_t count;
+    enum { PAIR_BYTES = 2 * sizeof(uint64_t) };
+    struct dfp_cursor sets = dfp_image_section_bytes(units->image, ".debug_aranges");
 
     units->read_listed = true;
-    if (dwarf_getaranges(units->dwarf, &table, &count))
-        return;
-    for (size_t i = 0; i < count; i++)
-        if (!dwarf_getarangeinfo(dwarf_onearange(table, i), &start, &len, &die))
-            add_range(&units->listed, start, start + len, die);
+    while (dfp_cursor_left(&sets)) {
+        size_t offset_bytes, set_start = sets.pos;
+        struct dfp_cursor set = dfp_dwarf_record(&sets, &offset_bytes);
+        uint16_t version = dfp_cursor_u16(&set);
+        uint64_t unit = dfp_cursor_uint(&set, offset_bytes);
+        if (version != 2 || dfp_cursor_u8(&set) != sizeof(uint64_t) || dfp_cursor_u8(&set))
+            continue;
+        dfp_cursor_bytes(&set, -(sets.pos - set_start - dfp_cursor_left(&set)) % PAIR_BYTES);
+        while (dfp_cursor_left(&set) >= PAIR_BYTES) {
+            uint64_t start = dfp_cursor_u64(&set);
+            add_range(&units->listed, start, start + dfp_cursor_u64(&set), unit);
+        }
+    }
     dfp_sort(&units->listed, by_start);
 }
 
@@ -71,13 +81,13 @@ static void read_all(struct dfp_units *units)
     size_t header_bytes;
 
     units->read_all = true;
+    dfp_image_fetch_all(units->image);
     dfp_each (range, &units->listed)
         *dfp_map_slot(&is_listed, range->die, 0) = true;
     for (Dwarf_Off at = 0, next; !dwarf_nextcu(units->dwarf, at, &next, &header_bytes, NULL, NULL, NULL);
          at = next)
-        if (!dfp_map_get(&is_listed, at + header_bytes, 0) &&
-            dwarf_offdie(units->dwarf, at + header_bytes, &root))
-            add_ranges_of(&units->all, NULL, &root);
+        if (!dfp_map_get(&is_listed, at, 0) && dwarf_offdie(units->dwarf, at + header_bytes, &root))
+            add_ranges_of(&units->all, NULL, &root, at);
     dfp_sort(&units->all, by_start);
     dfp_map_free(&is_listed);
 }
@@ -101,7 +111,7 @@ static void index_functions(struct dfp_unit *unit, bool everywhere)
     while (depth >= 0) {
         int tag = dwarf_tag(&path[depth]);
         if (tag == DW_TAG_subprogram)
-            add_ranges_of(&unit->functions, unit->split, &path[depth]);
+            add_ranges_of(&unit->functions, unit->split, &path[depth], dwarf_dieoffset(&path[depth]));
         if (depth + 1 < MAX_DEPTH && may_hold_functions(tag, everywhere) &&
             !dwarf_child(&path[depth], &path[depth + 1]))
             depth++;
@@ -110,6 +120,26 @@ static void index_functions(struct dfp_unit *unit, bool everywhere)
                 depth--;
     }
     dfp_sort(&unit->functions, by_start);
+}
+
+static bool open_unit(struct dfp_units *units, Dwarf_Off offset, struct dfp_unit *unit)
+{
+    Dwarf *dwarf = units->dwarf;
+    size_t header_bytes;
+    Dwarf_Off next;
+
+    if (!dfp_image_is_fetched(units->image) && units->units.len < MAX_VIEWS &&
+        dfp_unit_view_open(&unit->view, units->image, offset, units->shared)) {
+        dwarf = unit->view.dwarf;
+        offset = 0;
+    } else {
+        dfp_image_fetch_all(units->image);
+    }
+    if (!dwarf_nextcu(dwarf, offset, &next, &header_bytes, NULL, NULL, NULL) &&
+        dwarf_offdie(dwarf, offset + header_bytes, &unit->skeleton))
+        return true;
+    dfp_unit_view_close(&unit->view);
+    return false;
 }
 
 static struct dfp_unit *unit_at(struct dfp_units *units, Dwarf_Off offset)
@@ -121,14 +151,16 @@ static struct dfp_unit *unit_at(struct dfp_units *units, Dwarf_Off offset)
 
     if (*id)
         return &units->units.items[*id - 1];
-    if (!dwarf_offdie(units->dwarf, offset, &unit.skeleton))
+    if (!open_unit(units, offset, &unit))
         return NULL;
     if (units->split_files && dfp_split_file_name(&unit.skeleton))
         unit.split = dfp_split_unit_open(units->split_files, &unit.skeleton, &unit.root);
     if (!unit.split)
         unit.root = unit.skeleton;
-    if (!dwarf_formudata(dwarf_attr(&unit.skeleton, DW_AT_stmt_list, &attribute), &line_offset))
+    if (!dwarf_formudata(dwarf_attr(&unit.skeleton, DW_AT_stmt_list, &attribute), &line_offset)) {
+        dfp_fetch_dwarf_record(units->image, units->line_sections.programs, line_offset);
         dfp_line_table_init(&unit.lines, &units->line_sections, line_offset);
+    }
     index_functions(&unit, false);
     *id = dfp_push(&units->units, unit) + 1;
     return dfp_last(&units->units);
@@ -139,10 +171,12 @@ struct dfp_unit *dfp_units_find(struct dfp_units *units, uint64_t address)
     if (!units->read_listed)
         read_listed(units);
     const struct dfp_die_range *range = find_range(&units->listed, address);
-    if (!range && !units->read_all)
+    struct dfp_plt_stub stub;
+    if (!range && !units->read_all && !dfp_plt_find(units->image, address, &stub)) /* no unit has a stub */
         read_all(units);
     range = range ? range : find_range(&units->all, address);
-    return range ? unit_at(units, range->die) : NULL;
+    struct dfp_unit *unit = range ? unit_at(units, range->die) : NULL;
+    return units->image->damaged ? NULL : unit;
 }
 
 static bool is_block(int tag)

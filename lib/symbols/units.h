@@ -5,10 +5,11 @@
 #include "base/map.h"
 #include "symbols/line_table.h"
 #include "symbols/split_dwarf.h"
+#include "symbols/unit_view.h"
 
 struct dfp_die_range {
     uint64_t start, end;
-    Dwarf_Off die;
+    Dwarf_Off die; /* for a unit, where its header starts */
 };
 
 typedef DFP_ARRAY(struct dfp_die_range) dfp_die_ranges;
@@ -18,14 +19,17 @@ struct dfp_unit {
     Dwarf_Die skeleton; /* has the line table */
     Dwarf_Die root;     /* has the functions; the same entry unless the DWARF is split */
     struct dfp_split_unit *split;
+    struct dfp_unit_view view; /* closed when the entries are those of the whole file */
     struct dfp_line_table lines;
     dfp_die_ranges functions;
     bool searched_everywhere;
 };
 
-/* Zero it and set the first three fields. */
+/* Zero it and set the first five fields. */
 struct dfp_units {
-    Dwarf *dwarf;
+    struct dfp_image *image;
+    Dwarf *dwarf;  /* it may be read only once all of the image is fetched */
+    Dwarf *shared; /* from dwz, or NULL */
     struct dfp_line_sections line_sections;
     struct dfp_split_files *split_files; /* NULL when there can be no skeletons */
     dfp_die_ranges listed, all; /* the units in .debug_aranges; and every unit, once that has failed */

@@ -89,6 +89,18 @@ static void read_files(struct reading *r, struct dfp_settings *s)
         refuse(r, "DFPROF_ON_ROTATE", "--on-rotate", "give a command");
 }
 
+static char *cache_folder(struct reading *r)
+{
+    const char *value = text("DFPROF_CACHE");
+
+    if (!value || !strcmp(value, "1"))
+        return dfp_cache_default_folder();
+    if (*value != '/' && strcmp(value, "0") != 0 && r->rc == 0)
+        r->rc = dfp_fail(r->err, -EINVAL, "give a folder's full path, or 0 for no cache",
+                         "DFPROF_CACHE cannot be '%.100s'", value);
+    return *value == '/' ? dfp_format("%s", value) : NULL;
+}
+
 int dfp_settings_read(struct dfp_settings *s, bool by_api, struct dfp_error *err)
 {
     struct reading r = {.err = err};
@@ -116,6 +128,7 @@ int dfp_settings_read(struct dfp_settings *s, bool by_api, struct dfp_error *err
     s->python_frames =
         !text("DFPROF_INTERPRETER_FRAMES") || flag(&r, "DFPROF_INTERPRETER_FRAMES", "--interpreter-frames");
     s->symbols.debuginfod = flag(&r, "DFPROF_DEBUGINFOD", "--debuginfod");
+    s->symbols.cache_folder = cache_folder(&r);
     for (const char *list = text("DFPROF_SYMBOL_DIR"); list && *list; list += *list == ':') {
         size_t len = strcspn(list, ":");
         if (len)
@@ -162,4 +175,5 @@ void dfp_settings_deinit(struct dfp_settings *settings)
     dfp_each (folder, &settings->symbols.symbol_dirs)
         free((char *)*folder);
     dfp_array_free(&settings->symbols.symbol_dirs);
+    free(settings->symbols.cache_folder);
 }

@@ -2,6 +2,8 @@
  *
  *     marking pair FILE                       a begin and its end, beside two reads of the counter
  *     marking rate FILE SCOPES_A_SECOND SECONDS
+ *     marking count FILE SCOPES               for callgrind: phases in marked_phases(), after a line of input
+ *     marking count-summed FILE SCOPES        the same, once the ring is full
  *     marking restart FILE                    df_start and df_stop
  *     marking memory FILE
  *     marking requests COUNT                  one a millisecond, in the capture that it was started in */
@@ -15,7 +17,15 @@
 #include <unistd.h>
 #include <x86intrin.h>
 
-enum { BURSTS = 301, PAIRS_A_BURST = 10000, PHASES_AN_OPERATION = 9, RESTARTS = 21, THREADS = 8 };
+enum {
+    BURSTS = 301,
+    PAIRS_A_BURST = 10000,
+    PHASES_AN_OPERATION = 9,
+    OPERATIONS_A_LOOK = 10,
+    BURSTS_A_RING = 5,
+    RESTARTS = 21,
+    THREADS = 8
+};
 
 static struct df_options options = DF_OPTIONS_INIT;
 
@@ -63,7 +73,7 @@ static double time_burst(void (*burst)(void))
     return (double)(dfp_now_ns() - start_ns) / PAIRS_A_BURST;
 }
 
-/* Bursts fit the ring, so that no scope takes the cheaper way of being dropped. */
+/* Bursts fit the ring, so that no scope is summed. */
 static void time_pairs(void)
 {
     double idle[BURSTS], counter[BURSTS], capturing[BURSTS];
@@ -82,6 +92,30 @@ static void time_pairs(void)
            median(counter, BURSTS), median(capturing, BURSTS));
 }
 
+static __attribute__((noinline, noclone)) void marked_phases(long count)
+{
+    while (count--) {
+        DF_PHASE("parse_row");
+    }
+}
+
+/* Whoever runs it may stop the collector between the two lines that it prints. */
+static void count_phases(long count, int filling_bursts)
+{
+    options.flags = DF_MARKERS_ONLY;
+    check(df_start(&options));
+    df_phase_end(df_phase_begin("first"));
+    puts("started");
+    fflush(stdout);
+    getchar();
+    while (filling_bursts--)
+        mark_phases();
+    marked_phases(count);
+    puts("marked");
+    fflush(stdout);
+    check(df_stop());
+}
+
 /* ---- A steady rate ---- */
 
 static void mark_operation(void)
@@ -92,16 +126,19 @@ static void mark_operation(void)
     }
 }
 
-/* Time that it loses off the CPU is not made up in a burst, so it aims a little high. */
+/* Time that it loses off the CPU is not made up in a burst, so it aims a little high. It looks at the clock
+ * only now and then, which would otherwise hold it below the highest rates. */
 static void sustain(double scopes_a_second, double seconds)
 {
-    uint64_t step_ns = (uint64_t)(1e9 * (PHASES_AN_OPERATION + 1) / (1.04 * scopes_a_second)), scopes = 0;
+    uint64_t step_ns =
+                 (uint64_t)(1e9 * OPERATIONS_A_LOOK * (PHASES_AN_OPERATION + 1) / (1.04 * scopes_a_second)),
+             scopes = 0;
 
     check(df_start(&options));
     uint64_t start_ns = dfp_now_ns(), now_ns = start_ns;
     for (uint64_t due_ns = start_ns; (double)(now_ns - start_ns) < seconds * 1e9;) {
-        mark_operation();
-        scopes += PHASES_AN_OPERATION + 1;
+        for (int i = 0; i < OPERATIONS_A_LOOK; i++, scopes += PHASES_AN_OPERATION + 1)
+            mark_operation();
         due_ns = (due_ns + DFP_MS < now_ns ? now_ns : due_ns) + step_ns;
         while ((now_ns = dfp_now_ns()) < due_ns)
             continue;
@@ -198,6 +235,10 @@ int main(int argc, char **argv)
         time_pairs();
     else if (argc == 5 && !strcmp(argv[1], "rate"))
         sustain(strtod(argv[3], NULL), strtod(argv[4], NULL));
+    else if (argc == 4 && !strcmp(argv[1], "count"))
+        count_phases(strtol(argv[3], NULL, 10), 0);
+    else if (argc == 4 && !strcmp(argv[1], "count-summed"))
+        count_phases(strtol(argv[3], NULL, 10), BURSTS_A_RING);
     else if (argc == 3 && !strcmp(argv[1], "restart"))
         time_restarts();
     else if (argc == 3 && !strcmp(argv[1], "memory"))

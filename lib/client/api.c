@@ -5,7 +5,6 @@
 
 #define ALWAYS_INLINE inline __attribute__((always_inline))
 #define NEVER_INLINE __attribute__((noinline))
-#define likely(condition) __builtin_expect(!!(condition), 1)
 
 enum { RECENT_LIMIT = 256 };
 
@@ -40,52 +39,61 @@ const char *df_last_error(void)
 
 /* ---- Begin and end ---- */
 
+/* The last word of a lap is left to the general markers. A begin need not ask: `fast_until` sees to it. */
+static inline bool is_within_lap(const struct dfp_thread_state *t)
+{
+    return t->producer.place.at < DFP_RING_WORDS - 1;
+}
+
 static inline void put_word(struct dfp_thread_state *t, uint64_t word)
 {
-    *dfp_producer_next(&t->producer) = word;
-    dfp_producer_publish(&t->producer, 1);
+    struct dfp_ring_place place = t->producer.place;
+
+    t->producer.words[place.at] = word;
+    t->producer.place.at = place.at + 1;
+    t->producer.place.count = place.count + 1;
+    atomic_store_explicit(&t->producer.ring->head, place.count + 1, memory_order_release);
 }
 
-static inline bool is_known_constant(const struct dfp_known_name *known, const char *name, void *site)
-{
-    return known->site == site && name && known->constant == name;
-}
-
-/* Gives 0 when it cannot be done so. With `plain` it makes no call, and so saves no register. */
-static ALWAYS_INLINE df_scope begin_fast(enum dfp_record record, const char *name, void *site, bool plain)
+/* With `plain` it makes no call, and so saves no register. Each condition is marked, so that the usual way
+ * takes no branch. */
+static ALWAYS_INLINE bool begin_fast(enum dfp_record record, const char *name, void *site, bool plain,
+                                     df_scope *scope)
 {
     struct dfp_thread_state *t = dfp_self;
-    uint32_t slot = dfp_name_slot(name, site);
-    df_scope scope = 0;
 
-    if (!likely(dfp_thread_try_hold(t)))
-        return 0;
+    if (!dfp_thread_try_hold_if(t, plain))
+        return false;
+    uint32_t slot = dfp_name_slot(name, site);
+    const struct dfp_known_name *known = &t->names[slot];
     df_scope parent = record == DFP_RECORD_PHASE ? t->stack[t->depth].scope : 0;
-    if (likely(t->producer.place.count < t->fast_until && t->depth < DFP_DEPTH_LIMIT &&
-               !(parent & DFP_HANDLE_DEAD) &&
-               (plain ? dfp_member.ticks_are_tsc && is_known_constant(&t->names[slot], name, site)
-                      : dfp_is_known_name(&t->names[slot], name, site)))) {
-        scope = t->next_scope++;
-        dfp_stack_push(t, scope, parent);
+    bool fast = dfp_likely(t->producer.place.count < t->fast_until) &&
+                dfp_likely(t->depth < DFP_DEPTH_LIMIT) && dfp_likely(!(parent & DFP_HANDLE_DEAD)) &&
+                (plain ? dfp_likely(known->site == site) && dfp_likely(known->constant == name)
+                       : !t->sums.header && dfp_is_known_name(known, name, site));
+    if (fast) {
+        *scope = t->next_scope++;
+        dfp_stack_push(t, *scope, parent);
         put_word(t, dfp_record_header(record, slot, plain ? dfp_tsc() : dfp_ticks()));
     }
     dfp_thread_release(t);
-    return scope;
+    return fast;
 }
 
-static NEVER_INLINE df_scope begin_any(enum dfp_record record, const char *name, void *site)
+static NEVER_INLINE df_scope begin_any(const char *name, void *site, enum dfp_record record)
 {
-    df_scope scope = begin_fast(record, name, site, false);
-    return likely(scope) ? scope : dfp_leader()->begin(record, 0, name, 0, site);
+    df_scope scope;
+    return begin_fast(record, name, site, false, &scope) ? scope
+                                                         : dfp_leader()->begin(record, 0, name, 0, site);
 }
 
 static ALWAYS_INLINE df_scope begin(enum dfp_record record, const char *name, void *site)
 {
-    if (dfp_gate() == DFP_GATE_CLOSED)
-        return 0;
+    df_scope scope;
 
-    df_scope scope = begin_fast(record, name, site, true);
-    return likely(scope) ? scope : begin_any(record, name, site);
+    if (dfp_unlikely(dfp_gate() == DFP_GATE_CLOSED))
+        return 0;
+    return begin_fast(record, name, site, true, &scope) ? scope : begin_any(name, site, record);
 }
 
 df_scope df_operation_begin(const char *name)
@@ -109,13 +117,14 @@ static ALWAYS_INLINE bool end_fast(df_scope scope, bool plain)
 {
     struct dfp_thread_state *t = dfp_self;
 
-    if (!likely(dfp_thread_try_hold(t)))
+    if (!dfp_thread_try_hold_if(t, plain))
         return false;
     const struct dfp_scope_entry *top = &t->stack[t->depth];
     uint64_t begins_since = t->next_scope - 1 - scope;
-    bool fast = top->scope == scope && top->parent != DFP_ENTERED && begins_since < RECENT_LIMIT &&
-                (!plain || dfp_member.ticks_are_tsc);
-    if (likely(fast)) {
+    bool fast = dfp_likely(top->scope == scope) && dfp_likely(top->parent != DFP_ENTERED) &&
+                dfp_likely(begins_since < RECENT_LIMIT) && dfp_likely(is_within_lap(t)) &&
+                (plain || !t->sums.header);
+    if (fast) {
         put_word(t, dfp_record_header(DFP_RECORD_END_RECENT, begins_since, plain ? dfp_tsc() : dfp_ticks()));
         t->depth--;
     }
@@ -131,7 +140,7 @@ static NEVER_INLINE void end_any(df_scope scope)
 
 void df_scope_end(df_scope scope)
 {
-    if (dfp_gate() != DFP_GATE_CLOSED && !likely(end_fast(scope, true)))
+    if (dfp_likely(dfp_gate() != DFP_GATE_CLOSED) && !end_fast(scope, true))
         end_any(scope);
 }
 

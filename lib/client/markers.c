@@ -1,59 +1,20 @@
-/* Room in the ring comes in three grades, so that what has begun can always end. Most records must leave all
- * of the reserve; ends of detached scopes and news of lost markers may take its loose part; ends and leaves
- * of what is on the thread's own stack need not ask. */
 #include "client/markers.h"
 
 #include "client/membership.h"
+#include "client/room.h"
+#include "client/sums.h"
 
-#include <errno.h>
 #include <sys/auxv.h>
-
-enum {
-    STACK_RESERVE = 2 * DFP_DEPTH_LIMIT + 1,
-    LOOSE_RESERVE = 4096,
-    DETACHED_RESERVE_LIMIT = DFP_RING_WORDS / 2,
-    FAST_WORDS = 512, /* between looks at the tail */
-};
 
 #define UNNAMED "(unnamed)"
 
-/* ---- Room ---- */
+/* ---- Records ---- */
 
 /* A thread that once found no ring tries again with each marker that could be recorded. */
 static void seek_ring(struct dfp_thread_state *t, df_scope scope)
 {
     if (!t->producer.ring && !(scope & DFP_HANDLE_DEAD))
         dfp_thread_open_ring(t);
-}
-
-static uint32_t spare_room(struct dfp_thread_state *t)
-{
-    uint64_t capture = t->capture;
-
-    if (dfp_capture_is_over(dfp_member.control))
-        atomic_compare_exchange_strong(&dfp_rendezvous.gate, &capture, DFP_GATE_CLOSED);
-    if (!t->producer.ring)
-        return 0;
-
-    int64_t detached = 2 * atomic_load_explicit(&t->open_detached, memory_order_relaxed);
-    uint32_t room = dfp_producer_room(&t->producer), reserve = STACK_RESERVE + LOOSE_RESERVE;
-    reserve += detached < 0                        ? 0
-               : detached < DETACHED_RESERVE_LIMIT ? (uint32_t)detached
-                                                   : DETACHED_RESERVE_LIMIT;
-    uint32_t spare = room > reserve ? room - reserve : 0;
-
-    if (room < DFP_RING_WORDS - DFP_RING_WORDS / 16) {
-        int saved_errno = errno;
-        dfp_ring_doorbell(dfp_member.mailbox);
-        errno = saved_errno;
-    }
-    t->fast_until = t->producer.place.count + (spare < FAST_WORDS ? spare : FAST_WORDS);
-    return spare;
-}
-
-static bool has_room(struct dfp_thread_state *t, uint32_t words)
-{
-    return t->producer.place.count + words <= t->fast_until || spare_room(t) >= words;
 }
 
 static void put_handle(struct dfp_thread_state *t, enum dfp_record type, df_scope scope, uint64_t ticks)
@@ -67,7 +28,7 @@ static void put_handle(struct dfp_thread_state *t, enum dfp_record type, df_scop
 
 static bool put_loose(struct dfp_thread_state *t, enum dfp_record type, df_scope scope)
 {
-    bool fits = has_room(t, 2) || (t->producer.ring && dfp_producer_room(&t->producer) >= STACK_RESERVE + 2);
+    bool fits = dfp_has_loose_room(t, 2);
 
     if (fits)
         put_handle(t, type, scope, dfp_ordered_ticks());
@@ -128,10 +89,10 @@ static bool tell_name(struct dfp_thread_state *t, uint32_t slot, const char *nam
     struct dfp_known_name *known = &t->names[slot];
 
     if (dfp_is_known_name(known, name, site))
-        return has_room(t, 3);
+        return dfp_has_room(t, 3);
     bool given = name;
     size_t len = measure(t, &name, DFP_NAME_LIMIT);
-    if (!has_room(t, 2 + dfp_text_words(len) + 3))
+    if (!dfp_has_room(t, 2 + dfp_text_words(len) + 3))
         return false;
 
     uint64_t *words = dfp_producer_next(&t->producer);
@@ -140,9 +101,10 @@ static bool tell_name(struct dfp_thread_state *t, uint32_t slot, const char *nam
     dfp_put_text(words + 2, name, len);
     dfp_producer_publish(&t->producer, 2 + dfp_text_words(len));
     bool whole = given && !name[len];
-    known->constant = whole && is_constant(name) ? name : NULL;
-    known->site = known->constant || (whole && len < sizeof known->text) ? site : NULL;
-    if (known->site && !known->constant) {
+    bool constant = whole && is_constant(name);
+    known->constant = constant ? name : known->text;
+    known->site = constant || (whole && len < sizeof known->text) ? site : NULL;
+    if (known->site && !constant) {
         memcpy(known->text, name, len);
         known->text[len] = '\0';
     }
@@ -174,9 +136,16 @@ df_scope dfp_begin(unsigned record, df_scope parent, const char *name, uint64_t 
     parent = record == DFP_RECORD_PHASE ? current : parent;
     seek_ring(t, parent);
     bool too_deep = !detached && t->depth == DFP_DEPTH_LIMIT;
-    if (too_deep || parent & DFP_HANDLE_DEAD || !tell_name(t, slot, name, site)) {
+    bool alive = !too_deep && !(parent & DFP_HANDLE_DEAD),
+         is_operation = record != DFP_RECORD_PHASE && !parent;
+    if (alive && !flags && (is_operation || parent == current) &&
+        dfp_sum_begin(t, is_operation, name, site)) {
+        scope = t->next_scope++;
+    } else if (!alive || !tell_name(t, slot, name, site)) {
         scope = drop(t);
     } else {
+        dfp_sums_close(t);
+        dfp_sums_close_around(t, parent);
         uint64_t *words = dfp_producer_next(&t->producer);
         bool whole = record == DFP_RECORD_BEGIN;
         if (whole) {
@@ -215,9 +184,16 @@ void dfp_end(df_scope scope)
 
     if (!t)
         return;
+    if (dfp_sum_end(t, scope)) {
+        dfp_thread_release(t);
+        return;
+    }
     seek_ring(t, scope);
-    bool own = !(scope & DFP_HANDLE_DETACHED) && dfp_stack_find(t, scope, false),
-         alive = !(scope & DFP_HANDLE_DEAD);
+    uint32_t level = scope & DFP_HANDLE_DETACHED ? 0 : dfp_stack_find(t, scope, false);
+    bool own = level, alive = !(scope & DFP_HANDLE_DEAD);
+    if (alive || (own && level <= t->sums.outer_depth))
+        dfp_sums_close(t);
+    dfp_sums_close_around(t, scope);
     if (alive && own)
         put_handle(t, DFP_RECORD_END, scope, dfp_ticks());
     else if (alive && !put_loose(t, DFP_RECORD_END, scope))
@@ -250,7 +226,11 @@ void dfp_enter(df_scope scope)
         return;
     seek_ring(t, scope);
     dfp_stack_top(t);
-    bool alive = !(scope & DFP_HANDLE_DEAD), told = alive && t->depth < DFP_DEPTH_LIMIT && has_room(t, 2);
+    bool alive = !(scope & DFP_HANDLE_DEAD), told = alive && t->depth < DFP_DEPTH_LIMIT && dfp_has_room(t, 2);
+    if (alive) {
+        dfp_sums_close(t);
+        dfp_sums_close_around(t, scope);
+    }
     if (told)
         put_handle(t, DFP_RECORD_ENTER, scope, dfp_ordered_ticks());
     else if (alive)
@@ -269,6 +249,8 @@ void dfp_leave(df_scope scope)
         return;
     uint32_t told = dfp_stack_find(t, scope, true), untold = dfp_stack_find(t, scope | DFP_HANDLE_DEAD, true);
     uint32_t at = told > untold ? told : untold, past = at + 1;
+    if (at && (told > untold || at < t->depth || at <= t->sums.outer_depth))
+        dfp_sums_close(t);
     if (told > untold)
         put_handle(t, DFP_RECORD_LEAVE, scope, dfp_ticks());
     else if (!at && !(scope & DFP_HANDLE_DEAD) && t->producer.ring)
@@ -286,12 +268,17 @@ void dfp_note(unsigned record, df_scope scope, const char *key, const char *valu
 
     if (!t)
         return;
+    if (dfp_sum_note(t, record, scope, key, amount)) {
+        dfp_thread_release(t);
+        return;
+    }
     seek_ring(t, scope);
+    dfp_sums_close_around(t, scope);
     size_t key_len = measure(t, &key, DFP_NAME_LIMIT);
     size_t value_len = record == DFP_RECORD_TAG ? measure(t, &value, DFP_VALUE_LIMIT) : 0;
     uint32_t size = (record == DFP_RECORD_ADD ? 3 : 2) + dfp_text_words(key_len) +
                     (record == DFP_RECORD_TAG ? dfp_text_words(value_len) : 0);
-    if (has_room(t, size)) {
+    if (dfp_has_room(t, size)) {
         uint64_t *words = dfp_producer_next(&t->producer);
         *words++ = dfp_record_header(record, 0, dfp_ordered_ticks());
         *words++ = scope;

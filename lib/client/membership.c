@@ -153,7 +153,7 @@ void dfp_membership_init(void)
 {
     dfp_member_init();
     dfp_threads_init();
-    pthread_atfork(NULL, NULL, on_fork);
+    pthread_atfork(dfp_threads_prepare_fork, NULL, on_fork);
 }
 
 /* ---- Threads ---- */

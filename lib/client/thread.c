@@ -6,7 +6,7 @@
 #include <pthread.h>
 #include <sys/mman.h>
 
-#define NO_CAPTURE UINT64_MAX
+enum { SUMS_BACKOFF = 16 }; /* words of ordinary records, for each word of a stretch that saved none */
 
 DFP_THREAD_LOCAL struct dfp_thread_state *dfp_self;
 
@@ -17,6 +17,42 @@ static pthread_key_t exit_key;
 static _Atomic bool has_exit_key;
 
 #define each_state(t) for (struct dfp_thread_state *t = all_states; t; t = t->next)
+
+/* ---- Closing sums ---- */
+
+static void allow_fast_path(struct dfp_thread_state *t)
+{
+    t->fast_capture = dfp_member.ticks_are_tsc ? t->capture : DFP_NO_CAPTURE;
+}
+
+void dfp_sums_close(struct dfp_thread_state *t)
+{
+    struct dfp_sums *s = &t->sums;
+
+    if (!s->header)
+        return;
+    s->header->closed_as = t->producer.ring->sums = s->word | DFP_SUM_CLOSED;
+
+    uint64_t head = t->producer.place.count, words = head - s->first_head;
+    s->retry_head = 2 * (t->next_scope - t->first_summed) < words ? head + SUMS_BACKOFF * words : 0;
+    s->header = NULL;
+    t->first_summed = s->depth = 0;
+    allow_fast_path(t);
+}
+
+void dfp_sums_close_around(const struct dfp_thread_state *t, df_scope scope)
+{
+    const struct dfp_thread_state *owner = dfp_thread_of(scope);
+    df_scope first = owner ? owner->first_summed : 0;
+    /* Its ring is mapped for as long as we are in the same capture, but its thread may end at any time. */
+    struct dfp_ring *ring = first && first <= scope && !(scope & (DFP_HANDLE_DEAD | DFP_HANDLE_DETACHED)) &&
+                                    __atomic_load_n(&owner->capture, __ATOMIC_ACQUIRE) == t->capture
+                                ? __atomic_load_n(&owner->producer.ring, __ATOMIC_RELAXED)
+                                : NULL;
+
+    if (ring)
+        ring->sums |= DFP_SUM_CLOSED;
+}
 
 /* ---- The stack of scopes ---- */
 
@@ -68,24 +104,35 @@ df_scope dfp_stack_top(struct dfp_thread_state *t)
     for (df_scope ended; (ended = t->ended[t->ended_read % DFP_DEPTH_LIMIT]); t->ended_read++) {
         t->ended[t->ended_read % DFP_DEPTH_LIMIT] = 0;
         uint32_t at = dfp_stack_find(t, ended, false);
-        if (at)
+        if (at) {
+            dfp_sums_close(t);
             dfp_stack_remove(t, at, at + 1);
+        }
     }
     return t->stack[t->depth].scope;
 }
 
 /* ---- States ---- */
 
+static void leave_capture(struct dfp_thread_state *t)
+{
+    t->capture = t->fast_capture = DFP_NO_CAPTURE;
+    t->sums = (struct dfp_sums){0};
+    t->first_summed = 0;
+}
+
 static void on_thread_exit(void *state)
 {
     struct dfp_thread_state *t = state;
 
     if (dfp_thread_try_hold(t) && t->producer.ring) {
+        dfp_sums_close(t);
         *dfp_producer_next(&t->producer) = dfp_record_header(DFP_RECORD_EXIT, 0, dfp_ticks());
         dfp_producer_publish(&t->producer, 1);
     }
     dfp_self = NULL;
-    t->capture = t->forked_capture = NO_CAPTURE;
+    leave_capture(t);
+    t->forked_capture = DFP_NO_CAPTURE;
     t->error[0] = '\0';
     dfp_thread_release(t);
     t->taken = false;
@@ -103,10 +150,10 @@ static struct dfp_thread_state *take_state(void)
             return t;
 
     struct dfp_thread_state *t =
-        mmap(NULL, sizeof *t, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        mmap(NULL, sizeof *t, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
     if (t == MAP_FAILED)
         return NULL;
-    t->capture = t->forked_capture = NO_CAPTURE;
+    t->capture = t->fast_capture = t->forked_capture = DFP_NO_CAPTURE;
     t->taken = true;
     t->next = all_states;
     while (!atomic_compare_exchange_weak(&all_states, &t->next, t))
@@ -145,6 +192,7 @@ void dfp_thread_open_ring(struct dfp_thread_state *t)
 void dfp_thread_enter_capture(struct dfp_thread_state *t, uint64_t capture)
 {
     retire_serials(t);
+    leave_capture(t);
     t->producer = (struct dfp_producer){0};
     t->fast_until = t->last_lost = t->depth = 0;
     t->open_detached = 0;
@@ -152,7 +200,8 @@ void dfp_thread_enter_capture(struct dfp_thread_state *t, uint64_t capture)
     for (size_t i = 0; i < DFP_NAME_SLOTS && t->next_scope; i++)
         t->names[i].site = NULL;
     dfp_thread_open_ring(t);
-    t->capture = capture;
+    __atomic_store_n(&t->capture, capture, __ATOMIC_RELEASE);
+    allow_fast_path(t);
 }
 
 struct dfp_thread_state *dfp_thread_of(df_scope scope)
@@ -160,18 +209,30 @@ struct dfp_thread_state *dfp_thread_of(df_scope scope)
     return states_by_ring[dfp_handle_ring(scope)];
 }
 
+void dfp_threads_prepare_fork(void)
+{
+    if (dfp_thread_try_hold(dfp_self)) {
+        dfp_sums_close(dfp_self);
+        dfp_thread_release(dfp_self);
+    }
+}
+
+/* A fork that ran no handler may have come under a summed scope, which the collector will never know. A
+ * marker that the fork has interrupted goes on with its stretch, in memory that nobody reads. */
 void dfp_threads_forked(bool alone)
 {
     struct dfp_thread_state *self = dfp_self;
 
     if (self && self->capture == dfp_gate()) {
-        self->forked_under = self->busy ? self->stack[self->depth].scope : dfp_stack_top(self);
+        self->forked_under =
+            self->busy || self->sums.header ? self->stack[self->depth].scope : dfp_stack_top(self);
+        self->forked_under |= self->sums.depth ? DFP_HANDLE_DEAD : 0;
         self->forked_capture = self->capture;
     }
     each_state (t) {
-        t->capture = NO_CAPTURE;
+        t->capture = t->fast_capture = DFP_NO_CAPTURE;
         if (alone && t != self) {
-            t->forked_capture = NO_CAPTURE;
+            t->forked_capture = DFP_NO_CAPTURE;
             t->taken = t->busy = false;
         }
     }

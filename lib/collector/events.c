@@ -1,5 +1,6 @@
 #include "collector/events.h"
 
+#include "collector/follow/sums.h"
 #include "collector/hosts/absentees.h"
 #include "sampler/proc.h"
 
@@ -174,6 +175,8 @@ void dfp_take_event(void *collector, const struct dfp_event *event)
                               dfp_capture_ns(&c->capture, event->time_ns));
     else if (thread && event->type == DFP_EVENT_SAMPLE)
         take_sample(c, thread, event);
+    else if (thread && event->type == DFP_EVENT_SUMS)
+        dfp_take_sums(&c->markers, thread, event);
     else if (thread && event->type == DFP_EVENT_PYTHON_READY)
         dfp_python_ready(&c->python, thread->process);
     else if (thread)

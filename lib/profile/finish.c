@@ -86,7 +86,13 @@ static void flag_partial_waits(struct dfp_profile *p)
             scope->flags |= DFP_SCOPE_PARTIAL;
 }
 
-/* With children in order of start, their union grows only at its far end. */
+static bool is_one_call(const struct dfp_scope *scope)
+{
+    return scope->calls == 1 && scope->duration_ns == scope->end_ns - scope->start_ns;
+}
+
+/* With children in order of start, their union grows only at its far end. The calls of a summary lie
+ * among the others, and are taken not to overlap them. */
 static void derive_own_time(struct dfp_profile *p)
 {
     uint64_t *covered_to = dfp_alloc(p->scopes.len, sizeof *covered_to);
@@ -102,12 +108,16 @@ static void derive_own_time(struct dfp_profile *p)
     for (uint32_t i = 0; i < p->scopes.len; i++) {
         const struct dfp_scope *child = &p->scopes.items[order[i]];
         struct dfp_scope *parent = &p->scopes.items[child->parent];
-        if (!child->parent || (parent->flags | child->flags) & DFP_SCOPE_SUMMARY)
+        if (!child->parent || parent->flags & DFP_SCOPE_SUMMARY)
             continue;
+        if (!is_one_call(child)) {
+            parent->own_ns -= DFP_MIN(child->duration_ns, parent->own_ns);
+            continue;
+        }
         uint64_t from = DFP_MAX(DFP_MAX(child->start_ns, parent->start_ns), covered_to[child->parent]);
         uint64_t to = DFP_MIN(child->end_ns, parent->end_ns);
         if (to > from) {
-            parent->own_ns -= to - from;
+            parent->own_ns -= DFP_MIN(to - from, parent->own_ns);
             covered_to[child->parent] = to;
         }
     }
@@ -139,7 +149,7 @@ static uint64_t *find_overlaps(const struct dfp_profile *p)
 
     for (uint32_t i = 1; i < p->scopes.len; i++) {
         const struct dfp_scope *scope = &p->scopes.items[i];
-        if ((scope->flags & (DFP_SCOPE_CROSSED | DFP_SCOPE_SUMMARY)) == DFP_SCOPE_CROSSED)
+        if (scope->flags & DFP_SCOPE_CROSSED && is_one_call(scope))
             dfp_push(&crossed, (struct crossing){scope->thread, i, scope->start_ns, scope->end_ns});
     }
     dfp_sort(&crossed, by_thread_and_start);

@@ -276,6 +276,7 @@ struct dfp_go_metric {
     X(CUT_BY_COPY, "cut_by_stack_copy")  /* truncated: deeper than the copied bytes */                       \
     X(CUT_BY_CODE, "cut_by_unwind_data") /* truncated: code with no usable unwind data */                    \
     X(DROPPED_SCOPES, "dropped_scopes")                                                                      \
+    X(SUMMED_SCOPES, "summed_scopes") /* by their threads, which the collector could not keep up with */     \
     X(INVALID_MARKERS, "invalid_markers")                                                                    \
     X(LOST_MARKERS, "lost_markers")                                                                          \
     X(CUT_NAMES, "cut_names") /* marker strings cut to the length limit */                                   \

@@ -3,6 +3,7 @@
 
 #include "unwind/unwind.h"
 #include "wire/heap.h"
+#include "wire/sums.h"
 
 enum dfp_event_type {
     /* From the kernel, or for samples also from a timer. */
@@ -28,6 +29,7 @@ enum dfp_event_type {
     DFP_EVENT_ADD,
     DFP_EVENT_RESULT,
     DFP_EVENT_LOST_MARKER,
+    DFP_EVENT_SUMS,
     DFP_EVENT_PYTHON_READY,
     DFP_EVENT_BIRTH, /* of a block */
     DFP_EVENT_GOODBYE,
@@ -49,6 +51,9 @@ enum dfp_channel {
     DFP_CHANNEL_COUNTERS, /* the first of them */
     DFP_CHANNEL_COUNT = DFP_CHANNEL_COUNTERS + DFP_COUNTER_LIMIT
 };
+
+/* A stretch of sums comes in this order. The first three steps all have the time of its start. */
+enum dfp_sum_step { DFP_SUMS_START, DFP_SUMS_ENTRY, DFP_SUMS_COMPLETE, DFP_SUMS_INTERVAL, DFP_SUMS_END };
 
 struct dfp_consumer;
 
@@ -104,6 +109,16 @@ struct dfp_event {
             uint32_t output; /* that a begin is the operation of, or 0 */
             bool under_current;
         } marker;
+        struct {
+            enum dfp_sum_step step;
+            enum dfp_sum_record record;
+            uint32_t place;
+            uint64_t ticks, site, end_ns;
+            const char *text;
+            struct dfp_sum_cell cell; /* other records have only its key */
+            const struct dfp_sum_header *header;
+            const struct dfp_sum_commit *last; /* its depth has been checked */
+        } sums;
     };
 };
 

@@ -78,6 +78,7 @@ struct dfp_control {
     uint8_t reads_stacks;              /* the collector reads the stacks of blocked threads */
     uint8_t python_frames;             /* hosts that run Python are to copy its frames */
     char variable[DFP_VARIABLE_BYTES]; /* for the environment of programs that are started in the capture */
+    uint8_t keeps_detail; /* hosts must not sum their scopes, since probes put others among them */
 
     _Alignas(64) _Atomic uint32_t ended;
     _Atomic uint32_t root_is_confined;      /* when the collector last looked */

@@ -70,6 +70,7 @@ struct dfp_ring {
     struct dfp_introduction producer;
     _Alignas(64) _Atomic uint64_t head;
     _Atomic uint64_t losses[DFP_LOSS_COUNT];
+    _Atomic uint64_t sums; /* see sums.h; hosts that make none have padding here */
     _Alignas(64) _Atomic uint64_t tail;
 };
 
@@ -104,7 +105,7 @@ enum dfp_record {
     DFP_RECORD_TAG,        /* -; handle, key, value */
     DFP_RECORD_ADD,        /* -; handle, amount, counter */
     DFP_RECORD_RESULT,     /* -; handle, text */
-    DFP_RECORD_EXIT,       /* the thread is ending */
+    DFP_RECORD_EXIT,       /* 0 when the thread is ending; for other arguments, see sums.h */
     DFP_RECORD_SAMPLE,     /* -; weight, DFP_SAMPLE_REGISTERS in DWARF's order, stack bytes as text */
     DFP_RECORD_PYTHON,     /* 0; a sample, its frames as text (python.h), and the nanoseconds that taking it
                             * lasted from     the record's time. Or DFP_PYTHON_READY, and no more. */

@@ -15,7 +15,7 @@
 #include <unistd.h>
 
 /* No kernel gives out a pid this high. */
-enum { MADE_UP_PID = 1 << 23, RINGS = 8, MOST_FILES = 6 };
+enum { MADE_UP_PID = 1 << 23, RINGS = 8, MOST_FILES = 6, SUM_RECORDS = 16 };
 
 enum step {
     INTRODUCE,
@@ -23,6 +23,7 @@ enum step {
     SCRIBBLE_ON_HEADER,
     SCRIBBLE_ON_WORDS,
     WRITE_RAW_RECORD,
+    WRITE_STRETCH,
     SKIP_TO_LAP_END,
     ROUND,
     SWEEP,
@@ -86,7 +87,8 @@ static void write_record(struct play *p, struct dfp_producer *producer, enum dfp
     uint8_t argument = next_byte(p);
 
     /* The top bits make it a little late, as when its thread was held up. */
-    *words++ = dfp_record_header(type, argument & 7, ticks_now(p) - (argument >> 6) * 20000);
+    *words++ = dfp_record_header(type, type == DFP_RECORD_EXIT ? 0 : argument & 7,
+                                 ticks_now(p) - (argument >> 6) * 20000);
     if (type == DFP_RECORD_SAMPLE) {
         for (int i = 0; i <= DFP_SAMPLE_REGISTERS; i++)
             *words++ = 1u + argument;
@@ -156,6 +158,64 @@ static void write_raw_record(struct play *p, struct dfp_producer *producer)
     for (uint32_t i = 1; i < count; i++)
         words[i] = dfp_cursor_u64(&p->in);
     dfp_producer_publish(producer, count);
+}
+
+/* Mostly a small number. */
+static uint64_t next_number(struct play *p)
+{
+    uint8_t choice = next_byte(p);
+    return choice == UINT8_MAX ? dfp_cursor_u64(&p->in) : (uint64_t)(choice & 15) << (choice >> 4);
+}
+
+/* `places` are those of the stretch's records so far, which its keys refer to. */
+static void write_sum_record(struct play *p, struct dfp_producer *producer, const uint32_t *places)
+{
+    uint64_t *start = dfp_producer_next(producer), *words = start;
+    uint8_t choice = next_byte(p), parts = next_byte(p);
+    enum dfp_sum_record kind = DFP_SUM_TEXT + choice % (DFP_SUM_UNSEEN - DFP_SUM_OPEN);
+    uint32_t second = kind == DFP_SUM_INSIDE ? parts >> 4
+                      : kind == DFP_SUM_CELL ? 2 * places[parts >> 4] + (choice >> 6 & 1)
+                                             : places[parts >> 4];
+
+    *words++ = dfp_record_header(DFP_RECORD_EXIT, kind, ticks_now(p));
+    if (kind != DFP_SUM_UNSEEN)
+        *words++ = dfp_sum_key(kind, places[parts % SUM_RECORDS], second, choice >> 7);
+    for (int i = 1; (kind == DFP_SUM_CELL || kind == DFP_SUM_COUNTER) && i < DFP_SUM_CELL_WORDS; i++)
+        *words++ = next_number(p);
+    if (kind == DFP_SUM_TEXT) {
+        *words++ = next_number(p);
+        words = put_next_text(p, words);
+    }
+    dfp_producer_publish(producer, (uint32_t)(words - start));
+}
+
+static void write_stretch(struct play *p, struct dfp_producer *producer)
+{
+    uint64_t *words = dfp_producer_next(producer), ticks = ticks_now(p);
+    struct dfp_sum_header *header = memset(words + 1, 0, sizeof *header);
+    uint32_t places[SUM_RECORDS] = {0};
+    uint8_t how = next_byte(p), count = how % SUM_RECORDS;
+
+    words[0] = dfp_record_header(DFP_RECORD_EXIT, DFP_SUM_OPEN, ticks);
+    dfp_producer_publish(producer, 1 + DFP_SUM_HEADER_WORDS);
+    for (uint8_t i = 1; i <= count; i++) {
+        places[i] = producer->place.at + 1;
+        write_sum_record(p, producer, places);
+    }
+    struct dfp_sum_commit *last = &header->commits[0];
+    *last = (struct dfp_sum_commit){.ticks = ticks_now(p), .head = producer->place.count, .depth = how >> 6};
+    last->ticks += next_number(p);
+    last->next_scope = next_handle(p);
+    last->cell = places[next_byte(p) % SUM_RECORDS];
+    last->value.count = last->covered = next_number(p);
+    for (struct dfp_sum_frame *frame = header->frames + 1; frame <= header->frames + last->depth; frame++) {
+        frame->scope = next_handle(p);
+        frame->start = ticks + next_number(p);
+        frame->covered = next_number(p);
+        frame->path = places[next_byte(p) % SUM_RECORDS];
+    }
+    header->has_untold_intervals = how >> 5 & 1;
+    header->closed_as = how >> 4 & DFP_SUM_CLOSED;
 }
 
 /* As if a lap's worth had been written and read, which would take most of the fuzzer's time. */
@@ -248,6 +308,8 @@ static void take_step(struct play *p)
         scribble(p, producer->words + producer->place.at - DFP_MIN(producer->place.at, 16), 256);
     else if (step == WRITE_RAW_RECORD)
         write_raw_record(p, producer);
+    else if (step == WRITE_STRETCH)
+        write_stretch(p, producer);
     else if (step == SKIP_TO_LAP_END)
         skip_to_lap_end(p, index);
     else if (step < WRITE_RECORD)

@@ -253,6 +253,12 @@ void dfp_check_quality(struct dfp_findings *warnings, const struct dfp_profile *
     check_unsampled(warnings, p);
     check_stolen(warnings, p);
     check_counts(warnings, p, &totals->scopes);
+    if (p->capture.stats[DFP_STAT_SUMMED_SCOPES] > 0)
+        dfp_say(
+            dfp_add_note(warnings, "summed_scopes", "To keep every call, mark fewer, larger pieces of work."),
+            "%s%s came faster than the collector could read, so their detail was left out. Counts, totals "
+            "and percentiles include them; timelines and the slowest calls do not.",
+            whole_capture_lead(p), dfp_counted(p->capture.stats[DFP_STAT_SUMMED_SCOPES], "scope").text);
     repeat_notices(warnings, p);
     dfp_each (series, &p->series)
         if (series->flags & DFP_SERIES_MISSING && !has_notice_on(p, dfp_text(p, series->name)))

@@ -21,6 +21,7 @@ struct dfp_live_scope {
     uint32_t thread, name, result, site, flags;
     uint32_t references, open_children, depth;
     bool open;
+    uint64_t summed_calls, summed_ns; /* of a summary that has no handle; one with a handle is one call */
 
     /* summaries.c */
     bool holding; /* an operation whose jobs wait in `held` until it proves slow or fast */
@@ -53,6 +54,7 @@ struct dfp_live_thread {
     DFP_ARRAY(struct dfp_scope_entry) entries; /* outermost first */
     struct dfp_slot_name *names;               /* by slot */
     bool had_scope;
+    struct dfp_stretch *stretch; /* while it sums its scopes */
 
     struct dfp_waiter *waiter;        /* waits.c; NULL without waits */
     struct dfp_python_thread *python; /* python.c; NULL until it is needed */

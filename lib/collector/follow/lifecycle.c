@@ -91,7 +91,8 @@ struct dfp_live_thread *dfp_thread_born(struct dfp_lifecycle *l, struct dfp_live
         return dfp_need_thread(l, pid, tid, time_ns);
 
     struct dfp_live_process *process = creator->process;
-    struct dfp_live_scope *origin = creator->current                         ? creator->current
+    struct dfp_live_scope *origin = creator->stretch                         ? dfp_attribute(creator).scope
+                                    : creator->current                       ? creator->current
                                     : creator->had_scope && !creator->forked ? NULL
                                                                              : creator->origin;
     if (pid != process->pid) {

@@ -1,9 +1,7 @@
 #include "collector/follow/markers.h"
 
+#include "collector/scopes/stretch.h"
 #include "dfprof.h"
-
-/* Explicit parents can nest deeper than a thread's entries. Readers stop at 65,536. */
-enum { NESTING_LIMIT = 60000 };
 
 static void count_invalid(struct dfp_markers *m)
 {
@@ -148,13 +146,18 @@ static void leave(struct dfp_markers *m, struct dfp_live_thread *thread, uint64_
 
 /* ---- Begin and end ---- */
 
+struct dfp_live_scope *dfp_phase_parent(const struct dfp_live_thread *thread)
+{
+    if (thread->current || !thread->forked)
+        return thread->current;
+    return thread->origin && thread->origin->open ? thread->origin : NULL;
+}
+
 static struct dfp_live_scope *find_parent(struct dfp_markers *m, const struct dfp_live_thread *thread,
                                           const struct dfp_event *event)
 {
-    if (event->marker.under_current && (thread->current || !thread->forked))
-        return thread->current;
     if (event->marker.under_current)
-        return thread->origin && thread->origin->open ? thread->origin : NULL;
+        return dfp_phase_parent(thread);
 
     struct dfp_live_scope *parent = event->marker.number ? dfp_find_scope(m, event->marker.number) : NULL;
     if (event->marker.number && !parent)
@@ -166,7 +169,8 @@ static inline struct dfp_live_scope *open_scope(struct dfp_markers *m, struct df
                                                 struct dfp_live_scope *parent, uint64_t handle,
                                                 const struct dfp_slot_name *name)
 {
-    if (!name || thread->entries.len > 2 * DFP_DEPTH_LIMIT || (parent && parent->depth >= NESTING_LIMIT)) {
+    if (!name || thread->entries.len > 2 * DFP_DEPTH_LIMIT ||
+        (parent && parent->depth >= DFP_NESTING_LIMIT)) {
         m->capture->figures.stats[DFP_STAT_DROPPED_SCOPES]++;
         return NULL;
     }
@@ -176,6 +180,19 @@ static inline struct dfp_live_scope *open_scope(struct dfp_markers *m, struct df
     scope->process = thread->process;
     thread->process->open_scopes++;
     thread->process->open_operations += !parent;
+    return scope;
+}
+
+struct dfp_live_scope *dfp_push_scope(struct dfp_markers *m, struct dfp_live_thread *thread,
+                                      struct dfp_live_scope *parent, uint64_t handle,
+                                      const struct dfp_slot_name *name)
+{
+    struct dfp_live_scope *scope = open_scope(m, thread, parent, handle, name);
+
+    if (scope) {
+        scope->home = thread;
+        push_entry(thread, (struct dfp_scope_entry){.scope = scope, .handle = handle});
+    }
     return scope;
 }
 
@@ -293,8 +310,21 @@ static void end(struct dfp_markers *m, struct dfp_live_thread *thread, uint64_t 
     end_scope(m, thread, scope, 0);
 }
 
+void dfp_end_stretch(struct dfp_markers *m, struct dfp_live_thread *thread)
+{
+    struct dfp_stretch *stretch = thread->stretch;
+
+    if (!stretch)
+        return;
+    thread->process->open_operations -= stretch->has_operations;
+    dfp_stretch_close(m->scopes, stretch);
+    thread->stretch = NULL;
+    find_current(thread);
+}
+
 void dfp_close_thread_scopes(struct dfp_markers *m, struct dfp_live_thread *thread, uint64_t time_ns)
 {
+    dfp_end_stretch(m, thread);
     dfp_thread_settle(m->waits, thread, time_ns);
     while (thread->entries.len) {
         struct dfp_scope_entry *top = dfp_last(&thread->entries);
@@ -314,18 +344,16 @@ void dfp_close_process_scopes(struct dfp_markers *m, struct dfp_live_process *pr
 
 /* ---- The other markers ---- */
 
-static void learn_name(struct dfp_markers *m, struct dfp_live_thread *thread, const struct dfp_event *event)
+struct dfp_slot_name dfp_learn_name(struct dfp_markers *m, struct dfp_live_thread *thread, const char *text,
+                                    uint64_t site)
 {
-    uint32_t site = dfp_locate(m->stacks, thread->process, event->marker.number - 1);
+    uint32_t location = dfp_locate(m->stacks, thread->process, site - 1);
 
-    if (!site && !m->capture->perf) {
+    if (!location && !m->capture->perf) {
         dfp_read_maps(m->tasks, thread->process);
-        site = dfp_locate(m->stacks, thread->process, event->marker.number - 1);
+        location = dfp_locate(m->stacks, thread->process, site - 1);
     }
-    if (!thread->names)
-        thread->names = dfp_alloc(DFP_NAME_SLOTS, sizeof *thread->names);
-    thread->names[event->marker.slot] =
-        (struct dfp_slot_name){dfp_emit_name(m->emitter, event->marker.key), site};
+    return (struct dfp_slot_name){dfp_emit_name(m->emitter, text), location};
 }
 
 static void annotate(struct dfp_markers *m, struct dfp_live_scope *scope, const struct dfp_event *event)
@@ -372,7 +400,10 @@ static void take_marker_about(struct dfp_markers *m, struct dfp_live_thread *thr
 void dfp_take_marker(struct dfp_markers *m, struct dfp_live_thread *thread, const struct dfp_event *event)
 {
     if (event->type == DFP_EVENT_NAME) {
-        learn_name(m, thread, event);
+        if (!thread->names)
+            thread->names = dfp_alloc(DFP_NAME_SLOTS, sizeof *thread->names);
+        thread->names[event->marker.slot] =
+            dfp_learn_name(m, thread, event->marker.key, event->marker.number);
         return;
     }
     dfp_thread_settle(m->waits, thread, dfp_capture_ns(m->capture, event->time_ns));
@@ -401,13 +432,9 @@ uint64_t dfp_begin_outside_scope(struct dfp_markers *m, struct dfp_live_thread *
                                  struct dfp_slot_name name, bool is_phase, uint64_t time_ns)
 {
     dfp_thread_settle(m->waits, thread, time_ns);
-    struct dfp_live_scope *scope = open_scope(m, thread, is_phase ? thread->current : NULL,
-                                              DFP_HANDLE_DEAD | m->scopes->last_serial, &name);
-    if (!scope)
-        return 0;
-    scope->home = thread;
-    push_entry(thread, (struct dfp_scope_entry){.scope = scope, .handle = scope->handle});
-    return scope->handle;
+    struct dfp_live_scope *scope = dfp_push_scope(m, thread, is_phase ? thread->current : NULL,
+                                                  DFP_HANDLE_DEAD | m->scopes->last_serial, &name);
+    return scope ? scope->handle : 0;
 }
 
 void dfp_tag_outside_scope(struct dfp_markers *m, struct dfp_live_thread *thread, uint64_t handle,

@@ -6,6 +6,9 @@
 #include "collector/waits/waits.h"
 #include "sampler/shared/consumers.h"
 
+/* Explicit parents can nest deeper than a thread's entries. Readers stop at 65,536. */
+enum { DFP_NESTING_LIMIT = 60000 };
+
 struct dfp_markers {
     struct dfp_live_capture *capture;
     struct dfp_emitter *emitter;
@@ -26,6 +29,16 @@ void dfp_take_marker(struct dfp_markers *markers, struct dfp_live_thread *thread
                      const struct dfp_event *event);
 /* NULL unless it is open. */
 struct dfp_live_scope *dfp_find_scope(const struct dfp_markers *markers, uint64_t handle);
+/* What a phase that began now would be a child of. */
+struct dfp_live_scope *dfp_phase_parent(const struct dfp_live_thread *thread);
+struct dfp_slot_name dfp_learn_name(struct dfp_markers *markers, struct dfp_live_thread *thread,
+                                    const char *text, uint64_t site);
+/* Begins a scope, and makes it current. NULL when it is dropped. */
+struct dfp_live_scope *dfp_push_scope(struct dfp_markers *markers, struct dfp_live_thread *thread,
+                                      struct dfp_live_scope *parent, uint64_t handle,
+                                      const struct dfp_slot_name *name);
+/* Ends the thread's stretch of sums, if it is in one. */
+void dfp_end_stretch(struct dfp_markers *markers, struct dfp_live_thread *thread);
 /* Closes what is open on a thread, or in a process, that has ended. */
 void dfp_close_thread_scopes(struct dfp_markers *markers, struct dfp_live_thread *thread, uint64_t time_ns);
 void dfp_close_process_scopes(struct dfp_markers *markers, struct dfp_live_process *process,

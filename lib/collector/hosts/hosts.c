@@ -32,6 +32,7 @@ int dfp_hosts_announce(struct dfp_hosts *hosts, struct dfp_error *err)
     control->root_pid = hosts->capture->root_pid;
     control->ticks_are_tsc = hosts->consumers.ticks.are_tsc;
     control->sees_tasks = hosts->capture->perf != NULL;
+    control->keeps_detail = hosts->capture->with_probes;
     control->reads_stacks = hosts->capture->with_waits;
     control->python_frames =
         hosts->capture->sampler != DFP_SAMPLER_NONE && hosts->capture->settings.python_frames;

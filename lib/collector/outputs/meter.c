@@ -93,9 +93,10 @@ static void put_cpu_time(const struct dfp_meter *m, uint64_t own_samples, const 
 void dfp_figures_of(const struct dfp_meter *m, uint64_t slot, const struct dfp_figures *then,
                     struct dfp_flush_job *flush)
 {
-    static const enum dfp_stat always[] = {
-        DFP_STAT_DROPPED_SCOPES,  DFP_STAT_INVALID_MARKERS,   DFP_STAT_LOST_MARKERS,    DFP_STAT_CUT_NAMES,
-        DFP_STAT_MACHINE_BUSY_NS, DFP_STAT_MACHINE_STOLEN_NS, DFP_STAT_COLLECTOR_CPU_NS};
+    static const enum dfp_stat always[] = {DFP_STAT_DROPPED_SCOPES,   DFP_STAT_INVALID_MARKERS,
+                                           DFP_STAT_LOST_MARKERS,     DFP_STAT_CUT_NAMES,
+                                           DFP_STAT_MACHINE_BUSY_NS,  DFP_STAT_MACHINE_STOLEN_NS,
+                                           DFP_STAT_COLLECTOR_CPU_NS, DFP_STAT_SUMMED_SCOPES};
     static const enum dfp_stat with_sampler[] = {DFP_STAT_LOST_SAMPLES, DFP_STAT_THROTTLES,
                                                  DFP_STAT_CUT_BY_COPY, DFP_STAT_CUT_BY_CODE};
     static const enum dfp_stat with_probes[] = {DFP_STAT_PROBE_HITS, DFP_STAT_PROBE_COST_NS};

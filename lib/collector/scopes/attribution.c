@@ -1,5 +1,7 @@
 #include "collector/scopes/attribution.h"
 
+#include "collector/scopes/stretch.h"
+
 bool dfp_scope_is_under(const struct dfp_live_scope *scope, const struct dfp_live_scope *ancestor)
 {
     while (scope->depth > ancestor->depth)
@@ -15,6 +17,8 @@ struct dfp_attribution dfp_attribute(const struct dfp_live_thread *thread)
     /* A scope that the thread began or entered wins over all else. */
     if (thread->current)
         return (struct dfp_attribution){thread->current, 0};
+    if (thread->stretch && (!thread->stretch->seen || thread->stretch->inside))
+        return thread->stretch->seen ? (struct dfp_attribution){thread->stretch->inside, 0} : ambiguous;
 
     /* Otherwise the candidates are the process's claims, and the scope where the thread was made. A thread
      * that has had scopes of its own is a pool's, and no longer works for its maker. */

@@ -2,8 +2,38 @@
 
 /* ---- Rows ---- */
 
+/* Readers derive nothing for a summary, so one that is open is out of date as soon as it is written. */
+static void emit_summary(struct dfp_scopes *s, struct dfp_live_scope *scope, dfp_outputs outputs)
+{
+    uint64_t end_ns = scope->open ? DFP_MAX(s->capture->now_ns, scope->start_ns) : scope->end_ns;
+    uint64_t duration_ns = scope->handle ? end_ns - scope->start_ns : scope->summed_ns,
+             covered_ns = scope->covered_ns;
+
+    if (scope->open && scope->open_children)
+        covered_ns += end_ns - DFP_MIN(scope->covered_since_ns, end_ns);
+    struct dfp_summary_job summary = {scope->serial,
+                                      scope->parent ? scope->parent->serial : 0,
+                                      {.start_ns = scope->start_ns,
+                                       .end_ns = end_ns,
+                                       .self_active_ns = scope->self_active_ns,
+                                       .calls = scope->handle ? 1 : scope->summed_calls,
+                                       .duration_ns = duration_ns,
+                                       .own_ns = duration_ns - DFP_MIN(covered_ns, duration_ns),
+                                       .thread = scope->thread,
+                                       .name = scope->name,
+                                       .result = scope->result,
+                                       .site = scope->site,
+                                       .flags = scope->flags | (scope->open ? DFP_SCOPE_OPEN : 0)}};
+    scope->written |= scope->open ? 0 : outputs;
+    dfp_file_under(s, scope, dfp_emit_value(s->emitter, DFP_JOB_SUMMARY, outputs, summary));
+}
+
 static void emit_scope(struct dfp_scopes *s, struct dfp_live_scope *scope, dfp_outputs outputs)
 {
+    if (scope->flags & DFP_SCOPE_SUMMARY) {
+        emit_summary(s, scope, outputs);
+        return;
+    }
     uint64_t end_ns = scope->open ? scope->start_ns : scope->end_ns, duration_ns = end_ns - scope->start_ns;
     struct dfp_job *job = dfp_emit(s->emitter, DFP_JOB_SCOPE, outputs, sizeof(struct dfp_scope_job));
 
@@ -69,6 +99,36 @@ struct dfp_live_scope *dfp_scope_begin(struct dfp_scopes *s, struct dfp_live_thr
     return scope;
 }
 
+void dfp_scope_start_at(struct dfp_live_scope *scope, uint64_t start_ns)
+{
+    scope->start_ns = start_ns;
+    if (scope->parent && scope->parent->open_children == 1)
+        scope->parent->covered_since_ns = DFP_MAX(start_ns, scope->parent->start_ns);
+}
+
+struct dfp_live_scope *dfp_scope_summary(struct dfp_scopes *s, struct dfp_live_thread *thread,
+                                         struct dfp_live_scope *parent, const struct dfp_scope *row)
+{
+    struct dfp_live_scope *scope = dfp_scope_begin(s, thread, parent, 0);
+
+    if (parent && --parent->open_children == 0 && parent->open)
+        parent->covered_ns += row->duration_ns;
+    s->capture->figures.scopes += row->calls - 1;
+    scope->open = false;
+    scope->start_ns = row->start_ns;
+    scope->end_ns = row->end_ns;
+    scope->summed_calls = row->calls;
+    scope->summed_ns = row->duration_ns;
+    scope->self_active_ns = DFP_MIN(row->own_ns, row->duration_ns);
+    scope->covered_ns = row->duration_ns - scope->self_active_ns;
+    scope->name = row->name;
+    scope->result = row->result;
+    scope->site = row->site;
+    scope->flags = row->flags | DFP_SCOPE_SUMMARY;
+    emit_scope(s, scope, scope->outputs);
+    return scope;
+}
+
 void dfp_scope_release(struct dfp_scopes *s, struct dfp_live_scope *scope)
 {
     for (; scope && --scope->references == 0; scope = scope->parent) {
@@ -92,6 +152,11 @@ void dfp_scope_end(struct dfp_scopes *s, struct dfp_live_scope *scope, uint64_t 
     if (scope->parent && --scope->parent->open_children == 0 && scope->parent->open)
         cover_until(scope->parent, scope->end_ns);
     emit_scope(s, scope, scope->outputs);
+    if (scope->flags & DFP_SCOPE_SUMMARY) {
+        uint64_t ns = scope->end_ns - scope->start_ns;
+        struct dfp_bucket_job bucket = {scope->serial, {ns, ns, .count = 1}};
+        dfp_file_under(s, scope, dfp_emit_value(s->emitter, DFP_JOB_BUCKET, scope->outputs, bucket));
+    }
     dfp_scope_release(s, scope);
 }
 

@@ -22,6 +22,12 @@ struct dfp_live_scope *dfp_scope_begin(struct dfp_scopes *scopes, struct dfp_liv
                                        struct dfp_live_scope *parent, uint64_t handle);
 /* Writes its last row. It must be on no thread by now. */
 void dfp_scope_end(struct dfp_scopes *scopes, struct dfp_live_scope *scope, uint64_t time_ns);
+/* Moves the start of a scope that has just begun. */
+void dfp_scope_start_at(struct dfp_live_scope *scope, uint64_t start_ns);
+/* Makes a summary of finished calls, with the times, name, result, site and flags of `row`, and writes it.
+ * The caller holds one reference. */
+struct dfp_live_scope *dfp_scope_summary(struct dfp_scopes *scopes, struct dfp_live_thread *thread,
+                                         struct dfp_live_scope *parent, const struct dfp_scope *row);
 /* Gives up one reference. NULL is allowed. */
 void dfp_scope_release(struct dfp_scopes *scopes, struct dfp_live_scope *scope);
 /* Puts a scope, with its ancestors, in more files. */

@@ -1,11 +1,10 @@
 #include "collector/scopes/summaries.h"
 
-/* Durations that agree in their top six bits share a bucket, so they are within about 3 %. */
-enum { BUCKET_BITS = 5 };
+#include "wire/sums.h"
 
 struct member {
     uint64_t serial, summary;
-    const struct dfp_scope_job *scope;
+    const struct dfp_job *job; /* of a scope, or of a summary that a host made */
 };
 
 struct dfp_summaries {
@@ -81,44 +80,61 @@ static uint64_t summary_of(const struct dfp_summaries *s, uint64_t serial)
     return member ? member->summary : 0;
 }
 
-static void add_duration(struct dfp_summaries *s, uint64_t summary, uint64_t ns)
+static void add_bucket(struct dfp_summaries *s, uint64_t summary, struct dfp_bucket more)
 {
-    int shift = DFP_MAX(63 - __builtin_clzll(ns | 1) - BUCKET_BITS, 0);
-    uint32_t *place = dfp_map_slot(&s->bucket_index, summary, ns >> shift << shift);
+    uint32_t *place = dfp_map_slot(&s->bucket_index, summary,
+                                   dfp_duration_bucket(more.min_ns) << 16 | dfp_duration_bucket(more.max_ns));
 
     if (!*place)
-        *place = dfp_push(&s->buckets, (struct dfp_bucket_job){summary, {.min_ns = ns}}) + 1;
+        *place = dfp_push(&s->buckets, (struct dfp_bucket_job){summary, {.min_ns = more.min_ns}}) + 1;
     struct dfp_bucket *bucket = &s->buckets.items[*place - 1].row;
-    bucket->min_ns = DFP_MIN(bucket->min_ns, ns);
-    bucket->max_ns = DFP_MAX(bucket->max_ns, ns);
-    bucket->count++;
+    bucket->min_ns = DFP_MIN(bucket->min_ns, more.min_ns);
+    bucket->max_ns = DFP_MAX(bucket->max_ns, more.max_ns);
+    bucket->count += more.count;
 }
 
-static uint64_t add_scope(struct dfp_summaries *s, const struct dfp_scope_job *scope)
+static uint64_t add_calls(struct dfp_summaries *s, uint64_t parent_serial, const struct dfp_scope *more)
 {
-    uint64_t parent = summary_of(s, scope->parent), duration_ns = scope->end_ns - scope->start_ns;
+    uint64_t parent = summary_of(s, parent_serial);
     uint32_t *place =
-        dfp_map_slot(&s->row_index, parent << 10 | scope->flags, (uint64_t)scope->name << 32 | scope->result);
+        dfp_map_slot(&s->row_index, parent << 10 | more->flags, (uint64_t)more->name << 32 | more->result);
 
     if (!*place) {
-        struct dfp_scope row = {.start_ns = scope->start_ns,
-                                .thread = scope->thread,
-                                .name = scope->name,
-                                .result = scope->result,
-                                .site = scope->site,
-                                .flags = scope->flags | DFP_SCOPE_SUMMARY};
-        *place = dfp_push(&s->rows, (struct dfp_summary_job){++*s->last_serial, parent, row}) + 1;
+        *place = dfp_push(&s->rows, (struct dfp_summary_job){++*s->last_serial, parent, *more}) + 1;
+        return *s->last_serial;
     }
     struct dfp_summary_job *summary = &s->rows.items[*place - 1];
-    summary->row.start_ns = DFP_MIN(summary->row.start_ns, scope->start_ns);
-    summary->row.end_ns = DFP_MAX(summary->row.end_ns, scope->end_ns);
-    summary->row.thread = summary->row.thread == scope->thread ? scope->thread : 0;
-    summary->row.calls++;
-    summary->row.duration_ns += duration_ns;
-    summary->row.own_ns += scope->own_ns;
-    summary->row.self_active_ns += scope->self_active_ns;
-    add_duration(s, summary->serial, duration_ns);
+    summary->row.start_ns = DFP_MIN(summary->row.start_ns, more->start_ns);
+    summary->row.end_ns = DFP_MAX(summary->row.end_ns, more->end_ns);
+    summary->row.thread = summary->row.thread == more->thread ? more->thread : 0;
+    summary->row.calls += more->calls;
+    summary->row.duration_ns += more->duration_ns;
+    summary->row.own_ns += more->own_ns;
+    summary->row.self_active_ns += more->self_active_ns;
     return summary->serial;
+}
+
+static uint64_t add_scope(struct dfp_summaries *s, const struct dfp_job *job)
+{
+    if (job->type == DFP_JOB_SUMMARY)
+        return add_calls(s, job->payload[1], &((const struct dfp_summary_job *)job->payload)->row);
+
+    const struct dfp_scope_job *scope = (const void *)job->payload;
+    uint64_t ns = scope->end_ns - scope->start_ns;
+    uint64_t summary = add_calls(s, scope->parent,
+                                 &(struct dfp_scope){.start_ns = scope->start_ns,
+                                                     .end_ns = scope->end_ns,
+                                                     .self_active_ns = scope->self_active_ns,
+                                                     .calls = 1,
+                                                     .duration_ns = ns,
+                                                     .own_ns = scope->own_ns,
+                                                     .thread = scope->thread,
+                                                     .name = scope->name,
+                                                     .result = scope->result,
+                                                     .site = scope->site,
+                                                     .flags = scope->flags | DFP_SCOPE_SUMMARY});
+    add_bucket(s, summary, (struct dfp_bucket){ns, ns, .count = 1});
+    return summary;
 }
 
 static void add_counter(struct dfp_summaries *s, const struct dfp_counter_job *counter)
@@ -136,16 +152,17 @@ static void summarise(struct dfp_summaries *s, const struct dfp_buffer *held)
 {
     s->members.len = 0;
     dfp_each_job (job, held)
-        if (job->type == DFP_JOB_SCOPE)
-            dfp_push(&s->members,
-                     (struct member){.serial = job->payload[0], .scope = (const void *)job->payload});
+        if (job->type == DFP_JOB_SCOPE || job->type == DFP_JOB_SUMMARY)
+            dfp_push(&s->members, (struct member){.serial = job->payload[0], .job = job});
     dfp_sort(&s->members, by_serial);
     dfp_each (member, &s->members)
-        member->summary = add_scope(s, member->scope);
+        member->summary = add_scope(s, member->job);
 
     dfp_each_job (job, held) {
         if (job->type == DFP_JOB_COUNTER) {
             add_counter(s, (const void *)job->payload);
+        } else if (job->type == DFP_JOB_BUCKET) {
+            add_bucket(s, summary_of(s, job->payload[0]), ((struct dfp_bucket_job *)job->payload)->row);
         } else if (job->type == DFP_JOB_SAMPLE) {
             job->payload[0] = summary_of(s, job->payload[0]);
             dfp_buffer_append(&s->emitter->jobs.filling, job, job->size);
@@ -156,7 +173,10 @@ static void summarise(struct dfp_summaries *s, const struct dfp_buffer *held)
 /* Readers need the instances of crossed operations to tell which samples are ambiguous. */
 void dfp_judge_held(struct dfp_summaries *s, struct dfp_live_scope *operation)
 {
-    if (operation->end_ns - operation->start_ns >= s->capture->settings.keep_slower_than_ns ||
+    bool is_one_call = operation->handle || !(operation->flags & DFP_SCOPE_SUMMARY);
+
+    if ((is_one_call &&
+         operation->end_ns - operation->start_ns >= s->capture->settings.keep_slower_than_ns) ||
         operation->flags & (DFP_SCOPE_CROSSED | DFP_SCOPE_UNCLOSED)) {
         dfp_release_held(s, operation);
         return;

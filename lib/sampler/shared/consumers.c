@@ -113,6 +113,37 @@ static __attribute__((noinline)) void decode_birth(struct dfp_consumer *consumer
     event->block.frames = take_bytes(record, DFP_SPILL_WORDS * sizeof(uint64_t), &event->block.frames_bytes);
 }
 
+static void decode_sums(struct dfp_consumer *consumer, uint64_t header, struct record *record,
+                        struct dfp_event *event)
+{
+    static const uint8_t words[] = {[DFP_SUM_TEXT] = 1,
+                                    [DFP_SUM_PATH] = 1,
+                                    [DFP_SUM_CELL] = DFP_SUM_CELL_WORDS,
+                                    [DFP_SUM_COUNTER] = DFP_SUM_CELL_WORDS,
+                                    [DFP_SUM_INSIDE] = 1,
+                                    [DFP_SUM_UNSEEN] = 0};
+    enum dfp_sum_record kind = (uint8_t)(header >> 4);
+    uint64_t cell[DFP_SUM_CELL_WORDS] = {0};
+
+    event->type = DFP_EVENT_SUMS;
+    event->sums = (__typeof__(event->sums)){.step = kind == DFP_SUM_OPEN    ? DFP_SUMS_START
+                                                    : kind < DFP_SUM_INSIDE ? DFP_SUMS_ENTRY
+                                                                            : DFP_SUMS_INTERVAL,
+                                            .record = kind,
+                                            .place = (uint32_t)(record->words + 1 - consumer->words),
+                                            .ticks = header >> DFP_TICKS_SHIFT};
+    record->used += kind == DFP_SUM_OPEN ? DFP_SUM_HEADER_WORDS : 0;
+    record->bad |= kind >= DFP_COUNT(words) || record->used > record->limit ||
+                   consumer->producer.kind != DFP_RING_MARKERS;
+    for (size_t i = 0; !record->bad && i < words[kind]; i++)
+        cell[i] = take_word(record);
+    memcpy(&event->sums.cell, cell, sizeof cell);
+    if (kind == DFP_SUM_TEXT) {
+        event->sums.site = take_word(record);
+        event->sums.text = take_text(record, consumer->set->key, DFP_NAME_LIMIT);
+    }
+}
+
 static inline void decode_begin(struct dfp_consumer *consumer, enum dfp_record type, struct record *record,
                                 struct dfp_event *event)
 {
@@ -124,8 +155,9 @@ static inline void decode_begin(struct dfp_consumer *consumer, enum dfp_record t
     event->marker.scope = consumer->next_scope++ | (flags & DF_SCOPE_DETACHED ? DFP_HANDLE_DETACHED : 0);
 }
 
-static inline void decode(struct dfp_consumer *consumer, uint64_t header, struct record *record,
-                          struct dfp_event *event, struct dfp_snapshot *snapshot)
+static inline __attribute__((always_inline)) void decode(struct dfp_consumer *consumer, uint64_t header,
+                                                         struct record *record, struct dfp_event *event,
+                                                         struct dfp_snapshot *snapshot)
 {
     static const uint8_t event_types[16] = {
         [DFP_RECORD_NAME] = DFP_EVENT_NAME,        [DFP_RECORD_PHASE] = DFP_EVENT_BEGIN,
@@ -169,6 +201,8 @@ static inline void decode(struct dfp_consumer *consumer, uint64_t header, struct
             type == DFP_RECORD_TAG ? take_text(record, consumer->set->value, DFP_VALUE_LIMIT) : "";
         break;
     case DFP_RECORD_EXIT:
+        if (event->marker.slot)
+            decode_sums(consumer, header, record, event);
         break;
     case DFP_RECORD_SAMPLE:
         decode_sample(record, event, snapshot);
@@ -194,6 +228,86 @@ static bool is_in_the_future(const struct dfp_consumer *consumer, uint64_t time_
     return time_ns > consumer->set->ticks.now.ns + DFP_SECOND && time_ns > dfp_now_ns() + DFP_SECOND;
 }
 
+static inline struct record record_at(const struct dfp_consumer *consumer, struct dfp_ring_place place,
+                                      uint64_t head)
+{
+    uint32_t to_lap_end = DFP_RING_WORDS - place.at, waiting = (uint32_t)(head - place.count);
+
+    return (struct record){.words = consumer->words + place.at,
+                           .limit = waiting < to_lap_end ? waiting : to_lap_end + DFP_SPILL_WORDS};
+}
+
+/* ---- Stretches of sums ---- */
+
+/* Gives the commit that stands. Should the thread have gone on to its next stretch, that one is closed too,
+ * which does no harm. */
+static const struct dfp_sum_commit *close_stretch(struct dfp_consumer *consumer, uint32_t place,
+                                                  struct dfp_sum_header *copy)
+{
+    struct dfp_sum_header *shared = (struct dfp_sum_header *)(consumer->words + place);
+    uint64_t word = shared->closed_as ? 0 : atomic_fetch_or(&consumer->ring->sums, DFP_SUM_CLOSED),
+             closed_as = shared->closed_as;
+
+    memcpy(copy, shared, sizeof *copy);
+    atomic_signal_fence(memory_order_seq_cst); /* only the copy is read from here on */
+    return &copy->commits[dfp_sum_turn(closed_as ? closed_as : word)];
+}
+
+/* Delivers the stretch's start and all of its entries, which lie ahead among its other records. False when
+ * it is damaged. */
+static bool open_stretch(struct dfp_consumer *consumer, struct dfp_event event)
+{
+    const struct dfp_sink sink = consumer->set->sink;
+    struct dfp_sum_header header;
+    const struct dfp_sum_commit *last = close_stretch(consumer, event.sums.place, &header);
+    uint64_t head = DFP_MAX(last->head, consumer->place.count),
+             end_ns = dfp_ticks_ns(&consumer->set->ticks, last->ticks);
+    struct dfp_snapshot snapshot;
+
+    if (consumer->stretch_head || last->depth > DFP_SUM_DEPTH_LIMIT || head > consumer->ring->head ||
+        head - consumer->place.count > DFP_RING_WORDS || is_in_the_future(consumer, end_ns))
+        return false;
+    event.sums.header = &header;
+    event.sums.last = last;
+    event.sums.end_ns = end_ns;
+    sink.take(sink.context, &event);
+    for (struct dfp_ring_place place = consumer->place; place.count < head;) {
+        struct record record = record_at(consumer, place, head);
+        decode(consumer, take_word(&record), &record, &event, &snapshot);
+        if (record.bad)
+            return false;
+        if (event.type == DFP_EVENT_SUMS && event.sums.step == DFP_SUMS_ENTRY) {
+            event.sums.cell = event.sums.place == last->cell ? last->value : event.sums.cell;
+            sink.take(sink.context, &event);
+        }
+        dfp_ring_advance(&place, record.used);
+    }
+    event.type = DFP_EVENT_SUMS;
+    event.sums.step = DFP_SUMS_COMPLETE;
+    sink.take(sink.context, &event);
+    consumer->next_scope += dfp_handle_serial(last->next_scope) - dfp_handle_serial(consumer->next_scope);
+    consumer->stretch_head = head;
+    consumer->stretch_end_ns = DFP_MAX(end_ns, event.time_ns);
+    return true;
+}
+
+/* Gives the time of what comes next, as far as that is known. */
+static uint64_t end_stretch(struct dfp_consumer *consumer, uint64_t until_ns)
+{
+    struct dfp_event event = {.type = DFP_EVENT_SUMS,
+                              .time_ns = consumer->stretch_end_ns,
+                              .consumer = consumer,
+                              .sums.step = DFP_SUMS_END};
+
+    if (event.time_ns <= until_ns) {
+        consumer->stretch_head = 0;
+        consumer->set->sink.take(consumer->set->sink.context, &event);
+    }
+    return event.time_ns;
+}
+
+/* ---- Draining ---- */
+
 static uint64_t drain_records(struct dfp_consumer *consumer, uint64_t until_ns)
 {
     const struct dfp_consumers *set = consumer->set;
@@ -203,13 +317,11 @@ static uint64_t drain_records(struct dfp_consumer *consumer, uint64_t until_ns)
     struct dfp_snapshot snapshot;
 
     consumer->damaged = head - consumer->place.count > DFP_RING_WORDS;
+    head = consumer->stretch_head ? consumer->stretch_head : head;
     while (consumer->place.count < head && !consumer->damaged && !consumer->closed) {
-        uint32_t to_lap_end = DFP_RING_WORDS - consumer->place.at,
-                 waiting = (uint32_t)(head - consumer->place.count);
-        struct record record = {.words = consumer->words + consumer->place.at,
-                                .limit = waiting < to_lap_end ? waiting : to_lap_end + DFP_SPILL_WORDS};
+        struct record record = record_at(consumer, consumer->place, head);
         uint64_t header = take_word(&record);
-        if (waiting > 2 * PREFETCH_WORDS) /* but not the line that the producer is at */
+        if (record.limit > 2 * PREFETCH_WORDS) /* but not the line that the producer is at */
             __builtin_prefetch(consumer->words + consumer->place.at + PREFETCH_WORDS);
         event.time_ns = dfp_ticks_ns(&set->ticks, header >> DFP_TICKS_SHIFT);
         if (event.time_ns > until_ns && !is_in_the_future(consumer, event.time_ns))
@@ -217,14 +329,20 @@ static uint64_t drain_records(struct dfp_consumer *consumer, uint64_t until_ns)
         decode(consumer, header, &record, &event, &snapshot);
         if ((consumer->damaged = record.bad || event.time_ns > until_ns))
             break;
-        set->sink.take(set->sink.context, &event);
+        if (event.type != DFP_EVENT_SUMS || event.sums.step == DFP_SUMS_INTERVAL)
+            set->sink.take(set->sink.context, &event);
         dfp_ring_advance(&consumer->place, record.used);
+        if (event.type == DFP_EVENT_SUMS && event.sums.step == DFP_SUMS_START) {
+            consumer->damaged = !open_stretch(consumer, event);
+            head = consumer->stretch_head;
+        }
         if (consumer->place.count - freed >= TAIL_EVERY_WORDS)
             atomic_store_explicit(&consumer->ring->tail, freed = consumer->place.count, memory_order_release);
     }
     if (consumer->damaged)
         deliver(consumer, DFP_EVENT_DAMAGE, DFP_MIN(event.time_ns, set->ticks.now.ns));
-    return DFP_NEVER;
+    return consumer->stretch_head && !consumer->damaged && !consumer->closed ? end_stretch(consumer, until_ns)
+                                                                             : DFP_NEVER;
 }
 
 static uint64_t drain(struct dfp_feed *feed, uint64_t until_ns)

@@ -18,7 +18,8 @@ struct dfp_consumer {
     uint64_t *words;
     struct dfp_ring_place place;
     uint64_t next_scope;
-    uint64_t losses[DFP_LOSS_COUNT]; /* as last seen */
+    uint64_t stretch_head, stretch_end_ns; /* where the stretch of sums in hand ends; 0 with none */
+    uint64_t losses[DFP_LOSS_COUNT];       /* as last seen */
     uint32_t orders;
     struct dfp_stack_lines *lines; /* of a ring of births */
     bool introduced, damaged, closed;

@@ -1,164 +1,143 @@
-"""What each profiler costs its host, and what it spends itself, on seven workloads.
+"""What each profiler costs its host in the steady state, by the method of turns.py. It also draws cost.svg.
 
-Every round runs each profiler once on a workload, in a new order, so that drift falls on all alike. A
-slowdown is a run's time against the median of the runs with no profiler."""
+WORKLOADS and PROFILERS choose some by name, with commas between. A workload gets 30 rounds, times REPEATS."""
 
 import ctypes.util
 import os
 import random
-import re
 import statistics
-from typing import Callable, Dict, List
+import subprocess
+from dataclasses import astuple
+from operator import attrgetter
+from typing import Callable, Dict, List, Mapping, Optional, TypeVar
 
-from harness import DFPROF, Word, figure, heading, measure, spread
-from workloads import (
-    HOSTS,
-    PROFILE,
-    Run,
-    Workload,
-    dfprof_record,
-    gxx,
-    info,
-    installed,
-    perf_record,
-    perf_report,
-    python,
-    redis,
-    repeats,
-    run,
-    sqlite,
-    zstd,
-)
+from harness import BUILD, DFPROF, SCRATCH, Word, heading
+from turns import Estimate, Job, Profiler, Times, difference, estimate, run_round
+from workloads import HOSTS, gxx, installed, perf_record, repeats, sqlite, zstd
 
-NONE, FLOOR, SLOW, OURS = "no profiler", "bare perf timer (the floor)", "dfprof, 100 Hz", "dfprof, 1000 Hz"
-DWARF, GPERFTOOLS = "perf, DWARF, 8 KB", "gperftools"
+NONE, AGAIN, KNOWN = "no profiler", "no profiler again", "a known 1 %"
+FLOOR, SLOW, OURS, PERF, GPERFTOOLS = "bare timer", "dfprof 100 Hz", "dfprof", "perf DWARF", "gperftools"
+HEAP, WAITS = "dfprof --heap", "dfprof --waits"
 
-WORKLOADS: Dict[str, Callable[[], Workload]] = {
-    "sqlite3": lambda: sqlite(150_000),
-    "zstd": zstd,
-    "python3": python,
-    "g++": gxx,
-    "redis-server": redis,
-    "ping-pong": lambda: Workload([HOSTS / "loads", "ping-pong", 100_000]),
-    "1,000 short threads": lambda: Workload([HOSTS / "loads", "threads", 1000]),
+# As a profiler, the one that it is held against, the target in percent, and the workloads that it is set for.
+PROGRAMS = ("sqlite3", "python3", "g++", "zstd", "redis")
+TARGETS = [
+    (OURS, FLOOR, 0.5, PROGRAMS),
+    (OURS, PERF, 0, PROGRAMS),
+    (SLOW, NONE, 0.5, PROGRAMS),
+    (HEAP, OURS, 3, ("sqlite3", "python3", "g++")),
+    (WAITS, OURS, 5, ("sqlite3", "redis")),
+]
+
+PYTHON = "import json\nfor _ in range(50): json.loads(json.dumps(sorted(map(str, range(30000)))))"
+REDIS_CLIENT = """until redis-cli -s socket ping 2>/dev/null; do sleep 0.01; done
+    redis-benchmark -s socket -q -c 50 -n 20000 -t set,get; redis-cli -s socket shutdown nosave"""
+
+
+def in_scratch(command: List[Word], *inputs: str) -> List[Word]:
+    return [SCRATCH / str(word) if word in inputs else word for word in command]
+
+
+JOBS: Dict[str, Callable[[], Job]] = {
+    "sqlite3": lambda: Job(sqlite(100_000).command),
+    "python3": lambda: Job(["/usr/bin/python3", "-c", PYTHON]),
+    "g++": lambda: Job(in_scratch([*gxx().command], "words.cc")),
+    "zstd": lambda: Job(in_scratch([*zstd().command], "rows.txt"), one_cpu=False),
+    "redis": lambda: Job(["redis-server", "--port", 0, "--unixsocket", "socket", "--save", ""],
+                         client=["sh", "-c", REDIS_CLIENT]),
+    "ping-pong": lambda: Job([HOSTS / "loads", "ping-pong", 60_000]),
 }
 
+Row = TypeVar("Row")
 
-def find_profilers() -> Dict[str, Callable[[Workload], Run]]:
-    profilers: Dict[str, Callable[[Workload], Run]] = {
-        NONE: run,
-        FLOOR: lambda workload: run(workload, [HOSTS / "floor"]),
-        SLOW: lambda workload: run(workload, dfprof_record("--rate", 100)),
-        OURS: lambda workload: run(workload, dfprof_record()),
+
+def chosen(variable: str, table: Mapping[str, Row], *always: str) -> Dict[str, Row]:
+    names = [*always, *os.environ.get(variable, ",".join(table)).split(",")]
+    return {name: row for name, row in table.items() if name in names}
+
+
+def dfprof(*options: Word) -> Profiler:
+    """Python's frames have a benchmark of their own, and none of these peers reads them."""
+    return Profiler([DFPROF, "record", "-q", "-o", "x.dfprofile", "--no-interpreter-frames", *options, "--"])
+
+
+def profilers_for(workload: str, job_s: float) -> Dict[str, Profiler]:
+    table = {
+        NONE: Profiler(),
+        AGAIN: Profiler(),
+        KNOWN: Profiler(added_s=job_s / 100),
+        FLOOR: Profiler([HOSTS / "floor"]),
+        SLOW: dfprof("--rate", 100),
+        OURS: dfprof(),
     }
     if installed("perf"):
-        profilers["perf, frame pointers"] = lambda workload: run(workload, perf_record("-g"))
-        profilers[DWARF] = lambda workload: run(workload, perf_record("-z", "--call-graph", "dwarf"))
-        profilers["perf, DWARF, 32 KB"] = lambda workload: run(
-            workload, perf_record("-z", "--call-graph", "dwarf,32768")
-        )
+        table[PERF] = Profiler(perf_record("-o", "perf.data", "-z", "--call-graph", "dwarf,32768"))
     if library := ctypes.util.find_library("profiler"):
-        inside: List[Word] = [
-            "env",
-            f"LD_PRELOAD={library}",
-            "CPUPROFILE=run.prof",
-            "CPUPROFILE_FREQUENCY=1000",
-        ]
-        profilers[GPERFTOOLS] = lambda workload: run(workload, inside=inside)
-    return profilers
-
-
-PROFILERS = find_profilers()
-
-
-class Trial:
-    """All the runs of one workload."""
-
-    def __init__(self, workload: Workload, rounds: int) -> None:
-        self.runs: Dict[str, List[Run]] = {name: [] for name in PROFILERS}
-        self.reading_cpu_s: Dict[str, float] = {}
-        run(workload)  # fills the caches
-        for number in range(rounds):
-            for name in random.Random(number).sample([NONE, *PROFILERS], len(PROFILERS) + 1):
-                self.runs[name].append(PROFILERS[name](workload))
-                if number == 0:
-                    self.read_profile(name)
-
-    def read_profile(self, name: str) -> None:
-        if name == OURS:
-            self.facts = info()
-            self.reading_cpu_s[name] = measure([DFPROF, "top", PROFILE]).cpu_s
-        elif name == DWARF:
-            self.reading_cpu_s[name] = measure(perf_report("--no-inline")).cpu_s
-
-    def slowdowns(self, name: str) -> List[float]:
-        base_s = statistics.median(each.wall_s for each in self.runs[NONE])
-        return [100 * (each.wall_s / base_s - 1) for each in self.runs[name]]
-
-    def cpu_to_top_list_s(self, name: str) -> float:
-        return statistics.median(each.profiler_cpu_s for each in self.runs[name]) + self.reading_cpu_s[name]
-
-
-def gperftools_hz(runs: List[Run]) -> float:
-    interrupts = sum(
-        int(count) for each in runs for count in re.findall(r"interrupts\S* = (\d+)", each.stderr)
-    )
-    return interrupts / sum(each.cpu_s for each in runs)
-
-
-def print_trial(name: str, trial: Trial) -> None:
-    heading(f"{name}, {statistics.median(each.wall_s for each in trial.runs[NONE]):.2f} s a run")
-    print(f"  {'':<30} {'slowdown, % (quartiles)':<26} CPU of its own processes")
-    for profiler, runs in trial.runs.items():
-        own = f"{1000 * statistics.median(each.profiler_cpu_s for each in runs):.0f} ms"
-        if profiler == GPERFTOOLS:
-            own = f"none; it reached {gperftools_hz(runs):.0f} Hz"
-        elif profiler in (NONE, FLOOR):
-            own = ""
-        print(f"  {profiler:<30} {spread(trial.slowdowns(profiler)):<26} {own}")
-    cpu, samples = trial.facts["cpu"], trial.facts["samples"]
-    figure(
-        "dfprof: CPU time that got samples",
-        100 * (1 - cpu["unsampled_ns"] / (cpu["user_ns"] + cpu["system_ns"])),
-        "%",
-    )
-    figure("dfprof: samples lost", samples["lost"], "")
-    if DWARF in PROFILERS:
-        figure(
-            "dfprof: CPU up to a top list, against perf's with DWARF",
-            trial.cpu_to_top_list_s(OURS) / trial.cpu_to_top_list_s(DWARF),
-            "times",
-            at_most=0.2,
+        table[GPERFTOOLS] = Profiler(
+            inside=["env", f"LD_PRELOAD={library}", "CPUPROFILE=x.prof", "CPUPROFILE_FREQUENCY=1000"]
         )
+    for name, _, _, workloads in TARGETS:
+        if name in (HEAP, WAITS) and workload in workloads:
+            table[name] = dfprof(name.split()[1])
+    return chosen("PROFILERS", table, NONE)
 
 
-def print_verdicts(slowdown: Callable[[str], float]) -> None:
-    figure("1000 Hz, above the floor", slowdown(OURS) - slowdown(FLOOR), "points", at_most=1)
-    figure("100 Hz", slowdown(SLOW), "%", at_most=0.5)
-    if DWARF in PROFILERS:
-        figure("1000 Hz, above perf with DWARF", slowdown(OURS) - slowdown(DWARF), "points", at_most=2)
+def verdict(figure: Estimate, at_most: Optional[float]) -> str:
+    if at_most is None:
+        return ""
+    word = "met" if figure.high <= at_most else "MISSED" if figure.low > at_most else "within the interval"
+    return f"at most {at_most:g}: {word}"
 
 
-def bench_lost_time() -> None:
-    """Far steadier than a workload's time, but blind to what a sample does to the caches."""
-    trial = Trial(Workload([HOSTS / "loads", "spin", 200]), repeats(3))
-    lost = {name: [100 * float(each.stdout) for each in runs] for name, runs in trial.runs.items()}
-    heading("Time that interruptions take from a spinning thread, % (quartiles)")
-    for name, shares in lost.items():
-        print(f"  {name:<30} {spread(shares)}")
-    print_verdicts(lambda name: statistics.median(lost[name]) - statistics.median(lost[NONE]))
+def print_row(rounds: List[Dict[str, Times]], name: str, against: str, at_most: Optional[float]) -> Estimate:
+    wall = estimate(difference(rounds, attrgetter("wall_s"), name, against))
+    cpu = estimate(difference(rounds, attrgetter("cpu_s"), name, against))
+    title = name if against == NONE else f"{name}, above {against}"
+    print(f"  {title:<34} {wall!s:<25} {cpu!s:<25} {verdict(wall, at_most)}".rstrip(), flush=True)
+    return wall
+
+
+def bench_workload(workload: str, job: Job) -> Dict[str, Estimate]:
+    order = random.Random(workload)
+    job_s = statistics.median(run_round(job, {NONE: Profiler()}, order)[NONE].wall_s for _ in range(3))
+    profilers = profilers_for(workload, job_s)
+    rounds = [run_round(job, profilers, order) for _ in range(repeats(30))]
+
+    heading(f"{workload}, {job_s:.2f} s a run: the slowdown in percent, with its 95 % interval")
+    print(f"  {'':<34} {'wall time':<25} CPU time")
+    slowdowns = {name: print_row(rounds, name, NONE, None) for name in profilers if name != NONE}
+    for name, against, at_most, workloads in TARGETS:
+        if workload in workloads and name in profilers and against in profilers:
+            print_row(rounds, name, against, at_most)
+    return slowdowns
+
+
+def draw(slowdowns: Mapping[str, Mapping[str, Estimate]]) -> None:
+    shown = [SLOW, FLOOR, OURS, PERF, GPERFTOOLS]
+    rows = [" ".join([f'"{workload}"', *(str(number) for name in shown for number in astuple(row[name]))])
+            for workload, row in slowdowns.items() if workload in PROGRAMS and row.keys() >= set(shown)]
+    if not rows or not installed("gnuplot"):
+        return
+    colours = ["#9ecae1", "#bdbdbd", "#2171b5", "#e6550d", "#74c476"]
+    bars = ", ".join(
+        f"$rows using {2 + 3 * n}:{3 + 3 * n}:{4 + 3 * n}:xtic(1) title '{name}' lc '{colours[n]}'"
+        for n, name in enumerate(shown)
+    )
+    script = ["$rows << END", *rows, "END",
+              "set terminal svg size 760,360 font 'sans,13' background 'white' noenhanced",
+              f"set output '{BUILD / 'bench/cost.svg'}'",
+              "set title 'The slowdown of the host, at 1000 Hz unless stated, with 95 % intervals'",
+              "set ylabel 'percent'",
+              "set style data histogram; set style histogram errorbars gap 1 lw 1",
+              "set style fill solid border -1",
+              "set key below; set grid ytics; set border 3; set tics nomirror", f"plot {bars}"]
+    subprocess.run(["gnuplot"], input="\n".join(script), text=True, check=True)
+    print(f"\nThe plot is {BUILD / 'bench/cost.svg'}")
 
 
 def main() -> None:
-    trials = []
-    for name, make in WORKLOADS.items():
-        workload = make()
-        if name in os.environ.get("WORKLOADS", name) and installed(workload.command[0]):
-            trials.append(Trial(workload, repeats(5)))
-            print_trial(name, trials[-1])
-    heading("All workloads together: the median slowdown")
-    print_verdicts(lambda name: statistics.median(each for trial in trials for each in trial.slowdowns(name)))
-    bench_lost_time()
+    jobs = {workload: make() for workload, make in chosen("WORKLOADS", JOBS).items()}
+    draw({name: bench_workload(name, job) for name, job in jobs.items() if installed(job.command[0])})
 
 
 if __name__ == "__main__":

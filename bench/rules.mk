@@ -1,5 +1,5 @@
 # `make bench` runs every benchmark but the soak; `make bench BENCHES='markers startup'` runs those.
-BENCHES ?= $(filter-out harness workloads soak,$(basename $(notdir $(wildcard bench/*.py))))
+BENCHES ?= $(filter-out harness turns workloads soak,$(basename $(notdir $(wildcard bench/*.py))))
 BENCH_HOSTS := $(patsubst %.c,$(BUILD)/%,$(wildcard bench/hosts/*.c))
 
 .PHONY: bench-programs

@@ -33,7 +33,7 @@ group() {
         ;;
     dev) # the linters, the benchmarks and `make deb`
         echo clang-format clang-tidy flake8 mypy shellcheck rustfmt rust-clippy dpkg-dev
-        echo redis-tools bpftrace
+        echo redis-tools bpftrace gnuplot-nox
         ;;
     esac
 }

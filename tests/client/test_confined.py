@@ -13,7 +13,8 @@ import pytest
 
 from support import DFPROF, ROOT, dfprof, info, need, run, scopes, stacks, weight
 from support.capture import PROFILE, Running, await_true, collector_of, cpu_ms, notices, record, scene
-from support.machine import need_breakpoints, need_namespaces, need_perf, need_ptrace, need_root, need_sanitizers
+from support.machine import (need_breakpoints, need_namespaces, need_perf, need_ptrace, need_root,
+                             need_sanitizers)
 from support.probes import calls, server
 
 CALLS = 10

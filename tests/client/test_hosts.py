@@ -205,6 +205,7 @@ def test_a_full_disk_is_reported_and_what_came_before_is_readable():
     assert not info(PROFILE)["complete"]
 
 
+@pytest.mark.patient
 def test_kernel_time_is_charged_to_its_caller_or_shown_as_unsampled(user, sampler):
     user.record(scene("plain/half_in_the_kernel"))
     about = info(PROFILE)

@@ -27,14 +27,6 @@ json_t *dfp_json_ratio(double part, double whole)
     return dfp_json_number(dfp_ratio(part, whole));
 }
 
-json_t *dfp_json_take(char *text)
-{
-    json_t *value = json_string_nocheck(text);
-
-    free(text);
-    return value;
-}
-
 json_t *dfp_json_repaired(const char *text)
 {
     struct dfp_buffer valid = {0};

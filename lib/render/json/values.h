@@ -14,8 +14,6 @@ json_t *dfp_json_string(const char *text);
 json_t *dfp_json_text(const struct dfp_profile *profile, uint32_t text);
 /* For text that may not be valid UTF-8, such as a path or an argument. */
 json_t *dfp_json_repaired(const char *text);
-/* Takes over a string from dfp_format. */
-json_t *dfp_json_take(char *text);
 /* Null unless `known`. */
 json_t *dfp_json_if(bool known, int64_t figure);
 json_t *dfp_json_ratio(double part, double whole);

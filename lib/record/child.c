@@ -4,6 +4,7 @@
 #include "probes/gate.h"
 #include "probes/text_trap.h"
 #include "wire/discovery.h"
+#include "wire/heap.h"
 #include "wire/launch.h"
 
 #include <errno.h>
@@ -32,17 +33,22 @@ char *dfp_find_program(const char *name)
 }
 
 /* Keeps what the variable held. */
-static void extend_variable(const char *name, const char *addition)
+static void add_to_variable(const char *name, const char *addition, bool in_front)
 {
-    const char *old = getenv(name);
-    char *value = dfp_format("%s%s%s", old ? old : "", old && *old ? ":" : "", addition);
+    const char *old = getenv(name) ? getenv(name) : "";
+    char *value = dfp_format("%s%s%s", in_front ? addition : old, *old ? ":" : "", in_front ? old : addition);
 
     setenv(name, value, true);
     free(value);
 }
 
+static void extend_variable(const char *name, const char *addition)
+{
+    add_to_variable(name, addition, false);
+}
+
 /* A space ends a path in LD_PRELOAD, but not in LD_LIBRARY_PATH. AddressSanitizer wants to be first, to
- * intercept malloc, and ours leave that alone. */
+ * intercept malloc, and ours leave that alone or pass it on. The heap's must come before any allocator. */
 static void preload(char *library)
 {
     if (strchr(library, ' ')) {
@@ -51,7 +57,7 @@ static void preload(char *library)
         extend_variable("LD_LIBRARY_PATH", library);
         library = slash + 1;
     }
-    extend_variable("LD_PRELOAD", library);
+    add_to_variable("LD_PRELOAD", library, strstr(library, DFP_HEAP_LIBRARY));
     extend_variable("ASAN_OPTIONS", "verify_asan_link_order=0");
 }
 
@@ -84,7 +90,9 @@ static void prepare_environment(const struct dfp_command *command, const struct 
         putenv(dfp_format("%s", control->variable));
     dfp_each (variable, &command->variables)
         putenv((char *)*variable);
-    if ((capture->by_timer || command->preload) && dfp_find_installed("lib/libdfprof-preload.so", library))
+    if (control && control->heap_distance && dfp_find_installed("lib/" DFP_HEAP_LIBRARY, library))
+        preload(library); /* it does the other's work too */
+    else if ((capture->by_timer || command->preload) && dfp_find_installed("lib/libdfprof-preload.so", library))
         preload(library);
 }
 

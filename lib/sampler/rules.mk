@@ -7,7 +7,7 @@ OLDEST_ROOT = $(OLDEST_PREFIX)/x86_64-conda-linux-gnu/sysroot
 OLDEST_CC = $(CC) --sysroot=$(OLDEST_ROOT) -B$(OLDEST_ROOT)/usr/lib64 -L$(OLDEST_ROOT)/usr/lib64 \
 	-idirafter /usr/include -idirafter /usr/include/x86_64-linux-gnu
 OLDEST_GOALS = obj/core.a $(patsubst %.c,obj/%.o,$(wildcard tools/dfprof/*.c tools/collector/*.c)) \
-	lib/libdfprof.so lib/libdfprof-preload.so
+	lib/libdfprof.so lib/libdfprof-preload.so lib/libdfprof-heap.so
 
 $(OLDEST_ROOT):
 	micromamba create --quiet --yes --prefix $(OLDEST_PREFIX) --channel conda-forge \

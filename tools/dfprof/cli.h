@@ -12,6 +12,7 @@ enum { CLI_DONE = 0, CLI_CHECK_FAILED = 1, CLI_FAILED = 2 };
 enum cli_kind {
     CLI_FLAG,     /* bool */
     CLI_TEXT,     /* const char * */
+    CLI_SWITCH,   /* const char *: what follows "=", or "1" */
     CLI_LIST,     /* dfp_text_array; the option may be repeated */
     CLI_COUNT,    /* uint64_t */
     CLI_NUMBER,   /* double, not negative */

@@ -160,7 +160,7 @@ static bool wants_preload(const struct cli_record_options *o, bool asked, const 
 bool cli_record_parse(int argc, char **argv, struct cli_record_options *o)
 {
     const char *report = NULL, *rate = NULL, *sampler = NULL, *rings = NULL, *stack_size = NULL, *name = NULL;
-    const char *rotate = NULL, *keep = NULL, *on_rotate = NULL, *slower = NULL;
+    const char *rotate = NULL, *keep = NULL, *on_rotate = NULL, *slower = NULL, *heap = NULL;
     dfp_text_array counters = {0}, meta = {0}, symbol_dirs = {0}, pids = {0};
     struct dfp_targets targets = {0};
     struct probe_options probes = {0};
@@ -174,6 +174,7 @@ bool cli_record_parse(int argc, char **argv, struct cli_record_options *o)
         {"report", 0, CLI_TEXT, &report, "FILE", "also write an HTML report"},
         {"rate", 0, CLI_TEXT, &rate, "HZ", "samples a second of CPU time, 1 to 10000 (default 1000)"},
         {"waits", 0, CLI_FLAG, &waits, NULL, "split time into running, runnable and blocked"},
+        {"heap", 0, CLI_SWITCH, &heap, "BYTES", "also sample allocations, this far apart (default 512K)"},
         {"counters", 0, CLI_LIST, &counters, "LIST",
          "also count events, such as page-faults,cycles,instructions"},
         {"operation", 0, CLI_LIST, &probes.operations, "SPEC",
@@ -239,6 +240,7 @@ bool cli_record_parse(int argc, char **argv, struct cli_record_options *o)
     set_path(o, "REPORT", report);
     set(o, "HZ", rate);
     set(o, "WAITS", waits ? "1" : NULL);
+    set(o, "HEAP", heap);
     set(o, "NAME", name);
     set(o, "ROTATE", rotate);
     set(o, "ON_ROTATE", on_rotate);

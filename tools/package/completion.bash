@@ -18,7 +18,7 @@ _dfprof_recorded_command() {
     local start=2
     while ((start < COMP_CWORD)) && [[ ${COMP_WORDS[start]} == -* ]]; do
         [[ ${COMP_WORDS[start++]} == -- ]] && break
-        [[ $(_dfprof_value "$1" "${COMP_WORDS[start - 1]}") ]] || continue
+        [[ $(_dfprof_value "$1" "${COMP_WORDS[start - 1]}") || ${COMP_WORDS[start]} == = ]] || continue
         [[ ${COMP_WORDS[start]} == = ]] || ((start++))
         # Bash splits --meta=key=value at each "=".
         while [[ ${COMP_WORDS[start]-} == = ]]; do ((start += 2)); done
@@ -45,7 +45,7 @@ _dfprof() {
 
     # A line for each option, such as "-o --output:FILE".
     options=$("$program" "$command" "${live[@]}" --help 2>/dev/null |
-        sed -nE '/^Options:/,$s/^  (    |(-.), )(--[a-z0-9-]+) ?([^ ]*).*/\2 \3:\4/p')
+        sed -nE '/^Options:/,$s/^  (    |(-.), )(--[a-z0-9-]+)(\[=[A-Z]+\])? ?([^ ]*).*/\2 \3:\5/p')
     [[ $command == top && ! ${live[*]} ]] && options+=$'\n --live:'
     # With no "--", the word after `top --live` is a folder.
     if [[ $command == record || (${live[*]} && " ${COMP_WORDS[*]:0:COMP_CWORD} " == *' -- '*) ]]; then

@@ -28,11 +28,13 @@ each_file() {
     "$1" program "$BUILD/bin/dfprof" bin/dfprof
     "$1" program "$BUILD/libexec/dfprof-collector" libexec/dfprof-collector
     "$1" data include/dfprof.h include/dfprof.h
-    for library in "$SONAME" libdfprof.a libdfprof-preload.so libdfprof-audit.so libdfprof-trap.so; do
+    for library in "$SONAME" libdfprof.a libdfprof-preload.so libdfprof-heap.so libdfprof-audit.so \
+        libdfprof-trap.so; do
         "$1" data "$BUILD/lib/$library" "lib/$library"
     done
     "$1" link "$SONAME" lib/libdfprof.so
     "$1" template $here/dfprof.pc.in lib/pkgconfig/dfprof.pc
+    "$1" template $here/dfprof-heap.pc.in lib/pkgconfig/dfprof-heap.pc
     "$1" template $here/dfprof-config.cmake.in lib/cmake/dfprof/dfprof-config.cmake
     "$1" template $here/dfprof-config-version.cmake.in lib/cmake/dfprof/dfprof-config-version.cmake
     "$1" data $here/completion.bash share/bash-completion/completions/dfprof

@@ -12,6 +12,7 @@ module dfprof
     public :: df_operation_begin, df_operation_end, df_phase_begin, df_phase_end
     public :: df_scope_begin, df_scope_end, df_scope_current, df_scope_enter, df_scope_leave
     public :: df_scope_tag, df_scope_add, df_scope_result
+    public :: df_heap_alloc, df_heap_free
 
     ! The kind of a scope's handle. 0 means none, and every procedure accepts it.
     integer, parameter, public :: df_scope = c_int64_t
@@ -93,6 +94,17 @@ module dfprof
             import
             integer(df_scope), value :: scope
             character(kind=c_char), intent(in) :: text(*)
+        end subroutine
+
+        subroutine df_heap_alloc(block, bytes) bind(c, name="df_heap_alloc")
+            import
+            type(c_ptr), value :: block
+            integer(c_size_t), value :: bytes
+        end subroutine
+
+        subroutine df_heap_free(block) bind(c, name="df_heap_free")
+            import
+            type(c_ptr), value :: block
         end subroutine
 
         function c_start(options) bind(c, name="df_start") result(status)

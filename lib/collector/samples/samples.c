@@ -3,7 +3,7 @@
 enum { CPU_SERIES = 0, SAMPLES_BEFORE_KERNEL_NAMES = 8 };
 
 /* The files of one operation also get the ambiguous samples that might be its own. */
-static dfp_outputs outputs_for(struct dfp_samples *s, const struct dfp_live_thread *thread,
+dfp_outputs dfp_outputs_for(struct dfp_samples *s, const struct dfp_live_thread *thread,
                                struct dfp_attribution to)
 {
     dfp_outputs outputs = thread->process->outputs;
@@ -24,7 +24,7 @@ static dfp_outputs outputs_for(struct dfp_samples *s, const struct dfp_live_thre
 dfp_outputs dfp_emit_sample(struct dfp_samples *s, struct dfp_live_thread *thread, struct dfp_attribution to,
                             const struct dfp_sample_job *row, const uint32_t *locations)
 {
-    dfp_outputs outputs = outputs_for(s, thread, to);
+    dfp_outputs outputs = dfp_outputs_for(s, thread, to);
 
     if (!outputs)
         return 0;

@@ -142,9 +142,8 @@ static uint32_t synthetic(struct dfp_encoder *s, uint32_t stack, uint32_t name)
                              dfp_profile_synthetic_frame(&s->tables, dfp_text(&s->tables, text(s, name))));
 }
 
-static void do_sample(struct dfp_encoder *s, const struct dfp_job *job)
+static struct dfp_sample named_sample(struct dfp_encoder *s, const struct dfp_sample_job *sample)
 {
-    const struct dfp_sample_job *sample = (const void *)job->payload;
     struct dfp_sample row = {sample->time_ns, sample->weight, sample->thread, .flags = sample->flags};
 
     row.stack = dfp_locations_stack(&s->names, synthetic(s, 0, sample->root), sample->locations,
@@ -155,8 +154,31 @@ static void do_sample(struct dfp_encoder *s, const struct dfp_job *job)
             dfp_profile_label(&s->tables, (struct dfp_label){.parent = row.labels,
                                                              .key = text(s, sample->labels[i].key),
                                                              .text = text(s, sample->labels[i].value)});
+    return row;
+}
+
+static void do_sample(struct dfp_encoder *s, const struct dfp_job *job)
+{
+    const struct dfp_sample_job *sample = (const void *)job->payload;
+    struct dfp_sample row = named_sample(s, sample);
+
     each_writer (writer, s, job)
         dfp_writer_sample(writer, sample->series, sample->scope, &row);
+}
+
+static void do_block(struct dfp_encoder *s, const struct dfp_job *job)
+{
+    const struct dfp_block_job *block = (const void *)job->payload;
+    const struct dfp_sample_job *sample = (const void *)block->sample;
+    struct dfp_block row = {named_sample(s, sample), block->serial, block->size, .carried = block->carried};
+
+    for (uint32_t i = 0; i < block->path_depth; i++)
+        row.sample.labels =
+            dfp_profile_label(&s->tables, (struct dfp_label){.parent = row.sample.labels,
+                                                             .key = dfp_profile_text(&s->tables, DFP_SCOPE_LABEL),
+                                                             .text = text(s, sample->locations[sample->depth + i])});
+    each_writer (writer, s, job)
+        dfp_writer_block(writer, block->scope, &row);
 }
 
 static void do_notice(struct dfp_encoder *s, struct dfp_job *job)
@@ -318,6 +340,17 @@ static void do_job(struct dfp_encoder *s, struct dfp_job *job)
         break;
     case DFP_JOB_SAMPLE:
         do_sample(s, job);
+        break;
+    case DFP_JOB_BLOCK:
+        do_block(s, job);
+        break;
+    case DFP_JOB_BLOCK_END:
+        each_writer (writer, s, job)
+            dfp_writer_block_end(writer, payload);
+        break;
+    case DFP_JOB_RESIDENT:
+        each_writer (writer, s, job)
+            dfp_writer_resident(writer, payload);
         break;
     case DFP_JOB_NOTICE:
         do_notice(s, job);

@@ -26,6 +26,9 @@ enum dfp_job_type {
     DFP_JOB_VISIT,    /* struct dfp_visit_job */
     DFP_JOB_BUCKET,   /* struct dfp_bucket_job */
     DFP_JOB_SAMPLE,   /* struct dfp_sample_job */
+    DFP_JOB_BLOCK,    /* struct dfp_block_job */
+    DFP_JOB_BLOCK_END, /* struct dfp_block_end */
+    DFP_JOB_RESIDENT, /* struct dfp_resident */
     DFP_JOB_NOTICE,   /* struct dfp_notice; with no outputs it stands in every file, also in later ones */
     DFP_JOB_META,     /* struct dfp_meta */
     DFP_JOB_OPEN,     /* struct dfp_open_job */
@@ -103,6 +106,13 @@ struct dfp_sample_job {
     uint32_t root, leaf; /* text: synthetic frames, such as DFP_TRUNCATED_NAME, around the locations; or 0 */
     uint32_t depth;
     uint32_t locations[]; /* leaf first */
+};
+
+struct dfp_block_job {
+    uint64_t scope, serial, size;
+    uint32_t carried;
+    uint32_t path_depth; /* of a scope that has no row: its names follow the locations, root first */
+    uint64_t sample[];   /* a dfp_sample_job */
 };
 
 struct dfp_open_job {

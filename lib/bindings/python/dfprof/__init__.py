@@ -17,7 +17,8 @@ from typing import Any, Callable, ContextManager, Iterator, Optional, TypeVar, U
 
 from . import _library
 
-__all__ = ["Block", "Scope", "capture", "current", "detached", "operation", "phase", "profile"]
+__all__ = ["Block", "Scope", "capture", "current", "detached", "heap_alloc", "heap_free", "operation", "phase",
+           "profile"]
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _Path = Union[str, bytes, "os.PathLike[str]", "os.PathLike[bytes]", None]
@@ -165,3 +166,15 @@ def capture(*, artifact: _Path = None, report: _Path = None, hz: int = 1000, wai
         return 0
 
     return Block(begin, lambda _: _check(_library.stop()))
+
+
+def heap_alloc(address: int, size: int) -> None:
+    """Counts a block that a pool has handed out, such as memory on a device. The address is never read."""
+    if not 0 <= size < 1 << 63:
+        raise ValueError(f"{size} is no size of a block")
+    _library.heap_alloc(operator.index(address), size)
+
+
+def heap_free(address: int) -> None:
+    """Ends a block that was given to heap_alloc."""
+    _library.heap_free(operator.index(address))

@@ -3,7 +3,7 @@
 import ctypes
 import os
 import shutil
-from ctypes import POINTER, c_char_p, c_int, c_int64, c_size_t, c_uint, c_uint64
+from ctypes import POINTER, c_char_p, c_int, c_int64, c_size_t, c_uint, c_uint64, c_void_p
 from pathlib import Path
 from typing import Any, Optional
 
@@ -65,3 +65,6 @@ scope_leave = _quick("df_scope_leave", None, c_uint64)
 scope_tag = _quick("df_scope_tag", None, c_uint64, c_char_p, c_char_p)
 scope_add = _quick("df_scope_add", None, c_uint64, c_char_p, c_int64)
 scope_result = _quick("df_scope_result", None, c_uint64, c_char_p)
+
+heap_alloc = _quick("df_heap_alloc", None, c_void_p, c_size_t)
+heap_free = _quick("df_heap_free", None, c_void_p)

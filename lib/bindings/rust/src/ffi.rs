@@ -36,6 +36,8 @@ extern "C" {
     pub fn df_scope_tag(scope: u64, key: *const c_char, value: *const c_char);
     pub fn df_scope_add(scope: u64, counter: *const c_char, amount: i64);
     pub fn df_scope_result(scope: u64, result: *const c_char);
+    pub fn df_heap_alloc(block: *const u8, bytes: usize);
+    pub fn df_heap_free(block: *const u8);
 }
 
 /// False when a marker is certain to do nothing.

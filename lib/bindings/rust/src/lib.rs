@@ -16,11 +16,13 @@
 
 mod capture;
 mod ffi;
+mod heap;
 #[cfg(feature = "tracing")]
 mod layer;
 mod scope;
 
 pub use capture::{Capture, Options, Profile};
+pub use heap::{heap_alloc, heap_free};
 #[cfg(feature = "tracing")]
 pub use layer::{layer, Layer};
 pub use scope::{detached, operation, phase, Detached, Entered, Guard, Scope};

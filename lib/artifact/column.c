@@ -51,31 +51,85 @@ void dfp_column_finish(struct dfp_column_encoder *column, struct dfp_buffer *out
     column->bytes.len = column->above = 0;
 }
 
-void dfp_column_decode(struct dfp_cursor *in, uint64_t *values, size_t count)
+struct dfp_column_decoder dfp_column_open(struct dfp_cursor *in)
 {
-    uint64_t encoding, value = 0;
-    struct dfp_cursor bytes = dfp_column_next(in, &encoding);
+    struct dfp_column_decoder column = {0};
 
-    switch (encoding) {
+    column.bytes = dfp_column_next(in, &column.encoding);
+    if (column.encoding == DFP_ENCODING_CONSTANT)
+        column.above = dfp_cursor_varint(&column.bytes);
+    return column;
+}
+
+/* As in put_varint, the lengths that most numbers have are told apart without a branch. */
+static inline uint64_t take_varint(struct dfp_cursor *bytes)
+{
+    uint32_t word = UINT32_MAX;
+
+    if (dfp_cursor_left(bytes) >= sizeof word)
+        memcpy(&word, bytes->data + bytes->pos, sizeof word);
+    uint32_t ends = ~word & 0x80808080;
+    if (__builtin_expect(!ends, 0))
+        return dfp_cursor_varint(bytes);
+    bytes->pos += (size_t)__builtin_ctz(ends) / 8 + 1;
+    word &= ends ^ (ends - 1);
+    return (word & 0x7f) | (word >> 1 & 0x3f80) | (word >> 2 & 0x1fc000) | (word >> 3 & 0xfe00000);
+}
+
+static bool are_single_bytes(const struct dfp_cursor *bytes, size_t count)
+{
+    uint8_t all = dfp_cursor_left(bytes) < count ? 0x80 : 0;
+
+    for (size_t i = 0; i < count && all < 0x80; i++)
+        all = bytes->data[bytes->pos + i];
+    return all < 0x80;
+}
+
+void dfp_column_decode(struct dfp_column_decoder *column, uint64_t *values, size_t count)
+{
+    struct dfp_cursor bytes = column->bytes;
+    uint64_t above = column->above;
+
+    switch (column->encoding) {
     case DFP_ENCODING_CONSTANT:
-        value = dfp_cursor_varint(&bytes);
         for (size_t i = 0; i < count; i++)
-            values[i] = value;
+            values[i] = above;
         break;
     case DFP_ENCODING_PLAIN:
-        for (size_t i = 0; i < count; i++)
-            values[i] = dfp_cursor_varint(&bytes);
+        if (are_single_bytes(&bytes, count))
+            for (size_t i = 0; i < count; i++)
+                values[i] = bytes.data[bytes.pos++];
+        else
+            for (size_t i = 0; i < count; i++)
+                values[i] = take_varint(&bytes);
         break;
     case DFP_ENCODING_DELTA:
         for (size_t i = 0; i < count; i++)
-            values[i] = value += dfp_unzigzag(dfp_cursor_varint(&bytes));
+            values[i] = above += dfp_unzigzag(take_varint(&bytes));
         break;
     case DFP_ENCODING_ACROSS:
         for (size_t i = 0; i < count; i++)
-            values[i] += dfp_unzigzag(dfp_cursor_varint(&bytes));
+            values[i] += dfp_unzigzag(take_varint(&bytes));
         break;
     default:
         bytes.bad = true;
     }
-    in->bad = in->bad || bytes.bad || dfp_cursor_left(&bytes);
+    column->bytes = bytes;
+    column->above = above;
+}
+
+void dfp_fields_set(void *rows, size_t row_size, const struct dfp_column *column, const uint64_t *values,
+                    size_t step, size_t count)
+{
+    char *field = (char *)rows + column->offset;
+
+    if (column->width == sizeof(uint64_t))
+        for (; count--; field += row_size, values += step)
+            memcpy(field, values, sizeof(uint64_t));
+    else if (column->width == sizeof(uint32_t))
+        for (; count--; field += row_size, values += step)
+            memcpy(field, values, sizeof(uint32_t));
+    else
+        for (; count--; field += row_size, values += step)
+            *field = (char)*values;
 }

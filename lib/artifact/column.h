@@ -15,8 +15,17 @@ void dfp_column_encode(struct dfp_column_encoder *column, const uint64_t *values
                        size_t count);
 /* Appends the whole column, and readies the encoder for another. */
 void dfp_column_finish(struct dfp_column_encoder *column, struct dfp_buffer *out);
-/* `values` comes in holding the column to the left, or zeros. Bad bytes set in->bad. */
-void dfp_column_decode(struct dfp_cursor *in, uint64_t *values, size_t count);
+
+/* A zeroed decoder gives zeros. */
+struct dfp_column_decoder {
+    struct dfp_cursor bytes;
+    uint64_t encoding, above;
+};
+
+struct dfp_column_decoder dfp_column_open(struct dfp_cursor *in);
+/* Gives some more of a column's numbers. `values` comes in holding the same rows of the column to the left,
+ * or zeros. Bad bytes set column->bytes.bad. */
+void dfp_column_decode(struct dfp_column_decoder *column, uint64_t *values, size_t count);
 
 /* Every column starts with its encoding and its length. */
 void dfp_column_begin(struct dfp_buffer *out, enum dfp_encoding encoding, size_t bytes);
@@ -35,14 +44,6 @@ static inline uint64_t dfp_field_get(const void *row, const struct dfp_column *c
     return (uint8_t)*field;
 }
 
-static inline void dfp_field_set(void *row, const struct dfp_column *column, uint64_t value)
-{
-    char *field = (char *)row + column->offset;
-
-    if (column->width == sizeof(uint64_t))
-        memcpy(field, &value, sizeof(uint64_t));
-    else if (column->width == sizeof(uint32_t))
-        memcpy(field, &value, sizeof(uint32_t));
-    else
-        *field = (char)value;
-}
+/* Sets a field in `count` rows. With a `step` of 0, they all get the first value. */
+void dfp_fields_set(void *rows, size_t row_size, const struct dfp_column *column, const uint64_t *values,
+                    size_t step, size_t count);

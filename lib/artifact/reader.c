@@ -5,6 +5,7 @@
 #include "artifact/column.h"
 #include "artifact/container.h"
 #include "artifact/serials.h"
+#include "artifact/summing.h"
 #include "base/clock.h"
 #include "base/memory.h"
 #include "profile/heap.h"
@@ -16,6 +17,11 @@
 
 enum { DEPTH_LIMIT = 1 << 16, SERIES_LIMIT = 1 << 10, META_LIMIT = 1 << 12 };
 
+/* Rows are decoded this many at a time, so that they stay in the first-level cache from column to column. */
+enum { BLOCK_ROWS = DFP_SUMMED_AT_ONCE };
+
+#define MISFIT_COLUMN "has a column that does not hold its rows"
+
 struct reader {
     struct dfp_container_reader file;
     struct dfp_profile *profile;
@@ -24,11 +30,13 @@ struct reader {
     struct dfp_serials serials;
     uint64_t latest_ns; /* of any sample or scope */
     bool head_only;     /* the tables after the metadata are passed over */
+    bool sums;
+    struct dfp_summer summer;
 
     enum dfp_table table; /* the section being read */
     size_t count, row_size;
     struct dfp_buffer rows;
-    dfp_u64_array values;
+    struct dfp_column_decoder columns[DFP_MOST_COLUMNS];
 };
 
 static struct dfp_row *row_at(const struct reader *r, size_t i)
@@ -47,12 +55,12 @@ static int refuse(const struct reader *r, const char *fault)
 
 /* ---- Bytes to checked rows ---- */
 
-static int read_text(struct reader *r, struct dfp_cursor *in)
+static int read_text(struct reader *r, struct dfp_cursor *in, size_t count)
 {
     uint64_t encoding;
     struct dfp_cursor bytes = dfp_column_next(in, &encoding);
 
-    for (size_t i = 0; i < r->count && !bytes.bad; i++) {
+    for (size_t i = 0; i < count && !bytes.bad; i++) {
         const char *text = dfp_cursor_text(&bytes);
         uint32_t id = dfp_profile_text(r->profile, text);
         if (strcmp(dfp_text(r->profile, id), text) != 0)
@@ -63,58 +71,90 @@ static int read_text(struct reader *r, struct dfp_cursor *in)
     return sound ? 0 : refuse(r, "does not hold its strings");
 }
 
-/* Turns a number from the file into its field's value, and says whether it is in range. */
-static inline bool to_field(struct reader *r, const struct dfp_column *column, const struct dfp_row *row,
-                            uint64_t *value)
+/* Gives the count of references that name a row, up to the first that does not. */
+static size_t to_ids(struct reader *r, enum dfp_table named, const uint64_t *numbers, uint64_t *ids,
+                     size_t count)
 {
-    uint64_t number = *value;
+    size_t i = 0;
+
+    if (named == DFP_TABLE_SCOPE) {
+        bool optional = r->table == DFP_TABLE_SAMPLE || r->table == DFP_TABLE_BLOCK;
+        for (; i < count; i++)
+            if (!(ids[i] = numbers[i] ? *dfp_serials_slot(&r->serials, numbers[i]) : 0) &&
+                (numbers[i] || !optional))
+                break;
+    } else if (named == DFP_TABLE_TEXT || named == DFP_TABLE_STACK) {
+        const dfp_u32_array known = named == DFP_TABLE_TEXT ? r->texts : r->stacks;
+        for (; i < count && numbers[i] < known.len; i++)
+            ids[i] = known.items[numbers[i]];
+    } else {
+        for (uint32_t len = dfp_schema_array(named, r->profile)->len; i < count && numbers[i] < len; i++)
+            ids[i] = numbers[i];
+    }
+    return i;
+}
+
+/* Turns a column's numbers into the values of its fields, in the rows from `first`. Gives the count of those
+ * that are in range, up to the first that is not. */
+static size_t to_values(struct reader *r, const struct dfp_column *column, size_t first,
+                        const uint64_t *numbers, uint64_t *values, size_t count)
+{
+    uint64_t limit = column->limit;
+    size_t i = 0;
 
     switch (column->kind) {
     case DFP_COLUMN_NUMBER:
-        return number <= column->limit;
-    case DFP_COLUMN_SIGNED:
-        *value = dfp_unzigzag(number);
-        return column->width == sizeof(int64_t) || number <= UINT32_MAX;
-    case DFP_COLUMN_FLAGS:
-        *value &= column->limit;
-        return true;
-    case DFP_COLUMN_LENGTH:
-        *value += dfp_field_get(row, column - 1);
-        return number <= column->limit && *value <= column->limit;
-    case DFP_COLUMN_PARENT:
-        *value = number ? row->id - number : 0;
-        return number < row->id;
-    case DFP_COLUMN_REFERENCE:
+        for (; i < count && numbers[i] <= limit; i++)
+            values[i] = numbers[i];
         break;
+    case DFP_COLUMN_SIGNED:
+        for (; i < count && (column->width == sizeof(int64_t) || numbers[i] <= UINT32_MAX); i++)
+            values[i] = dfp_unzigzag(numbers[i]);
+        break;
+    case DFP_COLUMN_FLAGS:
+        for (; i < count; i++)
+            values[i] = numbers[i] & limit;
+        break;
+    case DFP_COLUMN_LENGTH:
+        for (; i < count && numbers[i] <= limit; i++)
+            if ((values[i] = numbers[i] + dfp_field_get(row_at(r, first + i), column - 1)) > limit)
+                break;
+        break;
+    case DFP_COLUMN_PARENT:
+        for (; i < count && numbers[i] < row_at(r, first + i)->id; i++)
+            values[i] = numbers[i] ? row_at(r, first + i)->id - numbers[i] : 0;
+        break;
+    case DFP_COLUMN_REFERENCE:
+        return to_ids(r, (enum dfp_table)limit, numbers, values, count);
     }
-    if (column->limit == DFP_TABLE_SCOPE) {
-        *value = number ? *dfp_serials_slot(&r->serials, number) : 0;
-        return *value || (!number && (r->table == DFP_TABLE_SAMPLE || r->table == DFP_TABLE_BLOCK));
-    }
-    if (column->limit == DFP_TABLE_TEXT || column->limit == DFP_TABLE_STACK) {
-        const dfp_u32_array *ids = column->limit == DFP_TABLE_TEXT ? &r->texts : &r->stacks;
-        *value = number < ids->len ? ids->items[number] : 0;
-        return number < ids->len;
-    }
-    return number < dfp_schema_array((enum dfp_table)column->limit, r->profile)->len;
+    return i;
 }
 
-static int scatter(struct reader *r, const struct dfp_column *column)
+/* Fills a column's fields in some rows. `numbers` holds those of the column to its left, and gets its own. */
+static int read_column(struct reader *r, size_t place, size_t first, uint64_t *numbers, size_t count)
 {
-    const uint64_t *number = r->values.items;
+    const struct dfp_column *column = &dfp_schemas[r->table].columns[place];
+    struct dfp_column_decoder *decoder = &r->columns[place];
+    bool same = decoder->encoding == DFP_ENCODING_CONSTANT && column->kind != DFP_COLUMN_LENGTH &&
+                column->kind != DFP_COLUMN_PARENT;
+    size_t distinct = same ? 1 : count;
+    uint64_t values[BLOCK_ROWS];
 
-    each_row (row, r) {
-        uint64_t value = *number++;
-        if (!to_field(r, column, row, &value))
-            return dfp_fail(r->err, -EBADMSG, NULL, "%s.%s is %" PRIu64 ", which %s",
-                            dfp_schemas[r->table].name, column->name, number[-1],
-                            column->kind == DFP_COLUMN_REFERENCE ? "names no row" : "is out of range");
-        dfp_field_set(row, column, value);
-    }
+    dfp_column_decode(decoder, numbers, count);
+    if (decoder->bytes.bad)
+        return refuse(r, MISFIT_COLUMN);
+    size_t sound = to_values(r, column, first, numbers, values, distinct);
+    if (sound < distinct)
+        return dfp_fail(r->err, -EBADMSG, NULL, "%s.%s is %" PRIu64 ", which %s", dfp_schemas[r->table].name,
+                        column->name, numbers[sound],
+                        column->kind == DFP_COLUMN_REFERENCE ? "names no row" : "is out of range");
+    if (!same || values[0] || column->offset < sizeof(struct dfp_row))
+        dfp_fields_set(row_at(r, first), r->row_size, column, values, !same, count);
     return 0;
 }
 
-static int read_rows(struct reader *r, struct dfp_cursor *in, size_t stored_columns)
+/* Reads the section's next r->count rows. */
+static int read_rows(struct reader *r)
 {
     const struct dfp_schema *schema = &dfp_schemas[r->table];
     uint64_t next_id = r->table == DFP_TABLE_STACK ? r->stacks.len
@@ -122,19 +162,15 @@ static int read_rows(struct reader *r, struct dfp_cursor *in, size_t stored_colu
                                                    : 0;
     int rc = 0;
 
-    r->row_size = dfp_row_size(r->table);
-    memset(dfp_buffer_room(&r->rows, r->count * r->row_size), 0, r->count * r->row_size);
-    each_row (row, r)
-        row->id = next_id++;
-    for (size_t i = 0; i < schema->column_count && rc == 0; i++) {
-        if (i == 0 || i == stored_columns) {
-            r->values.len = 0;
-            dfp_resize(&r->values, r->count);
-        }
-        if (i < stored_columns)
-            dfp_column_decode(in, r->values.items, r->count);
-        rc =
-            in->bad ? refuse(r, "has a column that does not hold its rows") : scatter(r, &schema->columns[i]);
+    dfp_buffer_room(&r->rows, r->count * r->row_size);
+    for (size_t first = 0; first < r->count && rc == 0; first += BLOCK_ROWS) {
+        size_t count = DFP_MIN(r->count - first, BLOCK_ROWS);
+        uint64_t numbers[BLOCK_ROWS] = {0};
+        memset(row_at(r, first), 0, count * r->row_size);
+        for (size_t i = 0; next_id && i < count; i++)
+            row_at(r, first + i)->id = next_id + first + i;
+        for (size_t i = 0; i < schema->column_count && rc == 0; i++)
+            rc = read_column(r, i, first, numbers, count);
     }
     return rc;
 }
@@ -246,6 +282,8 @@ static int take_scopes(struct reader *r)
         if (scope->own_ns > scope->duration_ns)
             return refuse(r, "has a summary whose own time exceeds its duration");
         r->latest_ns = DFP_MAX(r->latest_ns, scope->end_ns);
+        if (scope->flags & DFP_SCOPE_CROSSED)
+            r->summer.crossed_to_ns = DFP_MAX(r->summer.crossed_to_ns, scope->end_ns);
     }
     each_row (row, r) {
         uint32_t parent = row->scope ? *dfp_serials_slot(&r->serials, row->scope) : 0;
@@ -257,17 +295,35 @@ static int take_scopes(struct reader *r)
     return 0;
 }
 
+/* Takes the rows from `first` that are of one series, and gives the place after them. */
+static size_t take_run(struct reader *r, struct dfp_series *series, size_t first)
+{
+    uint64_t id = row_at(r, first)->id, weight = 0, latest_ns = r->latest_ns;
+    uint32_t had = series->samples.len;
+    size_t end = first;
+
+    dfp_reserve(&series->samples, had + r->count - first);
+    for (struct dfp_sample *sample = series->samples.items + had; end < r->count && row_at(r, end)->id == id;
+         end++, sample++) {
+        const struct dfp_row *row = row_at(r, end);
+        memcpy(sample, row->body, sizeof *sample);
+        sample->scope = (uint32_t)row->scope;
+        weight += (uint64_t)sample->weight;
+        latest_ns = DFP_MAX(latest_ns, sample->time_ns);
+    }
+    series->samples.len += (uint32_t)(end - first);
+    r->file.at.tally.sample_weight += weight;
+    r->latest_ns = latest_ns;
+    if (r->sums && dfp_may_sum(series))
+        dfp_sum_samples(&r->summer, r->profile, series, had);
+    return end;
+}
+
 static int take_samples(struct reader *r)
 {
-    each_row (row, r) {
-        struct dfp_sample *sample = (void *)row->body;
-        if (row->id >= r->profile->series.len)
+    for (size_t i = 0; i < r->count; i = take_run(r, &r->profile->series.items[row_at(r, i)->id], i))
+        if (row_at(r, i)->id >= r->profile->series.len)
             return refuse(r, "names a series that has no row");
-        sample->scope = (uint32_t)row->scope;
-        dfp_push(&r->profile->series.items[row->id].samples, *sample);
-        r->file.at.tally.sample_weight += (uint64_t)sample->weight;
-        r->latest_ns = DFP_MAX(r->latest_ns, sample->time_ns);
-    }
     r->file.at.tally.sample_rows += r->count;
     return 0;
 }
@@ -307,6 +363,25 @@ static int take_rows(struct reader *r)
     }
 }
 
+/* Samples, which are most of a file, are taken a block at a time. Other rows may need their whole section. */
+static int read_table(struct reader *r, struct dfp_cursor *in, size_t rows, size_t stored_columns)
+{
+    size_t columns = dfp_schemas[r->table].column_count;
+    int rc = 0;
+
+    r->row_size = dfp_row_size(r->table);
+    for (size_t i = 0; i < columns; i++)
+        r->columns[i] = i < stored_columns ? dfp_column_open(in) : (struct dfp_column_decoder){0};
+    for (; rows && rc >= 0; rows -= r->count) {
+        r->count = r->table == DFP_TABLE_SAMPLE ? DFP_MIN(rows, BLOCK_ROWS) : rows;
+        rc = read_rows(r);
+        for (size_t i = 0; i < columns && rc >= 0 && r->count == rows; i++)
+            rc = dfp_cursor_left(&r->columns[i].bytes) ? refuse(r, MISFIT_COLUMN) : 0;
+        rc = rc < 0 ? rc : take_rows(r);
+    }
+    return rc;
+}
+
 static int read_section(struct reader *r, struct dfp_cursor *in)
 {
     uint64_t table = dfp_cursor_varint(in), rows = dfp_cursor_varint(in), columns = dfp_cursor_varint(in);
@@ -322,56 +397,10 @@ static int read_section(struct reader *r, struct dfp_cursor *in)
     if (r->head_only && table > DFP_TABLE_META)
         return 0;
     r->table = (enum dfp_table)table;
-    r->count = rows;
-    if (table == DFP_TABLE_TEXT)
-        return read_text(r, &body);
-    rc = read_rows(r, &body, columns);
-    return rc < 0 ? rc : take_rows(r);
+    return table == DFP_TABLE_TEXT ? read_text(r, &body, rows) : read_table(r, &body, rows, columns);
 }
 
 /* ---- The file as a whole ---- */
-
-/* Serials put parents first. Rows were kept in the order that they came. */
-static void order_scopes(struct reader *r, dfp_u64_array *serials)
-{
-    struct dfp_profile *p = r->profile;
-    uint32_t *place = dfp_alloc(p->scopes.len, sizeof *place);
-
-    dfp_serials_sort(&r->serials);
-    dfp_reserve(serials, p->scopes.len);
-    dfp_resize(serials, 1);
-    dfp_each (page, &r->serials.pages)
-        for (uint32_t i = 0; i < DFP_SERIAL_PAGE; i++)
-            if (page->rows[i])
-                place[page->rows[i]] = dfp_push(serials, page->first + i);
-
-    dfp_each_row (scope, &p->scopes)
-        scope->parent = place[scope->parent];
-    dfp_each (tag, &p->tags)
-        tag->scope = place[tag->scope];
-    dfp_each (counter, &p->counters)
-        counter->scope = place[counter->scope];
-    dfp_each (visit, &p->visits)
-        visit->scope = place[visit->scope];
-    dfp_each (bucket, &p->buckets)
-        bucket->scope = place[bucket->scope];
-    dfp_each (series, &p->series)
-        dfp_each (sample, &series->samples)
-            sample->scope = place[sample->scope];
-    dfp_each (block, &p->blocks)
-        block->sample.scope = place[block->sample.scope];
-
-    for (uint32_t i = 1; i < p->scopes.len; i++) {
-        for (uint32_t to; (to = place[i]) != i;) {
-            struct dfp_scope displaced = p->scopes.items[to];
-            p->scopes.items[to] = p->scopes.items[i];
-            p->scopes.items[i] = displaced;
-            place[i] = place[to];
-            place[to] = to;
-        }
-    }
-    free(place);
-}
 
 /* Whatever had not ended when the file did lasts to its end. */
 static void close_lifetimes(struct dfp_profile *p)
@@ -418,7 +447,7 @@ static int conclude(struct reader *r, struct dfp_part *part)
 
     capture->complete = r->file.ended;
     capture->to_ns = DFP_MAX(capture->to_ns, r->latest_ns);
-    order_scopes(r, &part->serials);
+    dfp_serials_order_scopes(&r->serials, r->profile, &part->serials);
     dfp_heap_settle(r->profile);
     close_lifetimes(r->profile);
     if (check_depth(r, DFP_TABLE_STACK, offsetof(struct dfp_stack, parent)) < 0 ||
@@ -439,11 +468,14 @@ static int read_bytes(const void *data, size_t len, const char *name, bool head_
     struct reader r = {.file.file = {.data = data, .len = len},
                        .profile = &part->profile,
                        .err = err,
-                       .head_only = head_only};
+                       .head_only = head_only,
+                       .sums = part->sums};
     struct dfp_cursor sections;
     uint64_t chunks = 0;
     int rc = 0;
 
+    if (r.sums)
+        dfp_summer_init(&r.summer, len);
     dfp_push(&r.texts, 0);
     dfp_push(&r.stacks, 0);
     for (; rc >= 0 && (rc = dfp_container_next(&r.file, &sections, err)) > 0; chunks++)
@@ -463,7 +495,7 @@ static int read_bytes(const void *data, size_t len, const char *name, bool head_
     dfp_serials_free(&r.serials);
     dfp_array_free(&r.texts);
     dfp_array_free(&r.stacks);
-    dfp_array_free(&r.values);
+    dfp_summer_deinit(&r.summer);
     dfp_buffer_free(&r.rows);
     return rc;
 }

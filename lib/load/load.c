@@ -14,12 +14,12 @@
 #include <string.h>
 #include <sys/stat.h>
 
-enum { NAMED_INCOMPLETE_FILES = 5 };
+enum { NAMED_INCOMPLETE_FILES = 5, LARGE_RUN_BYTES = 16 << 20 };
 
 struct loader {
     struct dfp_merge *merge;
     dfp_warning_array *warnings;
-    bool waits_for_writers;
+    bool waits_for_writers, sums;
     uint32_t incomplete_files;
     dfp_clock_spans spans; /* of every file */
 };
@@ -53,6 +53,7 @@ static int load_file(struct loader *loader, const char *path, struct dfp_error *
     bool ours = dfp_artifact_detect(file.bytes.data, file.bytes.len);
 
     dfp_part_init(&part);
+    part.sums = loader->sums;
     if (rc == 0)
         rc = ours ? dfp_artifact_read(file.bytes.data, file.bytes.len, path, &part, NULL, err)
                   : import(loader, &file.bytes, path, &part.profile, err);
@@ -81,6 +82,17 @@ static int refuse_repeats(const dfp_text_array *paths, struct dfp_error *err)
                           *path);
     dfp_map_free(&seen);
     return rc;
+}
+
+static bool is_large(const dfp_text_array *paths)
+{
+    struct stat info;
+    off_t bytes = 0;
+
+    dfp_each (path, paths)
+        bytes +=
+            bytes < LARGE_RUN_BYTES && stat(*path, &info) == 0 ? DFP_MIN(info.st_size, LARGE_RUN_BYTES) : 0;
+    return bytes >= LARGE_RUN_BYTES;
 }
 
 static int load_files(struct loader *loader, const dfp_text_array *paths, struct dfp_profile *profile,
@@ -117,16 +129,18 @@ static void mark_code(struct dfp_profile *profile, const dfp_text_array *pattern
 }
 
 /* Loads the files that the window needs, and sets the filter's times to it. */
-static int load_window(const struct dfp_window_options *options, const struct dfp_run_files *run,
+static int load_window(const struct dfp_load_options *options, const struct dfp_run_files *run,
                        struct dfp_profile *profile, struct dfp_filter *filter, dfp_warning_array *warnings,
                        struct dfp_error *err)
 {
-    bool by_pieces = dfp_window_is_set(options) && dfp_run_is_rotated(run);
-    struct loader loader = {.warnings = warnings, .waits_for_writers = !by_pieces};
+    bool has_window = dfp_window_is_set(&options->window), by_pieces = has_window && dfp_run_is_rotated(run);
+    struct loader loader = {.warnings = warnings,
+                            .waits_for_writers = !by_pieces,
+                            .sums = options->ignores_times && !has_window && is_large(&run->paths)};
     struct dfp_window_request request;
     struct dfp_window window = {0};
     dfp_text_array pieces = {0};
-    int rc = dfp_window_parse(options, &request, err);
+    int rc = dfp_window_parse(&options->window, &request, err);
 
     if (rc == 0 && by_pieces)
         rc = dfp_choose_pieces(run, &request, &window, &pieces, warnings, err);
@@ -168,7 +182,7 @@ int dfp_load_run(const struct dfp_load_options *options, const struct dfp_run_fi
     struct dfp_filter filter = options->filter;
 
     dfp_profile_init(profile);
-    int rc = load_window(&options->window, run, profile, &filter, warnings, err);
+    int rc = load_window(options, run, profile, &filter, warnings, err);
     if (rc == 0 && run->missing) {
         char *text = dfp_format("missing %s", run->missing);
         dfp_push(warnings, dfp_format("%s: %s", run->name, text));

@@ -17,6 +17,7 @@ struct dfp_load_options {
     const char *weight;                   /* names the profile's default series */
     const char *ranks;                    /* such as "0,2-5" */
     dfp_text_array binaries, symbol_dirs; /* name raw addresses while loading */
+    bool ignores_times; /* the caller looks at no sample's time, so a large run's samples may be summed */
 };
 
 void dfp_load_options_deinit(struct dfp_load_options *options);

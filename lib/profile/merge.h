@@ -9,6 +9,7 @@
 struct dfp_part {
     struct dfp_profile profile; /* not finished */
     dfp_u64_array serials;      /* by scope; empty for a foreign file */
+    bool sums;                  /* set before reading: samples that differ only in time may be summed */
 };
 
 void dfp_part_init(struct dfp_part *part);

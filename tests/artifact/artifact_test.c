@@ -77,6 +77,65 @@ static void stop_and_load(struct recording *r, struct dfp_profile *profile)
     dfp_buffer_free(&file);
 }
 
+enum { PLAIN = 1, EARLIER, LATER, PARENT, OUTLIVING, INHERITED, LAST_NS = 1000 };
+
+/* Each scope but two, and no scope, gets a sample at every nanosecond. Ends are written as they happen. */
+static struct dfp_buffer record_alike_samples(void)
+{
+    static const struct dfp_scope scopes[] = {
+        [PLAIN] = {.end_ns = LAST_NS},
+        [EARLIER] = {.end_ns = 250, .flags = DFP_SCOPE_CROSSED},
+        [LATER] = {.end_ns = LAST_NS, .flags = DFP_SCOPE_CROSSED},
+        [PARENT] = {.end_ns = 650},
+        [OUTLIVING] = {.end_ns = LAST_NS, .parent = PARENT, .flags = DFP_SCOPE_DETACHED},
+        [INHERITED] = {.end_ns = LAST_NS}};
+    struct recording r;
+
+    start_recording(&r);
+    for (uint64_t now_ns = 0; now_ns < LAST_NS; now_ns++) {
+        for (uint64_t id = PLAIN; id <= INHERITED; id++) {
+            if (!now_ns)
+                dfp_writer_scope(r.writer, id, scopes[id].parent,
+                                 &(struct dfp_scope){.flags = DFP_SCOPE_OPEN});
+            if (now_ns == scopes[id].end_ns)
+                dfp_writer_scope(r.writer, id, scopes[id].parent, &scopes[id]);
+        }
+        for (uint64_t id = 0; id <= INHERITED; id++)
+            if (id != EARLIER && id != PARENT)
+                dfp_writer_sample(
+                    r.writer, 0, id,
+                    &(struct dfp_sample){now_ns, 1, .flags = id == INHERITED ? DFP_SAMPLE_INHERITED : 0});
+        if (now_ns % 100 == 99)
+            assert_int_equal(dfp_writer_flush(r.writer, &err), 0);
+    }
+    dfp_writer_scope(r.writer, LATER, 0, &scopes[LATER]);
+    return stop_recording(&r);
+}
+
+TEST(samples_are_summed_only_where_their_times_decide_nothing)
+{
+    struct dfp_buffer file = record_alike_samples();
+    struct dfp_profile profile;
+    int64_t rows[INHERITED + 1] = {0}, weights[INHERITED + 1] = {0}, within_parent = 0;
+
+    assert_int_equal(load_as(&file, 1, true, &profile), 0);
+    dfp_each (sample, &profile.series.items[0].samples) {
+        rows[sample->scope] += !(sample->flags & DFP_SAMPLE_AMBIGUOUS);
+        weights[sample->scope] += sample->weight;
+        within_parent += sample->scope == OUTLIVING && sample->time_ns <= 650 ? sample->weight : 0;
+    }
+    assert_int_equal(rows[0], 1);
+    assert_int_equal(dfp_profile_totals(&profile).samples.unattributed, LAST_NS);
+    assert_in_range(rows[PLAIN], 1, 60); /* all but those in the chunk of the crossing, before it */
+    assert_int_equal(weights[PLAIN], LAST_NS);
+    assert_int_equal(dfp_profile_totals(&profile).samples.ambiguous, 250);
+    assert_int_equal(weights[LATER], LAST_NS - 250);
+    assert_int_equal(within_parent, 651);
+    assert_int_equal(rows[INHERITED], LAST_NS);
+    dfp_profile_deinit(&profile);
+    dfp_buffer_free(&file);
+}
+
 enum { CHUNKS = 4, SAMPLES_A_CHUNK = 5 };
 
 static struct dfp_buffer record_chunks(size_t chunk_ends[CHUNKS])
@@ -223,6 +282,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(every_field_round_trips),
+        cmocka_unit_test(samples_are_summed_only_where_their_times_decide_nothing),
         cmocka_unit_test(a_file_cut_at_any_byte_gives_its_whole_chunks),
         cmocka_unit_test(any_flipped_bit_is_refused_with_the_offset_of_its_chunk),
         cmocka_unit_test(forgotten_stacks_and_passing_texts_are_merged_again),

@@ -54,7 +54,7 @@ static struct dfp_buffer wrapped(const uint8_t *data, size_t size)
 }
 
 /* As a command would read these files; *profile is initialised whatever the result. */
-static int load(const struct dfp_buffer *files, size_t count, struct dfp_profile *profile)
+static int load_as(const struct dfp_buffer *files, size_t count, bool sums, struct dfp_profile *profile)
 {
     struct dfp_merge *merge = dfp_merge_open();
     struct dfp_buffer warnings = {0};
@@ -64,6 +64,7 @@ static int load(const struct dfp_buffer *files, size_t count, struct dfp_profile
     for (size_t i = 0; i < count && rc == 0; i++) {
         struct dfp_part part;
         dfp_part_init(&part);
+        part.sums = sums;
         rc = dfp_artifact_read(files[i].data, files[i].len, "memory", &part, NULL, &err);
         rc = rc < 0 ? rc : dfp_merge_add(merge, &part, "memory", &err);
         dfp_part_deinit(&part);
@@ -73,6 +74,11 @@ static int load(const struct dfp_buffer *files, size_t count, struct dfp_profile
     dfp_buffer_free(&warnings);
     dfp_merge_close(merge);
     return rc;
+}
+
+static int load(const struct dfp_buffer *files, size_t count, struct dfp_profile *profile)
+{
+    return load_as(files, count, false, profile);
 }
 
 static void require_same(const struct dfp_profile *a, const struct dfp_profile *b)
@@ -97,7 +103,7 @@ static void check_round_trip(const struct dfp_profile *profile)
     files[1] = written(&copy);
     require(load(&files[1], 1, &second_copy) == 0);
     require_same(&copy, &second_copy);
-    if (load(files, 2, &both) == 0)
+    if (load_as(files, 2, true, &both) == 0)
         require(dfp_profile_totals(&both).scopes.total == 2 * before.scopes.total);
 
     dfp_profile_deinit(&both);

@@ -134,6 +134,7 @@ int cli_inspect(int argc, char **argv)
     struct dfp_error err;
 
     cli_parse(&syntax, argc, argv, &paths);
+    input.load.ignores_times = true;
     outline->brief = outline->limit == UINT64_MAX;
     outline->limit = outline->brief ? DEFAULT_ROWS : outline->limit;
     int rc = load(&input, &paths, session.interactive, &profile, &err);

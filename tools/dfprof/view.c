@@ -79,6 +79,7 @@ int cli_show(const struct cli_view *view, int argc, char **argv)
     cli_parse(&syntax, argc, argv, &paths);
     if (view->subject && paths.len > 1)
         *view->subject = paths.items[--paths.len];
+    input.load.ignores_times = true;
     if (view->load)
         *view->load = &input.load;
     int rc = cli_input_load(&input, paths.items, paths.len, &profile, &err);

@@ -1,6 +1,7 @@
 #include "analysis/ranks/balance.h"
 
 #include "analysis/figures.h"
+#include "analysis/ranks/thinning.h"
 #include "base/memory.h"
 #include "profile/code.h"
 
@@ -102,14 +103,13 @@ static void read_events(struct sink *sink, const void *context)
 static void read_lines(struct sink *sink, const void *line_of_stack)
 {
     const struct dfp_spreads *b = sink->details->spreads;
-    size_t count = b->period_ns > 0 ? b->rollup->cpu->samples.len : 0;
-    size_t stride = sink->strips ? 1 : count / SAMPLES_TO_CHOOSE_BY + 1;
+    int64_t weight;
 
-    for (size_t i = 0; i < count; i += stride) {
-        const struct dfp_sample *sample = &b->rollup->cpu->samples.items[i];
-        pour(sink, sample->scope, sample->thread, ((const uint32_t *)line_of_stack)[sample->stack],
-             sample->weight);
-    }
+    if (!(b->period_ns > 0))
+        return;
+    struct dfp_thinning picks = dfp_thinning_of(b->rollup, sink->strips ? UINT32_MAX : SAMPLES_TO_CHOOSE_BY);
+    for (const struct dfp_sample *sample; (sample = dfp_next_pick(&picks, &weight));)
+        pour(sink, sample->scope, sample->thread, ((const uint32_t *)line_of_stack)[sample->stack], weight);
 }
 
 /* For each stack, one frame that stands for the program's own nearest line: a wait counts for the line that

@@ -3,6 +3,7 @@
 #include "analysis/calls/calls.h"
 #include "analysis/figures.h"
 #include "analysis/ranks/ranks.h"
+#include "analysis/ranks/thinning.h"
 #include "base/memory.h"
 
 #include <math.h>
@@ -110,20 +111,18 @@ static uint32_t *find_duties(const struct dfp_rollup *rollup)
 static uint32_t *choose_shared_functions(const struct dfp_spreads *b, const uint32_t *duties)
 {
     const struct dfp_profile *p = b->rollup->profile;
-    const struct dfp_series *cpu = b->rollup->cpu;
     uint32_t *functions = dfp_alloc(p->paths.len, sizeof *functions);
-    size_t stride = cpu->samples.len / SAMPLES_TO_CHOOSE_BY + 1;
+    struct dfp_thinning picks = dfp_thinning_of(b->rollup, SAMPLES_TO_CHOOSE_BY);
+    int64_t weight;
     struct dfp_tally totals = {0}; /* `other` is the only member that ran it, or -1 for several */
 
-    for (size_t from = 0; from + stride <= cpu->samples.len && !b->of_ranks; from += stride) {
-        /* Threads take turns, so a fixed step could see only one of them. */
-        const struct dfp_sample *sample = &cpu->samples.items[from + dfp_hash_pair(from, 0) % stride];
+    for (const struct dfp_sample *sample; !b->of_ranks && (sample = dfp_next_pick(&picks, &weight));) {
         uint32_t member = b->member_of[sample->thread];
         if (!member || b->waits_at[sample->stack])
             continue;
         struct dfp_sum *total =
             dfp_tally_at(&totals, p->scopes.items[sample->scope].path, duties[sample->stack]);
-        total->amount += sample->weight;
+        total->amount += weight;
         total->other = !total->other || total->other == member ? (int64_t)member : -1;
     }
     dfp_tally_rank(&totals);

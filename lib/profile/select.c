@@ -360,16 +360,20 @@ static uint32_t *remove_blocks(struct dfp_profile *p, const struct selection *s)
     return paths;
 }
 
-/* The sizes from before the range of time stay, since each holds until the next. */
+/* The sizes from before the range of time stay, since each holds until the next. Some of a process's threads
+ * have no resident size to set beside their blocks. */
 static void remove_resident(struct dfp_profile *p, const struct selection *s)
 {
-    bool *kept = dfp_alloc(p->processes.len, sizeof *kept);
+    bool *kept = all_rows(p->processes.len);
+    bool comparable = true;
     uint32_t len = 0;
 
     for (uint32_t i = 1; i < p->threads.len; i++)
-        kept[p->threads.items[i].process] |= s->threads[i];
+        kept[p->threads.items[i].process] &= s->threads[i];
+    dfp_each (block, &p->blocks)
+        comparable &= kept[p->threads.items[block->sample.thread].process];
     dfp_each (row, &p->resident)
-        if (kept[row->process] && row->time_ns < s->to_ns)
+        if (comparable && kept[row->process] && row->time_ns < s->to_ns)
             p->resident.items[len++] = *row;
     p->resident.len = len;
     free(kept);

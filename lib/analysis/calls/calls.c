@@ -1,6 +1,7 @@
 #include "analysis/calls/calls.h"
 
 #include "analysis/calls/syscall_helpers.h"
+#include "analysis/heap/estimate.h"
 #include "base/memory.h"
 #include "profile/totals.h"
 
@@ -188,7 +189,8 @@ dfp_ranking dfp_rank_keys(const struct dfp_profile *p, const int64_t *weights, c
     }
     for (uint32_t key = 0; key < key_count; key++)
         if (ranking.items[key].self || ranking.items[key].total)
-            ranking.items[kept++] = (struct dfp_rank){ranking.items[key].self, ranking.items[key].total, key};
+            ranking.items[kept++] = (struct dfp_rank){ranking.items[key].self, ranking.items[key].total, key,
+                                                      DFP_UNMEASURED, DFP_UNMEASURED};
     ranking.len = kept;
     dfp_sort(&ranking, dfp_by_self);
     free(open);
@@ -204,5 +206,33 @@ dfp_ranking dfp_rank_functions(const struct dfp_profile *p, const int64_t *weigh
         keys[i] = dfp_leaf_function(p, i);
     dfp_ranking ranking = dfp_rank_keys(p, weights, keys, p->functions.len);
     free(keys);
+    return ranking;
+}
+
+static dfp_ranking rank_by(const struct dfp_profile *p, const int64_t *weights, const uint32_t *keys,
+                           uint32_t count)
+{
+    return keys ? dfp_rank_keys(p, weights, keys, count) : dfp_rank_functions(p, weights);
+}
+
+dfp_ranking dfp_rank_weight(const struct dfp_profile *p, const uint32_t *keys, uint32_t key_count)
+{
+    int64_t *weights = dfp_stack_weights(p, dfp_weight_series(p)), *variances = dfp_stack_variances(p);
+    dfp_ranking ranking = rank_by(p, weights, keys, key_count);
+
+    if (variances) {
+        dfp_ranking units = rank_by(p, variances, keys, key_count);
+        struct dfp_rank *by_key = dfp_alloc(keys ? key_count : p->functions.len, sizeof *by_key);
+        dfp_each (rank, &units)
+            by_key[rank->key] = *rank;
+        dfp_each (rank, &ranking) {
+            rank->self_margin = dfp_margin_of_units(p, by_key[rank->key].self);
+            rank->total_margin = dfp_margin_of_units(p, by_key[rank->key].total);
+        }
+        dfp_array_free(&units);
+        free(by_key);
+    }
+    free(variances);
+    free(weights);
     return ranking;
 }

@@ -44,6 +44,7 @@ uint32_t dfp_user_function(const struct dfp_profile *profile, uint32_t stack);
 struct dfp_rank {
     int64_t self, total;
     uint32_t key;
+    int64_t self_margin, total_margin; /* set by dfp_rank_weight, as analysis/heap/estimate.h defines them */
 };
 
 typedef DFP_ARRAY(struct dfp_rank) dfp_ranking;
@@ -53,6 +54,9 @@ typedef DFP_ARRAY(struct dfp_rank) dfp_ranking;
 dfp_ranking dfp_rank_keys(const struct dfp_profile *profile, const int64_t *stack_weights,
                           const uint32_t *key_of_stack, uint32_t key_count);
 dfp_ranking dfp_rank_functions(const struct dfp_profile *profile, const int64_t *stack_weights);
+/* The same for the profile's weight, with margins. With a NULL `key_of_stack`, the key is the function. */
+dfp_ranking dfp_rank_weight(const struct dfp_profile *profile, const uint32_t *key_of_stack,
+                            uint32_t key_count);
 /* Orders for dfp_sort: the heaviest first, then by key. */
 int dfp_by_self(const void *a, const void *b);
 int dfp_by_total(const void *a, const void *b);

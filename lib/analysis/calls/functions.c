@@ -12,18 +12,16 @@ enum { HOTTEST_LEAVES = 3 };
 static dfp_function_rows rank(struct dfp_arena *arena, const struct dfp_profile *p, uint64_t limit,
                               bool by_total)
 {
-    int64_t *weights = dfp_stack_weights(p, dfp_weight_series(p)), whole = dfp_whole_weight(p);
-    dfp_ranking ranking = dfp_rank_functions(p, weights);
+    int64_t whole = dfp_whole_weight(p);
+    dfp_ranking ranking = dfp_rank_weight(p, NULL, 0);
     dfp_function_rows rows = {0};
 
     if (by_total)
         dfp_sort(&ranking, dfp_by_total);
     dfp_each (rank, &ranking)
         if (!limit || rows.len < limit)
-            dfp_add(arena, &rows,
-                    (struct dfp_function_row){rank->key, dfp_self_and_total(rank->self, rank->total, whole)});
+            dfp_add(arena, &rows, (struct dfp_function_row){rank->key, dfp_weight_of_rank(rank, whole)});
     dfp_array_free(&ranking);
-    free(weights);
     return rows;
 }
 

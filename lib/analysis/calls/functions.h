@@ -11,12 +11,26 @@
 struct dfp_self_and_total {
     int64_t self, total;
     double self_share, total_share;
+    int64_t self_margin, total_margin; /* only of a weight of the heap */
 };
 
 static inline struct dfp_self_and_total dfp_self_and_total(int64_t self, int64_t total, int64_t whole)
 {
-    return (struct dfp_self_and_total){self, total, dfp_ratio((double)self, (double)whole),
-                                       dfp_ratio((double)total, (double)whole)};
+    return (struct dfp_self_and_total){self,
+                                       total,
+                                       dfp_ratio((double)self, (double)whole),
+                                       dfp_ratio((double)total, (double)whole),
+                                       DFP_UNMEASURED,
+                                       DFP_UNMEASURED};
+}
+
+static inline struct dfp_self_and_total dfp_weight_of_rank(const struct dfp_rank *rank, int64_t whole)
+{
+    struct dfp_self_and_total weight = dfp_self_and_total(rank->self, rank->total, whole);
+
+    weight.self_margin = rank->self_margin;
+    weight.total_margin = rank->total_margin;
+    return weight;
 }
 
 struct dfp_function_row {

@@ -13,12 +13,13 @@ enum {
 struct line {
     int64_t self, total;
     uint32_t function, file, number;
+    int64_t total_margin;
 };
 
 typedef DFP_ARRAY(struct line) line_list;
 
 /* Every line with weight, the heaviest first. */
-static line_list rank_lines(const struct dfp_profile *p, const int64_t *weights)
+static line_list rank_lines(const struct dfp_profile *p)
 {
     uint32_t *of_frame = dfp_alloc(p->frames.len, sizeof *of_frame),
              *keys = dfp_alloc(p->stacks.len, sizeof *keys);
@@ -33,11 +34,12 @@ static line_list rank_lines(const struct dfp_profile *p, const int64_t *weights)
     }
     for (uint32_t i = 1; i < p->stacks.len; i++)
         keys[i] = of_frame[p->stacks.items[i].frame];
-    dfp_ranking ranking = dfp_rank_keys(p, weights, keys, p->frames.len);
+    dfp_ranking ranking = dfp_rank_weight(p, keys, p->frames.len);
     dfp_sort(&ranking, dfp_by_total);
     dfp_each (rank, &ranking) {
         const struct dfp_frame *frame = &p->frames.items[rank->key];
-        dfp_push(&lines, (struct line){rank->self, rank->total, frame->function, frame->file, frame->line});
+        dfp_push(&lines, (struct line){rank->self, rank->total, frame->function, frame->file, frame->line,
+                                       rank->total_margin});
     }
     dfp_array_free(&ranking);
     dfp_map_free(&index);
@@ -51,7 +53,8 @@ static void add_line(struct dfp_arena *arena, struct dfp_listing *listing,
 {
     dfp_add(arena, &listing->lines,
             (struct dfp_listed_line){line.self, line.total, line.number,
-                                     dfp_source_line(arena, source, line.number)});
+                                     dfp_source_line(arena, source, line.number),
+                                     dfp_measured_if(line.total, line.total_margin)});
     listing->unlisted -= line.self;
 }
 
@@ -125,14 +128,12 @@ static struct dfp_listing listing_of(struct dfp_arena *arena, const struct dfp_p
 static dfp_listings list_rows(struct dfp_arena *arena, const struct dfp_profile *p,
                               const dfp_function_rows *rows, dfp_source_reader *read_source)
 {
-    int64_t *weights = dfp_stack_weights(p, dfp_weight_series(p));
-    line_list ranked = rank_lines(p, weights);
+    line_list ranked = rank_lines(p);
     dfp_listings listings = {0};
 
     dfp_each (row, rows)
         dfp_add(arena, &listings, listing_of(arena, p, &ranked, *row, read_source));
     dfp_array_free(&ranked);
-    free(weights);
     return listings;
 }
 

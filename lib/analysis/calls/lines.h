@@ -9,6 +9,7 @@ struct dfp_listed_line {
     int64_t self, total;
     uint32_t number;
     const char *text; /* or NULL */
+    int64_t total_margin;
 };
 
 struct dfp_listing {

@@ -36,7 +36,7 @@ static struct dfp_module_row row_of(const struct dfp_profile *p, const struct df
     const struct dfp_module *module = &p->modules.items[rank->key];
 
     return (struct dfp_module_row){.module = rank->key,
-                                   .weight = dfp_self_and_total(rank->self, rank->total, whole),
+                                   .weight = dfp_weight_of_rank(rank, whole),
                                    .unresolved = unresolved,
                                    .unresolved_share = dfp_ratio((double)unresolved, (double)whole),
                                    .symbols =
@@ -70,7 +70,7 @@ const struct dfp_modules *dfp_modules_of(struct dfp_arena *arena, const struct d
 
     for (uint32_t i = 1; i < p->stacks.len; i++)
         keys[i] = dfp_stack_function(p, i)->module;
-    dfp_ranking ranking = dfp_rank_keys(p, weights, keys, p->modules.len);
+    dfp_ranking ranking = dfp_rank_weight(p, keys, p->modules.len);
     dfp_each (rank, &ranking)
         if (rank->key && ((uint64_t)modules->count++ < limit || !limit))
             dfp_add(arena, &modules->rows, row_of(p, rank, unresolved[rank->key], whole));

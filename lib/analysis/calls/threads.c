@@ -138,6 +138,16 @@ static int64_t count_threads(const struct dfp_profile *p, const bool *in_view)
     return count;
 }
 
+static void add_heap(struct dfp_arena *arena, const struct dfp_profile *p, struct dfp_threads *threads)
+{
+    struct dfp_heap_use *uses = dfp_arena_alloc(arena, p->threads.len, sizeof *uses);
+
+    dfp_each (block, &p->blocks)
+        dfp_heap_use_add(&uses[block->sample.thread], p, block);
+    dfp_each (row, &threads->rows)
+        row->heap = &uses[row->thread];
+}
+
 const struct dfp_threads *dfp_threads_of(struct dfp_arena *arena, const struct dfp_rollup *s, uint64_t limit)
 {
     const struct dfp_profile *p = s->profile;
@@ -153,6 +163,8 @@ const struct dfp_threads *dfp_threads_of(struct dfp_arena *arena, const struct d
         arena, (struct dfp_threads){.row_count = ranked.sums.len, .count = count_threads(p, in_view)});
     for (uint32_t i = 0; i < ranked.sums.len && (!limit || i < limit); i++)
         dfp_add(arena, &threads->rows, row_of(arena, &t, (uint32_t)ranked.sums.items[i].a));
+    if (dfp_has_heap(p))
+        add_heap(arena, p, threads);
     dfp_tally_free(&ranked);
     thread_sums_free(&t);
     free(in_view);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/calls/functions.h"
+#include "analysis/heap/usage.h"
 #include "analysis/scopes/waits.h"
 
 struct dfp_thread_row {
@@ -13,6 +14,7 @@ struct dfp_thread_row {
     const struct dfp_time_split *split; /* of its life; NULL without waits */
     dfp_wait_places waits;
     struct dfp_event_counts events;
+    const struct dfp_heap_use *heap; /* of what it allocated; NULL when the heap was not sampled */
 };
 
 struct dfp_threads {

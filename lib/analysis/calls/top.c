@@ -86,13 +86,13 @@ static void keep_edges(const struct dfp_profile *p, uint32_t *key_of_stack, uint
 static void add_rows(struct dfp_arena *arena, const struct dfp_profile *p, struct dfp_top *top)
 {
     const struct dfp_top_options *options = &top->options;
-    int64_t *weights = dfp_stack_weights(p, dfp_weight_series(p)), whole = dfp_whole_weight(p);
+    int64_t whole = dfp_whole_weight(p);
     struct keys keys = make_keys(p, options->by);
     bool neighbours = top->matches.len;
 
     if (neighbours)
         keep_edges(p, keys.of_stack, top->matches.items[0].function, options->callers);
-    dfp_ranking ranking = dfp_rank_keys(p, weights, keys.of_stack, keys.frames.len);
+    dfp_ranking ranking = dfp_rank_weight(p, keys.of_stack, keys.frames.len);
     if (options->by_total || neighbours)
         dfp_sort(&ranking, dfp_by_total);
     dfp_each (rank, &ranking) {
@@ -100,13 +100,12 @@ static void add_rows(struct dfp_arena *arena, const struct dfp_profile *p, struc
             continue;
         struct dfp_top_row row =
             row_of(arena, p, &p->frames.items[keys.frames.items[rank->key]], options->by);
-        row.weight = dfp_self_and_total(rank->self, rank->total, whole);
+        row.weight = dfp_weight_of_rank(rank, whole);
         dfp_add(arena, &top->rows, row);
     }
     dfp_array_free(&ranking);
     dfp_array_free(&keys.frames);
     free(keys.of_stack);
-    free(weights);
 }
 
 const struct dfp_top *dfp_top_of(struct dfp_arena *arena, const struct dfp_profile *p,

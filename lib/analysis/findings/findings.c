@@ -2,6 +2,7 @@
 
 #include "analysis/calls/calls.h"
 #include "analysis/calls/names.h"
+#include "analysis/findings/heap.h"
 #include "analysis/findings/phrases.h"
 #include "analysis/findings/quality.h"
 #include "analysis/findings/slow_calls.h"
@@ -217,8 +218,10 @@ static bool find_slow_calls(struct dfp_findings *list, const struct dfp_rollup *
     dfp_baseline_init(&baseline, s, id);
     dfp_slow_groups groups = dfp_slow_groups_of(list->arena, &baseline, id);
     dfp_each (group, &groups)
-        if (group->notable && (said++ < EACH_KIND || group->place == 1))
+        if (group->notable && (said++ < EACH_KIND || group->place == 1)) {
             dfp_add_slow_finding(list, s, group);
+            dfp_say_slow_allocation(dfp_last(list), s, group);
+        }
     dfp_baseline_deinit(&baseline);
     return said;
 }

@@ -1,5 +1,6 @@
 #include "analysis/findings/header.h"
 
+#include "analysis/findings/heap.h"
 #include "analysis/findings/quality.h"
 #include "base/clock.h"
 #include "base/memory.h"
@@ -109,6 +110,8 @@ const struct dfp_header *dfp_header_of(struct dfp_arena *arena, const struct dfp
     header->reached_hz = reached_hz(header);
     header->missed_rate =
         p->capture.sample_hz && fabs(header->reached_hz / p->capture.sample_hz - 1) > RATE_TOLERANCE;
+    header->heap = dfp_heap_totals_of(arena, p);
     dfp_check_quality(&header->warnings, p, &header->totals);
+    dfp_check_heap(&header->warnings, p, header->heap);
     return header;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/findings/sentence.h"
+#include "analysis/heap/usage.h"
 #include "profile/totals.h"
 
 /* Both figures are DFP_NO_AMOUNT for a counter that the machine could not count. */
@@ -19,6 +20,7 @@ struct dfp_header {
     const struct dfp_series_sum *weight; /* the default series; NULL for markers alone */
     double reached_hz;                   /* samples for each second of CPU time */
     bool missed_rate;                    /* that is too far from the rate asked for to quote that one */
+    const struct dfp_heap_totals *heap;  /* NULL when the heap was not sampled */
     struct dfp_findings warnings;
 };
 

@@ -19,7 +19,7 @@ const struct dfp_info *dfp_info_of(struct dfp_arena *arena, const struct dfp_hea
             stats[DFP_STAT_UNSAMPLED_NS] < 0 && capture->sampler != DFP_SAMPLER_NONE && !imported};
 
     dfp_each (sum, &header->series)
-        if (sum->series != header->totals.series || imported)
+        if ((sum->series != header->totals.series || imported) && !(sum->series->flags & DFP_SERIES_HEAP))
             dfp_add(arena, &info.other_weights, *sum)->total =
                 header->profile->narrowed ? sum->sum : sum->total;
     return dfp_keep(arena, info);

@@ -1,6 +1,7 @@
 #include "analysis/findings/overview.h"
 
 #include "analysis/findings/findings.h"
+#include "analysis/findings/heap.h"
 #include "base/memory.h"
 
 #include <string.h>
@@ -33,6 +34,11 @@ static void list_headline(struct dfp_overview *overview, const struct dfp_header
         add_figure(overview, strcmp(unit, "samples") ? dfp_text(p, totals->series->name) : "Samples",
                    totals->samples.total, unit);
     }
+    if (header->heap) {
+        add_figure(overview, "Allocated", header->heap->use.allocated.bytes, DFP_UNIT_BYTES);
+        add_figure(overview, "Heap peak", header->heap->use.peak.bytes, DFP_UNIT_BYTES);
+        add_figure(overview, "Live", header->heap->use.live.bytes, DFP_UNIT_BYTES);
+    }
     if (!p->narrowed) {
         add_figure(overview, "Threads", totals->threads, "count");
         add_figure(overview, "Processes", totals->processes > 1 ? totals->processes : 0, "count");
@@ -47,6 +53,8 @@ struct dfp_overview dfp_overview_of(struct dfp_arena *arena, const struct dfp_he
 
     list_headline(&overview, header);
     overview.balance = dfp_balance_of(&overview.findings, s, detail);
+    if (header->heap)
+        dfp_find_in_heap(&overview.findings, s, header->heap);
     dfp_find_in_program(&overview.findings, s);
     return overview;
 }

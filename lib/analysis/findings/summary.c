@@ -146,6 +146,16 @@ static void list_next_steps(struct dfp_summary *summary, const struct dfp_rollup
     if (dfp_finding_of_kind(found, "blocked"))
         dfp_say(dfp_add_note(next, "blocked", NULL),
                 "See who waits: dfprof tree FILE --weight blocked --invert");
+    if (dfp_finding_of_kind(found, "heap_growth"))
+        dfp_say(dfp_add_note(next, "live", NULL),
+                "See who holds memory at the end: dfprof tree FILE --weight live");
+    if (dfp_finding_of_kind(found, "heap_peak"))
+        dfp_say(dfp_add_note(next, "peak", NULL),
+                "See who holds memory at the peak: dfprof tree FILE --weight peak");
+    if (dfp_finding_of_kind(found, "allocator") || dfp_finding_of_kind(found, "heap_churn"))
+        dfp_say(dfp_add_note(next, "allocated", NULL),
+                "See who allocates: %sdfprof top FILE --weight allocated",
+                dfp_has_heap(s->profile) ? "" : "record with --heap, then ");
     if (hotspot && overview->marked)
         dfp_say(dfp_add_note(next, "hotspot", NULL),
                 "Open the largest hotspot: dfprof inspect FILE --semantic %u", hotspot);

@@ -1,6 +1,7 @@
 #include "analysis/report/model.h"
 
 #include "analysis/calls/calls.h"
+#include "analysis/heap/rows.h"
 #include "base/memory.h"
 #include "profile/redact.h"
 
@@ -65,8 +66,12 @@ static void choose_scopes(struct dfp_model *model)
     model->scope_count = ranked.len;
     put_parents_first(model);
     merge_unlisted_paths(model, listed);
-    dfp_each (scope, &model->scopes)
+    struct dfp_heap_rows heap = dfp_heap_rows_of(&model->arena, rollup, NULL);
+    dfp_each (scope, &model->scopes) {
         scope->figures = dfp_scope_figures(&model->arena, rollup, scope->row, scope->detailed);
+        dfp_set_row_heap(&scope->figures, &heap, scope->row, 0);
+    }
+    dfp_heap_rows_deinit(&heap);
     dfp_array_free(&ranked);
     free(listed);
 }

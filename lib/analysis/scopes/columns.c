@@ -9,6 +9,7 @@ enum { COUNTERS_NAMED = 12 };
 
 #define FIGURE(member) DFP_FROM_FIGURES, offsetof(struct dfp_row_figures, member)
 #define SPLIT(member) DFP_FROM_WAITS, offsetof(struct dfp_time_split, member)
+#define HEAP(member) DFP_FROM_HEAP, offsetof(struct dfp_heap_use, member.bytes)
 
 static const struct dfp_column fixed[] = {
     {"duration", "Time", FIGURE(total_ns), DFP_COLUMN_TIME, DFP_ORDER_BY_SIZE},
@@ -29,6 +30,9 @@ static const struct dfp_column fixed[] = {
     {"runnable", "Runnable", SPLIT(runnable_ns), DFP_COLUMN_TIME, DFP_ORDER_DESCENDING},
     {"blocked", "Blocked", SPLIT(blocked_ns), DFP_COLUMN_TIME, DFP_ORDER_DESCENDING},
     {"unsampled", "Unsampled", SPLIT(unsampled_ns), DFP_COLUMN_TIME, DFP_ORDER_DESCENDING},
+    {"allocated", "Allocated", HEAP(allocated), DFP_COLUMN_BYTES, DFP_ORDER_DESCENDING},
+    {"live", "Live", HEAP(live), DFP_COLUMN_BYTES, DFP_ORDER_DESCENDING},
+    {"peak", "At the peak", HEAP(peak), DFP_COLUMN_BYTES, DFP_ORDER_DESCENDING},
     {"ipc", "IPC", FIGURE(events.ipc), DFP_COLUMN_RATIO, DFP_ORDER_DESCENDING},
     {"library", "Library", FIGURE(module), DFP_COLUMN_TEXT, DFP_ORDER_ASCENDING},
     {"name", "Name", FIGURE(name), DFP_COLUMN_TEXT, DFP_ORDER_ASCENDING},
@@ -56,12 +60,13 @@ static dfp_columns list_columns(const struct dfp_profile *p)
     return columns;
 }
 
-static int fail_unknown(const dfp_columns *columns, const char *name, struct dfp_error *err)
+static int fail_unknown(const dfp_columns *columns, const char *name, bool has_heap, struct dfp_error *err)
 {
     struct dfp_buffer names = {0};
 
     for (uint32_t i = 0; i < DFP_MIN(columns->len, DFP_COUNT(fixed) + COUNTERS_NAMED); i++)
-        dfp_buffer_printf(&names, "%s%s", i ? ", " : "", columns->items[i].name);
+        if (columns->items[i].source != DFP_FROM_HEAP || has_heap)
+            dfp_buffer_printf(&names, "%s%s", i ? ", " : "", columns->items[i].name);
     dfp_fail(err, -EINVAL, NULL, "no column is called '%.60s'; choose from %s", name,
              dfp_buffer_text(&names));
     dfp_buffer_free(&names);
@@ -76,11 +81,12 @@ int dfp_find_column(const struct dfp_profile *p, const char *name, struct dfp_co
     dfp_columns columns = list_columns(p);
     uint32_t i = prefix ? DFP_COUNT(fixed) : 0;
 
-    while (i < columns.len && strcmp(columns.items[i].name, name + prefix) != 0)
+    while (i < columns.len && (strcmp(columns.items[i].name, name + prefix) != 0 ||
+                               (columns.items[i].source == DFP_FROM_HEAP && !dfp_has_heap(p))))
         i++;
     if (i < columns.len)
         *column = columns.items[i];
-    int rc = i < columns.len ? 0 : fail_unknown(&columns, name, err);
+    int rc = i < columns.len ? 0 : fail_unknown(&columns, name, dfp_has_heap(p), err);
     dfp_array_free(&columns);
     return rc;
 }
@@ -114,7 +120,18 @@ struct dfp_value dfp_column_value(const struct dfp_column *column, const struct 
         return amount_value(dfp_amount_named(&row->counters, column->name));
     case DFP_FROM_WAITS:
         return row->waits ? member_value(column, row->waits) : (struct dfp_value){0};
+    case DFP_FROM_HEAP:
+        return row->heap ? member_value(column, row->heap) : (struct dfp_value){0};
     default:
         return member_value(column, row);
     }
+}
+
+/* An estimate starts with its bytes. */
+int64_t dfp_column_margin(const struct dfp_column *column, const struct dfp_row_figures *row)
+{
+    if (column->source != DFP_FROM_HEAP)
+        return row->inclusive_margin;
+    return row->heap ? dfp_margin_of(*(const struct dfp_estimate *)((const char *)row->heap + column->offset))
+                     : DFP_UNMEASURED;
 }

@@ -14,6 +14,8 @@ static int64_t outside_ns(const struct dfp_rollup *s)
     bool known = p->scopes.len > 1 && !(p->narrowed & (DFP_NARROWED_SCOPES | DFP_NARROWED_THREADS));
 
     dfp_each_row (scope, &p->scopes) {
+        if (!scope->calls)
+            continue;
         known &=
             !(scope->flags & (DFP_SCOPE_SUMMARY | DFP_SCOPE_UNTIMED | DFP_SCOPE_IMPLICIT)) || scope->parent;
         if (!scope->parent)

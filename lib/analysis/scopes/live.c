@@ -173,6 +173,21 @@ static dfp_sample_array stacks_under(const struct dfp_rollup *s, uint32_t row)
     return stacks;
 }
 
+static void add_variances(struct dfp_tally *weights, const struct dfp_rollup *s, uint32_t under)
+{
+    enum dfp_weight_id weight = dfp_heap_weight_of(s->profile, s->weight);
+
+    dfp_each_block_of (block, s->profile, weight) {
+        uint32_t row = dfp_sample_row(s, &block->sample), own = s->own_callers[block->sample.stack],
+                 function = dfp_leaf_function(s->profile, block->sample.stack);
+        while (row > under)
+            row = s->rows.items[row].parent;
+        if (row == under)
+            dfp_tally_at(weights, function, own == function ? 0 : own)->other +=
+                dfp_variance_units(s->profile, block);
+    }
+}
+
 /* Every wait ends in the kernel's scheduler, so waits go by their deepest user function. */
 static void list_functions(struct dfp_live_row *row, struct dfp_arena *arena, const struct dfp_rollup *s,
                            uint32_t most)
@@ -186,12 +201,15 @@ static void list_functions(struct dfp_live_row *row, struct dfp_arena *arena, co
                  own = s->own_callers[sample->stack];
         dfp_tally_at(&weights, function, own == function ? 0 : own)->amount += sample->weight;
     }
+    if (dfp_weighs_heap(s->profile))
+        add_variances(&weights, s, row->id);
     dfp_tally_rank(&weights);
     for (uint32_t i = 0; i < DFP_MIN(weights.sums.len, most); i++) {
         const struct dfp_sum *sum = &weights.sums.items[i];
         dfp_add(arena, &row->functions,
                 (struct dfp_live_function){(uint32_t)sum->a, (uint32_t)sum->b, sum->amount,
-                                           dfp_ratio((double)sum->amount, (double)row->weight)});
+                                           dfp_ratio((double)sum->amount, (double)row->weight),
+                                           dfp_margin_of_units(s->profile, sum->other)});
     }
     dfp_tally_free(&weights);
     dfp_array_free(&stacks);

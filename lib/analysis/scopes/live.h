@@ -34,7 +34,8 @@ struct dfp_live_function {
     uint32_t function;
     uint32_t from; /* the nearest function of the program's own, when that is another */
     int64_t weight;
-    double share; /* of its row's weight */
+    double share;   /* of its row's weight */
+    int64_t margin; /* for a weight of the heap */
 };
 
 /* All of its figures include its phases. */

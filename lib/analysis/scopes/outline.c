@@ -5,6 +5,7 @@
 #include "analysis/calls/folded_count.h"
 #include "analysis/calls/names.h"
 #include "analysis/calls/restored.h"
+#include "analysis/heap/rows.h"
 #include "base/memory.h"
 #include "base/sort.h"
 #include "profile/select.h"
@@ -42,6 +43,7 @@ struct outline {
     const struct dfp_outline_options *options;
     bool *matching_functions, *wanted_rows, *wanted_own; /* NULL without a filter */
     bool *restored;                                      /* by call */
+    struct dfp_heap_rows heap;
     DFP_ARRAY(struct entry) entries;
     struct dfp_folded_counter counter;
     uint64_t deepest, room, count;
@@ -305,6 +307,7 @@ static struct dfp_outline_row make_row(struct dfp_arena *arena, const struct out
         row.figures.self = entry->self;
         row.figures.inclusive = entry->inclusive;
     }
+    dfp_set_row_heap(&row.figures, &o->heap, entry->place.row, entry->place.call);
     row.figures.inclusive_share =
         dfp_ratio((double)row.figures.inclusive, (double)s->rows.items[0].inclusive);
     return row;
@@ -483,6 +486,7 @@ int dfp_make_outline(struct dfp_outline *outline, struct dfp_arena *arena, const
                         .calls = calls,
                         .options = options,
                         .restored = dfp_restored_calls(calls, s->profile),
+                        .heap = dfp_heap_rows_of(arena, s, calls),
                         .deepest = DFP_MIN(options->depth, UINT32_MAX) + at_root,
                         .room = options->limit ? options->limit : UINT64_MAX};
     int rc = 0;
@@ -499,6 +503,7 @@ int dfp_make_outline(struct dfp_outline *outline, struct dfp_arena *arena, const
     dfp_array_free(&o.entries);
     dfp_folded_counter_deinit(&o.counter);
     free(o.matching_functions);
+    dfp_heap_rows_deinit(&o.heap);
     free(o.restored);
     free(o.wanted_rows);
     free(o.wanted_own);

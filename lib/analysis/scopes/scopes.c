@@ -11,6 +11,7 @@ struct dfp_row_figures dfp_blank_figures(enum dfp_row_kind kind, const char *nam
     row.calls = row.start_ns = row.total_ns = row.own_ns = row.active_ns = DFP_UNMEASURED;
     row.min_ns = row.p50_ns = row.p95_ns = row.p99_ns = row.max_ns = DFP_UNMEASURED;
     row.self = row.inclusive = DFP_NO_AMOUNT;
+    row.self_margin = row.inclusive_margin = DFP_UNMEASURED;
     row.share = row.inclusive_share = row.events.ipc = NAN;
     return row;
 }

@@ -1,6 +1,7 @@
 /* The figures of one row of the ranked tree. dfprof-inspect(1) explains each. */
 #pragma once
 
+#include "analysis/heap/usage.h"
 #include "analysis/scopes/detail.h"
 
 enum dfp_row_kind {
@@ -25,8 +26,10 @@ struct dfp_row_figures {
     int64_t start_ns, total_ns, own_ns, active_ns;
     double share; /* of the time of all operations */
     int64_t min_ns, p50_ns, p95_ns, p99_ns, max_ns;
-    int64_t self, inclusive; /* amounts of the weight */
-    double inclusive_share;  /* set in an outline */
+    int64_t self, inclusive;               /* amounts of the weight */
+    double inclusive_share;                /* set in an outline */
+    int64_t self_margin, inclusive_margin; /* likewise, for a weight of the heap */
+    const struct dfp_heap_use *heap;       /* of a scope; set in an outline and in a report */
     const struct dfp_time_split *waits, *own_waits;
     struct dfp_event_counts events;
     dfp_named_amounts counters;

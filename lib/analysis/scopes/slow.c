@@ -189,7 +189,7 @@ static runs cut_into_runs(const slow_calls *calls, double typical_ns)
 static struct dfp_slow_group make_group(struct dfp_arena *arena, const struct dfp_baseline *baseline,
                                         const struct slow_call *calls, uint32_t count)
 {
-    uint32_t *scopes = dfp_alloc(count, sizeof *scopes);
+    uint32_t *scopes = dfp_arena_alloc(arena, count, sizeof *scopes);
     uint32_t row = baseline->rollup->profile->scopes.items[calls->scope].path;
 
     for (uint32_t i = 0; i < count; i++)
@@ -197,11 +197,11 @@ static struct dfp_slow_group make_group(struct dfp_arena *arena, const struct df
     struct dfp_slow_group group = {.row = row,
                                    .instance = calls->scope,
                                    .place = calls->place,
+                                   .scopes = scopes,
                                    .min_ns = calls[count - 1].duration_ns,
                                    .max_ns = calls->duration_ns,
                                    .of_calls = (int64_t)dfp_row_durations(baseline->rollup, row)->calls,
                                    .ledger = dfp_ledger_of(arena, baseline, scopes, count)};
-    free(scopes);
     return group;
 }
 

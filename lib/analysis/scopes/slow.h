@@ -10,6 +10,7 @@ enum { DFP_FEWEST_COMPARED_CALLS = 8 }; /* a row with fewer has no slow groups *
 struct dfp_slow_group {
     uint32_t row;
     uint32_t instance, place; /* its slowest call, which is the `place`th slowest of the row */
+    const uint32_t *scopes;   /* all its calls, as many as the ledger has */
     int64_t min_ns, max_ns;
     int64_t of_calls; /* the row's closed calls, summarised ones too */
     const struct dfp_ledger *ledger;

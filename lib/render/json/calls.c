@@ -2,6 +2,7 @@
 
 #include "profile/code.h"
 #include "render/json/balance.h"
+#include "render/json/heap.h"
 #include "render/json/waits.h"
 
 #include <string.h>
@@ -40,6 +41,8 @@ json_t *dfp_json_with_weight(json_t *object, struct dfp_self_and_total weight)
     dfp_json_set(object, "total", json_integer(weight.total));
     dfp_json_set(object, "self_share", dfp_json_number(weight.self_share));
     dfp_json_set(object, "total_share", dfp_json_number(weight.total_share));
+    dfp_json_set_margin(object, "self_margin", weight.self_margin);
+    dfp_json_set_margin(object, "total_margin", weight.total_margin);
     return object;
 }
 
@@ -110,8 +113,11 @@ void dfp_json_set_branches(json_t *answer, const struct dfp_profile *p, const st
 
 static json_t *line_json(const struct dfp_listed_line *line)
 {
-    return json_pack("{sI sI sI ss?}", "line", (json_int_t)line->number, "self", line->self, "total",
-                     line->total, "text", line->text);
+    json_t *json = json_pack("{sI sI sI ss?}", "line", (json_int_t)line->number, "self", line->self, "total",
+                             line->total, "text", line->text);
+
+    dfp_json_set_margin(json, "total_margin", line->total_margin);
+    return json;
 }
 
 static json_t *listing_json(const struct dfp_profile *p, const struct dfp_listing *listing)
@@ -169,6 +175,7 @@ static json_t *thread_json(const struct dfp_profile *p, const struct dfp_thread_
     dfp_json_set(json, "waits", dfp_json_time_split(row->split));
     dfp_json_set(json, "blocking", dfp_json_wait_places(p, &row->waits));
     dfp_json_set_events(json, &row->events);
+    dfp_json_set(json, "heap", dfp_json_heap_use(row->heap));
     dfp_json_set(json, "command", dfp_json_text(p, process->command));
     return json;
 }

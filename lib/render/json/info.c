@@ -1,5 +1,7 @@
 #include "render/json/info.h"
 
+#include "render/json/heap.h"
+
 static json_t *stat_json(const struct dfp_profile *p, enum dfp_stat stat)
 {
     return dfp_json_measured(p->capture.stats[stat]);
@@ -77,6 +79,7 @@ void dfp_json_set_info(json_t *answer, const struct dfp_header *header, const st
                            stat_json(p, DFP_STAT_COLLECTOR_CPU_NS)));
     dfp_json_set(answer, "samples", samples_json(p, totals));
     dfp_json_set(answer, "scopes", scopes_json(p, &totals->scopes));
+    dfp_json_set(answer, "heap", dfp_json_heap_totals(p, header->heap));
     dfp_json_set(answer, "start_unix_ns", dfp_json_measured(capture->start_unix_ns));
     dfp_json_set(answer, "duration_ns", dfp_json_measured(info->duration_ns));
     dfp_json_set(answer, "processes", json_integer(totals->processes));

@@ -3,13 +3,17 @@
 #include "profile/code.h"
 #include "profile/wall_clock.h"
 #include "render/json/findings.h"
+#include "render/json/heap.h"
 
 static json_t *function_json(const struct dfp_profile *p, const struct dfp_live_function *row)
 {
-    return json_pack("{ss ss? ss? sI so}", "name", dfp_function_label(p, row->function), "module",
-                     dfp_module_label(p, p->functions.items[row->function].module), "from",
-                     row->from ? dfp_function_label(p, row->from) : NULL, "weight", row->weight, "share",
-                     dfp_json_number(row->share));
+    json_t *json = json_pack("{ss ss? ss? sI so}", "name", dfp_function_label(p, row->function), "module",
+                             dfp_module_label(p, p->functions.items[row->function].module), "from",
+                             row->from ? dfp_function_label(p, row->from) : NULL, "weight", row->weight,
+                             "share", dfp_json_number(row->share));
+
+    dfp_json_set_margin(json, "margin", row->margin);
+    return json;
 }
 
 static json_t *row_json(const struct dfp_profile *p, const struct dfp_live_row *row)
@@ -46,6 +50,7 @@ void dfp_json_print_live(FILE *out, const struct dfp_header *header, const struc
         weight ? weight->name : NULL, "unit", weight ? weight->unit : NULL, "all",
         live->rows.len ? row_json(p, live->rows.items) : json_null(), "operations", operations,
         "operation_count", (json_int_t)live->children, "warnings", dfp_json_findings(&live->warnings));
+    dfp_json_set(frame, "heap", dfp_json_heap_totals(p, header->heap));
     json_dumpf(frame, out, JSON_COMPACT | JSON_ENSURE_ASCII | JSON_REAL_PRECISION(10));
     fputc('\n', out);
     json_decref(frame);

@@ -3,6 +3,7 @@
 #include "profile/wall_clock.h"
 #include "render/json/balance.h"
 #include "render/json/calls.h"
+#include "render/json/heap.h"
 #include "render/json/slow.h"
 #include "render/json/waits.h"
 
@@ -107,6 +108,10 @@ static void set_weights(json_t *json, const struct dfp_row_figures *row)
 {
     dfp_json_set(json, "self", dfp_json_amount(row->self));
     dfp_json_set(json, "inclusive", dfp_json_amount(row->inclusive));
+    dfp_json_set_margin(json, "self_margin", row->self_margin);
+    dfp_json_set_margin(json, "inclusive_margin", row->inclusive_margin);
+    if (row->kind != DFP_ROW_FUNCTION)
+        dfp_json_set(json, "heap", dfp_json_heap_use(row->heap));
 }
 
 static void set_scope(json_t *json, const struct dfp_profile *p, const struct dfp_row_figures *row)

@@ -8,7 +8,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-enum { TAB_STOP = 8, LINE_COLUMN = 3 };
+enum { TAB_STOP = 8, LINE_COLUMN = 4 };
 
 static void source_cell(struct dfp_table *table, const char *text)
 {
@@ -35,6 +35,7 @@ static void add_columns(struct dfp_table *table, const char *place, const char *
 {
     dfp_table_column(table, "Self", DFP_RIGHT);
     dfp_table_column(table, "Total", DFP_RIGHT);
+    dfp_column_of_margins(table);
     dfp_table_column(table, "%", DFP_RIGHT);
     dfp_table_column(table, place, DFP_RIGHT);
     dfp_table_column(table, text, DFP_OPTIONAL);
@@ -46,14 +47,15 @@ static void add_gap(struct dfp_table *table)
         dfp_cell_text(table, i == LINE_COLUMN ? "…" : "");
 }
 
-/* Fills the first three cells of a row, and gives its share of the function. */
-static double add_weights(struct dfp_table *table, int64_t self, int64_t total,
+/* Fills the first four cells of a row, and gives its share of the function. */
+static double add_weights(struct dfp_table *table, int64_t self, int64_t total, int64_t margin,
                           struct dfp_function_row function, const char *unit)
 {
     double share = total ? dfp_ratio((double)total, (double)function.weight.total) : NAN;
 
     amount_cell(table, self, unit);
     amount_cell(table, total, unit);
+    dfp_cell_margin(table, total, margin);
     if (isnan(share))
         dfp_cell_text(table, "");
     else
@@ -70,7 +72,7 @@ static void add_line(struct dfp_table *table, const struct dfp_listing *listing,
                      const struct dfp_listed_line *line, const char *unit)
 {
     bool hottest = line->number == listing->hottest;
-    double share = add_weights(table, line->self, line->total, listing->row, unit);
+    double share = add_weights(table, line->self, line->total, line->total_margin, listing->row, unit);
 
     dfp_cell(table, "%s%u", hottest ? "> " : "", line->number);
     dfp_cell_style(table, hottest ? DFP_RED : DFP_DIM);
@@ -95,6 +97,11 @@ static void print_lines(FILE *out, const struct dfp_listing *listing, const char
                 dfp_amount_text((double)listing->unlisted, unit).text);
 }
 
+static struct dfp_short_text weight_text(int64_t amount, int64_t margin, const char *unit)
+{
+    return margin < 0 ? dfp_amount_text((double)amount, unit) : dfp_bytes_text(amount, margin);
+}
+
 /* The function's name and weights, and a note if there is one. */
 static void print_heading(FILE *out, const struct dfp_profile *p, struct dfp_function_row row,
                           const char *file, const char *note, const char *unit)
@@ -112,8 +119,8 @@ static void print_heading(FILE *out, const struct dfp_profile *p, struct dfp_fun
         file     ? file
         : module ? module
                  : "no source",
-        dfp_amount_text((double)weight.self, unit).text, dfp_percent_text(weight.self_share).text,
-        dfp_amount_text((double)weight.total, unit).text, dfp_percent_text(weight.total_share).text);
+        weight_text(weight.self, weight.self_margin, unit).text, dfp_percent_text(weight.self_share).text,
+        weight_text(weight.total, weight.total_margin, unit).text, dfp_percent_text(weight.total_share).text);
     fputc('\n', out);
     if (note)
         dfp_print_wrapped(out, DFP_YELLOW, "  ! ", note);
@@ -178,7 +185,7 @@ static void add_instruction(struct dfp_table *table, const struct dfp_assembly *
 {
     const struct dfp_instruction *instruction = &row->instruction;
     bool hottest = instruction->address == assembly->hottest;
-    double share = add_weights(table, row->self, row->total, assembly->row, unit);
+    double share = add_weights(table, row->self, row->total, DFP_UNMEASURED, assembly->row, unit);
 
     dfp_cell(table, "%s%" PRIx64, hottest ? "> " : "", instruction->address);
     dfp_cell_style(table, hottest ? DFP_RED : DFP_DIM);

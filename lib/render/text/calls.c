@@ -45,8 +45,8 @@ void dfp_append_leaves(struct dfp_buffer *out, const struct dfp_profile *p, cons
 static void weight_cells(struct dfp_table *table, const struct dfp_header *header,
                          struct dfp_self_and_total weight)
 {
-    dfp_cells_of_weight(table, header, weight.self, weight.self_share);
-    dfp_cells_of_weight(table, header, weight.total, weight.total_share);
+    dfp_cells_of_weight(table, header, weight.self, weight.self_margin, weight.self_share);
+    dfp_cells_of_weight(table, header, weight.total, weight.total_margin, weight.total_share);
 }
 
 static void library_cell(struct dfp_table *table, const struct dfp_profile *p, uint32_t function)
@@ -153,8 +153,10 @@ void dfp_print_branches(FILE *out, const struct dfp_header *header, const struct
     dfp_columns_of_weights(&table, "Total", "Self");
     dfp_table_column(&table, "Function", options->full_names ? 0 : DFP_SHRINK);
     dfp_each (row, &tree->rows) {
-        dfp_cells_of_weight(&table, header, row->weight.total, row->weight.total_share);
-        dfp_cells_of_weight(&table, header, row->weight.self, row->weight.self_share);
+        dfp_cells_of_weight(&table, header, row->weight.total, row->weight.total_margin,
+                            row->weight.total_share);
+        dfp_cells_of_weight(&table, header, row->weight.self, row->weight.self_margin,
+                            row->weight.self_share);
         dfp_append_indent(&name, row->depth, DEEPEST_INDENT);
         dfp_append_function(&name, header->profile, row->function, options->full_names);
         dfp_buffer_printf(&name, "%s", row->restored ? " [" DFP_RESTORED_REMARK "]" : "");

@@ -59,18 +59,32 @@ const char *dfp_weight_heading(const struct dfp_header *header, const char *othe
     return strcmp(dfp_weight_unit(header), DFP_UNIT_SAMPLES) ? otherwise : "Samples";
 }
 
+void dfp_cell_margin(struct dfp_table *table, int64_t bytes, int64_t margin)
+{
+    dfp_cell_text(table, margin < 0 || bytes <= 0 ? "" : dfp_margin_text(bytes, margin).text);
+    dfp_cell_style(table, dfp_is_rough(bytes, margin) ? DFP_YELLOW : DFP_DIM);
+}
+
+void dfp_column_of_margins(struct dfp_table *table)
+{
+    dfp_table_column(table, "Margin", DFP_RIGHT | DFP_OPTIONAL);
+}
+
 void dfp_cells_of_weight(struct dfp_table *table, const struct dfp_header *header, int64_t amount,
-                         double share)
+                         int64_t margin, double share)
 {
     dfp_cell_amount(table, amount, dfp_weight_unit(header));
+    dfp_cell_margin(table, amount, margin);
     dfp_cell_share(table, share);
 }
 
 void dfp_columns_of_weights(struct dfp_table *table, const char *first, const char *second)
 {
     dfp_table_column(table, first, DFP_RIGHT);
+    dfp_column_of_margins(table);
     dfp_table_column(table, "%", DFP_RIGHT);
     dfp_table_column(table, second, DFP_RIGHT);
+    dfp_column_of_margins(table);
     dfp_table_column(table, "%", DFP_RIGHT);
 }
 

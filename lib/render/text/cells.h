@@ -16,10 +16,14 @@ void dfp_cell_ratio(struct dfp_table *table, double ratio);
 /* Makes the text a cell, and empties it. */
 void dfp_cell_take(struct dfp_table *table, struct dfp_buffer *text);
 
-/* Two cells: an amount of the profile's weight, and its share. */
+/* The margin of an estimate of bytes, in a column that shows only when some row has one. */
+void dfp_cell_margin(struct dfp_table *table, int64_t bytes, int64_t margin);
+void dfp_column_of_margins(struct dfp_table *table);
+
+/* Three cells: an amount of the profile's weight, its margin and its share. */
 void dfp_cells_of_weight(struct dfp_table *table, const struct dfp_header *header, int64_t amount,
-                         double share);
-/* The columns for two such pairs. */
+                         int64_t margin, double share);
+/* The columns for two such weights. */
 void dfp_columns_of_weights(struct dfp_table *table, const char *first, const char *second);
 /* The unit of the profile's weight; "" when it has none. */
 const char *dfp_weight_unit(const struct dfp_header *header);

@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 #include "render/text/facts.h"
+#include "render/text/heap.h"
 
 #include <string.h>
 #include <time.h>
@@ -179,6 +180,7 @@ void dfp_print_info(FILE *out, const struct dfp_header *header, const struct dfp
     print_cpu(p, info, &facts);
     print_samples(p, &header->totals, &facts);
     print_scopes(p, &header->totals.scopes, &facts);
+    dfp_print_heap_facts(&facts, header);
     print_other_weights(p, info, &facts);
     print_remarks(p, &facts);
 }
@@ -188,7 +190,7 @@ void dfp_print_valid(FILE *out, const char *path, const struct dfp_profile *prof
     int64_t samples = 0;
 
     dfp_each (series, &profile->series)
-        samples += series->samples.len;
+        samples += series->flags & DFP_SERIES_HEAP ? 0 : series->samples.len;
     dfp_text_print(out, path);
     fprintf(out, ": valid and complete (chunks: %s, sample rows: %s, scope rows: %s)\n",
             dfp_count_text((int64_t)chunks).text, dfp_count_text(samples).text,

@@ -1,5 +1,7 @@
 #include "render/text/lines.h"
 
+#include "render/text/heap.h"
+
 #include <string.h>
 
 void dfp_print_title(FILE *out, const struct dfp_header *header, const char *what)
@@ -14,7 +16,9 @@ void dfp_print_title(FILE *out, const struct dfp_header *header, const char *wha
             strcmp(weight->unit, DFP_UNIT_SAMPLES) ? "" : " samples",
             header->profile->narrowed ? " after the filters" : "",
             weight->series->flags & DFP_SERIES_ESTIMATE ? " (estimated)" : "");
-    fputs("\n\n", out);
+    fputc('\n', out);
+    dfp_print_margin_note(out, header);
+    fputc('\n', out);
 }
 
 void dfp_print_heading(FILE *out, const char *heading, const char *explanation)

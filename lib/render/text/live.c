@@ -48,6 +48,8 @@ static void add_heading(struct dfp_lines *lines, const struct dfp_header *header
         dfp_buffer_printf(&text, " · %.2f CPUs sampled", live->busy_cpus);
         dfp_append_rate(&text, header);
     }
+    if (header->heap)
+        dfp_buffer_printf(&text, " · heap %s", dfp_estimate_text(header->heap->use.live).text);
     dfp_add_line(lines, DFP_LINE_BOLD, "%s", dfp_buffer_text(&text));
     for (uint32_t i = 0; i < DFP_MIN(live->warnings.len, WARNINGS_SHOWN); i++) {
         text.len = 0;
@@ -114,12 +116,13 @@ static void add_functions(struct dfp_lines *lines, const struct dfp_header *head
     if (!row->functions.len)
         return;
     dfp_table_column(&table, dfp_weight_heading(header, "Self"), DFP_RIGHT);
+    dfp_column_of_margins(&table);
     dfp_table_column(&table, "%", DFP_RIGHT);
     dfp_table_column(&table, "Function", DFP_SHRINK);
     dfp_table_column(&table, "From", DFP_SHRINK | DFP_OPTIONAL);
     for (uint32_t i = 0; i < DFP_MIN(row->functions.len, count); i++) {
         const struct dfp_live_function *function = &row->functions.items[i];
-        dfp_cells_of_weight(&table, header, function->weight, function->share);
+        dfp_cells_of_weight(&table, header, function->weight, function->margin, function->share);
         dfp_cell_text(&table, dfp_function_label(p, function->function));
         dfp_cell_text(&table, function->from ? dfp_function_label(p, function->from) : "");
     }

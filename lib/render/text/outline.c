@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "render/text/balance.h"
 #include "render/text/calls.h"
+#include "render/text/heap.h"
 #include "render/text/lines.h"
 #include "render/text/opened.h"
 #include "render/text/overview.h"
@@ -68,6 +69,13 @@ static dfp_columns columns_for(const struct dfp_profile *p, const struct dfp_out
 
 /* ---- Rows ---- */
 
+/* The margin of a self weight would take room from the names. */
+static bool has_margin(const struct dfp_column *column)
+{
+    return column->source == DFP_FROM_HEAP ||
+           (column->unit == DFP_COLUMN_WEIGHT && column->order == DFP_ORDER_BY_SIZE);
+}
+
 static void value_cell(struct dfp_table *table, const struct dfp_header *header,
                        const struct dfp_column *column, const struct dfp_row_figures *row)
 {
@@ -85,7 +93,11 @@ static void value_cell(struct dfp_table *table, const struct dfp_header *header,
         dfp_cell_time(table, value.integer);
     else
         dfp_cell_amount(table, value.integer,
-                        column->unit == DFP_COLUMN_COUNT ? "count" : dfp_weight_unit(header));
+                        column->unit == DFP_COLUMN_COUNT   ? "count"
+                        : column->unit == DFP_COLUMN_BYTES ? DFP_UNIT_BYTES
+                                                           : dfp_weight_unit(header));
+    if (has_margin(column))
+        dfp_cell_margin(table, value.integer, dfp_column_margin(column, row));
 }
 
 static void name_cell(struct dfp_table *table, const struct dfp_profile *p, const struct dfp_outline *outline,
@@ -117,12 +129,15 @@ static void print_rows(FILE *out, const struct dfp_header *header, const struct 
     struct dfp_table table = {0};
 
     dfp_table_column(&table, "ID", 0);
-    dfp_each (column, &columns)
+    dfp_each (column, &columns) {
         dfp_table_column(&table,
                          strcmp(column->name, "inclusive-cpu") ? column->heading
                                                                : dfp_weight_heading(header, column->heading),
                          (column->unit == DFP_COLUMN_TEXT ? DFP_LEFT : DFP_RIGHT) |
                              (has_column(&choice->chosen, column) ? 0 : DFP_OPTIONAL));
+        if (has_margin(column))
+            dfp_column_of_margins(&table);
+    }
     dfp_table_column(&table, "Name", outline->options.full_names ? 0 : DFP_SHRINK | DFP_INDENTED);
     dfp_each (row, &outline->rows) {
         dfp_cell_text(&table, dfp_place_id(row->place).text);
@@ -199,6 +214,24 @@ static void print_events(FILE *out, const struct dfp_profile *p, const struct df
     dfp_array_free(&counters);
 }
 
+static void print_heap(FILE *out, const struct dfp_profile *p, const struct dfp_outline *outline)
+{
+    struct dfp_table table = {.indent = 2};
+
+    dfp_print_heading(out, "Heap", "estimates, by the scope that allocated it; --weight gives the functions");
+    dfp_columns_of_heap(&table);
+    dfp_table_column(&table, "Name", DFP_SHRINK);
+    dfp_each (row, &outline->rows) {
+        const struct dfp_heap_use *use = row->figures.heap;
+        if (!use ||
+            (row > outline->rows.items && !use->allocated.bytes && !use->live.bytes && !use->peak.bytes))
+            continue;
+        dfp_cells_of_heap(&table, use);
+        name_cell(&table, p, outline, row, false);
+    }
+    dfp_table_print(&table, out);
+}
+
 void dfp_print_inspection(FILE *out, const struct dfp_header *header, const struct dfp_inspection *inspection,
                           const struct dfp_first_view *first, const struct dfp_column_choice *columns)
 {
@@ -211,11 +244,14 @@ void dfp_print_inspection(FILE *out, const struct dfp_header *header, const stru
     if (outline->rows.len)
         print_rows(out, header, outline, columns);
     print_count(out, header, inspection);
+    dfp_print_margin_note(out, header);
     if (first && inspection->has_waits)
         dfp_print_waits_note(out, header->profile);
     if (dfp_has_events(header->profile) && outline->rows.len &&
         dfp_is_scope_row(&outline->rows.items[0].figures))
         print_events(out, header->profile, outline);
+    if (outline->rows.len && outline->rows.items[0].figures.heap)
+        print_heap(out, header->profile, outline);
     if (outline->has_opened)
         dfp_print_opened_tables(out, header, inspection);
     dfp_print_scope_balance(out, inspection->balance);

@@ -1,5 +1,6 @@
 /* Threads, in a table each for their weights, their waits and their counters. */
 #include "render/text/calls.h"
+#include "render/text/heap.h"
 #include "render/text/lines.h"
 #include "render/text/waits.h"
 
@@ -59,6 +60,7 @@ static void print_weights(FILE *out, const struct dfp_header *header, const stru
     dfp_table_column(&table, "Process", DFP_SHRINK | DFP_OPTIONAL);
     dfp_table_column(&table, "Lifetime", DFP_RIGHT | DFP_OPTIONAL);
     dfp_table_column(&table, dfp_weight_heading(header, "Total"), DFP_RIGHT | DFP_OPTIONAL);
+    dfp_column_of_margins(&table);
     dfp_table_column(&table, "%", DFP_RIGHT | DFP_OPTIONAL);
     dfp_table_column(&table, "Heaviest functions", DFP_SHRINK | DFP_SHARE_LIST | DFP_OPTIONAL);
     dfp_each (row, &threads->rows) {
@@ -67,7 +69,7 @@ static void print_weights(FILE *out, const struct dfp_header *header, const stru
         id_cell(&table, process->pid, process->pid);
         process_cell(&table, dfp_process_label(p, p->threads.items[row->thread].process));
         dfp_cell_time(&table, row->lifetime_ns);
-        dfp_cells_of_weight(&table, header, row->weight, row->share);
+        dfp_cells_of_weight(&table, header, row->weight, dfp_heap_use_margin(p, row->heap), row->share);
         dfp_append_leaves(&text, p, &row->hottest);
         dfp_cell_take(&table, &text);
     }
@@ -109,6 +111,19 @@ static void print_events(FILE *out, const struct dfp_profile *p, const struct df
     dfp_table_print(&table, out);
 }
 
+static void print_heap(FILE *out, const struct dfp_profile *p, const struct dfp_threads *threads)
+{
+    struct dfp_table table = begin_table();
+
+    dfp_print_heading(out, "Heap", "by the thread that allocated it");
+    dfp_columns_of_heap(&table);
+    dfp_each (row, &threads->rows) {
+        begin_row(&table, p, row);
+        dfp_cells_of_heap(&table, row->heap);
+    }
+    dfp_table_print(&table, out);
+}
+
 void dfp_print_threads(FILE *out, const struct dfp_header *header, const struct dfp_threads *threads)
 {
     dfp_print_title(out, header, "Threads");
@@ -119,6 +134,8 @@ void dfp_print_threads(FILE *out, const struct dfp_header *header, const struct 
     print_weights(out, header, threads);
     if (threads->rows.items[0].split)
         print_waits(out, header->profile, threads);
+    if (header->heap)
+        print_heap(out, header->profile, threads);
     if (dfp_has_events(header->profile))
         print_events(out, header->profile, threads);
     dfp_print_shown(out, threads->rows.len, threads->row_count,

@@ -1,0 +1,420 @@
+#include "analysis/findings/heap.h"
+
+#include "analysis/calls/calls.h"
+#include "analysis/findings/phrases.h"
+#include "analysis/heap/growth.h"
+#include "base/clock.h"
+#include "base/memory.h"
+
+enum {
+    EACH_KIND = 3,
+    FEW_SAMPLES = 16,
+    CHURN_TURNS = 5,         /* a row churns when it frees this many times what it ever holds, ... */
+    CHURN_ALLOCATIONS = 100, /* ... in at least this many blocks */
+    NOTABLE_BYTES = 1 << 20,
+    NOTABLE_OTHER_BYTES = 32 << 20,
+};
+
+static const double NOTABLE_PART = 0.1, CHURN_PART = 0.2, PEAK_OVER_LIVE = 1.1, OTHER_PART = 0.5, MORE = 1.5;
+
+struct study {
+    struct dfp_findings *list;
+    const struct dfp_rollup *rollup;
+    const struct dfp_heap_totals *totals;
+    struct dfp_origins origins;
+    struct dfp_heap_use *uses; /* by origin */
+    const struct dfp_growth *growth;
+};
+
+/* ---- Phrases ---- */
+
+/* " in remember ← handle ← main, through strdup". The links open the functions in this weight. */
+static void say_chain(struct dfp_finding *finding, const struct dfp_profile *p,
+                      const struct dfp_origin *origin, enum dfp_weight_id weight)
+{
+    uint32_t first = finding->parts.len;
+
+    for (size_t i = 0; i < DFP_CHAIN_FUNCTIONS; i++)
+        dfp_say_function(finding, i ? " ← " : " in ", p, origin->functions[i]);
+    dfp_say_function(finding, ", through ", p, origin->library);
+    for (uint32_t i = first; i < finding->parts.len; i++)
+        if (finding->parts.items[i].link)
+            finding->parts.items[i].weight = dfp_weights[weight].name;
+}
+
+static void say_row(struct dfp_finding *finding, const struct dfp_rollup *s, uint32_t row, bool starts)
+{
+    if (row && row < s->ambiguous)
+        dfp_say_scope(finding, s, row);
+    else
+        dfp_say(finding, "%sode outside any one scope", starts ? "C" : "c");
+}
+
+/* "allocated by query/parse in remember ← main" */
+static void say_origin(struct dfp_finding *finding, const struct study *study, uint64_t id,
+                       enum dfp_weight_id weight)
+{
+    dfp_say(finding, "allocated by ");
+    say_row(finding, study->rollup, study->origins.all.items[id].row, false);
+    say_chain(finding, study->rollup->profile, &study->origins.all.items[id], weight);
+}
+
+static struct dfp_short_text size_text(double bytes)
+{
+    return dfp_size_text((uint64_t)dfp_whole(fmax(bytes, 0)));
+}
+
+/* The origins whose estimate can carry a finding, the largest first. `first` is origin 0's, in an array of
+ * structs of `stride` bytes. */
+static struct dfp_tally rank_origins(const struct study *study, const struct dfp_estimate *first,
+                                     size_t stride)
+{
+    struct dfp_tally ranked = {0};
+
+    for (uint32_t i = 0; i < study->origins.all.len; i++) {
+        const struct dfp_estimate *estimate = (const void *)((const char *)first + i * stride);
+        if (dfp_is_telling(*estimate))
+            dfp_push(&ranked.sums, (struct dfp_sum){.a = i, .amount = estimate->bytes});
+    }
+    dfp_tally_rank(&ranked);
+    return ranked;
+}
+
+/* ---- How far the figures can be trusted ---- */
+
+void dfp_check_heap(struct dfp_findings *warnings, const struct dfp_profile *p,
+                    const struct dfp_heap_totals *totals)
+{
+    int64_t lost = p->capture.stats[DFP_STAT_LOST_HEAP_SAMPLES];
+
+    if (!totals)
+        return;
+    if (lost > 0)
+        dfp_say(dfp_add_warning(warnings, "lost_heap_samples", "Record with a larger --heap=BYTES."),
+                "%s%s did not fit the buffers, so the bytes are too low.",
+                p->narrowed ? "In the whole capture, " : "", dfp_counted(lost, "heap sample").text);
+    if (totals->unknown.bytes)
+        dfp_say(dfp_add_note(warnings, "unknown_fate", NULL),
+                "It is not known whether %s was freed, so that is not counted as live.",
+                dfp_estimate_text(totals->unknown).text);
+    if (dfp_weighs_heap(p) && dfp_heap_use_margin(p, &totals->use) >= dfp_whole_weight(p) / 2 &&
+        dfp_weight_series(p)->samples.len < FEW_SAMPLES)
+        dfp_say(dfp_add_warning(warnings, "few_heap_samples", "Record with a smaller --heap=BYTES."),
+                "The weight '%s' has %s, so it can miss or double an amount of about %s.",
+                dfp_text(p, dfp_weight_series(p)->name),
+                dfp_counted(dfp_weight_series(p)->samples.len, "sample").text,
+                size_text((double)p->capture.heap_sample_bytes).text);
+}
+
+/* ---- What grows, and what stays ---- */
+
+static void say_growth(const struct study *study, uint64_t id)
+{
+    const struct dfp_growth *growth = &study->growth[id];
+    double bytes = (double)growth->rise.bytes;
+    bool stays = study->uses[id].live.bytes >= growth->rise.bytes / 2;
+    struct dfp_finding *finding =
+        stays ? dfp_add_warning(study->list, "heap_growth", "If that is not meant to stay, it is a leak.")
+              : dfp_add_note(study->list, "heap_growth", NULL);
+
+    dfp_say(finding, "Memory ");
+    say_origin(finding, study, id, stays ? DFP_WEIGHT_LIVE : DFP_WEIGHT_PEAK);
+    dfp_say(finding, " grows steadily, by %s in %s: ", dfp_estimate_text(growth->rise).text,
+            dfp_time_text(growth->span_ns).text);
+    if (growth->calls) {
+        dfp_say(finding, "%s for each of the %s of ", size_text(bytes / (double)growth->calls).text,
+                dfp_counted(growth->calls, "call").text);
+        dfp_say_scope(finding, study->rollup, growth->operation);
+    } else {
+        dfp_say(finding, "%s a second",
+                size_text(bytes * DFP_SECOND / (double)DFP_MAX(growth->span_ns, 1)).text);
+    }
+    dfp_say(finding, stays ? "." : ". Most of it is gone by the end.");
+}
+
+static void find_growth(const struct study *study)
+{
+    struct dfp_tally ranked = rank_origins(study, &study->growth->rise, sizeof *study->growth);
+
+    for (uint32_t i = 0; i < DFP_MIN(ranked.sums.len, EACH_KIND); i++)
+        say_growth(study, ranked.sums.items[i].a);
+    dfp_tally_free(&ranked);
+}
+
+static void find_kept(const struct study *study)
+{
+    const struct dfp_capture *capture = &study->rollup->profile->capture;
+    struct dfp_tally ranked = rank_origins(study, &study->uses->live, sizeof *study->uses);
+    uint32_t said = 0;
+
+    dfp_each (sum, &ranked.sums) {
+        if (study->growth[sum->a].rise.bytes || sum->amount < NOTABLE_BYTES ||
+            dfp_share(sum->amount, study->totals->use.live.bytes) < NOTABLE_PART || said++ >= EACH_KIND)
+            continue;
+        uint64_t last_ns = 0;
+        dfp_each_block_of (block, study->rollup->profile, DFP_WEIGHT_LIVE)
+            if (study->origins.of_block[block - study->rollup->profile->blocks.items] == sum->a)
+                last_ns = block->sample.time_ns;
+        struct dfp_finding *finding = dfp_add_note(study->list, "heap_kept", NULL);
+        dfp_say(finding, "%s ", dfp_estimate_text(study->uses[sum->a].live).text);
+        say_origin(finding, study, sum->a, DFP_WEIGHT_LIVE);
+        if (last_ns <= capture->to_ns - (capture->to_ns - capture->from_ns) / 4)
+            dfp_say(finding, " is still held at the end, but has not grown since %s.",
+                    dfp_time_text((int64_t)last_ns).text);
+        else
+            dfp_say(finding, " is still held at the end, but does not grow steadily.");
+    }
+    dfp_tally_free(&ranked);
+}
+
+/* A peak that is hardly above what stays is explained by the findings on that. */
+static void find_peak(const struct study *study)
+{
+    const struct dfp_heap_use *whole = &study->totals->use;
+
+    if (!dfp_is_telling(whole->peak) || whole->peak.bytes < NOTABLE_BYTES ||
+        (double)whole->peak.bytes < PEAK_OVER_LIVE * (double)whole->live.bytes)
+        return;
+    struct dfp_tally ranked = rank_origins(study, &study->uses->peak, sizeof *study->uses);
+    struct dfp_finding *finding = dfp_add_note(study->list, "heap_peak", NULL);
+    uint32_t said = 0;
+
+    dfp_say(finding, "The heap peaks at %s after %s", dfp_estimate_text(whole->peak).text,
+            dfp_time_text(study->totals->peak_ns).text);
+    dfp_each (sum, &ranked.sums) {
+        double share = dfp_share(sum->amount, whole->peak.bytes);
+        if (share < NOTABLE_PART || said >= EACH_KIND)
+            break;
+        dfp_say(finding, said++ ? "; %s is " : ". Of that, %s is ", dfp_percent_text(share).text);
+        say_origin(finding, study, sum->a, DFP_WEIGHT_PEAK);
+    }
+    dfp_say(finding, said ? "." : ", and no one place holds much of that.");
+    dfp_tally_free(&ranked);
+}
+
+/* ---- Churn ---- */
+
+struct churn {
+    struct dfp_estimate freed; /* of what the row allocated itself */
+    int64_t held, most_held;
+};
+
+static bool is_turned_over(const struct dfp_block *block)
+{
+    return block->fate == DFP_FATE_FREED && !block->carried;
+}
+
+static struct churn *measure_churn(const struct study *study)
+{
+    const struct dfp_profile *p = study->rollup->profile;
+    struct churn *rows = dfp_alloc(study->rollup->rows.len, sizeof *rows);
+    dfp_heap_steps steps = dfp_heap_history(p);
+
+    dfp_each (block, &p->blocks)
+        if (is_turned_over(block))
+            dfp_estimate_add(&rows[dfp_sample_row(study->rollup, &block->sample)].freed,
+                             dfp_block_estimate(block));
+    dfp_each (step, &steps) {
+        struct churn *row = &rows[study->origins.all.items[study->origins.of_block[step->block]].row];
+        row->held += is_turned_over(&p->blocks.items[step->block]) ? step->bytes : 0;
+        row->most_held = DFP_MAX(row->most_held, row->held);
+    }
+    dfp_array_free(&steps);
+    return rows;
+}
+
+static void say_churn(const struct study *study, uint32_t row, struct dfp_estimate freed)
+{
+    const struct dfp_profile *p = study->rollup->profile;
+    int64_t calls = study->rollup->rows.items[row].calls;
+    struct dfp_tally origins = {0};
+    struct dfp_finding *finding =
+        dfp_add_note(study->list, "heap_churn", "Reuse that memory, reserve it ahead, or use an arena.");
+
+    for (uint32_t i = 0; i < p->blocks.len; i++)
+        if (study->origins.all.items[study->origins.of_block[i]].row == row &&
+            is_turned_over(&p->blocks.items[i]))
+            dfp_tally_at(&origins, study->origins.of_block[i], 0)->amount += p->blocks.items[i].sample.weight;
+    dfp_tally_rank(&origins);
+    say_row(finding, study->rollup, row, true);
+    dfp_say(finding, " churns: it allocates and frees again %s", dfp_estimate_text(freed).text);
+    if (calls > 1)
+        dfp_say(finding, ", %s a call", size_text(dfp_share(freed.bytes, calls)).text);
+    dfp_say(finding, ", in blocks of about %s. Of that, %s is",
+            size_text((double)freed.bytes / freed.allocations).text,
+            dfp_percent_text(dfp_share(origins.sums.items[0].amount, freed.bytes)).text);
+    say_chain(finding, p, &study->origins.all.items[origins.sums.items[0].a], DFP_WEIGHT_ALLOCATED);
+    dfp_say(finding, ".");
+    dfp_tally_free(&origins);
+}
+
+static void find_churn(const struct study *study)
+{
+    struct churn *rows = measure_churn(study);
+    struct dfp_tally ranked = {0};
+
+    for (uint32_t i = 0; i < study->rollup->rows.len; i++) {
+        struct dfp_estimate freed = rows[i].freed;
+        if (dfp_is_telling(freed) && freed.allocations >= CHURN_ALLOCATIONS &&
+            freed.bytes / CHURN_TURNS >= rows[i].most_held &&
+            dfp_share(freed.bytes, study->totals->use.allocated.bytes) >= CHURN_PART)
+            dfp_push(&ranked.sums, (struct dfp_sum){.a = i, .amount = freed.bytes});
+    }
+    dfp_tally_rank(&ranked);
+    for (uint32_t i = 0; i < DFP_MIN(ranked.sums.len, EACH_KIND); i++)
+        say_churn(study, (uint32_t)ranked.sums.items[i].a, rows[ranked.sums.items[i].a].freed);
+    dfp_tally_free(&ranked);
+    free(rows);
+}
+
+/* ---- The resident size ---- */
+
+const char *dfp_resident_sentence(struct dfp_arena *arena, const struct dfp_heap_totals *totals)
+{
+    const struct dfp_memory_point *at = &totals->most_resident;
+
+    if (at->other_bytes < 0)
+        return NULL;
+    int64_t rest = DFP_MAX(at->resident_bytes - at->heap_bytes, 0);
+    const char *start =
+        dfp_arena_format(arena, "The resident size is highest after %s, at %s. The heap is then about %s",
+                         dfp_time_text(at->time_ns).text, size_text((double)at->resident_bytes).text,
+                         size_text((double)at->heap_bytes).text);
+    if (!rest)
+        return dfp_arena_format(
+            arena, "%s, so some of it is not resident: pages count only once they are touched.", start);
+    return dfp_arena_format(
+        arena, "%s, and does not explain %s (%s), of which files and shared memory are %s.", start,
+        size_text((double)rest).text, dfp_percent_text(dfp_share(rest, at->resident_bytes)).text,
+        size_text((double)(rest - at->other_bytes)).text);
+}
+
+static void find_unexplained(const struct study *study)
+{
+    const struct dfp_memory_point *at = &study->totals->most_resident;
+
+    if (at->other_bytes >= NOTABLE_OTHER_BYTES &&
+        dfp_share(at->other_bytes, at->resident_bytes) >= OTHER_PART)
+        dfp_say(
+            dfp_add_note(study->list, "heap_unexplained",
+                         "The rest may be freed memory that the allocator keeps, stacks, static data, pages "
+                         "that forked processes share, or an allocator that was not sampled."),
+            "%s", dfp_resident_sentence(study->list->arena, study->totals));
+}
+
+void dfp_find_in_heap(struct dfp_findings *list, const struct dfp_rollup *s,
+                      const struct dfp_heap_totals *totals)
+{
+    const struct dfp_profile *p = s->profile;
+    struct dfp_arena arena = {0};
+    struct study study = {list, s, totals, .origins = dfp_origins_of(&arena, s)};
+
+    study.uses = dfp_arena_alloc(&arena, study.origins.all.len, sizeof *study.uses);
+    study.growth = dfp_growth_by_origin(&arena, s, &study.origins);
+    for (uint32_t i = 0; i < p->blocks.len; i++)
+        dfp_heap_use_add(&study.uses[study.origins.of_block[i]], p, &p->blocks.items[i]);
+    if (p->blocks.len) {
+        find_growth(&study);
+        find_peak(&study);
+        find_kept(&study);
+        find_churn(&study);
+    }
+    find_unexplained(&study);
+    dfp_arena_free(&arena);
+}
+
+/* ---- Slow calls against typical ones ---- */
+
+enum side { NEITHER, SLOW, TYPICAL, SIDES };
+
+/* By scope, the side of the call that it is in. Typical calls are the middle half by duration, less any that
+ * are slow beside the median; a summary stands for all of its calls. */
+static uint8_t *choose_sides(const struct dfp_rollup *s, const struct dfp_slow_group *group,
+                             int64_t calls[SIDES])
+{
+    const struct dfp_profile *p = s->profile;
+    const struct dfp_durations *durations = dfp_row_durations(s, group->row);
+    double slow_ns = DFP_SLOW_RATIO * (double)dfp_percentile_ns(durations, 50);
+    uint8_t *sides = dfp_alloc(p->scopes.len, sizeof *sides);
+    uint64_t seen = 0;
+
+    for (int64_t i = 0; i < group->ledger->calls; i++)
+        sides[group->scopes[i]] = SLOW;
+    calls[SLOW] = group->ledger->calls;
+    dfp_each (bucket, &durations->buckets) {
+        seen += bucket->count;
+        if (!sides[bucket->scope] && seen > durations->calls / 4 &&
+            seen - bucket->count < durations->calls / 4 * 3 && (double)bucket->min_ns < slow_ns) {
+            sides[bucket->scope] = TYPICAL;
+            calls[TYPICAL] += (int64_t)p->scopes.items[bucket->scope].calls;
+        }
+    }
+    for (uint32_t i = 1; i < p->scopes.len; i++)
+        sides[i] = sides[i] ? sides[i] : sides[p->scopes.items[i].parent];
+    return sides;
+}
+
+/* The origin that adds most to a slow call. */
+static void say_extra_origin(struct dfp_finding *finding, const struct dfp_rollup *s, const uint8_t *sides,
+                             const int64_t calls[SIDES], double extra_bytes)
+{
+    const struct dfp_profile *p = s->profile;
+    struct dfp_arena arena = {0};
+    struct dfp_origins origins = dfp_origins_of(&arena, s);
+    double *extra = dfp_arena_alloc(&arena, origins.all.len, sizeof *extra);
+    uint32_t most = 0;
+
+    dfp_each_block_of (block, p, DFP_WEIGHT_ALLOCATED) {
+        enum side side = sides[block->sample.scope];
+        extra[origins.of_block[block - p->blocks.items]] +=
+            side ? (side == SLOW ? 1 : -1) * dfp_share(block->sample.weight, calls[side]) : 0;
+    }
+    for (uint32_t i = 1; i < origins.all.len; i++)
+        most = extra[i] > extra[most] ? i : most;
+    if (origins.all.items[most].functions[0]) {
+        dfp_say(finding, "; %s of the extra is", dfp_percent_text(fmin(extra[most] / extra_bytes, 1)).text);
+        say_chain(finding, p, &origins.all.items[most], DFP_WEIGHT_ALLOCATED);
+    }
+    dfp_arena_free(&arena);
+}
+
+/* A side with no sample may still have allocated about one sampling distance. */
+void dfp_say_slow_allocation(struct dfp_finding *finding, const struct dfp_rollup *s,
+                             const struct dfp_slow_group *group)
+{
+    const struct dfp_profile *p = s->profile;
+
+    if (!dfp_has_heap(p) || !dfp_has_all_samples(p))
+        return;
+    struct dfp_estimate sums[SIDES] = {0};
+    int64_t calls[SIDES] = {0};
+    double mean[SIDES], margin[SIDES];
+    uint8_t *sides = choose_sides(s, group, calls);
+
+    dfp_each_block_of (block, p, DFP_WEIGHT_ALLOCATED)
+        dfp_estimate_add(&sums[sides[block->sample.scope]], dfp_block_estimate(block));
+    for (enum side side = SLOW; side < SIDES; side++) {
+        mean[side] = dfp_share(sums[side].bytes, calls[side]);
+        margin[side] =
+            dfp_share(DFP_MAX(dfp_margin_of(sums[side]), (int64_t)p->capture.heap_sample_bytes), calls[side]);
+    }
+    double extra = mean[SLOW] - mean[TYPICAL], doubt = hypot(margin[SLOW], margin[TYPICAL]);
+    bool more =
+        calls[TYPICAL] && dfp_is_telling(sums[SLOW]) && extra > doubt && mean[SLOW] >= MORE * mean[TYPICAL];
+    bool alike = dfp_is_telling(sums[TYPICAL]) && mean[SLOW] + doubt < MORE * mean[TYPICAL];
+
+    if (more || alike) {
+        dfp_say(
+            finding, " %s %s: %s%s, against %s for a typical call",
+            calls[SLOW] == 1 ? "It allocates" : "They allocate", more ? "more" : "about the same or less",
+            dfp_bytes_text(dfp_whole(mean[SLOW]), dfp_margin_of(sums[SLOW]) / calls[SLOW]).text,
+            calls[SLOW] == 1 ? "" : " each",
+            sums[TYPICAL].bytes
+                ? dfp_bytes_text(dfp_whole(mean[TYPICAL]), dfp_margin_of(sums[TYPICAL]) / calls[TYPICAL]).text
+                : "nothing sampled");
+        if (more)
+            say_extra_origin(finding, s, sides, calls, extra);
+        dfp_say(finding, ".");
+    }
+    free(sides);
+}

@@ -8,7 +8,7 @@
 #include <errno.h>
 #include <sys/mman.h>
 
-enum { IDLE_BYTES = 16 * 1024, FRACTION_BITS = 24, SPARSEST_SHIFT = 4 };
+enum { IDLE_BYTES = 16 * 1024, SPARSEST_SHIFT = 4 };
 
 /* What a ring's consumer has of the stack. These are never unmapped. Each stays with its ring for the
  * capture, whichever thread has that, and so there are never more of them than rings. */
@@ -41,21 +41,18 @@ static uint64_t next_random(struct dfp_countdown *countdown)
     return bits ^ bits >> 31;
 }
 
-/* Rounded up. In integers, since the host may trap floating-point exceptions, or read their flags. Squaring a
- * number between 1 and 2 doubles its logarithm, and so brings out the next bit of that. */
-static uint64_t exponential(struct dfp_countdown *countdown, uint64_t mean)
+static uint64_t random_below(struct dfp_countdown *countdown, uint64_t limit)
 {
-    const uint64_t ln2 = 0xb17217f8; /* of 2^32 */
-    uint64_t uniform = next_random(countdown) | 1, halvings = (uint64_t)__builtin_clzll(uniform);
-    uint64_t mantissa = uniform << halvings >> 32, log2 = 0;
+    return (uint64_t)((unsigned __int128)next_random(countdown) * limit >> 64);
+}
 
-    for (int i = 0; i < FRACTION_BITS; i++) {
-        mantissa *= mantissa;
-        log2 = log2 << 1 | mantissa >> 63;
-        mantissa >>= 31 + (mantissa >> 63);
-    }
-    uint64_t means = (((halvings + 1) << FRACTION_BITS) - log2) * ln2; /* of 2^56 */
-    return 1 + (uint64_t)((unsigned __int128)means * mean >> (FRACTION_BITS + 32));
+/* From the last point, or from the start of a window, to the point in the next. */
+static uint64_t next_gap(struct dfp_countdown *countdown)
+{
+    uint64_t offset = 1 + random_below(countdown, countdown->distance), gap = countdown->after_point + offset;
+
+    countdown->after_point = countdown->distance - offset;
+    return gap;
 }
 
 static void accept_invitation(void)
@@ -68,7 +65,7 @@ static void accept_invitation(void)
 
 static uint64_t draw(struct dfp_countdown *countdown, size_t bytes)
 {
-    uint64_t distance = dfp_heap_distance, drawn = countdown->left;
+    uint64_t distance = dfp_heap_distance, to_point = countdown->left + countdown->further, weight = 0;
 
     if (!distance) {
         countdown->left = IDLE_BYTES;
@@ -76,10 +73,19 @@ static uint64_t draw(struct dfp_countdown *countdown, size_t bytes)
         accept_invitation();
         return 0;
     }
-    if (countdown->distance != distance)
-        drawn = exponential(countdown, countdown->distance = distance);
-    countdown->left = drawn > bytes ? drawn - bytes : exponential(countdown, distance);
-    return drawn > bytes ? 0 : drawn;
+    if (countdown->distance != distance) {
+        countdown->distance = distance;
+        countdown->after_point = 0;
+        to_point = next_gap(countdown);
+    }
+    if (bytes < distance) {
+        for (; to_point <= bytes; to_point += next_gap(countdown))
+            weight += distance;
+        to_point -= bytes;
+    }
+    countdown->left = to_point < distance ? to_point : distance;
+    countdown->further = to_point - countdown->left;
+    return bytes < distance ? weight : bytes;
 }
 
 /* ---- Writing ---- */
@@ -177,7 +183,7 @@ static __attribute__((noinline)) uint64_t *put_birthplace(uint64_t *words, const
     const uint64_t *limit = dfp_producer_next(&own.producer) + DFP_SPILL_WORDS - 1;
 
     place->site = (uintptr_t)made->site;
-    place->new_site = (uintptr_t)made->new_site;
+    memcpy(place->new_sites, made->new_sites, sizeof place->new_sites);
     dfp_keep_registers(place->registers);
     words = put_stack(place);
     *words = dfp_member.control->python_frames && dfp_has_python()
@@ -188,21 +194,16 @@ static __attribute__((noinline)) uint64_t *put_birthplace(uint64_t *words, const
 
 /* ---- Recording ---- */
 
-/* While the ring or the table is more than half full, samples are made sparser, so that few are lost. Each
- * point at which a countdown would run out is kept with a chance of one in 2^shift. The points that are left
- * are those of a countdown with a longer mean, which this gives, or 0 if the block holds none of them. */
-static uint64_t thin_out(struct dfp_countdown *countdown, uint64_t drawn, size_t bytes, uint32_t room)
+/* While the ring or the table is more than half full, light samples are kept only by chance, so that few are
+ * lost. One that is kept weighs as much more as its chance was less. Gives the weight, or 0. */
+static uint64_t thin_out(struct dfp_countdown *countdown, uint64_t weight, uint32_t room)
 {
     unsigned tenths = (DFP_RING_WORDS - room) * 10 / DFP_RING_WORDS, of_table = dfp_blocks_tenths();
 
     tenths = of_table > tenths ? of_table : tenths;
-    if (tenths < 5)
-        return countdown->distance;
-    unsigned shift = tenths - 4 < SPARSEST_SHIFT ? tenths - 4 : SPARSEST_SHIFT;
-    uint64_t distance = countdown->distance << shift;
-    return !(next_random(countdown) >> (64 - shift)) || exponential(countdown, distance) <= bytes - drawn
-               ? distance
-               : 0;
+    unsigned shift = tenths < 5 ? 0 : tenths - 4 < SPARSEST_SHIFT ? tenths - 4 : SPARSEST_SHIFT;
+    uint64_t least = countdown->distance << shift;
+    return weight >= least ? weight : random_below(countdown, least) < weight ? least : 0;
 }
 
 /* The room in this thread's ring. A signal handler that has interrupted a sample has none. */
@@ -218,13 +219,13 @@ static dfp_block write_sample(struct dfp_countdown *countdown, uint64_t drawn,
                               const struct dfp_allocation *made, uint32_t room)
 {
     bool fits = room >= DFP_SPILL_WORDS;
-    uint64_t distance = fits ? thin_out(countdown, drawn, made->bytes, room) : 0;
-    dfp_block block = distance ? dfp_block_add(made->address, made->source) : 0;
+    uint64_t weight = fits ? thin_out(countdown, drawn, room) : 0;
+    dfp_block block = weight ? dfp_block_add(made->address, made->source) : 0;
 
     if (block) {
-        struct dfp_birth birth = {dfp_block_slot(block), made->bytes, distance};
+        struct dfp_birth birth = {dfp_block_slot(block), made->bytes, {weight}};
         publish(put_birthplace(put_birth(made->source, birth), made), block);
-    } else if (distance || !fits) {
+    } else if (weight || !fits) {
         dfp_member.mailbox->lost_heap_samples++;
     }
     return block;
@@ -250,7 +251,7 @@ static dfp_block record_remainder(dfp_block whole, const void *address, size_t b
 
     if (generation && dfp_block_is_held(whole)) {
         block = begin_writing(generation) >= DFP_SPILL_WORDS ? dfp_block_add(address, DFP_HEAP_MAPPING) : 0;
-        struct dfp_birth birth = {dfp_block_slot(block), bytes, dfp_block_slot(whole)};
+        struct dfp_birth birth = {dfp_block_slot(block), bytes, .whole = dfp_block_slot(whole)};
         if (block)
             publish(put_birth(DFP_HEAP_REMAINDER, birth), block);
         else

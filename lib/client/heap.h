@@ -1,14 +1,18 @@
-/* Sampling allocations. Each thread counts down the bytes to its next sample. The distances are exponential,
- * so every byte has the same chance, whatever the sizes and the rhythm of the allocations. */
+/* Sampling allocations. A block of the sampling distance or more is always taken, and weighs its size. The
+ * bytes of a thread's smaller blocks are cut into windows of that distance, and a point is drawn in each. A
+ * block weighs the distance for each point in it.
+ *
+ * So every byte has the same chance, whatever the sizes and the rhythm of the allocations. Unlike independent
+ * points, these cannot bunch, and code that fills whole windows is counted all but exactly. */
 #pragma once
 
 #include "client/blocks.h"
 
 /* Each caller keeps one for each thread, zero at first. */
 struct dfp_countdown {
-    uint64_t left;
-    uint64_t
-        distance; /* the mean that `left` was drawn with; 0 if it only times the next look for a capture */
+    uint64_t left, further; /* to the next point; `left` is at most the distance */
+    uint64_t after_point;   /* to the end of its window */
+    uint64_t distance;      /* 0 while `left` only times the next look for a capture */
     uint64_t random;
 };
 
@@ -25,14 +29,13 @@ struct dfp_allocation {
     const void *address;
     size_t bytes;
     enum dfp_heap_source source;
-    void *site, *new_site; /* as in dfp_birthplace */
+    void *site, *new_sites[2]; /* as in dfp_birthplace */
 };
 
 /* What the leading copy does for the others. It only grows, at the end. */
 struct dfp_heap_entries {
     size_t size;
-    /* For an allocation that did not pass. It winds the countdown up again, and gives how far into the block
-     * that had run out, from 1, or 0 if this is no sample after all. */
+    /* For an allocation that did not pass. Gives its weight, or 0 if it is no sample after all. */
     uint64_t (*draw)(struct dfp_countdown *countdown, size_t bytes);
     /* These two give 0 if the block is not recorded. */
     dfp_block (*record)(struct dfp_countdown *countdown, uint64_t drawn, const struct dfp_allocation *made);

@@ -13,7 +13,7 @@ void df_heap_alloc(const void *block, size_t bytes)
     if (drawn)
         heap->record(
             &countdown, drawn,
-            &(struct dfp_allocation){block, bytes, DFP_HEAP_POOL, __builtin_return_address(0), NULL});
+            &(struct dfp_allocation){block, bytes, DFP_HEAP_POOL, __builtin_return_address(0), {0}});
 }
 
 void df_heap_free(const void *block)

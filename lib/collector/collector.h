@@ -24,6 +24,7 @@ struct dfp_collector {
     struct dfp_python python;       /* python/ */
     struct dfp_waits *waits;        /* waits/; NULL without them */
     struct dfp_hosts hosts;         /* hosts/ */
+    struct dfp_heap heap;           /* heap/ */
     struct dfp_markers markers;     /* follow/ */
     struct dfp_probes *probes;      /* probes/; NULL without them */
     struct dfp_lifecycle lifecycle; /* follow/ */

@@ -97,6 +97,7 @@ static void do_what_is_due(struct dfp_collector *c)
         dfp_scan_for_threads(&c->sweeper);
     if (c->waits)
         dfp_waits_poll(c->waits);
+    dfp_heap_poll(&c->heap);
     dfp_outputs_do_what_is_due(&c->outputs, sweeps ? notice_launcher_gone(c) : 0);
     if (sweeps) /* so that naming keeps up, and little is left for the end */
         dfp_send_jobs(&c->emitter);
@@ -123,6 +124,7 @@ static int time_to_wait_ms(const struct dfp_collector *c)
         due_ns = DFP_MIN(due_ns, dfp_probes_due_ns(c->probes));
     due_ns = DFP_MIN(due_ns, dfp_outputs_due_ns(&c->outputs));
     due_ns = DFP_MIN(due_ns, dfp_python_due_ns(&c->python));
+    due_ns = DFP_MIN(due_ns, dfp_heap_due_ns(&c->heap));
     return due_ns <= now_ns || dfp_hosts_doorbell_rings(&c->hosts)
                ? 0
                : (int)((due_ns - now_ns + DFP_MS - 1) / DFP_MS);

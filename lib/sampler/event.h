@@ -88,7 +88,7 @@ struct dfp_event {
             struct dfp_birth birth;
             enum dfp_heap_source source; /* a remainder has none of the rest */
             const struct dfp_snapshot *user;
-            uint64_t site, new_site;
+            uint64_t site, new_sites[2];
             const uint8_t *frames;
             size_t frames_bytes;
         } block;

@@ -21,7 +21,10 @@ enum dfp_heap_source {
 /* Follows the header. */
 struct dfp_birth {
     uint64_t slot, bytes;
-    uint64_t law; /* the mean distance at which it was sampled; of a remainder, the slot of the whole */
+    union {
+        uint64_t weight; /* the bytes that it stands for */
+        uint64_t whole;  /* of a remainder: the slot of the block that it is left of */
+    };
 };
 
 /* Follows that. Then come a bit for each line of the stack, in whole words, then the lines whose bit is set,
@@ -34,7 +37,7 @@ enum { DFP_KEPT_REGISTERS = 8 };
 
 struct dfp_birthplace {
     uint64_t site;     /* where the allocating function returns to */
-    uint64_t new_site; /* the same for the thread's last operator new, which may have called that */
+    uint64_t new_sites[2]; /* the same for the thread's last operator new, and nothrow new: they may be above it */
     uint64_t registers[DFP_KEPT_REGISTERS]; /* rbx, rbp, rsp, r12 to r15, rip */
     uint64_t lines;                         /* from the one that rsp is in */
 };

@@ -26,14 +26,14 @@ group() {
         echo strace graphviz valgrind linux-perf libdevel-nytprof-perl openmpi-bin libopenmpi-dev libdebuginfod1
         echo python3-pyte cmake abigail-tools bash-completion python3-pip python3-setuptools python3-wheel python3-dev mandoc
         echo libgoogle-perftools-dev openssl systemd gfortran cargo librust-tracing-dev librust-tracing-subscriber-dev
-        echo systemtap-sdt-dev postgresql redis-server nginx-light
+        echo libjemalloc2 systemtap-sdt-dev postgresql redis-server nginx-light
         ;;
     kernel) # `make test-kernel`, but for the kernel itself, whose package would change how this machine boots
         echo qemu-system-x86 busybox-static cpio
         ;;
     dev) # the linters, the benchmarks and `make deb`
         echo clang-format clang-tidy flake8 mypy shellcheck rustfmt rust-clippy dpkg-dev
-        echo redis-tools bpftrace gnuplot-nox
+        echo redis-tools heaptrack bpftrace gnuplot-nox
         ;;
     esac
 }

@@ -111,7 +111,7 @@ static void add_range(const void *address, size_t bytes, void *site)
 {
     int saved_errno = errno;
     struct mapping made = {(uintptr_t)address, end_of(address, bytes), ++last_serial, 0};
-    struct dfp_allocation allocation = {address, made.end - made.start, DFP_HEAP_MAPPING, site, NULL};
+    struct dfp_allocation allocation = {address, made.end - made.start, DFP_HEAP_MAPPING, site, {0}};
 
     if (lock()) {
         cut(made.start, made.end, UINT64_MAX);

@@ -32,6 +32,7 @@ struct dfp_live_capture {
     uint64_t now_ns;            /* the horizon of the latest round: every event up to here has been taken */
     pid_t launcher;             /* `dfprof record`, for as long as it is there to end the capture */
     bool begun;                 /* there is something to write */
+    uint64_t heap_sample_bytes; /* as in dfp_capture: 0 until some program's heap is seen */
     struct dfp_figures figures; /* the one table that all parts count in */
 
     /* Only outputs.c changes these. */

@@ -74,7 +74,7 @@ struct dfp_live_thread {
 
     /* introductions.c */
     bool forked;                       /* its phases are children of its origin */
-    struct dfp_consumer *consumers[2]; /* by kind: markers, samples */
+    struct dfp_consumer *consumers[DFP_RING_HEAP + 1]; /* by kind */
 };
 
 /* It has at least one thread. An exec keeps this struct, and gives it a new id and a new row. */
@@ -95,6 +95,7 @@ struct dfp_live_process {
     struct dfp_usage usage;
 
     struct dfp_python_process *python; /* python.c; NULL until it is needed */
+    struct dfp_heap_process *heap;     /* heap/; likewise */
 
     /* markers.c */
     uint32_t open_scopes, open_operations;

@@ -6,6 +6,7 @@
 #include "sampler/counter_kinds.h"
 #include "wire/request.h"
 
+#include <ctype.h>
 #include <errno.h>
 
 struct reading {
@@ -70,6 +71,24 @@ static void read_meta(struct reading *r, struct dfp_settings *s)
             refuse(r, "DFPROF_META", "--meta", "give KEY=VALUE");
 }
 
+/* A number of bytes, which may end in K, M or G, with or without "B" or "iB". */
+static void read_heap(struct reading *r, struct dfp_settings *s)
+{
+    const char *value = text("DFPROF_HEAP");
+    char *rest;
+
+    if (!(s->heap_is_set = value))
+        return;
+    uint64_t number = strtoull(value, &rest, 10);
+    const char *units = "KMG", *unit = *rest ? strchr(units, toupper((unsigned char)*rest)) : NULL;
+    int shift = unit ? 10 * (int)(unit - units + 1) : 0;
+    rest += unit != NULL;
+    if (!isdigit((unsigned char)*value) || number > UINT64_C(1) << 30 >> shift ||
+        (*rest && strcasecmp(rest, "B") != 0 && !(unit && strcasecmp(rest, "iB") == 0)))
+        refuse(r, "DFPROF_HEAP", "--heap", "use 1, 0, or the bytes between samples, up to 1G, such as 64K");
+    s->heap_distance = strcmp(value, "1") ? number << shift : DFP_DEFAULT_HEAP_DISTANCE;
+}
+
 static void read_files(struct reading *r, struct dfp_settings *s)
 {
     s->output = text("DFPROF_OUTPUT");
@@ -109,6 +128,7 @@ int dfp_settings_read(struct dfp_settings *s, bool by_api, struct dfp_error *err
     if (!by_api)
         read_files(&r, s);
     read_meta(&r, s);
+    read_heap(&r, s);
     s->sampler =
         choice(&r, "DFPROF_SAMPLER", "--sampler", (const char *[]){"auto", "perf", "timer", "none", NULL},
                "use auto, perf, timer or none");

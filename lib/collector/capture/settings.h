@@ -9,6 +9,7 @@
 enum dfp_sampler_choice { DFP_CHOOSE_AUTO, DFP_CHOOSE_PERF, DFP_CHOOSE_TIMER, DFP_CHOOSE_NONE };
 
 enum { DFP_DEFAULT_HZ = 1000, DFP_DEFAULT_STACK_BYTES = 32768, DFP_MAX_STACK_BYTES = 65528 };
+enum { DFP_DEFAULT_HEAP_DISTANCE = 512 * 1024 };
 
 /* The text is the environment's; NULL when unset. */
 struct dfp_settings {
@@ -19,6 +20,8 @@ struct dfp_settings {
     uint32_t counters;     /* a bit for each of dfp_counter_kinds */
     const char *on_rotate; /* a shell command */
     bool python_frames;
+    uint64_t heap_distance; /* 0 when off */
+    bool heap_is_set;       /* if not, a host that has the heap's library gets the default */
     enum dfp_sampler_choice sampler;
     bool thread_rings, waits, stack_is_fixed;
     uint64_t rotate_ns, keep_pieces, keep_slower_than_ns; /* 0 when off */

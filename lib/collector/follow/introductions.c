@@ -83,7 +83,7 @@ void dfp_take_introduction(struct dfp_introductions *in, struct dfp_consumer *co
     char name[sizeof hello->name];
 
     memcpy(name, hello->name, sizeof name);
-    if (hello->kind > DFP_RING_ORDERS || pid <= 0 || tid <= 0) {
+    if (hello->kind > DFP_RING_FREES || pid <= 0 || tid <= 0) {
         consumer->damaged = true;
         return;
     }
@@ -99,6 +99,10 @@ void dfp_take_introduction(struct dfp_introductions *in, struct dfp_consumer *co
     }
 
     struct dfp_live_thread *thread = dfp_need_thread(in->lifecycle, pid, tid, time_ns);
+    if (hello->kind == DFP_RING_FREES) {
+        dfp_heap_adopt_frees(in->lifecycle->heap, thread->process, consumer);
+        return;
+    }
     if (thread->consumers[hello->kind]) { /* the thread that had this number is gone */
         dfp_close_thread_scopes(in->markers, thread, time_ns);
         dfp_consumer_close(thread->consumers[hello->kind]);

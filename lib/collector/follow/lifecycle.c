@@ -148,6 +148,7 @@ static void remove_thread(struct dfp_lifecycle *l, struct dfp_live_thread *threa
 
 static void end_program(struct dfp_lifecycle *l, struct dfp_live_process *process, uint64_t time_ns)
 {
+    dfp_heap_end_program(l->heap, process);
     while (process->threads.len)
         remove_thread(l, *dfp_last(&process->threads), time_ns);
     dfp_close_process_scopes(l->markers, process, time_ns);

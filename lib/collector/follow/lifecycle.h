@@ -2,6 +2,7 @@
  * keeps something for each thread or process is told from here. */
 #pragma once
 
+#include "collector/heap/heap.h"
 #include "collector/probes/probes.h"
 
 struct dfp_lifecycle {
@@ -12,6 +13,7 @@ struct dfp_lifecycle {
     struct dfp_stacks *stacks;
     struct dfp_python *python;
     struct dfp_waits *waits;
+    struct dfp_heap *heap;
     struct dfp_markers *markers;
     struct dfp_probes *probes;
 };

@@ -36,6 +36,7 @@ int dfp_hosts_announce(struct dfp_hosts *hosts, struct dfp_error *err)
     control->reads_stacks = hosts->capture->with_waits;
     control->python_frames =
         hosts->capture->sampler != DFP_SAMPLER_NONE && hosts->capture->settings.python_frames;
+    control->heap_distance = hosts->capture->settings.heap_distance;
     control->stack_bytes = hosts->capture->settings.stack_bytes;
     if (hosts->capture->sampler == DFP_SAMPLER_TIMER)
         control->timer_period_ns = hosts->capture->period_ns;
@@ -215,5 +216,6 @@ void dfp_hosts_read_losses(struct dfp_hosts *hosts)
     dfp_raise_to(&f->client_stats[DFP_STAT_LOST_MARKERS],
                  losses[DFP_LOSS_LOST] + ringless(hosts, lost_markers));
     f->client_stats[DFP_STAT_INVALID_MARKERS] = losses[DFP_LOSS_INVALID];
+    dfp_raise_to(&f->client_stats[DFP_STAT_LOST_HEAP_SAMPLES], sane(hosts->pool.mailbox->lost_heap_samples));
     warn_of_obstacles(hosts);
 }

@@ -72,6 +72,7 @@ static void take_process(struct dfp_output_table *t, struct dfp_live_process *pr
     dfp_each (thread, &process->threads)
         dfp_each (entry, &(*thread)->entries)
             dfp_scope_include(t->scopes, entry->scope, bit);
+    dfp_heap_carry(t->heap, bit);
 }
 
 int dfp_output_start(struct dfp_output_table *t, const struct dfp_request *request, const struct ucred *peer,
@@ -120,6 +121,10 @@ static void emit_flushes(struct dfp_output_table *t, dfp_outputs outputs, enum d
         struct dfp_flush_job flush = {.kind = kind};
         dfp_figures_of(t->meter, slot, &t->slots[slot].at_piece, &flush);
         flush.capture.from_ns = t->slots[slot].from_ns;
+        flush.capture.heap_sample_bytes = t->capture->heap_sample_bytes;
+        if (t->capture->settings.heap_distance)
+            flush.capture.stats[DFP_STAT_LOST_HEAP_SAMPLES] = (int64_t)dfp_count_since(
+                &t->capture->figures, &t->slots[slot].at_piece, DFP_STAT_LOST_HEAP_SAMPLES);
         dfp_emit_value(t->emitter, DFP_JOB_FLUSH, (dfp_outputs)1 << slot, flush);
         t->slots[slot].file->steps_asked++;
         t->slots[slot].file->closing = kind >= DFP_FLUSH_LAST;
@@ -141,6 +146,7 @@ static void start_pieces(struct dfp_output_table *t, dfp_outputs outputs)
         t->samples->by_output[slot] = 0;
     }
     dfp_scopes_start_piece(t->scopes, outputs);
+    dfp_heap_carry(t->heap, outputs);
     t->emitter->notice_count = 0;
     t->next_flush_ns = 0;
 }
@@ -166,6 +172,7 @@ void dfp_outputs_flush(struct dfp_output_table *t, dfp_outputs outputs, enum dfp
     settle_threads(t, kind != DFP_FLUSH_CHUNK);
     if (kind != DFP_FLUSH_CHUNK)
         dfp_cut_visits(t->markers, outputs);
+    dfp_heap_flush(t->heap, kind);
     dfp_figures_read(t->meter);
     dfp_tasks_flush(t->tasks);
     emit_flushes(t, outputs, kind);

@@ -3,6 +3,7 @@
 
 #include "collector/capture/clock_watch.h"
 #include "collector/follow/markers.h"
+#include "collector/heap/heap.h"
 #include "collector/outputs/files.h"
 #include "collector/outputs/meter.h"
 #include "collector/probes/probes.h"
@@ -22,6 +23,7 @@ struct dfp_output_table {
     struct dfp_samples *samples;
     struct dfp_waits *waits;
     struct dfp_hosts *hosts;
+    struct dfp_heap *heap;
     struct dfp_markers *markers;
     struct dfp_probes *probes;
     struct dfp_meter *meter;

@@ -163,7 +163,9 @@ static void summarise(struct dfp_summaries *s, const struct dfp_buffer *held)
             add_counter(s, (const void *)job->payload);
         } else if (job->type == DFP_JOB_BUCKET) {
             add_bucket(s, summary_of(s, job->payload[0]), ((struct dfp_bucket_job *)job->payload)->row);
-        } else if (job->type == DFP_JOB_SAMPLE) {
+        } else if (job->type == DFP_JOB_BLOCK_END) {
+            dfp_buffer_append(&s->emitter->jobs.filling, job, job->size);
+        } else if (job->type == DFP_JOB_SAMPLE || job->type == DFP_JOB_BLOCK) {
             job->payload[0] = summary_of(s, job->payload[0]);
             dfp_buffer_append(&s->emitter->jobs.filling, job, job->size);
         }

@@ -72,7 +72,7 @@ static void decode_python(struct record *record, struct dfp_event *event, struct
 static void decode_stack(struct dfp_consumer *consumer, struct record *record, struct dfp_snapshot *snapshot)
 {
     uint64_t stack_pointer = snapshot->registers[DFP_SP], count = take_word(record);
-    uint64_t changed[DFP_STACK_LINES / 64];
+    uint64_t changed[DFP_STACK_LINES / 64] = {0};
 
     record->bad |= count > DFP_STACK_LINES;
     count = record->bad ? 0 : count;
@@ -98,12 +98,13 @@ static __attribute__((noinline)) void decode_birth(struct dfp_consumer *consumer
     event->block = (__typeof__(event->block)){.source = source, .user = snapshot};
     event->block.birth.slot = take_word(record);
     event->block.birth.bytes = take_word(record);
-    event->block.birth.law = take_word(record);
+    event->block.birth.weight = take_word(record);
     record->bad |= source > DFP_HEAP_REMAINDER;
     if (record->bad || source == DFP_HEAP_REMAINDER)
         return;
     event->block.site = take_word(record);
-    event->block.new_site = take_word(record);
+    event->block.new_sites[0] = take_word(record);
+    event->block.new_sites[1] = take_word(record);
     *snapshot = (struct dfp_snapshot){0};
     for (int i = 0; i < DFP_KEPT_REGISTERS; i++) {
         snapshot->registers[kept[i]] = take_word(record);

@@ -1,0 +1,54 @@
+// Every form of new and delete. Each site allocates 17 MB and keeps 1 MB. It is a program, or a library.
+#include <cstdlib>
+#include <initializer_list>
+#include <new>
+
+namespace {
+
+constexpr std::size_t MB = 1 << 20, SMALL = 1024;
+constexpr std::align_val_t LINE{64};
+
+void *escape(void *block)
+{
+    __asm__ volatile("" : "+r"(block) : : "memory");
+    return block;
+}
+
+} // namespace
+
+#define SITE(name, allocation, release)                                                                      \
+    extern "C" __attribute__((noipa)) void name()                                                            \
+    {                                                                                                        \
+        for (std::size_t i = 0; i <= 16 * MB / SMALL; i++) {                                                 \
+            std::size_t bytes = i ? SMALL : MB;                                                              \
+            void *block = escape(allocation);                                                                \
+            if (i)                                                                                           \
+                release;                                                                                     \
+        }                                                                                                    \
+    }
+
+SITE(plain, operator new(bytes), operator delete(block))
+SITE(sized, operator new(bytes), operator delete(block, bytes))
+SITE(quiet, operator new(bytes, std::nothrow), operator delete(block, std::nothrow))
+SITE(array, operator new[](bytes), operator delete[](block))
+SITE(sized_array, operator new[](bytes, std::nothrow), operator delete[](block, bytes))
+SITE(aligned, operator new(bytes, LINE), operator delete(block, LINE))
+SITE(sized_aligned, operator new(bytes, LINE, std::nothrow), operator delete(block, bytes, LINE))
+SITE(aligned_array, operator new[](bytes, LINE), operator delete[](block, bytes, LINE))
+SITE(quiet_aligned_array, operator new[](bytes, LINE, std::nothrow), operator delete[](block, LINE, std::nothrow))
+
+extern "C" void play()
+{
+    try {
+        escape(operator new(std::size_t{1} << 62));
+        std::abort();
+    } catch (const std::bad_alloc &) {
+        for (auto site : {plain, sized, quiet, array, sized_array, aligned, sized_aligned, aligned_array, quiet_aligned_array})
+            site();
+    }
+}
+
+int main()
+{
+    play();
+}

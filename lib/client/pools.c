@@ -11,9 +11,8 @@ void df_heap_alloc(const void *block, size_t bytes)
     const struct dfp_heap_entries *heap = dfp_leader_heap();
     uint64_t drawn = heap ? heap->draw(&countdown, bytes) : 0;
     if (drawn)
-        heap->record(
-            &countdown, drawn,
-            &(struct dfp_allocation){block, bytes, DFP_HEAP_POOL, __builtin_return_address(0), {0}});
+        heap->record(&countdown, drawn,
+                     &(struct dfp_allocation){block, bytes, DFP_HEAP_POOL, __builtin_return_address(0), {0}});
 }
 
 void df_heap_free(const void *block)

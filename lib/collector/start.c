@@ -151,8 +151,13 @@ static void join_parts(struct dfp_collector *c)
                                     .stacks = &c->stacks,
                                     .interpreters.stacks = &c->stacks};
     c->hosts = (struct dfp_hosts){.capture = &c->capture, .emitter = &c->emitter};
-    c->heap = (struct dfp_heap){.capture = &c->capture, .emitter = &c->emitter, .tasks = &c->tasks,
-                                .scopes = &c->scopes, .stacks = &c->stacks, .samples = &c->samples, .hosts = &c->hosts};
+    c->heap = (struct dfp_heap){.capture = &c->capture,
+                                .emitter = &c->emitter,
+                                .tasks = &c->tasks,
+                                .scopes = &c->scopes,
+                                .stacks = &c->stacks,
+                                .samples = &c->samples,
+                                .hosts = &c->hosts};
     c->markers = (struct dfp_markers){.capture = &c->capture,
                                       .emitter = &c->emitter,
                                       .tasks = &c->tasks,
@@ -239,7 +244,8 @@ int dfp_collector_start(struct dfp_collector *c, const struct dfp_request *reque
     c->capture.launcher = request->origin >= DFP_FROM_LAUNCHER ? peer : 0;
     c->capture.root_pid = c->capture.attached ? request->pid : peer;
     if (dfp_settings_read(&c->capture.settings, request->origin < DFP_FROM_VARIABLES, err) < 0 ||
-        check_proc(err) < 0 || find_targets(c, err) < 0 || dfp_heap_choose(&c->heap, &c->attacher.listed, err) < 0 || dfp_hosts_open(&c->hosts, err) < 0 ||
+        check_proc(err) < 0 || find_targets(c, err) < 0 ||
+        dfp_heap_choose(&c->heap, &c->attacher.listed, err) < 0 || dfp_hosts_open(&c->hosts, err) < 0 ||
         dfp_socket_listen(&c->socket, dfp_hosts_address(&c->hosts, DFP_WIRE_VERSION).token, err) < 0)
         return err->code;
 

@@ -36,8 +36,9 @@ struct dfp_birth {
 enum { DFP_KEPT_REGISTERS = 8 };
 
 struct dfp_birthplace {
-    uint64_t site;     /* where the allocating function returns to */
-    uint64_t new_sites[2]; /* the same for the thread's last operator new, and nothrow new: they may be above it */
+    uint64_t site; /* where the allocating function returns to */
+    uint64_t
+        new_sites[2]; /* the same for the thread's last operator new, and nothrow new: they may be above it */
     uint64_t registers[DFP_KEPT_REGISTERS]; /* rbx, rbp, rsp, r12 to r15, rip */
     uint64_t lines;                         /* from the one that rsp is in */
 };

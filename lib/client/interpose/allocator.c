@@ -16,8 +16,9 @@ static DFP_THREAD_LOCAL void *new_sites[2];
 static void record(uint64_t drawn, const void *block, size_t bytes, void *site)
 {
     if (drawn && block &&
-        dfp_next.heap->record(&dfp_countdown, drawn,
-                              &(struct dfp_allocation){block, bytes, DFP_HEAP_MALLOC, site, {new_sites[0], new_sites[1]}}) &&
+        dfp_next.heap->record(
+            &dfp_countdown, drawn,
+            &(struct dfp_allocation){block, bytes, DFP_HEAP_MALLOC, site, {new_sites[0], new_sites[1]}}) &&
         dfp_next.filter != dfp_next.heap->filter())
         dfp_next.filter = dfp_next.heap->filter();
 }
@@ -85,7 +86,7 @@ DFP_EXPORTED int posix_memalign(void **block, size_t alignment, size_t bytes)
     DFP_EXPORTED void *name(size_t bytes, uintptr_t second, uintptr_t third);                                \
     void *name(size_t bytes, uintptr_t second, uintptr_t third)                                              \
     {                                                                                                        \
-        new_sites[!!__builtin_strstr(#name, "nothrow")] = SITE;                                                                                    \
+        new_sites[!!__builtin_strstr(#name, "nothrow")] = SITE;                                              \
         return ALLOCATE(name, bytes & dfp_next.counts##name, bytes, second, third);                          \
     }
 DFP_NEW_FUNCTIONS(X)

@@ -73,7 +73,7 @@ struct dfp_live_thread {
     dfp_outputs outputs; /* that know of it */
 
     /* introductions.c */
-    bool forked;                       /* its phases are children of its origin */
+    bool forked;                                       /* its phases are children of its origin */
     struct dfp_consumer *consumers[DFP_RING_HEAP + 1]; /* by kind */
 };
 

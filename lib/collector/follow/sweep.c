@@ -83,7 +83,8 @@ static void look_at(struct dfp_sweeper *s, struct dfp_live_process *process, uin
     } else if (!s->capture->perf && process->stack_start && stat.stack_start &&
                stat.stack_start != process->stack_start) {
         process->execed_ns = time_ns + 1;
-    } else if (process->orders || (!s->capture->perf && process->heap && process->image) || (s->missed_tasks && !process->awaits_exec)) {
+    } else if (process->orders || (!s->capture->perf && process->heap && process->image) ||
+               (s->missed_tasks && !process->awaits_exec)) {
         dfp_sweep_threads(s, process, time_ns);
         dfp_read_maps(s->tasks, process);
         if (process->orders && stat.exiting && stat.threads == 2)

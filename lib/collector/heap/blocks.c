@@ -72,7 +72,8 @@ static void emit_carried(struct dfp_heap *h, struct dfp_live_block *block, dfp_o
 static void emit_end(struct dfp_heap *h, struct dfp_live_block *block, uint64_t time_ns)
 {
     struct dfp_live_scope *operation = follow(block->operation);
-    struct dfp_block_end end = {job_of(block)->serial, DFP_MAX(time_ns, sample_of(block)->time_ns), DFP_FATE_FREED};
+    struct dfp_block_end end = {job_of(block)->serial, DFP_MAX(time_ns, sample_of(block)->time_ns),
+                                DFP_FATE_FREED};
 
     if (block->ended)
         return;
@@ -112,8 +113,8 @@ static uint32_t frames_below_caller(struct dfp_heap *h, const struct dfp_live_pr
 }
 
 /* Gives the locations, from the allocator's caller up. */
-static const uint32_t *unwind(struct dfp_heap *h, struct dfp_live_process *process, const struct dfp_event *event,
-                              struct dfp_sample_job *row)
+static const uint32_t *unwind(struct dfp_heap *h, struct dfp_live_process *process,
+                              const struct dfp_event *event, struct dfp_sample_job *row)
 {
     struct dfp_event sample = {.time_ns = event->time_ns, .sample.user = event->block.user};
 
@@ -136,7 +137,8 @@ static struct dfp_live_block *new_block(const struct dfp_sample_job *row, const 
                                         struct dfp_live_scope *scope)
 {
     uint32_t path_depth = scope ? DFP_MIN(scope->depth + 1, PATH_LIMIT) : 0;
-    size_t job_bytes = sizeof(struct dfp_block_job) + sizeof *row + (row->depth + path_depth) * sizeof *locations;
+    size_t job_bytes =
+        sizeof(struct dfp_block_job) + sizeof *row + (row->depth + path_depth) * sizeof *locations;
     struct dfp_live_block *block = dfp_alloc(1, sizeof *block + job_bytes);
 
     block->job_bytes = job_bytes;
@@ -164,7 +166,8 @@ static struct dfp_live_block *take_sample(struct dfp_heap *h, struct dfp_live_th
     row.flags = to.flags;
     if (event->block.source != DFP_HEAP_MALLOC) {
         row.labels[0].key = dfp_emit_text(h->emitter, "source");
-        row.labels[0].value = dfp_emit_text(h->emitter, event->block.source == DFP_HEAP_POOL ? "pool" : "mmap");
+        row.labels[0].value =
+            dfp_emit_text(h->emitter, event->block.source == DFP_HEAP_POOL ? "pool" : "mmap");
     }
     struct dfp_live_block *block = new_block(&row, locations, to.scope);
     job_of(block)->serial = ++h->last_serial;
@@ -192,7 +195,8 @@ static struct dfp_live_block *take_remainder(struct dfp_heap *h, struct dfp_live
     size_t block_bytes = sizeof *whole + whole->job_bytes;
     struct dfp_live_block *part = memcpy(dfp_alloc(1, block_bytes), whole, block_bytes);
     struct dfp_live_scope *scope = follow(part->scope);
-    sample_of(part)->weight = llround((double)sample_of(whole)->weight * (double)bytes / (double)job_of(whole)->size);
+    sample_of(part)->weight =
+        llround((double)sample_of(whole)->weight * (double)bytes / (double)job_of(whole)->size);
     sample_of(part)->time_ns = time_ns;
     job_of(part)->serial = ++h->last_serial;
     job_of(part)->size = bytes;
@@ -234,10 +238,10 @@ void dfp_collect_frees(struct dfp_heap *h, struct dfp_heap_process *own, uint64_
     dfp_each (held, &own->held) {
         _Atomic uint64_t *slot = (_Atomic uint64_t *)own->frees->words + held->slot;
         uint64_t word = atomic_load_explicit(slot, memory_order_acquire);
-        uint64_t time_ns =
-            word == DFP_SLOT_HELD
-                ? DFP_NEVER
-                : dfp_capture_ns(h->capture, dfp_ticks_ns(&h->hosts->consumers.ticks, word >> DFP_TICKS_SHIFT));
+        uint64_t time_ns = word == DFP_SLOT_HELD
+                               ? DFP_NEVER
+                               : dfp_capture_ns(h->capture, dfp_ticks_ns(&h->hosts->consumers.ticks,
+                                                                         word >> DFP_TICKS_SHIFT));
         if (word == DFP_SLOT_HELD || time_ns > until_ns) {
             own->held.items[kept++] = *held;
             continue;

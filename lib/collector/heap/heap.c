@@ -28,7 +28,8 @@ enum { UNEXPLAINED_BYTES = 64 << 20, UNEXPLAINED_FACTOR = 4 };
 
 static void look_for_library(const struct dfp_mapping *mapping, bool executable, void *found)
 {
-    *(bool *)found |= executable && !strncmp(dfp_basename(mapping->path), DFP_HEAP_LIBRARY, strlen(DFP_HEAP_LIBRARY));
+    *(bool *)found |=
+        executable && !strncmp(dfp_basename(mapping->path), DFP_HEAP_LIBRARY, strlen(DFP_HEAP_LIBRARY));
 }
 
 static bool has_library(pid_t pid)
@@ -87,7 +88,10 @@ static void judge(struct dfp_heap *h, const struct dfp_live_process *process)
     uint64_t sight = sight_of(process);
 
     if (sight == DFP_HEAP_TOO_MANY_MAPPINGS)
-        dfp_warn(h->emitter, "%s has had more than 16,384 large anonymous mappings at once, and the rest are not recorded", name);
+        dfp_warn(
+            h->emitter,
+            "%s has had more than 16,384 large anonymous mappings at once, and the rest are not recorded",
+            name);
     else if (process->flags & DFP_PROCESS_FORKED || (process->awaits_exec && h->capture->perf))
         return;
     else if (sight == DFP_HEAP_SANITIZED)
@@ -97,17 +101,20 @@ static void judge(struct dfp_heap *h, const struct dfp_live_process *process)
                  "%s has a malloc that comes before that of " DFP_HEAP_LIBRARY NOT_RECORDED
                  "; link its allocator as a shared library after that one, or call df_heap_alloc in it",
                  name);
-    else if (sight != DFP_HEAP_SEEN && h->capture->attached && !process->start_ns && has_library(process->pid))
-        dfp_warn(h->emitter, "%s did not join the capture" NOT_RECORDED "; it may not have allocated meanwhile", name);
+    else if (sight != DFP_HEAP_SEEN && h->capture->attached && !process->start_ns &&
+             has_library(process->pid))
+        dfp_warn(h->emitter,
+                 "%s did not join the capture" NOT_RECORDED "; it may not have allocated meanwhile", name);
     else if (sight != DFP_HEAP_SEEN)
         warn_of_no_library(h, name);
     else if (process->start_ns && own->most_anonymous_bytes > UNEXPLAINED_BYTES &&
              own->most_anonymous_bytes / UNEXPLAINED_FACTOR > own->allocated_bytes &&
              !h->capture->figures.client_stats[DFP_STAT_LOST_HEAP_SAMPLES])
-        dfp_warn(h->emitter,
-                 "most of the memory of %s did not come from malloc or mmap, and so is not in its heap; it may "
-                 "have a built-in allocator, which can call df_heap_alloc, or large static arrays",
-                 name);
+        dfp_warn(
+            h->emitter,
+            "most of the memory of %s did not come from malloc or mmap, and so is not in its heap; it may "
+            "have a built-in allocator, which can call df_heap_alloc, or large static arrays",
+            name);
 }
 
 /* ---- Programs ---- */
@@ -178,7 +185,8 @@ static void read_resident(struct dfp_heap *h, struct dfp_live_process *process)
     if (sscanf(text, "%*u %" SCNu64 " %" SCNu64, &pages, &file_pages) != 2 || file_pages >= pages ||
         pages * page_bytes == own->resident.bytes)
         return;
-    own->resident = (struct dfp_resident){.bytes = pages * page_bytes, .file_bytes = file_pages * page_bytes, .process = process->id};
+    own->resident = (struct dfp_resident){
+        .bytes = pages * page_bytes, .file_bytes = file_pages * page_bytes, .process = process->id};
     dfp_raise_to(&own->most_anonymous_bytes, (pages - file_pages) * page_bytes);
     emit_resident(h, own, outputs_of(h, process));
 }
@@ -204,7 +212,8 @@ void dfp_heap_poll(struct dfp_heap *h)
     }
     if (looks) {
         h->look_pause_ns = DFP_MIN(h->look_pause_ns + h->look_pause_ns / 4 + FIRST_PAUSE_NS, LAST_PAUSE_NS);
-        h->next_look_ns = now_ns + DFP_MAX(h->look_pause_ns, (uint64_t)h->tasks->processes.len * PAUSE_NS_A_PROCESS);
+        h->next_look_ns =
+            now_ns + DFP_MAX(h->look_pause_ns, (uint64_t)h->tasks->processes.len * PAUSE_NS_A_PROCESS);
     }
 }
 

@@ -17,12 +17,15 @@ struct dfp_heap {
     uint64_t next_look_ns, look_pause_ns; /* at the resident sizes */
 };
 
-/* Decides whether the capture samples the heap, before the hosts are told. `targets` are those attached to. */
+/* Decides whether the capture samples the heap, before the hosts are told. `targets` are those attached to.
+ */
 int dfp_heap_choose(struct dfp_heap *heap, const dfp_u32_array *targets, struct dfp_error *err);
 
 /* The rest do nothing in a capture that does not. */
-void dfp_heap_adopt_frees(struct dfp_heap *heap, struct dfp_live_process *process, struct dfp_consumer *frees);
-void dfp_heap_take_birth(struct dfp_heap *heap, struct dfp_live_thread *thread, const struct dfp_event *event);
+void dfp_heap_adopt_frees(struct dfp_heap *heap, struct dfp_live_process *process,
+                          struct dfp_consumer *frees);
+void dfp_heap_take_birth(struct dfp_heap *heap, struct dfp_live_thread *thread,
+                         const struct dfp_event *event);
 /* Before its scopes are closed. */
 void dfp_heap_end_program(struct dfp_heap *heap, struct dfp_live_process *process);
 

@@ -319,7 +319,8 @@ static void confine(void)
                                   BPF_STMT(BPF_RET, SECCOMP_RET_KILL_PROCESS)};
 
     CHECK(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
-          prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){sizeof rules / sizeof *rules, rules}) == 0);
+          prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
+                &(struct sock_fprog){sizeof rules / sizeof *rules, rules}) == 0);
 }
 
 /* The child is confined before it has any ring. */

@@ -3,7 +3,8 @@
 #include <initializer_list>
 #include <new>
 
-namespace {
+namespace
+{
 
 constexpr std::size_t MB = 1 << 20, SMALL = 1024;
 constexpr std::align_val_t LINE{64};
@@ -35,15 +36,17 @@ SITE(sized_array, operator new[](bytes, std::nothrow), operator delete[](block, 
 SITE(aligned, operator new(bytes, LINE), operator delete(block, LINE))
 SITE(sized_aligned, operator new(bytes, LINE, std::nothrow), operator delete(block, bytes, LINE))
 SITE(aligned_array, operator new[](bytes, LINE), operator delete[](block, bytes, LINE))
-SITE(quiet_aligned_array, operator new[](bytes, LINE, std::nothrow), operator delete[](block, LINE, std::nothrow))
+SITE(quiet_aligned_array, operator new[](bytes, LINE, std::nothrow),
+                          operator delete[](block, LINE, std::nothrow))
 
 extern "C" void play()
 {
     try {
-        escape(operator new(std::size_t{1} << 62));
+        escape(operator new (std::size_t{1} << 62));
         std::abort();
     } catch (const std::bad_alloc &) {
-        for (auto site : {plain, sized, quiet, array, sized_array, aligned, sized_aligned, aligned_array, quiet_aligned_array})
+        for (auto site : {plain, sized, quiet, array, sized_array, aligned, sized_aligned, aligned_array,
+                          quiet_aligned_array})
             site();
     }
 }

@@ -20,12 +20,15 @@
     "install DuckDB's command-line client, 1.5 or later (duckdb.org, or conda-forge's duckdb-cli), on "      \
     "PATH, or set DFPROF_DUCKDB to it"
 
+enum { LINE_ROOM_BYTES = 1 << 18 };
+
 struct duckdb_engine {
     struct dfp_sql_engine engine;
     pid_t pid;
     int socket;                                   /* its stdin and stdout */
     struct dfp_scratch messages;                  /* its stderr */
     struct dfp_scratch rows[DFP_SQL_TABLE_COUNT]; /* CSV that it has not loaded yet */
+    size_t longest_rows[DFP_SQL_TABLE_COUNT];     /* in bytes */
 };
 
 static int spawn(pid_t *pid, const char *mode, const char *init_path,
@@ -74,6 +77,7 @@ struct row_writer {
     struct dfp_sql_rows rows;
     FILE *stream;
     struct dfp_buffer line;
+    size_t *longest;
 };
 
 static void write_row(struct dfp_sql_rows *rows, const struct dfp_sql_value *values, size_t count)
@@ -82,23 +86,27 @@ static void write_row(struct dfp_sql_rows *rows, const struct dfp_sql_value *val
 
     writer->line.len = 0;
     dfp_duckdb_write_row(&writer->line, values, count);
+    *writer->longest = DFP_MAX(*writer->longest, writer->line.len);
     fwrite_unlocked(writer->line.data, 1, writer->line.len, writer->stream);
 }
 
 static int add_table(struct dfp_sql_engine *engine, const struct dfp_sql_source *source, unsigned table,
                      struct dfp_error *err)
 {
-    struct dfp_scratch *file = &((struct duckdb_engine *)engine)->rows[table];
+    struct duckdb_engine *duckdb = (struct duckdb_engine *)engine;
+    struct dfp_scratch *file = &duckdb->rows[table];
     int rc = file->stream ? 0 : dfp_scratch_open(file, err);
 
     if (rc < 0)
         return rc;
-    struct row_writer writer = {.rows = {source, write_row}, .stream = file->stream};
+    struct row_writer writer = {
+        .rows = {source, write_row}, .stream = file->stream, .longest = &duckdb->longest_rows[table]};
     dfp_sql_tables[table]->fill(&writer.rows, &source->profile);
     dfp_buffer_free(&writer.line);
     return dfp_scratch_flush(file, err);
 }
 
+/* The longer that lines may be, the larger the parts into which duckdb splits a file among its threads. */
 static void write_loads(struct duckdb_engine *duckdb, struct dfp_buffer *script)
 {
     for (size_t i = 0; i < DFP_SQL_TABLE_COUNT; i++)
@@ -106,8 +114,9 @@ static void write_loads(struct duckdb_engine *duckdb, struct dfp_buffer *script)
             dfp_buffer_printf(script,
                               "COPY memory.main.%s FROM '%s' (FORMAT csv, AUTO_DETECT false, HEADER false, "
                               "QUOTE '\"', ESCAPE '\"', NEW_LINE '\\n', ALLOW_QUOTED_NULLS false, "
-                              "MAX_LINE_SIZE 40000000);\n",
-                              dfp_sql_tables[i]->name, duckdb->rows[i].path);
+                              "MAX_LINE_SIZE %zu);\n",
+                              dfp_sql_tables[i]->name, duckdb->rows[i].path,
+                              duckdb->longest_rows[i] + LINE_ROOM_BYTES);
 }
 
 /* ---- Statements ---- */

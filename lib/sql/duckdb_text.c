@@ -4,26 +4,35 @@
 #include <errno.h>
 #include <string.h>
 
+enum { NUMBER_BYTES = 20 };
+
 /* printf would take most of the time of a load. */
-static void write_digits(struct dfp_buffer *out, uint64_t number)
+static inline void write_digits(struct dfp_buffer *out, uint64_t number)
 {
-    char digits[20], *end = digits + sizeof digits, *first = end;
+    char digits[2 * NUMBER_BYTES] = {0}, *end = digits + NUMBER_BYTES, *first = end;
 
     do
         *--first = (char)('0' + number % 10);
     while (number /= 10);
-    dfp_buffer_append(out, first, (size_t)(end - first));
+    memcpy(dfp_buffer_room(out, NUMBER_BYTES), first, NUMBER_BYTES);
+    out->len += (size_t)(end - first);
+}
+
+static inline void write_byte(struct dfp_buffer *out, char byte)
+{
+    *dfp_buffer_room(out, 1) = (uint8_t)byte;
+    out->len++;
 }
 
 static void write_quoted(struct dfp_buffer *out, const char *text)
 {
-    dfp_buffer_append(out, "\"", 1);
+    write_byte(out, '"');
     for (const char *quote; (quote = strchr(text, '"')); text = quote + 1) {
         dfp_buffer_append(out, text, (size_t)(quote - text));
         dfp_buffer_append(out, "\"\"", 2);
     }
     dfp_buffer_append(out, text, strlen(text));
-    dfp_buffer_append(out, "\"", 1);
+    write_byte(out, '"');
 }
 
 void dfp_duckdb_write_row(struct dfp_buffer *out, const struct dfp_sql_value *values, size_t count)
@@ -32,12 +41,12 @@ void dfp_duckdb_write_row(struct dfp_buffer *out, const struct dfp_sql_value *va
         if (value->kind == DFP_SQL_TEXT) {
             write_quoted(out, value->text);
         } else if (value->kind == DFP_SQL_SIGNED && value->number < 0) {
-            dfp_buffer_append(out, "-", 1);
+            write_byte(out, '-');
             write_digits(out, -(uint64_t)value->number);
         } else if (value->kind != DFP_SQL_NULL) {
             write_digits(out, (uint64_t)value->number);
         }
-        dfp_buffer_append(out, value + 1 < values + count ? "," : "\n", 1);
+        write_byte(out, value + 1 < values + count ? ',' : '\n');
     }
 }
 

@@ -40,15 +40,20 @@ static bool is_word_byte(char c)
 }
 
 /* The type 'samples/count' does not name a table. */
-static bool has_word(const char *text, const char *word)
+static const char *find_word(const char *text, const char *word)
 {
     size_t len = strlen(word);
 
     for (const char *at = text; (at = strcasestr(at, word)); at++)
         if ((at == text || !is_word_byte(at[-1])) && !is_word_byte(at[len]) &&
             strncmp(at + len, "/count", strlen("/count")) != 0)
-            return true;
-    return false;
+            return at;
+    return NULL;
+}
+
+static bool has_word(const char *text, const char *word)
+{
+    return find_word(text, word);
 }
 
 /* These read tables, or their sizes, without spelling out their names. */
@@ -83,4 +88,16 @@ dfp_sql_table_set dfp_sql_tables_named(const char *text, enum dfp_sql_dialect di
         tables |= (dfp_sql_table_set)has_word(dfp_buffer_text(&reached), dfp_sql_tables[i]->name) << i;
     dfp_buffer_free(&reached);
     return tables;
+}
+
+bool dfp_sql_names_once(const char *text, unsigned table, enum dfp_sql_dialect dialect)
+{
+    const char *name = dfp_sql_tables[table]->name, *at = find_word(text, name);
+
+    if (!at)
+        return false;
+    char *rest = dfp_format("%.*s %s", (int)(at - text), text, at + strlen(name));
+    bool again = dfp_sql_tables_named(rest, dialect) >> table & 1;
+    free(rest);
+    return !again;
 }

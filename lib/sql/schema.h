@@ -38,3 +38,5 @@ const char *dfp_sql_definition_text(const struct dfp_sql_definition *definition,
 void dfp_sql_write_schema(struct dfp_buffer *out, enum dfp_sql_dialect dialect);
 /* The tables that SQL text can read, directly or through views and macros. It errs towards too many. */
 dfp_sql_table_set dfp_sql_tables_named(const char *text, enum dfp_sql_dialect dialect);
+/* Whether it spells the table's name once, and can reach it in no other way. */
+bool dfp_sql_names_once(const char *text, unsigned table, enum dfp_sql_dialect dialect);

@@ -3,6 +3,7 @@
 
 #include "base/map.h"
 #include "base/text.h"
+#include "sql/pending.h"
 
 #include <errno.h>
 #include <math.h>
@@ -27,6 +28,8 @@ struct sqlite_engine {
     struct dfp_sql_engine engine;
     sqlite3 *db;
     DFP_ARRAY(struct macro) macros;
+    struct dfp_pending_rows pending[DFP_SQL_TABLE_COUNT];
+    dfp_sql_table_set stored; /* those that have some rows in the database */
 };
 
 static int fail(sqlite3 *db, struct dfp_error *err)
@@ -49,91 +52,110 @@ static int run_script(sqlite3 *db, const char *script, struct dfp_error *err)
 
 /* ---- Rows in ---- */
 
-/* Starting and ending a statement costs as much as storing a row, so each one stores many. */
-enum { BATCH_ROWS = 32 };
+/* Storing a row costs more than most queries spend on it. So rows wait, up to this much a table, and a
+ * statement that only passes over the samples once reads them where they are. */
+enum { PENDING_LIMIT_BYTES = 64 << 20 };
 
-struct inserter {
+/* Runs a script in which each %1$s is the table's name. */
+static int run_for_table(sqlite3 *db, const char *format, unsigned table, struct dfp_error *err)
+{
+    char *script = dfp_format(format, dfp_sql_tables[table]->name);
+    int rc = run_script(db, script, err);
+
+    free(script);
+    return rc;
+}
+
+/* A temporary table hides the stored one of its name, until hide_pending. */
+static int show_pending(sqlite3 *db, unsigned table, struct dfp_error *err)
+{
+    return run_for_table(db, "CREATE VIRTUAL TABLE temp.%1$s USING pending", table, err);
+}
+
+static void hide_pending(sqlite3 *db, unsigned table)
+{
+    run_for_table(db, "DROP TABLE IF EXISTS temp.%1$s", table, &(struct dfp_error){0});
+}
+
+/* After a failure, none is stored and all still wait. */
+static int store_pending(struct sqlite_engine *sqlite, unsigned table, struct dfp_error *err)
+{
+    if (!sqlite->pending[table].bytes.len)
+        return 0;
+    int rc = show_pending(sqlite->db, table, err);
+    if (rc < 0)
+        return rc;
+    rc = run_for_table(sqlite->db, "INSERT INTO main.%1$s SELECT * FROM temp.%1$s", table, err);
+    hide_pending(sqlite->db, table);
+    if (rc >= 0) {
+        dfp_pending_free(&sqlite->pending[table]);
+        sqlite->stored |= (dfp_sql_table_set)1 << table;
+    }
+    return rc;
+}
+
+struct adder {
     struct dfp_sql_rows rows;
-    sqlite3 *db;
-    const char *table;
-    size_t columns;
-    DFP_ARRAY(struct dfp_sql_value) batch; /* a text's `number` is its place in `texts` */
-    struct dfp_buffer texts;
-    sqlite3_stmt *statement;
-    int status;
+    struct sqlite_engine *sqlite;
+    unsigned table;
+    int rc;
+    struct dfp_error *err;
 };
 
-static int prepare_insert(struct inserter *in)
+static void add_row(struct dfp_sql_rows *rows, const struct dfp_sql_value *values, size_t count)
 {
-    struct dfp_buffer text = {0};
+    struct adder *adder = (struct adder *)rows;
+    struct dfp_pending_rows *pending = &adder->sqlite->pending[adder->table];
 
-    dfp_buffer_printf(&text, "INSERT OR FAIL INTO main.%s VALUES (?", in->table);
-    for (size_t i = 1; i < in->batch.len; i++)
-        dfp_buffer_printf(&text, i % in->columns ? ", ?" : "), (?");
-    dfp_buffer_printf(&text, ")");
-    sqlite3_finalize(in->statement);
-    int status = sqlite3_prepare_v2(in->db, dfp_buffer_text(&text), -1, &in->statement, NULL);
-    dfp_buffer_free(&text);
-    return status;
-}
-
-static void insert_batch(struct inserter *in)
-{
-    int count = (int)in->batch.len;
-
-    if (in->status == SQLITE_OK && (!in->statement || sqlite3_bind_parameter_count(in->statement) != count))
-        in->status = prepare_insert(in);
-    for (int i = 0; i < count && in->status == SQLITE_OK; i++) {
-        const struct dfp_sql_value *value = &in->batch.items[i];
-        if (value->kind == DFP_SQL_NULL)
-            sqlite3_bind_null(in->statement, i + 1);
-        else if (value->kind == DFP_SQL_TEXT)
-            sqlite3_bind_text(in->statement, i + 1, (char *)in->texts.data + value->number, -1,
-                              SQLITE_STATIC);
-        else
-            sqlite3_bind_int64(in->statement, i + 1, value->number);
-    }
-    if (in->status == SQLITE_OK) {
-        sqlite3_step(in->statement);
-        in->status = sqlite3_reset(in->statement);
-    }
-    in->batch.len = 0;
-    in->texts.len = 0;
-}
-
-static void insert_row(struct dfp_sql_rows *rows, const struct dfp_sql_value *values, size_t count)
-{
-    struct inserter *in = (struct inserter *)rows;
-
-    in->columns = count;
-    for (size_t i = 0; i < count; i++) {
-        dfp_push(&in->batch, values[i]);
-        if (values[i].kind == DFP_SQL_TEXT) {
-            dfp_last(&in->batch)->number = (int64_t)in->texts.len;
-            dfp_buffer_append(&in->texts, values[i].text, strlen(values[i].text) + 1);
-        }
-    }
-    if (in->batch.len == BATCH_ROWS * count)
-        insert_batch(in);
+    if (adder->rc < 0)
+        return;
+    dfp_pending_add(pending, values, count);
+    if (pending->bytes.len > PENDING_LIMIT_BYTES)
+        adder->rc = store_pending(adder->sqlite, adder->table, adder->err);
 }
 
 static int add_table(struct dfp_sql_engine *engine, const struct dfp_sql_source *source, unsigned table,
                      struct dfp_error *err)
 {
-    sqlite3 *db = ((struct sqlite_engine *)engine)->db;
-    struct inserter in = {.rows = {source, insert_row}, .db = db, .table = dfp_sql_tables[table]->name};
-    int rc = run_script(db, "SAVEPOINT adding", err);
+    struct adder adder = {{source, add_row}, (struct sqlite_engine *)engine, table, 0, err};
+    bool may_wait = table == DFP_SQL_TABLE_samples || table == DFP_SQL_TABLE_stack_samples;
 
-    if (rc < 0)
-        return rc;
-    dfp_sql_tables[table]->fill(&in.rows, &source->profile);
-    if (in.batch.len)
-        insert_batch(&in);
-    rc = in.status == SQLITE_OK ? 0 : fail(db, err);
-    sqlite3_finalize(in.statement);
-    dfp_array_free(&in.batch);
-    dfp_buffer_free(&in.texts);
-    return rc < 0 ? rc : run_script(db, "RELEASE adding", err);
+    dfp_sql_tables[table]->fill(&adder.rows, &source->profile);
+    return adder.rc < 0 || may_wait ? adder.rc : store_pending(adder.sqlite, table, err);
+}
+
+/* Whether the statement changes nothing, and its outermost loop is its only one over a virtual table.
+ * Anywhere else, rows could be read many times, and SQLite makes indexes only for stored ones. */
+static bool scans_once(sqlite3 *db, const char *text)
+{
+    char *explained = dfp_format("EXPLAIN QUERY PLAN %s", text);
+    sqlite3_stmt *plan = NULL;
+    bool once =
+        sqlite3_prepare_v2(db, explained, -1, &plan, NULL) == SQLITE_OK && sqlite3_stmt_readonly(plan);
+    int steps = 0;
+
+    for (; once && sqlite3_step(plan) == SQLITE_ROW; steps++) {
+        const char *step = (const char *)sqlite3_column_text(plan, 3);
+        once = step && !steps == (strstr(step, " VIRTUAL TABLE ") != NULL);
+    }
+    sqlite3_finalize(plan);
+    free(explained);
+    return once && steps;
+}
+
+/* Shows the pending rows in place of their table, if the statement would not know the difference. */
+static bool try_in_place(struct sqlite_engine *sqlite, unsigned table, const char *text)
+{
+    struct dfp_pending_rows *pending = &sqlite->pending[table];
+
+    if (!pending->bytes.len || sqlite->stored >> table & 1 || !dfp_sql_names_once(text, table, DFP_SQLITE) ||
+        show_pending(sqlite->db, table, &(struct dfp_error){0}) < 0)
+        return false;
+    pending->planned = false;
+    if (scans_once(sqlite->db, text) && pending->planned)
+        return true;
+    hide_pending(sqlite->db, table);
+    return false;
 }
 
 /* ---- Rows out ---- */
@@ -189,8 +211,8 @@ static void forget_answers(struct sqlite_engine *sqlite)
     }
 }
 
-static int execute(struct dfp_sql_engine *engine, const char *text, struct dfp_sql_results *results,
-                   struct dfp_error *err)
+static int run_statement(struct dfp_sql_engine *engine, const char *text, struct dfp_sql_results *results,
+                         struct dfp_error *err)
 {
     sqlite3 *db = ((struct sqlite_engine *)engine)->db;
     sqlite3_stmt *statement;
@@ -210,6 +232,25 @@ static int execute(struct dfp_sql_engine *engine, const char *text, struct dfp_s
     int rc = status == SQLITE_DONE ? 0 : fail(db, err);
     sqlite3_finalize(statement);
     forget_answers((struct sqlite_engine *)engine);
+    return rc;
+}
+
+static int execute(struct dfp_sql_engine *engine, const char *text, struct dfp_sql_results *results,
+                   struct dfp_error *err)
+{
+    struct sqlite_engine *sqlite = (struct sqlite_engine *)engine;
+    unsigned in_place = DFP_SQL_TABLE_COUNT;
+    int rc = 0;
+
+    for (unsigned table = 0; table < DFP_SQL_TABLE_COUNT && rc >= 0; table++) {
+        if (in_place == DFP_SQL_TABLE_COUNT && try_in_place(sqlite, table, text))
+            in_place = table;
+        else
+            rc = store_pending(sqlite, table, err);
+    }
+    rc = rc < 0 ? rc : run_statement(engine, text, results, err);
+    if (in_place < DFP_SQL_TABLE_COUNT)
+        hide_pending(sqlite->db, in_place);
     return rc;
 }
 
@@ -316,6 +357,8 @@ static void close_engine(struct dfp_sql_engine *engine)
     dfp_each (macro, &sqlite->macros)
         sqlite3_finalize(macro->statement);
     sqlite3_close(sqlite->db);
+    for (size_t i = 0; i < DFP_SQL_TABLE_COUNT; i++)
+        dfp_pending_free(&sqlite->pending[i]);
     dfp_array_free(&sqlite->macros);
     free(sqlite);
 }
@@ -332,7 +375,8 @@ int dfp_sqlite_open(struct dfp_sql_engine **engine, struct dfp_error *err)
     /* A database with an empty name stays in memory up to its cache size, and spills to a nameless file.
      * That size is also the sorter's run, and GROUP BY is fastest when a run fits the processor's cache. */
     if (sqlite3_open_v2("", &sqlite->db, SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX,
-                        NULL) != SQLITE_OK)
+                        NULL) != SQLITE_OK ||
+        dfp_pending_register(sqlite->db, sqlite->pending) != SQLITE_OK)
         return fail(sqlite->db, err);
     dfp_buffer_printf(&schema, "PRAGMA cache_size = -2048; PRAGMA journal_mode = MEMORY;");
     dfp_sql_write_schema(&schema, DFP_SQLITE);

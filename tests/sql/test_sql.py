@@ -43,8 +43,22 @@ def test_totals_stacks_and_macros(engine):
     assert empty == [(None,) * 4]
 
 
+@pytest.mark.parametrize("query, expected", [
+    ("SELECT rowid, weight FROM samples WHERE weight < '4'", [(2, 3), (3, 2)]),
+    ("SELECT count(*) FROM main.samples", [(3,)]),
+    ("SELECT count(*) FROM json_each('[1, 2]') CROSS JOIN main.samples", [(6,)]),
+    ("SELECT count(*) FROM samples a, samples b", [(9,)]),
+    ("SELECT count(*), max((SELECT sum(self) FROM function_totals)) FROM samples", [(3, 10)]),
+    ("SELECT sum(weight) FROM samples; SELECT sum(self) FROM function_totals", [(10,)]),
+    ("DELETE FROM samples WHERE weight = 5; SELECT sum(weight) FROM samples", [(5,)]),
+    ("BEGIN; DELETE FROM samples; ROLLBACK; SELECT sum(weight) FROM samples", [(10,)]),
+])
+def test_samples_that_sqlite_has_not_stored_yet_are_like_any_others(query, expected):
+    assert results("sqlite", query, "a.folded")[-1] == expected
+
+
 @each_engine
-@pytest.mark.parametrize("count", [31, 32, 33, 1000])
+@pytest.mark.parametrize("count", [1, 1000])
 def test_every_row_arrives(engine, count):
     Path("many.folded").write_text("".join(f"main;leaf_{i} {i + 1}\n" for i in range(count)))
     query = "SELECT leaf_func(src_stack_id), value FROM stack_samples ORDER BY value"

@@ -204,6 +204,8 @@ void dfp_round(struct dfp_collector *c)
     dfp_consumers_gather(&c->hosts.consumers, &c->order);
     if (c->capture.perf)
         dfp_perf_gather(c->capture.perf, &c->order);
+    if (c->waits)
+        dfp_waits_gather(c->waits, &c->order);
     /* Which figures such a loss touched is not known, so all that it could have are flagged. */
     if (dfp_hosts_lost_markers(&c->hosts))
         dfp_scopes_doubt(&c->scopes);

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "profile/code.h"
 #include "profile/heap.h"
+#include "profile/waits.h"
 
 #include <string.h>
 
@@ -299,6 +300,7 @@ void dfp_profile_finish(struct dfp_profile *profile)
     dfp_each (block, &profile->blocks)
         derive_sample(profile, &block->sample, stack_flags, overlap_end);
     dfp_heap_derive(profile);
+    dfp_derive_waits(profile);
     free(overlap_end);
     free(stack_flags);
 

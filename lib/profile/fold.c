@@ -67,6 +67,10 @@ void dfp_profile_fold(struct dfp_profile *p, struct dfp_folding folding)
     dfp_each (series, &p->series)
         dfp_each (sample, &series->samples)
             move(p, all, &sample->stack);
+    dfp_each (wait, &p->lock_waits)
+        move(p, all, &wait->stack);
+    dfp_each (holder, &p->holders)
+        move(p, all, &holder->stack);
     dfp_each (block, &p->blocks)
         move(p, all, &block->sample.stack);
     dfp_each (transition, &p->goroutine_transitions)

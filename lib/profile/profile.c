@@ -49,6 +49,8 @@ void dfp_profile_deinit(struct dfp_profile *p)
                       p->buckets.items,
                       p->labels.items,
                       p->series.items,
+                      p->lock_waits.items,
+                      p->holders.items,
                       p->blocks.items,
                       p->block_ends.items,
                       p->resident.items,

@@ -163,7 +163,8 @@ struct dfp_bucket {
 /* ---- Samples ---- */
 
 /* A label set is its last node. Waits carry "syscall" and "kind" (lock, sleep, file, network, child, pipe,
- * poll, other), and with privilege "waker" or "preempted_by"; pprof labels arrive here too. */
+ * poll, other), and with privilege "waker" or "preempted_by"; profile/waits.h has more. pprof labels arrive
+ * here too. */
 struct dfp_label {
     int64_t number;
     uint32_t parent;
@@ -177,6 +178,7 @@ enum {
     DFP_SAMPLE_KERNEL = 4,
     DFP_SAMPLE_TRUNCATED = 8,   /* derived from the stack */
     DFP_SAMPLE_UNRESOLVED = 16, /* derived: the deepest user frame has no name */
+    DFP_SAMPLE_CATEGORY = 32,   /* derived: the lowest of the three bits that profile/waits.h reads */
 };
 
 struct dfp_sample {
@@ -203,6 +205,34 @@ struct dfp_series {
     uint64_t period_ns; /* the time that one unit of weight stands for; 0 when it is not time */
     int64_t total;      /* a counter's exact count over the capture, else DFP_UNMEASURED */
     DFP_ARRAY(struct dfp_sample) samples;
+};
+
+/* ---- Locks; profile/holders.c derives both tables, and no file has them ---- */
+
+enum dfp_holder_state { DFP_HOLDER_RUNNING, DFP_HOLDER_RUNNABLE, DFP_HOLDER_BLOCKED, DFP_HOLDER_STATES };
+
+/* A thread that held a lock, and what it was doing. It is compared as bytes, and has no padding. */
+struct dfp_holder {
+    uint32_t thread; /* 0 when the profile has no row for it; its state is then not known */
+    uint32_t path, stack, state;
+    uint32_t lock, next; /* the lock that it was itself waiting for (text), and the holder of that */
+};
+
+enum {
+    DFP_LOCK_INHERITED = 1,    /* as DFP_SAMPLE_INHERITED */
+    DFP_LOCK_CYCLE = 2,        /* the chain of holders ends with the waiting thread */
+    DFP_LOCK_HIDES_HOLDER = 4, /* a filter leaves out the holder's stack */
+};
+
+/* A part of a wait for a lock, in which its holder did one thing. */
+struct dfp_lock_wait {
+    uint64_t time_ns;
+    int64_t duration_ns;
+    uint32_t thread, scope, path, stack,
+        labels;                    /* the waiter's; no scope where a filter kept only the holder */
+    uint32_t lock;                 /* text, or 0 */
+    uint32_t holder, holder_scope; /* 0: unknown */
+    uint32_t flags;
 };
 
 /* ---- The heap; profile/heap.h derives its weights ---- */
@@ -356,6 +386,9 @@ struct dfp_profile {
     DFP_ARRAY(struct dfp_label) labels; /* from 1 */
     DFP_ARRAY(struct dfp_series) series;
     uint32_t default_series;
+
+    DFP_ARRAY(struct dfp_lock_wait) lock_waits; /* derived: by scope, then time */
+    DFP_ARRAY(struct dfp_holder) holders;       /* derived; from 1, or empty without waits */
 
     DFP_ARRAY(struct dfp_block) blocks; /* finished: in time order */
     DFP_ARRAY(struct dfp_block_end) block_ends;

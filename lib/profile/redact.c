@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "profile/code.h"
+#include "profile/waits.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -304,10 +305,21 @@ static void redact_scopes(struct redactor *r, struct dfp_profile *p)
 
 static void redact_series(struct redactor *r, struct dfp_profile *p)
 {
-    static const char *const of_waits[] = {"syscall", "kind", NULL};
+    static const char *const of_waits[] = {"syscall", "kind", DFP_LABEL_OBJECT, NULL};
 
+    dfp_each (wait, &p->lock_waits)
+        redact(r, &wait->lock, THEIRS);
+    dfp_each (holder, &p->holders)
+        redact(r, &holder->lock, THEIRS);
     dfp_each_row (label, &p->labels) {
-        redact(r, &label->text, is_one_of(old_text(r, label->key), of_waits) ? CODE : THEIRS);
+        const char *key = old_text(r, label->key), *text = old_text(r, label->text);
+        if (!strcmp(key, DFP_LABEL_SOCKET)) /* only its protocol stays */
+            label->text = dfp_intern(&p->strings, text, strcspn(text, " "));
+        else
+            redact(r, &label->text,
+                   !strcmp(key, DFP_LABEL_FILE) ? PATH
+                   : is_one_of(key, of_waits)   ? CODE
+                                                : THEIRS);
         redact(r, &label->key, CODE);
         redact(r, &label->unit, CODE);
     }

@@ -3,6 +3,7 @@
 #include "base/memory.h"
 #include "base/text.h"
 #include "profile/heap.h"
+#include "profile/waits.h"
 
 #include <errno.h>
 #include <fnmatch.h>
@@ -379,6 +380,31 @@ static void remove_resident(struct dfp_profile *p, const struct selection *s)
     free(kept);
 }
 
+/* A wait for a lock stays if either side passes, so that a filter on the waiter keeps its holders. */
+static void remove_lock_waits(struct dfp_profile *p, const struct selection *s, const uint32_t *moved_to)
+{
+    uint32_t len = 0;
+
+    dfp_each (row, &p->lock_waits) {
+        struct dfp_lock_wait wait = *row;
+        const struct dfp_holder *holder = &p->holders.items[wait.holder];
+        bool by_waiter = s->scopes[wait.scope] && s->threads[wait.thread];
+        bool by_holder = wait.holder && s->scopes[wait.holder_scope] && s->threads[holder->thread];
+        bool shows_waiter = by_waiter && s->stacks[wait.stack];
+        bool shows_holder = wait.holder && (by_waiter || by_holder) && s->stacks[holder->stack];
+        uint64_t end_ns = DFP_MIN(wait.time_ns + (uint64_t)wait.duration_ns, s->to_ns);
+        wait.time_ns = DFP_MAX(wait.time_ns, s->from_ns);
+        wait.duration_ns = (int64_t)(end_ns - wait.time_ns);
+        wait.holder_scope = moved_to[by_holder ? wait.holder_scope : wait.scope];
+        wait.scope = shows_waiter ? moved_to[wait.scope] : 0;
+        wait.flags |= shows_holder ? 0 : DFP_LOCK_HIDES_HOLDER;
+        if ((shows_waiter || shows_holder) && end_ns > wait.time_ns)
+            p->lock_waits.items[len++] = wait;
+    }
+    p->lock_waits.len = len;
+    dfp_sort_lock_waits(p);
+}
+
 static void apply(struct dfp_profile *p, const struct selection *s)
 {
     uint32_t *block_paths = remove_blocks(p, s), *moved_to = remove_scopes(p, s->scopes);
@@ -395,6 +421,7 @@ static void apply(struct dfp_profile *p, const struct selection *s)
     dfp_heap_restore_scopes(p, block_paths);
     dfp_heap_derive(p);
     remove_resident(p, s);
+    remove_lock_waits(p, s, moved_to);
     free(block_paths);
     free(moved_to);
 }
@@ -461,6 +488,7 @@ void dfp_profile_view_open(struct dfp_profile *view, const struct dfp_profile *p
     OWN_COPY(&view->counters);
     OWN_COPY(&view->buckets);
     OWN_COPY(&view->visits);
+    OWN_COPY(&view->lock_waits);
     OWN_COPY(&view->blocks);
     OWN_COPY(&view->resident);
     OWN_COPY(&view->series);
@@ -483,6 +511,7 @@ void dfp_profile_view_close(struct dfp_profile *view)
     free(view->counters.items);
     free(view->buckets.items);
     free(view->visits.items);
+    free(view->lock_waits.items);
     free(view->blocks.items);
     free(view->resident.items);
     *view = (struct dfp_profile){0};

@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "profile/waits.h"
 
 #include <errno.h>
 #include <string.h>
@@ -22,6 +23,11 @@ const struct dfp_weight dfp_weights[DFP_WEIGHT_COUNT] = {
     [DFP_WEIGHT_WALL] = {"wall", DFP_UNIT_NANOSECONDS, "Wall time", DFP_SCALING_SUM, DFP_SERIES_ESTIMATE,
                          .parts = 1 << DFP_WEIGHT_CPU | 1 << DFP_WEIGHT_RUNNABLE | 1 << DFP_WEIGHT_BLOCKED,
                          .off_cpu = true, .remedy = RECORD_WAITS},
+    /* profile/waits.h adds these two on request. Holders' stacks are sampled, and overlap in time. */
+    [DFP_WEIGHT_IDLE] = {"idle", DFP_UNIT_NANOSECONDS, "Idle", DFP_SCALING_INTERVAL, TIMED_INTERVAL,
+                         .off_cpu = true, .remedy = RECORD_WAITS},
+    [DFP_WEIGHT_HOLDING] = {"holding", DFP_UNIT_NANOSECONDS, "Holding a lock", DFP_SCALING_AMOUNT,
+                            DFP_SERIES_TIMED | DFP_SERIES_ESTIMATE, .off_cpu = true, .remedy = RECORD_WAITS},
     [DFP_WEIGHT_ALLOCATED] = {"allocated", DFP_UNIT_BYTES, "Allocated memory", DFP_SCALING_AMOUNT,
                               .pprof_name = "alloc_space", .remedy = RECORD_HEAP},
     [DFP_WEIGHT_LIVE] = {"live", DFP_UNIT_BYTES, "Live memory", DFP_SCALING_AMOUNT,
@@ -137,6 +143,8 @@ int dfp_profile_select_weight(struct dfp_profile *p, const char *name, struct df
     const struct dfp_weight *weight = dfp_weight_named(name);
     if (weight && weight->scaling == DFP_SCALING_SUM && !dfp_profile_series(p, name) && has_parts(p, weight))
         add_sum(p, weight);
+    if (weight == &dfp_weights[DFP_WEIGHT_IDLE] || weight == &dfp_weights[DFP_WEIGHT_HOLDING])
+        dfp_add_wait_weight(p, (enum dfp_weight_id)(weight - dfp_weights));
 
     const struct dfp_series *series = dfp_profile_series(p, name);
     if (!series && weight)

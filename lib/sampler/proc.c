@@ -230,16 +230,23 @@ bool dfp_proc_descends_from(pid_t pid, pid_t ancestor)
 }
 
 /* NSpid lists a thread's numbers from the outermost namespace in. */
-static bool has_inner_tid(pid_t pid, pid_t tid, pid_t inner_tid)
+pid_t dfp_proc_inner_tid(pid_t pid, pid_t tid, bool *is_nested)
 {
     char status[4096];
 
     dfp_proc_read(status, sizeof status, "/proc/%d/task/%d/status", pid, tid);
     char *line = strstr(status, "\nNSpid:\t");
     if (!line)
-        return false;
+        return 0;
     line[1 + strcspn(line + 1, "\n")] = '\0';
-    return strtol(strrchr(line, '\t'), NULL, 10) == inner_tid;
+    *is_nested = strchr(line, '\t') != strrchr(line, '\t');
+    return (pid_t)strtol(strrchr(line, '\t'), NULL, 10);
+}
+
+static bool has_inner_tid(pid_t pid, pid_t tid, pid_t inner_tid)
+{
+    bool is_nested;
+    return inner_tid && dfp_proc_inner_tid(pid, tid, &is_nested) == inner_tid;
 }
 
 bool dfp_proc_translate(uint64_t pid_namespace, pid_t *pid, pid_t *tid)

@@ -51,5 +51,7 @@ bool dfp_proc_thread_name(pid_t pid, pid_t tid, char name[16]);
 char *dfp_proc_command(pid_t pid);
 char *dfp_quote_command(const char *const *words, size_t count);
 bool dfp_proc_descends_from(pid_t pid, pid_t ancestor);
+/* A thread's number in its own pid namespace, and whether that is inside ours; 0 when it is gone. */
+pid_t dfp_proc_inner_tid(pid_t pid, pid_t tid, bool *is_nested);
 /* Turns the numbers that a thread has in another pid namespace into ours. */
 bool dfp_proc_translate(uint64_t pid_namespace, pid_t *pid, pid_t *tid);

@@ -1,6 +1,7 @@
 /* System calls of x86_64 that can block, and what they wait for. */
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 
 enum dfp_wait_kind {
@@ -21,6 +22,7 @@ extern const char *const dfp_wait_kind_names[DFP_WAIT_KIND_COUNT];
 struct dfp_syscall {
     const char *name;
     enum dfp_wait_kind kind;
+    bool has_descriptor; /* as its first argument: the file or socket that it waits on */
 };
 
 /* Both give NULL for a call that is not listed. */

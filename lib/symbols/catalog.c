@@ -14,7 +14,7 @@ struct dfp_catalog {
     struct dfp_profile *tables;
     struct dfp_image *image, debug_file, packed_symbols;
     struct dfp_fde_table bounds;
-    struct dfp_symtab symtab;
+    struct dfp_symtab symtab, variables; /* the second is read when it is first needed */
     struct dfp_debug_info *info;
     struct dfp_go_table go;
     enum dfp_symbol_status status;
@@ -101,6 +101,7 @@ void dfp_catalog_close(struct dfp_catalog *catalog)
         return;
     dfp_debug_info_close(catalog->info);
     dfp_symtab_deinit(&catalog->symtab);
+    dfp_symtab_deinit(&catalog->variables);
     dfp_fde_table_deinit(&catalog->bounds);
     dfp_image_close(&catalog->debug_file);
     dfp_image_close(&catalog->packed_symbols);
@@ -295,6 +296,26 @@ void dfp_catalog_frames(struct dfp_catalog *catalog, uint32_t module, uint64_t a
         frame.line = level->line;
         dfp_push(frames, dfp_profile_frame(catalog->tables, frame));
     }
+}
+
+bool dfp_catalog_variable(struct dfp_catalog *catalog, uint64_t address, struct dfp_buffer *name)
+{
+    struct dfp_symtab *table = &catalog->variables;
+
+    dfp_guard_begin();
+    if (!table->of_variables) {
+        table->of_variables = true;
+        if (!dfp_symtab_add(table, &catalog->debug_file, SHT_SYMTAB) &&
+            !dfp_symtab_add(table, catalog->image, SHT_SYMTAB))
+            dfp_symtab_add(table, catalog->image, SHT_DYNSYM);
+    }
+    uint64_t start = dfp_symtab_find(table, address, NULL, &catalog->symbols);
+    bool found = catalog->symbols.len && is_readable(catalog);
+    if (found)
+        dfp_demangle(catalog->symbols.items[0], name);
+    if (found && address > start)
+        dfp_buffer_printf(name, "+0x%" PRIx64, address - start);
+    return dfp_guard_end() && found;
 }
 
 uint64_t dfp_catalog_start(const struct dfp_catalog *catalog, uint64_t address)

@@ -34,6 +34,10 @@ void dfp_catalog_frames(struct dfp_catalog *catalog, uint32_t module, uint64_t a
 /* The real function alone. */
 uint32_t dfp_catalog_function(struct dfp_catalog *catalog, uint32_t module, uint64_t address);
 
+/* Replaces *name with that of the variable at an address, as "locks" or "locks+0x28"; false when it has none.
+ */
+bool dfp_catalog_variable(struct dfp_catalog *catalog, uint64_t address, struct dfp_buffer *name);
+
 /* The function for code with no name, called "libx.so+0x1a40" after where it starts. */
 struct dfp_function dfp_unresolved_function(struct dfp_profile *tables, uint32_t module, uint64_t start);
 

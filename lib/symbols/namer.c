@@ -236,6 +236,18 @@ static void file_frames(struct dfp_namer *namer, struct dfp_location location, d
     dfp_push(frames, dfp_profile_frame(tables, lost));
 }
 
+uint32_t dfp_namer_variable(struct dfp_namer *namer, struct dfp_location location)
+{
+    struct dfp_code_address code = code_at(namer, location);
+    struct dfp_buffer name = {0};
+    uint32_t text = code.catalog && dfp_catalog_variable(code.catalog, code.address, &name)
+                        ? dfp_profile_text(namer->tables, dfp_buffer_text(&name))
+                        : dfp_unresolved_function(namer->tables, code.module, code.address).name;
+
+    dfp_buffer_free(&name);
+    return text;
+}
+
 static struct dfp_jit_names *jit_of(struct dfp_namer *namer, const struct dfp_binary *binary)
 {
     if (!reading_of(namer, binary)->jit) {

@@ -15,6 +15,9 @@ void dfp_namer_close(struct dfp_namer *namer);
  * change, so the caller asks once for a location, unless it is of kind DFP_KIND_JIT. */
 void dfp_namer_frames(struct dfp_namer *namer, struct dfp_location location, dfp_u32_array *frames);
 
+/* The text for a variable: its symbol, or else "libx.so+0x4040". */
+uint32_t dfp_namer_variable(struct dfp_namer *namer, struct dfp_location location);
+
 /* The frame of generated code as it was at a time of the capture. It must not be kept for another sample.
  */
 uint32_t dfp_namer_jit_frame(struct dfp_namer *namer, struct dfp_location location, uint64_t time_ns);

@@ -92,6 +92,21 @@ struct dfp_location dfp_space_locate(const struct dfp_space *space, uint64_t run
     return (struct dfp_location){range->binary, runtime_addr, DFP_KIND_JIT};
 }
 
+/* A file's data follows its code. */
+struct dfp_location dfp_space_locate_data(const struct dfp_space *space, uint64_t runtime_addr)
+{
+    uint32_t below = dfp_count_up_to(&space->files, start, runtime_addr);
+    const struct range *file = below ? &space->files.items[below - 1] : NULL;
+
+    if (!file)
+        return (struct dfp_location){.address = runtime_addr};
+    dfp_each (segment, &file->binary->for_unwinding.segments)
+        if (segment->p_type == PT_LOAD && segment->p_flags & PF_W &&
+            runtime_addr - file->bias - segment->p_vaddr < segment->p_memsz)
+            return (struct dfp_location){file->binary, runtime_addr - file->bias, DFP_KIND_NATIVE};
+    return (struct dfp_location){.address = runtime_addr};
+}
+
 /* ---- Mapping ---- */
 
 /* Whether anything changed. A JIT that flips the protection of its pages reports them again and again. */

@@ -22,6 +22,8 @@ int dfp_space_load(struct dfp_space *space, pid_t pid);
 void dfp_space_note_sample(const struct dfp_space *space, uint64_t time_ns);
 
 struct dfp_location dfp_space_locate(const struct dfp_space *space, uint64_t runtime_addr);
+/* The same for a variable: in the file whose writable segment holds it. */
+struct dfp_location dfp_space_locate_data(const struct dfp_space *space, uint64_t runtime_addr);
 /* What to add to a binary's own addresses to get this process's. False when it is not mapped. */
 bool dfp_space_bias(const struct dfp_space *space, const struct dfp_binary *binary, uint64_t *bias);
 /* Never 0. Two spaces with the same layout number locate every address alike, so it can key a cache. */

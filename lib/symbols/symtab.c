@@ -14,8 +14,9 @@ static void add_symbol(struct dfp_symtab *table, const struct dfp_image *image, 
     uint64_t size = symbol->st_size;
     GElf_Shdr home;
 
-    if ((type != STT_FUNC && type != STT_GNU_IFUNC && type != STT_NOTYPE) || symbol->st_shndx == SHN_UNDEF ||
-        symbol->st_shndx == SHN_ABS)
+    bool wanted = table->of_variables ? type == STT_OBJECT && size
+                                      : type == STT_FUNC || type == STT_GNU_IFUNC || type == STT_NOTYPE;
+    if (!wanted || symbol->st_shndx == SHN_UNDEF || symbol->st_shndx == SHN_ABS)
         return;
     if (!size || type == STT_NOTYPE) {
         if (!gelf_getshdr(elf_getscn(image->elf, symbol->st_shndx), &home) ||

@@ -14,6 +14,7 @@ struct dfp_symbol {
 struct dfp_symtab {
     DFP_ARRAY(struct dfp_symbol) symbols;
     bool sorted;
+    bool of_variables; /* set it first, for a table of those instead */
 };
 
 /* Adds the image's SHT_SYMTAB or SHT_DYNSYM; false when it has none. */

@@ -96,6 +96,8 @@ static void add_series(struct dfp_rollup *s, const struct dfp_series *series)
         s->has_inherited |= (sample->flags & DFP_SAMPLE_INHERITED) != 0;
         if (!sample->scope || sample->flags & DFP_SAMPLE_INHERITED)
             continue;
+        if (series == s->blocked)
+            row->own_waits.blocked_by[dfp_category_of(sample)] += sample->weight;
         if (series == s->cpu)
             row->own_waits.sampled_ns += sample->weight * (int64_t)series->period_ns;
         else if (series == s->blocked)
@@ -112,6 +114,8 @@ static void add_waits(struct dfp_waits *sum, const struct dfp_waits *part)
     sum->active_ns += part->active_ns;
     sum->runnable_ns += part->runnable_ns;
     sum->blocked_ns += part->blocked_ns;
+    for (int category = 0; category < DFP_CATEGORIES; category++)
+        sum->blocked_by[category] += part->blocked_by[category];
     sum->sampled_ns += part->sampled_ns;
     sum->partial |= part->partial;
 }

@@ -3,10 +3,12 @@
 
 #include "analysis/figures.h"
 #include "analysis/tally.h"
+#include "profile/waits.h"
 
 /* Where some active time went. Samples that a scope only inherited are outside it, and are left out. */
 struct dfp_waits {
     int64_t active_ns, runnable_ns, blocked_ns;
+    int64_t blocked_by[DFP_CATEGORIES];
     int64_t sampled_ns; /* samples times their period */
     bool partial;       /* a filter removed some of the waits */
 };

@@ -165,9 +165,10 @@ static struct dfp_live_block *take_sample(struct dfp_heap *h, struct dfp_live_th
 
     row.flags = to.flags;
     if (event->block.source != DFP_HEAP_MALLOC) {
-        row.labels[0].key = dfp_emit_text(h->emitter, "source");
-        row.labels[0].value =
-            dfp_emit_text(h->emitter, event->block.source == DFP_HEAP_POOL ? "pool" : "mmap");
+        uint32_t key = dfp_emit_text(h->emitter, "source");
+        row.labels =
+            dfp_emit_label(h->emitter, 0, key,
+                           dfp_emit_text(h->emitter, event->block.source == DFP_HEAP_POOL ? "pool" : "mmap"));
     }
     struct dfp_live_block *block = new_block(&row, locations, to.scope);
     job_of(block)->serial = ++h->last_serial;

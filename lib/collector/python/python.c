@@ -240,13 +240,18 @@ bool dfp_python_add_blocked_frames(struct dfp_python *py, struct dfp_live_thread
 
 /* The GIL is a part of _PyRuntime, and the only one that a thread sleeps on: other locks keep their futex on
  * the heap or on the waiter's stack. */
-void dfp_python_name_futex(struct dfp_python *py, struct dfp_live_process *process, uint64_t futex,
-                           uint32_t kernel_depth, struct dfp_sample_job *row)
+bool dfp_python_is_gil(const struct dfp_live_process *process, uint64_t futex)
 {
     const struct dfp_python_process *state = process->python;
 
-    if (state && state->interpreter.layout &&
-        futex - state->interpreter.runtime < state->interpreter.runtime_bytes)
+    return state && state->interpreter.layout &&
+           futex - state->interpreter.runtime < state->interpreter.runtime_bytes;
+}
+
+void dfp_python_name_futex(struct dfp_python *py, struct dfp_live_process *process, uint64_t futex,
+                           uint32_t kernel_depth, struct dfp_sample_job *row)
+{
+    if (dfp_python_is_gil(process, futex))
         dfp_insert_frame(py->stacks, kernel_depth,
                          dfp_python_location(py->stacks->binaries, "[waiting for the GIL]", "", 0, 0), row);
 }

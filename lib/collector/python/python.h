@@ -47,5 +47,6 @@ bool dfp_python_add_blocked_frames(struct dfp_python *python, struct dfp_live_th
                                    const struct dfp_snapshot *snapshot, struct dfp_sample_job *row);
 void dfp_python_name_futex(struct dfp_python *python, struct dfp_live_process *process, uint64_t futex,
                            uint32_t kernel_depth, struct dfp_sample_job *row);
+bool dfp_python_is_gil(const struct dfp_live_process *process, uint64_t futex);
 /* Whether that last stack is in an interpreter whose frames can be read. */
 bool dfp_python_is_in_stack(struct dfp_python *python, struct dfp_live_process *process);

@@ -62,7 +62,8 @@ static void pay(struct dfp_waits *w, struct dfp_waiter *waiter)
     uint64_t room_ns = a->read_ns - a->paid_to_ns;
     uint64_t blocked_ns = a->blocked ? take_owed(&a->owed_blocked_ns, room_ns) : 0;
     uint64_t runnable_ns = take_owed(&a->owed_runnable_ns, room_ns - blocked_ns);
-    bool goes_on = blocked_ns == room_ns && a->previous.from_ns == waiter->caught.from_ns;
+    bool goes_on = blocked_ns == room_ns && a->previous.from_ns == waiter->caught.from_ns &&
+                   a->previous.holder == waiter->caught.holder;
 
     a->unpaid = false;
     if (!goes_on)
@@ -106,6 +107,8 @@ static void read_account(struct dfp_waits *w, struct dfp_waiter *waiter)
         a->blocked = look(w, waiter, &reading);
         now_ns = a->blocked ? waiter->caught.to_ns : now_ns;
     }
+    if (a->blocked && dfp_records_owner(waiter->caught.futex.object))
+        waiter->caught.holder = dfp_holder_now(w, waiter->thread, waiter->caught.futex);
     if (!a->read_ns) {
         a->paid_to_ns = waiter->thread->start_ns;
         a->owed_blocked_ns = a->blocked ? (int64_t)(now_ns - DFP_MIN(a->paid_to_ns, now_ns)) : 0;
@@ -128,6 +131,7 @@ uint64_t dfp_accounts_read(struct dfp_waits *w)
 {
     uint64_t cost_ns = dfp_clock_ns(CLOCK_THREAD_CPUTIME_ID);
 
+    dfp_locks_trim(&w->locks, w->tasks->threads.len);
     dfp_each (thread, &w->tasks->threads)
         if (!(*thread)->process->awaits_exec)
             read_account(w, (*thread)->waiter);

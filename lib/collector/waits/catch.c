@@ -1,11 +1,11 @@
 #include "collector/waits/catch.h"
 
+#include "collector/waits/descriptors.h"
 #include "sampler/proc.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
-#include <sys/stat.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -51,21 +51,6 @@ static long parse_call(char *text, struct dfp_snapshot *snapshot)
     return number;
 }
 
-/* Asks no file server, which may be just what the thread is waiting for. */
-static enum dfp_wait_kind kind_of_descriptor(const struct dfp_live_thread *thread, int fd)
-{
-    struct statx status;
-    char path[64];
-
-    snprintf(path, sizeof path, "/proc/%d/task/%d/fd/%d", thread->process->pid, thread->tid, fd);
-    if (statx(AT_FDCWD, path, AT_STATX_DONT_SYNC, STATX_TYPE | STATX_NLINK, &status) < 0)
-        return DFP_WAIT_OTHER;
-    return S_ISFIFO(status.stx_mode)                              ? DFP_WAIT_PIPE
-           : S_ISSOCK(status.stx_mode)                            ? DFP_WAIT_NETWORK
-           : S_ISREG(status.stx_mode) || S_ISBLK(status.stx_mode) ? DFP_WAIT_FILE
-                                                                  : DFP_WAIT_OTHER;
-}
-
 static void name_call(struct dfp_waits *w, struct dfp_waiter *waiter, long number,
                       const struct dfp_snapshot *snapshot)
 {
@@ -73,8 +58,11 @@ static void name_call(struct dfp_waits *w, struct dfp_waiter *waiter, long numbe
     enum dfp_wait_kind kind = call ? call->kind : DFP_WAIT_OTHER;
     char unlisted[32];
 
-    if (kind == DFP_WAIT_BY_DESCRIPTOR)
-        kind = kind_of_descriptor(waiter->thread, (int)snapshot->registers[DFP_RDI]);
+    if (call && call->has_descriptor) {
+        enum dfp_wait_kind open_on =
+            dfp_name_descriptor(w, waiter->thread, (int)snapshot->registers[DFP_RDI], &waiter->caught);
+        kind = kind == DFP_WAIT_BY_DESCRIPTOR ? open_on : kind;
+    }
     if (!call)
         snprintf(unlisted, sizeof unlisted, "system call %ld", number);
     waiter->caught.syscall = number < 0 ? 0 : dfp_emit_text(w->emitter, call ? call->name : unlisted);
@@ -108,6 +96,8 @@ static void read_stack(struct dfp_waits *w, struct dfp_waiter *waiter, struct df
             snapshot->stack_bytes < bytes || bytes == limit_bytes)
             break;
     }
+    if (waiter->caught.syscall == w->futex)
+        dfp_place_set_futex(w, waiter->thread, &waiter->caught, snapshot->registers);
     waiter->caught.has_python = dfp_python_add_blocked_frames(w->python, waiter->thread, snapshot, &row);
     if (waiter->caught.syscall == w->futex)
         dfp_python_name_futex(w->python, waiter->thread->process, snapshot->registers[DFP_RDI], 0, &row);
@@ -154,7 +144,8 @@ bool dfp_catch(struct dfp_waits *w, struct dfp_waiter *waiter)
     bool native = (snapshot.registers[DFP_RSP] | snapshot.registers[DFP_RIP]) >> 32;
     if (native)
         name_call(w, waiter, number, &snapshot);
-    if (snapshot.registers[DFP_RIP])
+    bool has_stack = waiter->at_switch.known && !waiter->at_switch.lacks_python && place->target_key;
+    if (snapshot.registers[DFP_RIP] && !has_stack)
         read_stack(w, waiter, &snapshot, native ? w->capture->settings.stack_bytes : 0);
     place->to_ns = dfp_capture_ns(w->capture, dfp_now_ns());
     return true;

@@ -21,7 +21,7 @@ enum { IN_INTERRUPT = 0x08 | 0x10, SECTOR_BYTES = 512, MINOR_BITS = 20 };
 struct clue {
     uint32_t syscall;               /* text */
     enum dfp_wait_kind call, below; /* the kind of that call; the kind that a deeper function shows */
-    bool tracer;
+    bool tracer, has_descriptor;
 };
 
 struct dfp_kernel_waits {
@@ -128,6 +128,7 @@ static struct clue read_clue(struct dfp_waits *w, const char *name)
         if (call) {
             clue.syscall = dfp_emit_text(w->emitter, call->name);
             clue.call = call->kind;
+            clue.has_descriptor = call->has_descriptor;
         }
     }
     return clue;
@@ -159,6 +160,9 @@ static void name_call(struct dfp_waits *w, const struct dfp_event *event, struct
     bool by_frames = found.call == DFP_WAIT_OTHER || found.call == DFP_WAIT_BY_DESCRIPTOR;
     enum dfp_wait_kind kind = by_frames ? found.below : found.call;
     place->syscall = found.syscall;
+    place->lacks_target = found.has_descriptor;
+    place->target = 0;
+    place->futex = (struct dfp_futex){0};
     place->kind = kind || (found.syscall && found.call == DFP_WAIT_OTHER) ? w->kinds[kind] : 0;
 }
 
@@ -192,9 +196,11 @@ static void take_stack(struct dfp_waits *w, struct dfp_waiter *waiter, struct df
     name_call(w, &event, place);
     place->kernel_depth = (uint32_t)event.sample.kernel_chain_len;
     place->lacks_python = dfp_python_is_in_stack(w->python, waiter->thread->process);
-    if (place->syscall == w->futex && event.sample.user)
+    if (place->syscall == w->futex && event.sample.user) {
+        dfp_place_set_futex(w, waiter->thread, place, event.sample.user->registers);
         dfp_python_name_futex(w->python, waiter->thread->process, event.sample.user->registers[DFP_RDI],
                               place->kernel_depth, &row);
+    }
     dfp_place_set_stack(place, &row, w->stacks->locations.items);
     place->known = true;
     w->kernel->stack_ns = dfp_capture_ns(w->capture, event.time_ns);

@@ -3,6 +3,8 @@
 
 #include "collector/python/python.h"
 #include "collector/samples/samples.h"
+#include "collector/waits/holders.h"
+#include "profile/waits.h"
 #include "sampler/syscalls.h"
 
 #include <sys/queue.h>
@@ -17,11 +19,15 @@ enum dfp_wait_state {
 /* Where a thread was seen waiting. */
 struct dfp_wait_place {
     bool known;
-    uint64_t from_ns, to_ns; /* the look took this long; it holds for a wait that spans both */
-    uint32_t syscall, kind;  /* text, or 0 */
-    uint32_t root, flags;    /* as in a sample's job */
+    uint64_t from_ns, to_ns;     /* the look took this long; it holds for a wait that spans both */
+    uint32_t syscall, kind;      /* text, or 0 */
+    uint32_t target_key, target; /* text: the label that names its lock, file or socket; or 0 */
+    struct dfp_futex futex;
+    uint32_t holder;      /* labels; only where there are no switch records */
+    uint32_t root, flags; /* as in a sample's job */
     dfp_u32_array locations;
     uint32_t kernel_depth; /* how many of those are the kernel's */
+    bool lacks_target;     /* a look could name its descriptor */
     bool has_python,
         lacks_python; /* its Python frames were added; it is in an interpreter, and a look could add them */
 };
@@ -49,6 +55,14 @@ struct dfp_waiter {
     int files[DFP_THREAD_FILES]; /* those that are kept open, else -1 */
     struct dfp_wait_account account;
 
+    /* While it is known to wait for a lock that records its owner. */
+    struct dfp_lock *lock;
+    struct dfp_futex futex;
+    uint64_t joined_ns;
+    TAILQ_ENTRY(dfp_waiter) lock_link;
+    pid_t inner_tid; /* in its own pid namespace; 0 until it is needed */
+    bool in_inner_namespace;
+
     /* With privilege. */
     struct dfp_wait_place at_switch; /* known from just before a switch out, until the switch in */
     uint32_t successor, waker;       /* text, or 0 */
@@ -69,8 +83,13 @@ struct dfp_waits {
     bool polled;                     /* there are no switch records */
     struct dfp_kernel_waits *kernel; /* with privilege */
     uint32_t blocked_series, runnable_series;
-    uint32_t futex, no_stack, syscall_key, kind_key, waker_key, preempted_key,
-        kinds[DFP_WAIT_KIND_COUNT]; /* text */
+    uint32_t futex, no_stack, syscall_key, kind_key, waker_key, preempted_key, object_key, lock_key, file_key,
+        socket_key, kinds[DFP_WAIT_KIND_COUNT], objects[DFP_FUTEX_OBJECTS]; /* text */
+
+    struct dfp_locks locks;
+    struct dfp_holders holders;
+    uint32_t files_named;
+    uint64_t sockets_paid_ns; /* the budget for looking up sockets is spent until then */
 
     int timer;
     uint64_t polled_ns, pause_ns;
@@ -88,3 +107,6 @@ void dfp_emit_wait(struct dfp_waits *w, struct dfp_live_thread *thread, enum dfp
 
 void dfp_place_set_stack(struct dfp_wait_place *place, const struct dfp_sample_job *row,
                          const uint32_t *locations);
+/* For a thread in futex(2) with these registers. Its native stack must be the one that was unwound last. */
+void dfp_place_set_futex(struct dfp_waits *w, const struct dfp_live_thread *thread,
+                         struct dfp_wait_place *place, const uint64_t *registers);

@@ -12,6 +12,10 @@
 /* Polling speeds up while it misses waits that it could catch, and slows down while it does not. */
 #define SHORTEST_PAUSE_NS (200 * DFP_US)
 #define LONGEST_PAUSE_NS (5 * DFP_MS)
+/* While locks are contended, a turn of a few milliseconds must get a look. It is off-round, like the period.
+ */
+#define CONTENDED_PAUSE_NS (1730 * DFP_US)
+#define CONTENDED_FOR_NS (2 * DFP_SECOND)
 #define CATCHABLE_NS (100 * DFP_US)
 /* Each poll has a few catches for free. More are paid from a credit, which grows by a share of the time. */
 #define CREDIT_LIMIT_NS (40 * DFP_MS)
@@ -37,6 +41,7 @@ struct dfp_waits *dfp_waits_open(struct dfp_tasks *tasks, struct dfp_samples *sa
     w->credit_ns = CREDIT_LIMIT_NS;
     for (size_t i = 0; i < DFP_COUNT(w->queues); i++)
         TAILQ_INIT(&w->queues[i]);
+    TAILQ_INIT(&w->locks.contended);
     return w;
 }
 
@@ -46,6 +51,8 @@ void dfp_waits_close(struct dfp_waits *w)
         return;
     close(w->timer);
     dfp_kernel_waits_close(w->kernel);
+    dfp_locks_deinit(&w->locks);
+    dfp_array_free(&w->holders.looks);
     dfp_buffer_free(&w->stack);
     free(w);
 }
@@ -69,6 +76,13 @@ void dfp_waits_start(struct dfp_waits *w, int epoll)
     w->kind_key = dfp_emit_text(w->emitter, "kind");
     w->waker_key = dfp_emit_text(w->emitter, "waker");
     w->preempted_key = dfp_emit_text(w->emitter, "preempted_by");
+    w->object_key = dfp_emit_text(w->emitter, DFP_LABEL_OBJECT);
+    w->lock_key = dfp_emit_text(w->emitter, DFP_LABEL_LOCK);
+    w->file_key = dfp_emit_text(w->emitter, DFP_LABEL_FILE);
+    w->socket_key = dfp_emit_text(w->emitter, DFP_LABEL_SOCKET);
+    for (int object = 0; object < DFP_FUTEX_OBJECTS; object++)
+        w->objects[object] = dfp_emit_text(w->emitter, dfp_futex_object_names[object]);
+    dfp_holders_start(w);
     for (int kind = 0; kind < DFP_WAIT_KIND_COUNT; kind++)
         w->kinds[kind] = dfp_emit_text(w->emitter, dfp_wait_kind_names[kind]);
     if (w->kernel && w->capture->perf)
@@ -100,14 +114,17 @@ static void dequeue(struct dfp_waiter *waiter)
     waiter->queue = NULL;
 }
 
+static bool is_complete(const struct dfp_wait_place *place)
+{
+    return place->known && place->kind && !place->lacks_python && !place->lacks_target;
+}
+
 static void enter_state(struct dfp_waits *w, struct dfp_waiter *waiter, enum dfp_wait_state state)
 {
     waiter->state = state;
     waiter->since_ns = waiter->thread->clock_ns;
     dequeue(waiter);
-    if ((state == DFP_BLOCKED &&
-         !(waiter->at_switch.known && waiter->at_switch.kind && !waiter->at_switch.lacks_python)) ||
-        state == DFP_UNSEEN) {
+    if ((state == DFP_BLOCKED && !is_complete(&waiter->at_switch)) || state == DFP_UNSEEN) {
         waiter->queue = &w->queues[!waiter->thread->current];
         TAILQ_INSERT_TAIL(waiter->queue, waiter, link);
     }
@@ -126,6 +143,7 @@ void dfp_waiter_close(struct dfp_waits *w, struct dfp_live_thread *thread)
     struct dfp_waiter *waiter = thread->waiter;
 
     dequeue(waiter);
+    dfp_lock_leave(w, waiter);
     for (int file = 0; file < DFP_THREAD_FILES; file++) {
         if (waiter->files[file] >= 0) {
             close(waiter->files[file]);
@@ -172,6 +190,10 @@ static const struct dfp_wait_place *place_of(struct dfp_waiter *waiter, uint64_t
     if (caught && waiter->caught.kind) {
         waiter->at_switch.syscall = waiter->caught.syscall;
         waiter->at_switch.kind = waiter->caught.kind;
+    }
+    if (caught && waiter->at_switch.lacks_target) {
+        waiter->at_switch.target_key = waiter->caught.target_key;
+        waiter->at_switch.target = waiter->caught.target;
     }
     if (caught && waiter->caught.has_python && waiter->at_switch.lacks_python)
         take_user_frames(&waiter->at_switch, &waiter->caught);
@@ -221,6 +243,14 @@ static void switch_in(struct dfp_waits *w, struct dfp_waiter *waiter, uint64_t t
     if (waiter->state != DFP_RUNNABLE)
         waiter->state = DFP_BLOCKED;
     dfp_thread_settle(w, waiter->thread, time_ns);
+    if (waiter->lock && waiter->joined_ns <= time_ns) {
+        dfp_lock_end_turn(w, waiter->lock, time_ns);
+        dfp_lock_leave(w, waiter);
+    } else if (waiter->state == DFP_BLOCKED && !waiter->at_switch.known && !is_caught(waiter, time_ns)) {
+        dfp_note_uncaught(&w->holders,
+                          (struct dfp_uncaught_wait){waiter->since_ns, time_ns, waiter->thread->process->pid,
+                                                     waiter->thread->tid});
+    }
     forget_switch(waiter);
     enter_state(w, waiter, DFP_RUNNING);
 }
@@ -231,8 +261,12 @@ static void switch_out(struct dfp_waits *w, struct dfp_waiter *waiter, bool pree
     dfp_thread_settle(w, waiter->thread, time_ns);
     waiter->successor = preempted ? waiter->successor : 0;
     enter_state(w, waiter, preempted || waiter->woken_early ? DFP_RUNNABLE : DFP_BLOCKED);
-    if (w->kernel)
-        dfp_kernel_waits_count_switch(w, time_ns);
+    if (!w->kernel)
+        return;
+    if (waiter->state == DFP_BLOCKED && waiter->at_switch.known &&
+        dfp_records_owner(waiter->at_switch.futex.object))
+        dfp_lock_join(w, waiter, waiter->at_switch.futex, time_ns);
+    dfp_kernel_waits_count_switch(w, time_ns);
 }
 
 static void take_wakeup(struct dfp_waits *w, const struct dfp_event *event, uint64_t time_ns)
@@ -248,6 +282,8 @@ static void take_wakeup(struct dfp_waits *w, const struct dfp_event *event, uint
         return;
     waiter->waker = waker;
     dfp_thread_settle(w, waiter->thread, time_ns);
+    if (waiter->lock && waiter->joined_ns <= time_ns)
+        dfp_lock_end_turn(w, waiter->lock, time_ns);
     enter_state(w, waiter, DFP_RUNNABLE);
 }
 
@@ -265,12 +301,20 @@ void dfp_waits_take(struct dfp_waits *w, struct dfp_live_thread *thread, const s
         switch_out(w, thread->waiter, event->switched.preempted, time_ns);
 }
 
+void dfp_waits_gather(struct dfp_waits *w, struct dfp_order *order)
+{
+    dfp_order_add(order, &w->holders.feed);
+}
+
 /* ---- Polling ---- */
 
 static void doubt_all_states(struct dfp_waits *w)
 {
     dfp_each (thread, &w->tasks->threads) {
+        if ((*thread)->waiter->lock)
+            dfp_lock_doubt(w, (*thread)->waiter->lock);
         dfp_thread_settle(w, *thread, w->capture->now_ns);
+        dfp_lock_leave(w, (*thread)->waiter);
         forget_switch((*thread)->waiter);
         enter_state(w, (*thread)->waiter, DFP_UNSEEN);
     }
@@ -293,8 +337,11 @@ static void catch_waits(struct dfp_waits *w)
         dequeue(waiter);
         if (is_caught(waiter, w->capture->now_ns))
             continue;
-        if (!dfp_catch(w, waiter) && waiter->state == DFP_UNSEEN)
+        bool blocked = dfp_catch(w, waiter);
+        if (!blocked && waiter->state == DFP_UNSEEN)
             waiter->state = DFP_RUNNING;
+        if (blocked && !waiter->lock && dfp_records_owner(waiter->caught.futex.object))
+            dfp_lock_join(w, waiter, waiter->caught.futex, waiter->caught.from_ns);
         uint64_t cost_ns = dfp_now_ns() - now_ns;
         now_ns += cost_ns;
         if (++catches > FREE_CATCHES) /* a long one was held up, and did not use the CPU */
@@ -309,6 +356,8 @@ static uint64_t next_pause_ns(const struct dfp_waits *w)
                                     : w->missed_ns > (w->capture->now_ns - w->polled_ns) / MISSED_DIVISOR;
     uint64_t pause_ns = hurries ? w->pause_ns / 2 : w->pause_ns + w->pause_ns / 16;
 
+    if (w->holders.contended_ns && w->capture->now_ns < w->holders.contended_ns + CONTENDED_FOR_NS)
+        pause_ns = DFP_MIN(pause_ns, CONTENDED_PAUSE_NS);
     return DFP_MIN(DFP_MAX(pause_ns, SHORTEST_PAUSE_NS + w->tasks->threads.len * (4 * DFP_US)),
                    LONGEST_PAUSE_NS + w->tasks->threads.len * (20 * DFP_US));
 }
@@ -320,8 +369,10 @@ void dfp_waits_poll(struct dfp_waits *w)
     if (w->kernel)
         dfp_kernel_waits_resume(w);
     if (w->capture->now_ns >= w->polled_ns + w->pause_ns) {
-        if (!w->polled)
+        if (!w->polled) {
             catch_waits(w);
+            dfp_holders_look(w);
+        }
         w->pause_ns = w->polled ? dfp_accounts_read(w) : next_pause_ns(w);
         w->polled_ns = w->capture->now_ns;
         w->missed_ns = 0;

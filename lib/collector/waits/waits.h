@@ -4,6 +4,7 @@
 
 #include "collector/python/python.h"
 #include "collector/samples/samples.h"
+#include "sampler/order.h"
 
 struct dfp_waits;
 
@@ -17,6 +18,8 @@ void dfp_waits_start(struct dfp_waits *waits, int epoll);
 void dfp_waits_describe(struct dfp_waits *waits, dfp_outputs outputs);
 /* A switch, or a sample of a channel for waits. `thread` is NULL for one outside the capture. */
 void dfp_waits_take(struct dfp_waits *waits, struct dfp_live_thread *thread, const struct dfp_event *event);
+/* Adds its own feed to a round. */
+void dfp_waits_gather(struct dfp_waits *waits, struct dfp_order *order);
 /* After a round: looks at the threads, if that is due. */
 void dfp_waits_poll(struct dfp_waits *waits);
 

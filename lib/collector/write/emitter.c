@@ -25,6 +25,7 @@ void dfp_emitter_init(struct dfp_emitter *e)
 void dfp_emitter_deinit(struct dfp_emitter *e)
 {
     dfp_interner_free(&e->texts);
+    dfp_map_free(&e->labels);
     dfp_buffer_free(&e->warnings);
     dfp_jobs_deinit(&e->jobs);
 }
@@ -55,6 +56,28 @@ uint32_t dfp_emit_name(struct dfp_emitter *e, const char *text)
         "the capture has reached its limit of 64 MB of distinct names, so later ones are '(too many names)'; "
         "put what varies in a tag's value");
     return dfp_emit_text(e, "(too many names)");
+}
+
+static uint32_t emit_label(struct dfp_emitter *e, uint32_t parent, uint32_t key, uint32_t text,
+                           uint32_t number)
+{
+    uint32_t *id = dfp_map_slot(&e->labels, (uint64_t)parent << 32 | key, (uint64_t)number << 32 | text);
+
+    if (!*id) {
+        *id = (uint32_t)e->labels.len;
+        dfp_emit_value(e, DFP_JOB_LABEL, 0, (struct dfp_label){number, parent, key, text, 0});
+    }
+    return *id;
+}
+
+uint32_t dfp_emit_label(struct dfp_emitter *e, uint32_t parent, uint32_t key, uint32_t text)
+{
+    return text ? emit_label(e, parent, key, text, 0) : parent;
+}
+
+uint32_t dfp_emit_number_label(struct dfp_emitter *e, uint32_t parent, uint32_t key, uint32_t number)
+{
+    return emit_label(e, parent, key, 0, number);
 }
 
 uint32_t dfp_emit_series(struct dfp_emitter *e, const char *name, const char *unit, uint64_t period_ns,

@@ -8,6 +8,7 @@
 struct dfp_emitter {
     struct dfp_jobs jobs;
     struct dfp_interner texts;
+    struct dfp_map labels;
     struct dfp_buffer warnings; /* for the next reply, one a line */
     uint32_t unlisted_warnings; /* for which it had no room */
     size_t name_bytes, unflushed_bytes;
@@ -36,6 +37,9 @@ static inline struct dfp_job *dfp_emit(struct dfp_emitter *emitter, enum dfp_job
 uint32_t dfp_emit_text(struct dfp_emitter *emitter, const char *text);
 /* For text that hosts can make without end. */
 uint32_t dfp_emit_name(struct dfp_emitter *emitter, const char *text);
+/* These add a label to the set `parent`, which may be 0, and give the new set. Text 0 adds nothing. */
+uint32_t dfp_emit_label(struct dfp_emitter *emitter, uint32_t parent, uint32_t key, uint32_t text);
+uint32_t dfp_emit_number_label(struct dfp_emitter *emitter, uint32_t parent, uint32_t key, uint32_t number);
 uint32_t dfp_emit_series(struct dfp_emitter *emitter, const char *name, const char *unit, uint64_t period_ns,
                          uint32_t flags);
 /* The same for a weight that profile/series.h describes, with any flags beyond its own. */

@@ -6,6 +6,7 @@
 #include "base/text.h"
 
 #include "collector/write/stack_names.h"
+#include "sampler/sockets.h"
 
 #include <inttypes.h>
 #include <sched.h>
@@ -33,7 +34,7 @@ struct dfp_encoder {
     struct dfp_jobs *jobs;
     struct dfp_profile tables;
     struct dfp_stack_names names;
-    dfp_u32_array texts; /* the tables' ids, by the main thread's */
+    dfp_u32_array texts, labels; /* the tables' ids, by the main thread's */
     DFP_ARRAY(struct dfp_notice) standing_notices;
     size_t remembered_value_bytes;
     struct dfp_buffer repaired;
@@ -60,6 +61,27 @@ static void do_series(struct dfp_encoder *s, const struct dfp_series *series)
 {
     dfp_profile_add_series(&s->tables, dfp_text(&s->tables, text(s, series->name)),
                            dfp_text(&s->tables, text(s, series->unit)), series->period_ns, series->flags);
+}
+
+static void do_label(struct dfp_encoder *s, const struct dfp_label *label)
+{
+    dfp_push(&s->labels,
+             dfp_profile_label(&s->tables, (struct dfp_label){label->number, s->labels.items[label->parent],
+                                                              text(s, label->key), text(s, label->text), 0}));
+}
+
+static void do_data_name(struct dfp_encoder *s, const struct dfp_data_name_job *job)
+{
+    s->texts.items[job->text] = dfp_namer_variable(s->names.namer, job->variable);
+}
+
+static void do_socket_name(struct dfp_encoder *s, const struct dfp_socket_name_job *job)
+{
+    struct dfp_buffer name = {0};
+
+    dfp_describe_socket(&name, job->tid, job->inode, job->protocol);
+    s->texts.items[job->text] = dfp_profile_text(&s->tables, dfp_buffer_text(&name));
+    dfp_buffer_free(&name);
 }
 
 static void do_process(struct dfp_encoder *s, const struct dfp_process_job *job)
@@ -149,11 +171,7 @@ static struct dfp_sample named_sample(struct dfp_encoder *s, const struct dfp_sa
     row.stack = dfp_locations_stack(&s->names, synthetic(s, 0, sample->root), sample->locations,
                                     sample->depth, sample->time_ns);
     row.stack = synthetic(s, row.stack, sample->leaf);
-    for (size_t i = 0; i < DFP_SAMPLE_LABELS && sample->labels[i].key; i++)
-        row.labels =
-            dfp_profile_label(&s->tables, (struct dfp_label){.parent = row.labels,
-                                                             .key = text(s, sample->labels[i].key),
-                                                             .text = text(s, sample->labels[i].value)});
+    row.labels = s->labels.items[sample->labels];
     return row;
 }
 
@@ -173,10 +191,10 @@ static void do_block(struct dfp_encoder *s, const struct dfp_job *job)
     struct dfp_block row = {named_sample(s, sample), block->serial, block->size, .carried = block->carried};
 
     for (uint32_t i = 0; i < block->path_depth; i++)
-        row.sample.labels =
-            dfp_profile_label(&s->tables, (struct dfp_label){.parent = row.sample.labels,
-                                                             .key = dfp_profile_text(&s->tables, DFP_SCOPE_LABEL),
-                                                             .text = text(s, sample->locations[sample->depth + i])});
+        row.sample.labels = dfp_profile_label(
+            &s->tables, (struct dfp_label){.parent = row.sample.labels,
+                                           .key = dfp_profile_text(&s->tables, DFP_SCOPE_LABEL),
+                                           .text = text(s, sample->locations[sample->depth + i])});
     each_writer (writer, s, job)
         dfp_writer_block(writer, block->scope, &row);
 }
@@ -305,6 +323,15 @@ static void do_job(struct dfp_encoder *s, struct dfp_job *job)
         dfp_push(&s->names.locations,
                  (struct dfp_named_location){.location = *(struct dfp_location *)payload});
         break;
+    case DFP_JOB_LABEL:
+        do_label(s, payload);
+        break;
+    case DFP_JOB_DATA_NAME:
+        do_data_name(s, payload);
+        break;
+    case DFP_JOB_SOCKET_NAME:
+        do_socket_name(s, payload);
+        break;
     case DFP_JOB_SERIES:
         do_series(s, payload);
         break;
@@ -398,6 +425,7 @@ static void free_encoder(struct dfp_encoder *s)
     dfp_stack_names_deinit(&s->names);
     dfp_profile_deinit(&s->tables);
     dfp_array_free(&s->texts);
+    dfp_array_free(&s->labels);
     dfp_array_free(&s->standing_notices);
     dfp_buffer_free(&s->repaired);
     free(s);
@@ -411,6 +439,7 @@ struct dfp_encoder *dfp_encoder_start(struct dfp_jobs *jobs, struct dfp_binaries
     dfp_profile_init(&s->tables);
     s->names = (struct dfp_stack_names){.tables = &s->tables, .namer = dfp_namer_open(binaries, &s->tables)};
     dfp_push(&s->texts, 0);
+    dfp_push(&s->labels, 0);
     if (pthread_create(&s->thread, NULL, run, s) == 0)
         return s;
     free_encoder(s);

@@ -1,7 +1,7 @@
 /* What the collector's main thread hands to the encoder: batches of jobs, done in order.
  *
- * Text, locations, processes and threads go by the main thread's ids, each dense from 1 and defined by a job
- * before its first use. Times count from the start of the capture. */
+ * Text, labels, locations, processes and threads go by the main thread's ids, each dense from 1 and defined
+ * by a job before its first use. Times count from the start of the capture. */
 #pragma once
 
 #include "base/buffer.h"
@@ -14,25 +14,28 @@
 
 /* With the payload of each. */
 enum dfp_job_type {
-    DFP_JOB_TEXT,     /* its bytes and a NUL */
-    DFP_JOB_LOCATION, /* struct dfp_location */
-    DFP_JOB_SERIES,   /* struct dfp_series */
-    DFP_JOB_PROCESS,  /* struct dfp_process_job */
-    DFP_JOB_THREAD,   /* struct dfp_thread_job */
-    DFP_JOB_SCOPE,    /* struct dfp_scope_job */
-    DFP_JOB_SUMMARY,  /* struct dfp_summary_job */
-    DFP_JOB_TAG,      /* struct dfp_tag_job */
-    DFP_JOB_COUNTER,  /* struct dfp_counter_job */
-    DFP_JOB_VISIT,    /* struct dfp_visit_job */
-    DFP_JOB_BUCKET,   /* struct dfp_bucket_job */
-    DFP_JOB_SAMPLE,   /* struct dfp_sample_job */
-    DFP_JOB_BLOCK,    /* struct dfp_block_job */
-    DFP_JOB_BLOCK_END, /* struct dfp_block_end */
-    DFP_JOB_RESIDENT, /* struct dfp_resident */
-    DFP_JOB_NOTICE,   /* struct dfp_notice; with no outputs it stands in every file, also in later ones */
-    DFP_JOB_META,     /* struct dfp_meta */
-    DFP_JOB_OPEN,     /* struct dfp_open_job */
-    DFP_JOB_FLUSH,    /* struct dfp_flush_job */
+    DFP_JOB_TEXT,        /* its bytes and a NUL */
+    DFP_JOB_LOCATION,    /* struct dfp_location */
+    DFP_JOB_LABEL,       /* struct dfp_label */
+    DFP_JOB_DATA_NAME,   /* struct dfp_data_name_job */
+    DFP_JOB_SOCKET_NAME, /* struct dfp_socket_name_job */
+    DFP_JOB_SERIES,      /* struct dfp_series */
+    DFP_JOB_PROCESS,     /* struct dfp_process_job */
+    DFP_JOB_THREAD,      /* struct dfp_thread_job */
+    DFP_JOB_SCOPE,       /* struct dfp_scope_job */
+    DFP_JOB_SUMMARY,     /* struct dfp_summary_job */
+    DFP_JOB_TAG,         /* struct dfp_tag_job */
+    DFP_JOB_COUNTER,     /* struct dfp_counter_job */
+    DFP_JOB_VISIT,       /* struct dfp_visit_job */
+    DFP_JOB_BUCKET,      /* struct dfp_bucket_job */
+    DFP_JOB_SAMPLE,      /* struct dfp_sample_job */
+    DFP_JOB_BLOCK,       /* struct dfp_block_job */
+    DFP_JOB_BLOCK_END,   /* struct dfp_block_end */
+    DFP_JOB_RESIDENT,    /* struct dfp_resident */
+    DFP_JOB_NOTICE,      /* struct dfp_notice; with no outputs it stands in every file, also in later ones */
+    DFP_JOB_META,        /* struct dfp_meta */
+    DFP_JOB_OPEN,        /* struct dfp_open_job */
+    DFP_JOB_FLUSH,       /* struct dfp_flush_job */
 
     DFP_JOB_QUIT,
 };
@@ -48,6 +51,20 @@ struct dfp_job {
     uint32_t type, size; /* the size includes this header, and is a multiple of 8 */
     dfp_outputs outputs;
     uint64_t payload[];
+};
+
+/* These two replace a text that no row has used yet with a name that takes time to find. */
+
+struct dfp_data_name_job {
+    struct dfp_location variable;
+    uint32_t text;
+};
+
+struct dfp_socket_name_job {
+    uint64_t inode;
+    pid_t tid;
+    uint32_t text;
+    char protocol[32];
 };
 
 struct dfp_process_job {
@@ -94,15 +111,10 @@ struct dfp_bucket_job {
     struct dfp_bucket row;
 };
 
-enum { DFP_SAMPLE_LABELS = 3 };
-
 struct dfp_sample_job {
     uint64_t scope, time_ns;
     int64_t weight;
-    uint32_t series, thread, flags;
-    struct {
-        uint32_t key, value; /* text; unused when the key is 0 */
-    } labels[DFP_SAMPLE_LABELS];
+    uint32_t series, thread, flags, labels;
     uint32_t root, leaf; /* text: synthetic frames, such as DFP_TRUNCATED_NAME, around the locations; or 0 */
     uint32_t depth;
     uint32_t locations[]; /* leaf first */

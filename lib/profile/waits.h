@@ -1,0 +1,50 @@
+/* What is derived from blocked waits: the category of each, and for locks, what their holders were doing.
+ * A file has only the waits and their labels, which man 5 dfprofile lists. */
+#pragma once
+
+#include "profile/series.h"
+
+#define DFP_LABEL_OBJECT                                                                                     \
+    "object" /* of a futex: mutex, rwlock, lock, semaphore, condition, barrier, thread, futex */
+#define DFP_LABEL_LOCK "lock"
+#define DFP_LABEL_FILE "file"
+#define DFP_LABEL_SOCKET "socket"
+#define DFP_LABEL_HOLDER_PID "holder_pid"
+#define DFP_LABEL_HOLDER_TID "holder_tid"
+#define DFP_LABEL_HOLDER_SCOPE "holder_scope_" /* and a depth, from 0: the names on the holder's path */
+
+enum dfp_category {
+    DFP_BY_OTHER,
+    DFP_BY_LOCK,
+    DFP_BY_IO,
+    DFP_BY_SLEEP,
+    DFP_BY_IDLE, /* waiting for work, on a thread with no scope of its own */
+    DFP_CATEGORIES
+};
+
+extern const char *const dfp_category_names[DFP_CATEGORIES];
+/* The order in which to show them. */
+extern const enum dfp_category dfp_category_order[DFP_CATEGORIES];
+
+/* Any sample but a blocked wait gives DFP_BY_OTHER. */
+static inline enum dfp_category dfp_category_of(const struct dfp_sample *sample)
+{
+    return (enum dfp_category)(sample->flags / DFP_SAMPLE_CATEGORY & 7);
+}
+
+/* Part of dfp_profile_finish: sets the categories, and fills `lock_waits` and `holders`. */
+void dfp_derive_waits(struct dfp_profile *profile);
+void dfp_join_holders(struct dfp_profile *profile);
+/* Puts `lock_waits` back in order. */
+void dfp_sort_lock_waits(struct dfp_profile *profile);
+
+/* The blocked time of a profile in each category. */
+void dfp_sum_categories(const struct dfp_profile *profile, int64_t ns[DFP_CATEGORIES]);
+
+/* Appends the series of DFP_WEIGHT_IDLE or DFP_WEIGHT_HOLDING to a profile that has waits. */
+void dfp_add_wait_weight(struct dfp_profile *profile, enum dfp_weight_id weight);
+/* Appends a copy of a series without its idle waits, and gives its index; or, if it has none, the same index.
+ * The copy has the same name, so dfp_series_of still finds the whole. */
+uint32_t dfp_add_series_without_idle(struct dfp_profile *profile, uint32_t series);
+/* For a view that ranks: makes that copy the weight, unless the weight is "idle" itself. */
+void dfp_rank_without_idle(struct dfp_profile *profile);

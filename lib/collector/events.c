@@ -106,9 +106,14 @@ static void take_sample(struct dfp_collector *c, struct dfp_live_thread *thread,
 {
     if (c->capture.sampler == DFP_SAMPLER_NONE || !dfp_python_admits(&c->python, thread, event))
         return;
+
+    struct dfp_event sample = *event;
+    struct dfp_snapshot at_probe;
+    if (thread->process->probed)
+        sample.sample.user = dfp_probes_undo_trap(c->probes, thread->process, event, &at_probe);
     if (thread->probed)
-        dfp_probes_see_sample(c->probes, thread, event);
-    dfp_take_sample(&c->samples, thread, event);
+        dfp_probes_see_sample(c->probes, thread, &sample);
+    dfp_take_sample(&c->samples, thread, &sample);
     dfp_python_check_sample(&c->python, thread->process, event);
 }
 

@@ -41,6 +41,14 @@ def test_a_function_and_its_phase_are_ordinary_scopes(prober):
     assert about["meta"]["probe_mechanism"] in dfprof("info", PROFILE).stdout and notices() == ""
 
 
+def test_a_sample_inside_a_uprobe_is_not_given_to_the_next_function():
+    need_uprobes()
+    dfprof("record", "-o", PROFILE, "--operation", "tiny", "--probe-limit", 100, "--",
+           host("probes/adjacent.c", link=False))
+    folded = stacks(PROFILE)
+    assert weight(folded, "tiny") > 10 and weight(folded, "never_called") == 0
+
+
 @pytest.mark.patient
 def test_durations_agree_with_the_hosts_clock(prober):
     measured = int(prober.record(server("timed"), "--operation", "handle").stdout)

@@ -191,6 +191,21 @@ void dfp_probes_take(struct dfp_probes *p, struct dfp_live_thread *thread, const
         charge_hit(p, thread, site, dfp_capture_ns(p->capture, event->time_ns));
 }
 
+const struct dfp_snapshot *dfp_probes_undo_trap(const struct dfp_probes *p,
+                                                const struct dfp_live_process *process,
+                                                const struct dfp_event *sample,
+                                                struct dfp_snapshot *corrected)
+{
+    const struct dfp_snapshot *user = sample->sample.user;
+
+    if (p->arming.triggers.mechanism != DFP_BY_UPROBES || !sample->sample.in_kernel || !user ||
+        !dfp_armed_at(process->probed, user->registers[DFP_RIP] - 1))
+        return user;
+    *corrected = *user;
+    corrected->registers[DFP_RIP]--;
+    return corrected;
+}
+
 void dfp_probes_see_sample(struct dfp_probes *p, struct dfp_live_thread *thread,
                            const struct dfp_event *sample)
 {

@@ -19,6 +19,13 @@ void dfp_probes_close(struct dfp_probes *probes);
 /* A hit or a gap in the rings of hits. `thread` is NULL for one that is not known. */
 void dfp_probes_take(struct dfp_probes *probes, struct dfp_live_thread *thread,
                      const struct dfp_event *event);
+/* A sample that was taken while the kernel handled a uprobe points one byte past the probed instruction,
+ * which after a return may be in the next function. Gives its registers as they were at the probe, in
+ * *corrected if they differ. */
+const struct dfp_snapshot *dfp_probes_undo_trap(const struct dfp_probes *probes,
+                                                const struct dfp_live_process *process,
+                                                const struct dfp_event *sample,
+                                                struct dfp_snapshot *corrected);
 /* Before a sample of a thread that has had a hit is attributed. */
 void dfp_probes_see_sample(struct dfp_probes *probes, struct dfp_live_thread *thread,
                            const struct dfp_event *sample);

@@ -24,6 +24,8 @@ enum step {
     SCRIBBLE_ON_WORDS,
     WRITE_RAW_RECORD,
     WRITE_STRETCH,
+    WRITE_BIRTH,
+    WRITE_FREE,
     SKIP_TO_LAP_END,
     ROUND,
     SWEEP,
@@ -123,12 +125,14 @@ static void introduce(struct play *p, uint32_t index)
                                   .pid = pid,
                                   .tid = who & 0x1c ? MADE_UP_PID + (who >> 2 & 7) : pid,
                                   .parent_pid = MADE_UP_PID + (who >> 5 & 3),
-                                  .kind = how & 0x20 ? how >> 6 : DFP_RING_MARKERS,
+                                  .kind = how & 0x20 ? (how >> 6) + (how >> 4 & 1) : DFP_RING_MARKERS,
                                   .forked = how >> 3 & 1};
     control->rings_used = DFP_MAX(control->rings_used, index + 1);
     dfp_producer_start(producer, producer->ring, producer->words);
     if (producer->ring->producer.kind == DFP_RING_MARKERS)
         write_record(p, producer, DFP_RECORD_NAME);
+    for (int slot = 0; producer->ring->producer.kind == DFP_RING_FREES && slot < 9; slot++)
+        producer->words[slot] = DFP_SLOT_HELD;
 }
 
 static void scribble(struct play *p, void *memory, size_t size)
@@ -216,6 +220,38 @@ static void write_stretch(struct play *p, struct dfp_producer *producer)
     }
     header->has_untold_intervals = how >> 5 & 1;
     header->closed_as = how >> 4 & DFP_SUM_CLOSED;
+}
+
+static void write_birth(struct play *p, struct dfp_producer *producer)
+{
+    uint64_t *start = dfp_producer_next(producer), *words = start;
+    uint8_t how = next_byte(p);
+    enum dfp_heap_source source = how % 4;
+
+    *words++ = dfp_record_header(DFP_RECORD_HEAP, source, ticks_now(p));
+    *words++ = 1 + (how >> 2 & 7);
+    *words++ = next_number(p);
+    *words++ = next_number(p);
+    if (source != DFP_HEAP_REMAINDER) {
+        struct dfp_birthplace place = {.site = (uintptr_t)write_birth + (how >> 5), .lines = next_number(p)};
+        place.registers[DFP_KEPT_SP] = next_number(p);
+        place.registers[DFP_KEPT_REGISTERS - 1] = place.new_sites[0] = (uintptr_t)write_birth;
+        words = mempcpy(words, &place, sizeof place);
+        for (uint64_t first = 0; first < DFP_MIN(place.lines, DFP_STACK_LINES); first += 64)
+            *words++ = !first;
+        for (int i = 0; place.lines && i < DFP_LINE_WORDS; i++)
+            *words++ = place.site;
+        words = put_next_text(p, words);
+    }
+    dfp_producer_publish(producer, (uint32_t)(words - start));
+}
+
+/* Slot 0 tells whether the heap is seen. */
+static void write_free(struct play *p, struct dfp_producer *producer)
+{
+    uint8_t how = next_byte(p);
+
+    producer->words[how % 9] = how & 0x80 ? next_number(p) : ticks_now(p) << DFP_TICKS_SHIFT | DFP_SLOT_FREED;
 }
 
 /* As if a lap's worth had been written and read, which would take most of the fuzzer's time. */
@@ -310,6 +346,10 @@ static void take_step(struct play *p)
         write_raw_record(p, producer);
     else if (step == WRITE_STRETCH)
         write_stretch(p, producer);
+    else if (step == WRITE_BIRTH)
+        write_birth(p, producer);
+    else if (step == WRITE_FREE)
+        write_free(p, producer);
     else if (step == SKIP_TO_LAP_END)
         skip_to_lap_end(p, index);
     else if (step < WRITE_RECORD)
@@ -329,6 +369,7 @@ static void start(struct play *p)
     setenv("DFPROF_SAMPLER", settings & 1 ? "timer" : "none", true);
     setenv("DFPROF_ROTATE", settings & 2 ? "60s" : "", true);
     setenv("DFPROF_KEEP_SLOWER_THAN", settings & 4 ? settings & 8 ? "20us" : "60s" : "", true);
+    setenv("DFPROF_HEAP", settings & 16 ? "1" : "", true);
     dfp_collector_init(p->c);
     require(dfp_collector_start(p->c, request, MADE_UP_PID + 1, &err) == 0);
     require(dfp_collector_open_first(p->c, request, &peer, &err) == 0);

@@ -62,5 +62,5 @@ enum dfp_heap_sight {
     DFP_HEAP_SEEN,
     DFP_HEAP_OTHER_MALLOC,
     DFP_HEAP_SANITIZED,
-    DFP_HEAP_TOO_MANY_MAPPINGS, /* the rest is seen */
+    DFP_HEAP_MAPPINGS_MISSED, /* the rest is seen */
 };

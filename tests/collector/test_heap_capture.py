@@ -68,11 +68,12 @@ def test_each_form_of_malloc_counts_once(allocator):
 
 
 @pytest.mark.unsanitized
-@pytest.mark.parametrize("allocator, as_plugin",
-                         [(None, False), ("jemalloc", False), ("tcmalloc_minimal", False), (None, True)])
+@pytest.mark.parametrize("allocator, as_plugin", [
+    (None, None), ("jemalloc", None), ("tcmalloc_minimal", None), (None, "-shared"),
+    (None, "-shared -static-libstdc++")])
 def test_each_form_of_new_counts_once(allocator, as_plugin):
-    command = (scene("heap/plugin", host("capture/heap_new.cc", "-shared", "-fPIC", link=False)) if as_plugin
-               else [host("capture/heap_new.cc", link=False)])
+    command = (scene("heap/plugin", host("capture/heap_new.cc", *as_plugin.split(), "-fPIC", link=False))
+               if as_plugin else [host("capture/heap_new.cc", link=False)])
     record(command, "--heap=256K", env=over(allocator))
     allocated, live = (Counter() for _ in range(2))
     for weight, sums in ("allocated", allocated), ("live", live):

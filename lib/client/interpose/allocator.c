@@ -11,27 +11,28 @@
 
 // NOLINTBEGIN(bugprone-reserved-identifier)
 
-static DFP_THREAD_LOCAL void *new_sites[2];
-
 static void record(uint64_t drawn, const void *block, size_t bytes, void *site)
 {
     if (drawn && block &&
         dfp_next.heap->record(
             &dfp_countdown, drawn,
-            &(struct dfp_allocation){block, bytes, DFP_HEAP_MALLOC, site, {new_sites[0], new_sites[1]}}) &&
+            &(struct dfp_allocation){block, bytes, DFP_HEAP_MALLOC, site, {dfp_new_sites[0], dfp_new_sites[1]}}) &&
         dfp_next.filter != dfp_next.heap->filter())
         dfp_next.filter = dfp_next.heap->filter();
 }
 
 /* ---- Allocating ---- */
 
-/* The draw comes first, so that an exception leaves all in order. */
+/* The draw comes first, so that an exception leaves all in order. With no sample this leaves no frame either,
+ * which a sanitizer's stacks would end in. */
 static SLOW void *allocate(uintptr_t a, uintptr_t b, uintptr_t c, dfp_next_function *next, size_t bytes,
                            void *site)
 {
     uint64_t drawn = dfp_draw(bytes);
-    void *block = next(a, b, c);
 
+    if (!drawn)
+        return next(a, b, c);
+    void *block = next(a, b, c);
     record(drawn, block, bytes, site);
     return block;
 }
@@ -86,7 +87,7 @@ DFP_EXPORTED int posix_memalign(void **block, size_t alignment, size_t bytes)
     DFP_EXPORTED void *name(size_t bytes, uintptr_t second, uintptr_t third);                                \
     void *name(size_t bytes, uintptr_t second, uintptr_t third)                                              \
     {                                                                                                        \
-        new_sites[!!__builtin_strstr(#name, "nothrow")] = SITE;                                              \
+        dfp_new_sites[!!__builtin_strstr(#name, "nothrow")] = SITE;                                              \
         return ALLOCATE(name, bytes & dfp_next.counts##name, bytes, second, third);                          \
     }
 DFP_NEW_FUNCTIONS(X)
@@ -135,8 +136,10 @@ static SLOW void *reallocate(void *old, size_t bytes, int flags, dfp_next_functi
 {
     dfp_block sampled = may_be_sampled(old) ? dfp_next.heap->find(old, DFP_HEAP_MALLOC) : 0;
     uint64_t drawn = dfp_passes(&dfp_countdown, bytes) ? 0 : dfp_draw(bytes);
-    void *block = next((uintptr_t)old, bytes, flags);
 
+    if (!sampled && !drawn)
+        return next((uintptr_t)old, bytes, flags);
+    void *block = next((uintptr_t)old, bytes, flags);
     if (sampled && (block || !bytes))
         dfp_next.heap->end(sampled);
     record(drawn, block, bytes, site);

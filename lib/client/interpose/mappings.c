@@ -23,21 +23,24 @@ struct mapping {
 };
 
 static struct mapping mappings[MAPPING_LIMIT];
-static _Atomic uint32_t count, locked;
+static _Atomic uint32_t count, locked, missed;
 static _Atomic uint64_t last_serial;
 static DFP_THREAD_LOCAL bool is_holder;
 
-/* False in a signal handler that has interrupted the holder, and in a child that clone() made meanwhile. */
+/* A signal handler cannot wait for the holder that it has interrupted, and no thread waits long, since a garbage
+ * collector may have stopped the holder. The list then misses a change, and is no longer to be believed. */
 static bool lock(void)
 {
     struct dfp_deadline deadline = dfp_deadline(LOCK_PATIENCE_MS, NULL);
+    bool was_holder = is_holder;
 
-    if (is_holder)
-        return false;
     is_holder = true;
-    while (atomic_exchange(&locked, true)) {
-        if (dfp_deadline_passed(&deadline))
-            return false; /* and from now on at once */
+    while (was_holder || atomic_exchange(&locked, true)) {
+        if (was_holder || missed || dfp_deadline_passed(&deadline)) {
+            missed = true;
+            is_holder = was_holder;
+            return false;
+        }
         dfp_pause(20 * DFP_US);
     }
     return true;
@@ -45,14 +48,18 @@ static bool lock(void)
 
 static void unlock(void)
 {
+    if (atomic_exchange(&missed, false)) {
+        dfp_next.heap->tell(DFP_HEAP_MAPPINGS_MISSED);
+        while (count)
+            dfp_next.heap->end(mappings[--count].block);
+    }
     locked = false;
     is_holder = false;
 }
 
 static void forget_all(void)
 {
-    count = 0;
-    unlock();
+    count = locked = missed = is_holder = 0;
 }
 
 __attribute__((constructor(102))) static void construct(void)
@@ -112,15 +119,15 @@ static void add_range(const void *address, size_t bytes, void *site)
     int saved_errno = errno;
     struct mapping made = {(uintptr_t)address, end_of(address, bytes), ++last_serial, 0};
     struct dfp_allocation allocation = {address, made.end - made.start, DFP_HEAP_MAPPING, site, {0}};
+    uint64_t drawn = dfp_passes(&dfp_countdown, allocation.bytes) ? 0 : dfp_draw(allocation.bytes);
 
     if (lock()) {
         cut(made.start, made.end, UINT64_MAX);
         if (count < MAPPING_LIMIT) {
-            uint64_t drawn = dfp_passes(&dfp_countdown, allocation.bytes) ? 0 : dfp_draw(allocation.bytes);
             made.block = drawn ? dfp_next.heap->record(&dfp_countdown, drawn, &allocation) : 0;
             mappings[count++] = made;
         } else {
-            dfp_next.heap->tell(DFP_HEAP_TOO_MANY_MAPPINGS);
+            dfp_next.heap->tell(DFP_HEAP_MAPPINGS_MISSED);
         }
         unlock();
     }

@@ -12,6 +12,7 @@
 // NOLINTBEGIN(bugprone-reserved-identifier)
 #define IF_PRESENT __attribute__((weak, visibility("default")))
 void __sanitizer_get_allocated_size(void) IF_PRESENT; /* in every sanitizer that has its own malloc */
+void _ZSt17__throw_bad_allocv(void) IF_PRESENT;
 void *_Znwm(size_t bytes) DFP_EXPORTED, *_ZnwmSt11align_val_t(size_t bytes, size_t alignment) DFP_EXPORTED;
 void _ZdlPv(void *block) DFP_EXPORTED;
 
@@ -19,6 +20,7 @@ void _ZdlPv(void *block) DFP_EXPORTED;
 
 const bool dfp_interposes = true;
 DFP_THREAD_LOCAL struct dfp_countdown dfp_countdown;
+DFP_THREAD_LOCAL void *dfp_new_sites[2];
 
 /* ---- Stand-ins ----
  *
@@ -35,16 +37,23 @@ static void *quiet_aligned_new(size_t bytes, size_t alignment)
     return memalign(alignment, bytes + !bytes);
 }
 
-/* Only a C++ runtime can call the handler and throw. */
+/* Only a C++ runtime can call the handler and throw. The caller may have one of its own. */
 static void *fail_new(const char *name, size_t bytes, size_t alignment)
 {
-    static const char *const runtimes[] = {"libstdc++.so.6", "libc++.so.1"};
+    Dl_info caller = {0}, own = {0}, found;
 
-    for (size_t i = 0; i < sizeof runtimes / sizeof *runtimes; i++) {
-        void *runtime = dlopen(runtimes[i], RTLD_LAZY | RTLD_NOLOAD);
-        if (runtime && dlsym(runtime, name))
-            return FUNCTION(dlsym(runtime, name))(bytes, alignment);
+    dladdr(dfp_new_sites[0], &caller);
+    dladdr(&dfp_next, &own);
+    const char *const files[] = {caller.dli_fname, "libstdc++.so.6", "libc++.so.1"};
+    for (size_t i = 0; i < sizeof files / sizeof *files; i++) {
+        void *library = files[i] ? dlopen(files[i], RTLD_LAZY | RTLD_NOLOAD) : NULL;
+        void *function = library ? dlsym(library, name) : NULL;
+        if (function && dladdr(function, &found) && found.dli_fbase != own.dli_fbase &&
+            function != dlsym(RTLD_DEFAULT, name))
+            return FUNCTION(function)(bytes, alignment);
     }
+    if (_ZSt17__throw_bad_allocv)
+        _ZSt17__throw_bad_allocv();
     abort(); /* as a runtime does when nothing can catch its exception */
 }
 

@@ -54,6 +54,7 @@ struct dfp_next {
 
 extern struct dfp_next dfp_next DFP_HIDDEN;
 extern DFP_THREAD_LOCAL struct dfp_countdown dfp_countdown DFP_HIDDEN;
+extern DFP_THREAD_LOCAL void *dfp_new_sites[2] DFP_HIDDEN; /* as in dfp_birthplace */
 
 /* For an allocation that did not pass; as in dfp_heap_entries. */
 static inline uint64_t dfp_draw(size_t bytes)

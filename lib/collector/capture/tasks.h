@@ -5,6 +5,10 @@
 #include "collector/capture/capture.h"
 #include "collector/capture/live.h"
 
+/* For a process in another pid namespace that had gone before its numbers could be looked up, and for numbers
+ * that are not the host's to give. */
+enum { DFP_STAND_IN_PID = 1 << 30 };
+
 struct dfp_tasks {
     struct dfp_live_capture *capture;
     struct dfp_emitter *emitter;

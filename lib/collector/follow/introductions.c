@@ -2,10 +2,6 @@
 
 #include "sampler/proc.h"
 
-/* For a process in another pid namespace that had gone before its numbers could be looked up, and for numbers
- * that are not the host's to give. */
-enum { STAND_IN_PID = 1 << 30 };
-
 static struct dfp_live_process *
 find_program(struct dfp_introductions *in, const struct dfp_introduction *hello, pid_t pid, uint64_t time_ns)
 {
@@ -88,8 +84,8 @@ void dfp_take_introduction(struct dfp_introductions *in, struct dfp_consumer *co
         return;
     }
     if ((foreign && !dfp_proc_translate(hello->pid_namespace, &pid, &tid)) || is_stranger(in, pid, tid)) {
-        pid |= STAND_IN_PID;
-        tid |= STAND_IN_PID;
+        pid |= DFP_STAND_IN_PID;
+        tid |= DFP_STAND_IN_PID;
     }
     struct dfp_live_process *process = in->capture->perf ? NULL : find_program(in, hello, pid, time_ns);
     if (hello->kind == DFP_RING_ORDERS) {

@@ -87,12 +87,12 @@ static void judge(struct dfp_heap *h, const struct dfp_live_process *process)
     const struct dfp_heap_process *own = process->heap;
     uint64_t sight = sight_of(process);
 
-    if (sight == DFP_HEAP_TOO_MANY_MAPPINGS)
-        dfp_warn(
-            h->emitter,
-            "%s has had more than 16,384 large anonymous mappings at once, and the rest are not recorded",
-            name);
-    else if (process->flags & DFP_PROCESS_FORKED || (process->awaits_exec && h->capture->perf))
+    if (sight == DFP_HEAP_MAPPINGS_MISSED)
+        dfp_warn(h->emitter,
+                 "some large mappings of %s are left out, or count as freed too early: it had over 16,384 at once, "
+                 "or a signal held up a thread in mmap or munmap",
+                 name);
+    else if (process->flags & DFP_PROCESS_FORKED || process->pid & DFP_STAND_IN_PID || (process->awaits_exec && h->capture->perf))
         return;
     else if (sight == DFP_HEAP_SANITIZED)
         dfp_warn(h->emitter, "%s is built with a sanitizer" NOT_RECORDED "; record a build without it", name);

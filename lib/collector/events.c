@@ -162,7 +162,9 @@ static void take_ring_end(struct dfp_collector *c, struct dfp_live_thread *threa
     }
     thread->consumers[DFP_RING_MARKERS] = NULL;
     dfp_consumer_close(event->consumer);
-    if (c->capture.sampler == DFP_SAMPLER_NONE && thread->process->threads.len > 1)
+    /* Its destructors may yet allocate, so with the heap its end is left to a sweep. */
+    if (c->capture.sampler == DFP_SAMPLER_NONE && !c->capture.settings.heap_distance &&
+        thread->process->threads.len > 1)
         dfp_thread_ends(&c->lifecycle, thread, time_ns);
 }
 
@@ -182,6 +184,8 @@ void dfp_take_event(void *collector, const struct dfp_event *event)
         take_sample(c, thread, event);
     else if (thread && event->type == DFP_EVENT_SUMS)
         dfp_take_sums(&c->markers, thread, event);
+    else if (thread && event->type == DFP_EVENT_BIRTH)
+        dfp_heap_take_birth(&c->heap, thread, event);
     else if (thread && event->type == DFP_EVENT_PYTHON_READY)
         dfp_python_ready(&c->python, thread->process);
     else if (thread)

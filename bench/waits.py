@@ -1,41 +1,44 @@
-"""What --waits costs the host and the collector: without privilege, and with it when run as root."""
+"""What --waits costs the collector: without privilege, and with it when run as root."""
 
 import json
 import os
 import shutil
-import socket
-import statistics
 import subprocess
 import time
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Callable, Iterator, Sequence
+from typing import Any, Iterator, Optional, Sequence
 
 from harness import BUILD, DFPROF, ROOT, SCRATCH, Word, figure, heading, measure
 
 NOBODY = 65534
+CONTEND_S = 3
+LOCK_HEAVY = {
+    "holds of 2 ms": "mutex work:8:spin:2000:2000",
+    "holds of 200 µs": "mutex work:8:spin:200:600",
+    "holds of 20 µs": "mutex work:4:spin:20:20",
+}
 
 
 class Bench:
     """Records as one user, from a copy of the build that this user can reach."""
 
     def __init__(self, name: str, user: dict[str, Any]) -> None:
-        self.folder, self.user = SCRATCH / name, user
+        self.name, self.folder, self.user = name, SCRATCH / name, user
         self.folder.mkdir()
         self.folder.chmod(0o777)
         self.profile = self.folder / "x.dfprofile"
 
     @contextmanager
     def recording(
-        self, options: Sequence[str], *command: Word, period_ms: int = 0
+        self, options: Sequence[str], *command: Word, env: Optional[dict[str, str]] = None
     ) -> Iterator["subprocess.Popen[str]"]:
         words = [SCRATCH / "bin/dfprof", "record", "-q", "-o", self.profile, *options, "--", *command]
-        env = {**os.environ, **({"PERIOD_MS": str(period_ms)} if period_ms else {})}
         with subprocess.Popen(
             [str(word) for word in words],
             cwd=self.folder,
             stdin=subprocess.PIPE,
-            env=env,
+            env={**os.environ, "DFPROF_CACHE": str(self.folder / "cache"), **(env or {})},
             stdout=subprocess.PIPE,
             stderr=subprocess.DEVNULL,
             text=True,
@@ -54,34 +57,31 @@ class Bench:
                 continue
         raise SystemExit("the collector is not running")
 
-    def work_seconds(self, options: Sequence[str]) -> float:
-        with self.recording(options, SCRATCH / "waits", "work", 100):
-            pass
-        return int((self.folder / "clocks").read_text().split()[1]) / 1e9
-
-    def redis_seconds(self, options: Sequence[str]) -> float:
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            port = probe.getsockname()[1]
-        with self.recording(
-            options, "redis-server", "--bind", "127.0.0.1", "--port", port, "--save", ""
-        ) as server:
-            await_line(server, "Ready to accept")
-            try:
-                rates = measure(
-                    ["redis-benchmark", "-p", port, "-c", 50, "-n", 40000, "-t", "get", "--csv"]
-                ).stdout
-            finally:
-                server.terminate()
-        return 1 / float(rates.splitlines()[-1].split('"')[3])
+    def steady_percent(self, host: "subprocess.Popen[str]") -> float:
+        """The collector's share of a core, once it has started."""
+        await_line(host, "here")
+        time.sleep(0.7)
+        collector = self.collector()
+        before_s, start = cpu_seconds(collector), time.perf_counter()
+        time.sleep(2)
+        return 100 * (cpu_seconds(collector) - before_s) / (time.perf_counter() - start)
 
     def sleepers_percent(self, period_ms: int) -> float:
-        with self.recording(["--waits"], SCRATCH / "waits", "sleepers", 1000, period_ms=period_ms) as host:
-            await_line(host, "here")
-            time.sleep(0.7)
-            collector = self.collector()
-            before_s, start = cpu_seconds(collector), time.perf_counter()
-            time.sleep(2)
-            return 100 * (cpu_seconds(collector) - before_s) / (time.perf_counter() - start)
+        env = {"PERIOD_MS": str(period_ms)} if period_ms else {}
+        with self.recording(["--waits"], SCRATCH / "waits", "sleepers", 1000, env=env) as host:
+            return self.steady_percent(host)
+
+    def contend(self, name: str, host: str) -> None:
+        """The target is for a user with no privilege; with it, each switch brings a stack."""
+        percents = []
+        for options in ([], ["--waits"]):
+            with self.recording(options, SCRATCH / "contended", CONTEND_S, *host.split()) as child:
+                percents.append(self.steady_percent(child))
+        waits = measure([DFPROF, "sql", self.profile, "SELECT count(*) FROM waits", "--format", "csv"]).stdout
+        target = None if self.name == "root" else 3
+        figure(f"collector, lock-heavy host with {name}", percents[1], "% core", at_most=target)
+        figure("  without --waits", percents[0], "% core")
+        figure("  waits a second", int(waits.split()[-1]) / CONTEND_S, "")
 
     def storm(self) -> None:
         with self.recording(["--waits"], SCRATCH / "waits", "volley", 500_000) as host:
@@ -120,45 +120,29 @@ def resident_mb(process: Path) -> float:
     return int((process / "statm").read_text().split()[1]) * 4096 / 1e6
 
 
-def slowdown_percent(seconds: Callable[[Sequence[str]], float], pairs: int) -> float:
-    return statistics.median(100 * (seconds(["--waits"]) / seconds([]) - 1) for _ in range(pairs))
+def compile_host(source: str) -> None:
+    flags = ["-O2", "-g", "-pthread", "-D_GNU_SOURCE", f"-I{ROOT}/include"]
+    libraries = ["-Llib", f"-Wl,-rpath,{SCRATCH}/lib", "-ldfprof"]
+    measure([os.environ.get("CC", "cc"), *flags, ROOT / source, "-o", Path(source).stem, *libraries])
 
 
-def main() -> None:
+def benches() -> list[Bench]:
+    """One for each user, with the hosts built."""
     SCRATCH.chmod(0o755)
     for folder in ("bin", "lib", "libexec"):
         shutil.copytree(BUILD / folder, SCRATCH / folder, symlinks=True)
-    measure(
-        [
-            os.environ.get("CC", "cc"),
-            "-O2",
-            "-g",
-            "-pthread",
-            "-D_GNU_SOURCE",
-            f"-I{ROOT}/include",
-            ROOT / "tests/hosts/waits.c",
-            "-o",
-            "waits",
-            "-Llib",
-            f"-Wl,-rpath,{SCRATCH}/lib",
-            "-ldfprof",
-        ]
-    )
-    users: dict[str, dict[str, Any]] = {"this user": {}}
-    if os.geteuid() == 0:
-        users = {"nobody": {"user": NOBODY, "group": NOBODY, "extra_groups": []}, "root": {}}
+    compile_host("tests/hosts/waits.c")
+    compile_host("bench/hosts/contended.c")
+    if os.geteuid():
+        return [Bench("this user", {})]
+    return [Bench("nobody", {"user": NOBODY, "group": NOBODY, "extra_groups": []}), Bench("root", {})]
 
-    for name, user in users.items():
-        bench = Bench(name, user)
-        heading(f"Waits, as {name}")
-        figure("CPU-bound work, over plain sampling", slowdown_percent(bench.work_seconds, 9), "%", at_most=2)
-        if shutil.which("redis-server") and shutil.which("redis-benchmark"):
-            figure(
-                "redis-benchmark, 50 clients, over plain sampling",
-                slowdown_percent(bench.redis_seconds, 5),
-                "%",
-                at_most=10,
-            )
+
+def main() -> None:
+    for bench in benches():
+        heading(f"Waits, as {bench.name}")
+        for name, host in LOCK_HEAVY.items():
+            bench.contend(name, host)
         figure("collector, 1,000 sleeping threads", bench.sleepers_percent(0), "% core", at_most=2)
         figure("  when each wakes once a second", bench.sleepers_percent(1000), "% core", at_most=2)
         bench.storm()

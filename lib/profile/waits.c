@@ -124,7 +124,18 @@ void dfp_sum_categories(const struct dfp_profile *p, int64_t ns[DFP_CATEGORIES])
         ns[dfp_category_of(&blocked->samples.items[i])] += blocked->samples.items[i].weight;
 }
 
+void dfp_fit_categories(int64_t ns[DFP_CATEGORIES], int64_t total_ns)
+{
+    for (int i = 0; i < DFP_CATEGORIES; i++)
+        total_ns -= ns[dfp_category_order[i]] = DFP_MIN(ns[dfp_category_order[i]], total_ns);
+}
+
 /* ---- Weights ---- */
+
+bool dfp_weighs(const struct dfp_profile *p, enum dfp_weight_id weight)
+{
+    return p->series.len && !strcmp(dfp_text(p, dfp_weight_series(p)->name), dfp_weights[weight].name);
+}
 
 static void copy_waits(struct dfp_profile *p, uint32_t to, uint32_t from, bool idle)
 {
@@ -184,8 +195,6 @@ uint32_t dfp_add_series_without_idle(struct dfp_profile *p, uint32_t index)
 
 void dfp_rank_without_idle(struct dfp_profile *p)
 {
-    const struct dfp_series *weight = dfp_weight_series(p);
-
-    if (dfp_counts_waits(p, weight) && weight != dfp_series_of(p, DFP_WEIGHT_IDLE))
+    if (dfp_counts_waits(p, dfp_weight_series(p)) && !dfp_weighs(p, DFP_WEIGHT_IDLE))
         p->default_series = dfp_add_series_without_idle(p, p->default_series);
 }

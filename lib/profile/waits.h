@@ -41,6 +41,11 @@ void dfp_sort_lock_waits(struct dfp_profile *profile);
 /* The blocked time of a profile in each category. */
 void dfp_sum_categories(const struct dfp_profile *profile, int64_t ns[DFP_CATEGORIES]);
 
+/* Waits are timed by the kernel and scopes by the host, so waits may overshoot. This cuts them to a total. */
+void dfp_fit_categories(int64_t ns[DFP_CATEGORIES], int64_t total_ns);
+
+/* Whether the profile's weight has this one's name. */
+bool dfp_weighs(const struct dfp_profile *profile, enum dfp_weight_id weight);
 /* Appends the series of DFP_WEIGHT_IDLE or DFP_WEIGHT_HOLDING to a profile that has waits. */
 void dfp_add_wait_weight(struct dfp_profile *profile, enum dfp_weight_id weight);
 /* Appends a copy of a series without its idle waits, and gives its index; or, if it has none, the same index.

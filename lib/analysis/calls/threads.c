@@ -80,6 +80,10 @@ static void add_waits(struct dfp_arena *arena, const struct thread_sums *t, stru
     dfp_sample_list blocked = thread_samples(s->blocked, &t->blocked, id);
     dfp_sample_list runnable = thread_samples(s->runnable, &t->runnable, id);
 
+    dfp_each (wait, &blocked)
+        waits.blocked_by[dfp_category_of(*wait)] += (*wait)->weight;
+    /* A thread that a filter left out is still listed as a holder. */
+    waits.partial |= p->narrowed & DFP_NARROWED_THREADS && dfp_weighs(p, DFP_WEIGHT_HOLDING);
     row->split = dfp_split_time(arena, s, &waits);
     row->waits = dfp_rank_wait_places(arena, s, &blocked, &runnable, waits.active_ns, WAIT_PLACES);
     dfp_array_free(&blocked);

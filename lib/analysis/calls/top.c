@@ -3,7 +3,7 @@
 #include "base/memory.h"
 #include "profile/code.h"
 
-enum { WAIT_PLACES = 8 };
+enum { WAIT_PLACES = 8, LOCKS = 10 };
 
 /* ---- What the rows are ---- */
 
@@ -108,6 +108,19 @@ static void add_rows(struct dfp_arena *arena, const struct dfp_profile *p, struc
     free(keys.of_stack);
 }
 
+static void add_waits(struct dfp_arena *arena, const struct dfp_profile *p, struct dfp_top *top)
+{
+    struct dfp_rollup rollup;
+
+    if (!dfp_counts_waits(p, dfp_weight_series(p)))
+        return;
+    dfp_rollup_init(&rollup, p);
+    top->waits = dfp_weight_wait_places(arena, &rollup, WAIT_PLACES);
+    if (!dfp_weighs(p, DFP_WEIGHT_RUNNABLE) && !dfp_weighs(p, DFP_WEIGHT_IDLE))
+        top->locks = dfp_contention_of(arena, &rollup, LOCKS);
+    dfp_rollup_deinit(&rollup);
+}
+
 const struct dfp_top *dfp_top_of(struct dfp_arena *arena, const struct dfp_profile *p,
                                  const struct dfp_top_options *options, struct dfp_error *err)
 {
@@ -115,7 +128,7 @@ const struct dfp_top *dfp_top_of(struct dfp_arena *arena, const struct dfp_profi
     struct dfp_top *top = dfp_keep(arena, (struct dfp_top){.options = *options});
 
     if (!centre)
-        top->waits = dfp_weight_wait_places(arena, p, WAIT_PLACES);
+        add_waits(arena, p, top);
     else if (dfp_find_functions(arena, p, centre, &top->matches, err) < 0)
         return NULL;
     add_rows(arena, p, top);

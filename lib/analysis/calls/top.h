@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/calls/functions.h"
+#include "analysis/scopes/locks.h"
 #include "analysis/scopes/waits.h"
 
 enum dfp_top_by { DFP_BY_FUNCTION, DFP_BY_FILE, DFP_BY_LINE, DFP_BY_LIBRARY };
@@ -26,9 +27,10 @@ struct dfp_top_row {
 struct dfp_top {
     struct dfp_top_options options;
     DFP_ARRAY(struct dfp_top_row) rows;
-    int64_t count;             /* of the rows without the limit */
-    dfp_function_rows matches; /* for callers or callees; the rows are the neighbours of the first */
-    dfp_wait_places waits;     /* otherwise, when the weight is one of waits */
+    int64_t count;                      /* of the rows without the limit */
+    dfp_function_rows matches;          /* for callers or callees; the rows are the neighbours of the first */
+    dfp_wait_places waits;              /* otherwise, when the weight is one of waits */
+    const struct dfp_contention *locks; /* likewise; or NULL */
 };
 
 /* NULL, with *err set, when no function matches. */

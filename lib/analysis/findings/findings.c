@@ -3,6 +3,7 @@
 #include "analysis/calls/calls.h"
 #include "analysis/calls/names.h"
 #include "analysis/findings/heap.h"
+#include "analysis/findings/lock_words.h"
 #include "analysis/findings/phrases.h"
 #include "analysis/findings/quality.h"
 #include "analysis/findings/slow_calls.h"
@@ -107,9 +108,9 @@ static bool waits_for_others(const struct dfp_rollup *s, const struct dfp_row *r
 }
 
 /* A wait is said of the innermost scope, as a share of that scope with its phases. */
-static bool waits_much(const struct dfp_rollup *s, const struct dfp_row *row, int64_t own_wait_ns)
+static bool waits_much(const struct dfp_rollup *s, int64_t own_wait_ns, int64_t active_ns)
 {
-    return is_notable(s, own_wait_ns) && dfp_share(own_wait_ns, row->waits.active_ns) >= WAITING;
+    return is_notable(s, own_wait_ns) && dfp_share(own_wait_ns, active_ns) >= WAITING;
 }
 
 static void say_longest_caught(struct dfp_finding *finding, const struct dfp_profile *p,
@@ -124,28 +125,46 @@ static void say_longest_caught(struct dfp_finding *finding, const struct dfp_pro
     }
 }
 
+static void say_main_lock(struct dfp_finding *finding, const struct dfp_rollup *s, uint32_t id,
+                          int64_t blocked_ns)
+{
+    const struct dfp_contention *contention = dfp_row_contention(finding->arena, s, id, true, 1);
+
+    if (!contention || dfp_share(contention->locks.items[0].time_ns, blocked_ns) < WAITING)
+        return;
+    dfp_say(finding, " It waited %s", dfp_time_text(contention->locks.items[0].time_ns).text);
+    dfp_say_lock(finding, s->profile, contention->locks.items);
+    dfp_say(finding, ".");
+}
+
+/* Idle time counts neither as blocked nor in the whole. */
 static bool find_blocked(struct dfp_findings *list, const struct dfp_rollup *s, uint32_t id)
 {
     const struct dfp_row *row = &s->rows.items[id];
+    int64_t idle_ns = row->own_waits.blocked_by[DFP_BY_IDLE],
+            blocked_ns = row->own_waits.blocked_ns - idle_ns;
+    int64_t active_ns = row->waits.active_ns - idle_ns;
 
-    if (!waits_much(s, row, row->own_waits.blocked_ns) || waits_for_others(s, row))
+    if (!waits_much(s, blocked_ns, active_ns) || waits_for_others(s, row))
         return false;
     dfp_wait_places places = dfp_row_wait_places(list->arena, s, id, true, UINT32_MAX);
     const struct dfp_wait_place *place = first_place(&places, false);
-    double all = dfp_share(row->own_waits.blocked_ns, row->waits.active_ns);
-    double there = dfp_share(place->time_ns, row->waits.active_ns);
+    double all = dfp_share(blocked_ns, active_ns);
+    double there = dfp_share(place->time_ns, active_ns);
     bool one_place = there >= all * 0.9;
     struct dfp_finding *finding = dfp_add_warning(list, "blocked", NULL);
 
     dfp_say_scope(finding, s, id);
-    dfp_say(finding, " spends %s ", dfp_percent_text(one_place ? there : all).text);
+    dfp_say(finding, " spends %s %s", dfp_percent_text(one_place ? there : all).text,
+            dfp_share(idle_ns, active_ns) >= NOTABLE_ROW ? "of its threads' busy time " : "");
     dfp_say_section(finding, "blocked", "blocked");
     if (!one_place)
         dfp_say(finding, "; %s is", dfp_percent_text(there).text);
     dfp_say_wait_place(finding, s->profile, place);
     if (!one_place && !place->caught)
-        say_longest_caught(finding, s->profile, &places, row->waits.active_ns);
+        say_longest_caught(finding, s->profile, &places, active_ns);
     dfp_say(finding, ".");
+    say_main_lock(finding, s, id, blocked_ns);
     return true;
 }
 
@@ -153,7 +172,7 @@ static bool find_runnable(struct dfp_findings *list, const struct dfp_rollup *s,
 {
     const struct dfp_row *row = &s->rows.items[id];
 
-    if (!waits_much(s, row, row->own_waits.runnable_ns))
+    if (!waits_much(s, row->own_waits.runnable_ns, row->waits.active_ns))
         return false;
     dfp_wait_places places = dfp_row_wait_places(list->arena, s, id, true, UINT32_MAX);
     const struct dfp_wait_place *place = first_place(&places, true);
@@ -381,6 +400,7 @@ void dfp_find_in_program(struct dfp_findings *list, const struct dfp_rollup *s)
 
     for (uint32_t i = 0; i < s->profile->stacks.len; i++)
         total += weights[i];
+    dfp_find_deadlocks(list, s);
     find_unoptimised(list, s->profile, weights, total);
     find_throttling(list, s->profile);
     find_in_scopes(list, s);

@@ -99,17 +99,38 @@ static struct dfp_series_sum sum_series(const struct dfp_header *header, const s
                                    .total = dfp_amount_if(counted, series->total >= 0 ? series->total : sum)};
 }
 
+/* The copy that dfp_rank_without_idle makes is not listed. */
+static void list_series(struct dfp_arena *arena, struct dfp_header *header)
+{
+    const struct dfp_profile *p = header->profile;
+
+    dfp_each (series, &p->series) {
+        struct dfp_series_sum sum = sum_series(header, series);
+        const struct dfp_series *whole =
+            dfp_counts_waits(p, series) ? dfp_profile_series(p, sum.name) : series;
+        if (whole == series || series < dfp_last(&p->series))
+            dfp_add(arena, &header->series, sum);
+        if (series == dfp_weight_series(p)) {
+            header->weight = dfp_keep(arena, sum);
+            header->weight_place = (uint32_t)(whole - p->series.items);
+        }
+    }
+}
+
 const struct dfp_header *dfp_header_of(struct dfp_arena *arena, const struct dfp_profile *p)
 {
     struct dfp_header *header = dfp_keep(
         arena, (struct dfp_header){.profile = p, .totals = dfp_profile_totals(p), .warnings.arena = arena});
 
-    dfp_each (series, &p->series)
-        dfp_add(arena, &header->series, sum_series(header, series));
-    header->weight = p->series.len ? &header->series.items[p->default_series] : NULL;
+    list_series(arena, header);
+    dfp_sum_categories(p, header->blocked_by);
     header->reached_hz = reached_hz(header);
     header->missed_rate =
         p->capture.sample_hz && fabs(header->reached_hz / p->capture.sample_hz - 1) > RATE_TOLERANCE;
+    if (header->weight && header->weight_place != p->default_series)
+        dfp_say(dfp_add_note(&header->warnings, "idle", "--weight idle ranks them."),
+                "Idle waits, %s in all, are left out of the ranking.",
+                dfp_time_text(header->blocked_by[DFP_BY_IDLE]).text);
     header->heap = dfp_heap_totals_of(arena, p);
     dfp_check_quality(&header->warnings, p, &header->totals);
     dfp_check_heap(&header->warnings, p, header->heap);

@@ -4,6 +4,7 @@
 #include "analysis/findings/sentence.h"
 #include "analysis/heap/usage.h"
 #include "profile/totals.h"
+#include "profile/waits.h"
 
 /* Both figures are DFP_NO_AMOUNT for a counter that the machine could not count. */
 struct dfp_series_sum {
@@ -18,9 +19,11 @@ struct dfp_header {
     struct dfp_totals totals;
     DFP_ARRAY(struct dfp_series_sum) series;
     const struct dfp_series_sum *weight; /* the default series; NULL for markers alone */
-    double reached_hz;                   /* samples for each second of CPU time */
-    bool missed_rate;                    /* that is too far from the rate asked for to quote that one */
-    const struct dfp_heap_totals *heap;  /* NULL when the heap was not sampled */
+    int64_t blocked_by[DFP_CATEGORIES];  /* all 0 without waits */
+    uint32_t weight_place; /* in `series`, which has a weight whole where `weight` lacks idle waits */
+    double reached_hz;     /* samples for each second of CPU time */
+    bool missed_rate;      /* that is too far from the rate asked for to quote that one */
+    const struct dfp_heap_totals *heap; /* NULL when the heap was not sampled */
     struct dfp_findings warnings;
 };
 

@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-enum { TELLING_HOTSPOTS = 3, HEAVIEST_FUNCTIONS = 8, LONGEST_WAITS = 5 };
+enum { TELLING_HOTSPOTS = 3, HEAVIEST_FUNCTIONS = 8, LONGEST_WAITS = 5, BRIEF_LOCKS = 3, ALL_LOCKS = 20 };
 
 /* Only what there is some of. */
 static void add_figure(struct dfp_overview *overview, const char *label, int64_t value, const char *unit)
@@ -34,6 +34,7 @@ static void list_headline(struct dfp_overview *overview, const struct dfp_header
         add_figure(overview, strcmp(unit, "samples") ? dfp_text(p, totals->series->name) : "Samples",
                    totals->samples.total, unit);
     }
+    add_figure(overview, "Idle", header->blocked_by[DFP_BY_IDLE], DFP_UNIT_NANOSECONDS);
     if (header->heap) {
         add_figure(overview, "Allocated", header->heap->use.allocated.bytes, DFP_UNIT_BYTES);
         add_figure(overview, "Heap peak", header->heap->use.peak.bytes, DFP_UNIT_BYTES);
@@ -55,6 +56,8 @@ struct dfp_overview dfp_overview_of(struct dfp_arena *arena, const struct dfp_he
     overview.balance = dfp_balance_of(&overview.findings, s, detail);
     if (header->heap)
         dfp_find_in_heap(&overview.findings, s, header->heap);
+    overview.locks = dfp_contention_of(arena, s, detail == DFP_BALANCE_BRIEF ? BRIEF_LOCKS : ALL_LOCKS);
+    overview.deadlocks = dfp_deadlocks_of(arena, s);
     dfp_find_in_program(&overview.findings, s);
     return overview;
 }

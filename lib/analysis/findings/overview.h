@@ -5,6 +5,7 @@
 #include "analysis/findings/header.h"
 #include "analysis/ranks/balance.h"
 #include "analysis/scopes/hotspots.h"
+#include "analysis/scopes/locks.h"
 
 struct dfp_headline_figure {
     const char *label, *unit;
@@ -17,6 +18,8 @@ struct dfp_overview {
     dfp_hotspots hotspots;
     struct dfp_findings findings; /* imbalances come first */
     const struct dfp_balance *balance;
+    const struct dfp_contention *locks; /* or NULL */
+    dfp_deadlocks deadlocks;
 };
 
 struct dfp_overview dfp_overview_of(struct dfp_arena *arena, const struct dfp_header *header,

@@ -45,6 +45,8 @@ void dfp_say_wait_place(struct dfp_finding *finding, const struct dfp_profile *p
     else
         dfp_say(finding, " in " DFP_UNCAUGHT_LABEL);
     dfp_say_waiting_function(finding, ", from ", p, place->from);
+    if (place->target && place->category != DFP_BY_LOCK)
+        dfp_say(finding, ", %son %s", place->targets > 1 ? "most of all " : "", place->target);
     if (place->other)
         dfp_say(finding, ", woken by %s", place->other);
 }

@@ -1,5 +1,6 @@
 #include "analysis/findings/slow_calls.h"
 
+#include "analysis/findings/lock_words.h"
 #include "analysis/findings/phrases.h"
 #include "base/memory.h"
 
@@ -77,6 +78,21 @@ static void say_lines(struct dfp_finding *finding, const struct dfp_profile *p,
     dfp_say(finding, ".");
 }
 
+static void say_locks(struct dfp_finding *finding, const struct dfp_profile *p,
+                      const struct dfp_ledger *ledger)
+{
+    for (uint32_t i = 0; ledger->locks && i < ledger->locks->locks.len; i++) {
+        const struct dfp_contended_lock *lock = &ledger->locks->locks.items[i];
+        if (dfp_share(lock->time_ns, ledger->calls) <
+            (i ? MOST / 2 : LEAST_SAID) * (double)ledger->whole.gap_ns)
+            break;
+        dfp_say(finding, " %s waited %s%s", ledger->calls > 1 ? "They" : "It",
+                dfp_time_text(lock->time_ns).text, ledger->calls > 1 ? " in all" : "");
+        dfp_say_lock(finding, p, lock);
+        dfp_say(finding, ".");
+    }
+}
+
 static const char *remedy_for(const struct dfp_rollup *s, const struct dfp_ledger *ledger)
 {
     if (ledger->states[DFP_NOT_MEASURED].share >= MOST && !s->blocked &&
@@ -95,6 +111,7 @@ void dfp_add_slow_finding(struct dfp_findings *list, const struct dfp_rollup *s,
 
     say_durations(finding, s, group);
     say_lines(finding, s->profile, ledger);
+    say_locks(finding, s->profile, ledger);
     if (phase && phase->scope != group->row) {
         dfp_say(finding, " ");
         dfp_say_scope(finding, s, phase->scope);

@@ -247,8 +247,7 @@ static void key_waits(struct dfp_page_timeline *t, const struct dfp_rollup *roll
             continue;
         uint32_t *place = dfp_map_slot(&known, wait->stack, wait->labels);
         if (!*place) {
-            struct dfp_wait_key key =
-                dfp_wait_key_of(rollup, wait->stack, wait->labels, series == rollup->runnable);
+            struct dfp_wait_key key = dfp_wait_key_of(rollup, wait, series == rollup->runnable);
             *place = dfp_intern(keys, &key, sizeof key);
         }
         pick->place = *place;

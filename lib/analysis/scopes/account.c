@@ -41,7 +41,7 @@ static struct dfp_cause running_cause(const struct dfp_rollup *s, const struct d
 /* Who woke a thread or took its CPU is left out: it would split one cause into many. */
 static struct dfp_cause blocked_cause(const struct dfp_rollup *s, const struct dfp_sample *wait)
 {
-    struct dfp_wait_key key = dfp_wait_key_of(s, wait->stack, wait->labels, false);
+    struct dfp_wait_key key = dfp_wait_key_of(s, wait, false);
     return (struct dfp_cause){DFP_BLOCKED, key.function, key.from, key.kind, key.syscall};
 }
 

@@ -181,7 +181,8 @@ const struct dfp_scope_detail *dfp_scope_detail(struct dfp_arena *arena, const s
     struct dfp_scope_detail detail = {.histogram = dfp_histogram_of(arena, durations),
                                       .trend = dfp_trend_of(arena, s, durations),
                                       .verdict = dfp_verdict_of(arena, s, row, &stacks),
-                                      .blocking = dfp_row_wait_places(arena, s, row, false, WAIT_PLACES)};
+                                      .blocking = dfp_row_wait_places(arena, s, row, false, WAIT_PLACES),
+                                      .locks = dfp_row_contention(arena, s, row, false, WAIT_PLACES)};
     double seconds = (double)s->rows.items[row].total_ns / DFP_SECOND;
 
     dfp_each (counter, counters)

@@ -61,6 +61,7 @@ struct dfp_scope_detail {
     DFP_ARRAY(struct dfp_call_figures) slowest;
     const struct dfp_slow_calls *slow;
     dfp_wait_places blocking;
+    const struct dfp_contention *locks; /* or NULL */
     const struct dfp_verdict *verdict;
 };
 

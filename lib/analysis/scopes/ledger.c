@@ -5,7 +5,14 @@
 
 #include <string.h>
 
-enum { FEWEST_PEERS = 3, LINES_LISTED = 8, PHASES_LISTED = 5, TAGS_LISTED = 5, FEWEST_SAMPLES = 3 };
+enum {
+    FEWEST_PEERS = 3,
+    LINES_LISTED = 8,
+    PHASES_LISTED = 5,
+    TAGS_LISTED = 5,
+    LOCKS_LISTED = 3,
+    FEWEST_SAMPLES = 3
+};
 
 static const double LEAST_LINE = 0.02, LEAST_PHASE = 0.05, LEAST_TAG_GAP = 0.5, CHANCE = 0.02,
                     CLEARLY_SLOWER = 1.2;
@@ -227,6 +234,15 @@ static void list_tags(struct maker *m)
     m->ledger.tags.len = DFP_MIN(m->ledger.tags.len, TAGS_LISTED);
 }
 
+static bool blames_a_lock(const struct maker *m)
+{
+    dfp_each (line, &m->ledger.lines)
+        if (line->gap.share >= LEAST_PHASE &&
+            !strcmp(dfp_text(m->baseline->rollup->profile, line->cause.kind), "lock"))
+            return true;
+    return false;
+}
+
 const struct dfp_ledger *dfp_ledger_of(struct dfp_arena *arena, const struct dfp_baseline *baseline,
                                        const uint32_t *scopes, uint32_t count)
 {
@@ -244,6 +260,8 @@ const struct dfp_ledger *dfp_ledger_of(struct dfp_arena *arena, const struct dfp
     list_lines(&m);
     list_phases(&m);
     list_tags(&m);
+    if (blames_a_lock(&m))
+        m.ledger.locks = dfp_calls_contention(arena, baseline->rollup, scopes, count, LOCKS_LISTED);
     dfp_account_free(&m.slow);
     return dfp_keep(arena, m.ledger);
 }

@@ -3,6 +3,7 @@
 
 #include "analysis/scopes/account.h"
 #include "analysis/scopes/durations.h"
+#include "analysis/scopes/locks.h"
 
 /* A call is slow when it takes this many times as long as a typical one. */
 #define DFP_SLOW_RATIO 1.5
@@ -45,6 +46,7 @@ struct dfp_ledger {
     /* Only the few that matter, the largest first. */
     DFP_ARRAY(struct dfp_ledger_phase) phases;
     DFP_ARRAY(struct dfp_ledger_tag) tags;
+    const struct dfp_contention *locks; /* of all the calls together, where a lock explains some of the gap */
 };
 
 /* The typical calls of a row: the middle half by duration, less any that are slow beside the median. It is

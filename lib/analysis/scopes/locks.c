@@ -14,6 +14,8 @@ enum { HOLDERS_LISTED = 5, DEADLOCKS_LISTED = 20 };
  * false. */
 #define SHORTEST_DEADLOCK_NS (50 * DFP_MS)
 
+static const double NOTABLE = 0.01;
+
 typedef DFP_ARRAY(const struct dfp_lock_wait *) wait_list;
 
 /* ---- Users of a lock ---- */
@@ -177,6 +179,7 @@ static struct dfp_contention *rank_locks(struct dfp_arena *arena, const struct d
         table.unknown_ns += (*wait)->holder ? 0 : (*wait)->duration_ns;
     }
     dfp_tally_rank(&locks);
+    table.notable = dfp_share(table.time_ns, DFP_MAX(s->rows.items[0].total_ns, 1)) >= NOTABLE;
     table.count = locks.sums.len;
     for (uint32_t i = 0; i < DFP_MIN(locks.sums.len, limit); i++)
         dfp_add(arena, &table.locks, lock_of(arena, s, waits, &locks.sums.items[i]))->share =

@@ -39,6 +39,7 @@ struct dfp_contention {
     DFP_ARRAY(struct dfp_contended_lock) locks; /* the longest waited for first */
     int64_t count;                              /* without the limit */
     int64_t time_ns, unknown_ns;
+    bool notable;        /* beside the time of all operations */
     int64_t uncaught_ns; /* blocked in waits of no known kind, which may have been for locks too */
 };
 

@@ -8,6 +8,7 @@
  */
 struct dfp_time_split {
     int64_t running_ns, runnable_ns, blocked_ns, unsampled_ns;
+    int64_t blocked_by[DFP_CATEGORIES];
 };
 
 /* NULL for a capture without waits. */
@@ -21,7 +22,10 @@ struct dfp_wait_place {
     uint32_t function; /* the deepest outside the kernel */
     uint32_t from;     /* the nearest function of the program's own, when that is another */
     const char *kind, *syscall;
-    const char *other; /* the thread that woke it, or that took its CPU */
+    enum dfp_category category;
+    const char *target; /* the lock, file or socket that most of it was for; or NULL */
+    uint32_t targets;   /* how many there were */
+    const char *other;  /* the thread that woke it, or that took its CPU */
     int64_t time_ns;
     double share;
 };
@@ -33,10 +37,10 @@ typedef DFP_ARRAY(struct dfp_wait_place) dfp_wait_places;
 
 /* What makes two waits the same place. It is compared as bytes, and has no padding. Text is by id. */
 struct dfp_wait_key {
-    uint32_t runnable, function, from, kind, syscall, other;
+    uint32_t runnable, function, from, kind, syscall, other, category;
 };
 
-struct dfp_wait_key dfp_wait_key_of(const struct dfp_rollup *rollup, uint32_t stack, uint32_t labels,
+struct dfp_wait_key dfp_wait_key_of(const struct dfp_rollup *rollup, const struct dfp_sample *wait,
                                     bool runnable);
 /* The place, with no time yet. */
 struct dfp_wait_place dfp_wait_place_of_key(const struct dfp_profile *profile, struct dfp_wait_key key);
@@ -44,23 +48,18 @@ struct dfp_wait_place dfp_wait_place_of_key(const struct dfp_profile *profile, s
 const char *dfp_wait_label(struct dfp_arena *arena, const struct dfp_profile *profile, uint32_t function,
                            uint32_t from);
 
-static inline struct dfp_wait_place dfp_wait_place_of(const struct dfp_rollup *rollup, uint32_t stack,
-                                                      uint32_t labels, bool runnable)
-{
-    return dfp_wait_place_of_key(rollup->profile, dfp_wait_key_of(rollup, stack, labels, runnable));
-}
-
 /* The `limit` places where most of some waiting time went, the longest first. Shares are of `whole_ns`. */
 dfp_wait_places dfp_rank_wait_places(struct dfp_arena *arena, const struct dfp_rollup *rollup,
                                      const dfp_sample_list *blocked, const dfp_sample_list *runnable,
                                      int64_t whole_ns, uint32_t limit);
-/* The same for a row, as shares of its active time. Unless `own`, its descendants count too. */
+/* The same for a row, as shares of its active time. Unless `own`, its descendants count too. Idle waits
+ * are left out. */
 dfp_wait_places dfp_row_wait_places(struct dfp_arena *arena, const struct dfp_rollup *rollup, uint32_t row,
                                     bool own, uint32_t limit);
 /* The same for the waits that the profile's weight counts, as shares of their sum. */
-dfp_wait_places dfp_weight_wait_places(struct dfp_arena *arena, const struct dfp_profile *profile,
+dfp_wait_places dfp_weight_wait_places(struct dfp_arena *arena, const struct dfp_rollup *rollup,
                                        uint32_t limit);
-/* The longest wait of a row's own time, when that is mostly waiting; else NULL. */
+/* The longest wait of a row's own time, when that is mostly waiting, idleness apart; else NULL. */
 const struct dfp_wait_place *dfp_main_wait(struct dfp_arena *arena, const struct dfp_rollup *rollup,
                                            uint32_t row);
 

@@ -3,6 +3,7 @@
 #include "profile/code.h"
 #include "render/json/balance.h"
 #include "render/json/heap.h"
+#include "render/json/locks.h"
 #include "render/json/waits.h"
 
 #include <string.h>
@@ -87,8 +88,10 @@ void dfp_json_set_top(json_t *answer, const struct dfp_profile *p, const struct 
     dfp_json_set(answer, "shown", json_integer(top->rows.len));
     dfp_json_set(answer, "of", json_integer(top->count));
     dfp_json_set(answer, "rows", dfp_json_list(row, &top->rows, top_row_json(p, &top->options, row)));
-    if (!top->matches.len)
-        dfp_json_set(answer, "blocking", dfp_json_wait_places(p, &top->waits));
+    if (top->matches.len)
+        return;
+    dfp_json_set(answer, "blocking", dfp_json_wait_places(p, &top->waits));
+    dfp_json_set(answer, "locks", dfp_json_contention(p, top->locks));
 }
 
 static json_t *tree_row_json(const struct dfp_profile *p, const struct dfp_tree_row *row, bool full_name)

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "render/json/findings.h"
 #include "render/json/heap.h"
+#include "render/json/waits.h"
 
 enum { MODEL_VERSION = 1, LISTED = 200 };
 
@@ -66,8 +67,10 @@ json_t *dfp_json_header(const struct dfp_header *header)
 {
     const struct dfp_profile *p = header->profile;
 
-    return json_pack("{si so so so so so}", "version", MODEL_VERSION, "capture", capture_json(header),
+    return json_pack("{si so so so so so so}", "version", MODEL_VERSION, "capture", capture_json(header),
                      "series", dfp_json_list(sum, &header->series, series_json(p, sum)), "weight",
-                     dfp_json_if(p->series.len, p->default_series), "quality", quality_json(header), "heap",
-                     dfp_json_heap_totals(p, header->heap));
+                     dfp_json_if(p->series.len, header->weight_place), "quality", quality_json(header),
+                     "heap", dfp_json_heap_totals(p, header->heap), "blocked_by",
+                     dfp_series_of(p, DFP_WEIGHT_BLOCKED) ? dfp_json_categories(header->blocked_by)
+                                                          : json_null());
 }

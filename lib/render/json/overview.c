@@ -3,6 +3,7 @@
 #include "render/json/balance.h"
 #include "render/json/calls.h"
 #include "render/json/findings.h"
+#include "render/json/locks.h"
 #include "render/json/slow.h"
 #include "render/json/waits.h"
 
@@ -29,6 +30,8 @@ void dfp_json_set_overview(json_t *answer, const struct dfp_profile *p, const st
     dfp_json_set(answer, "headline", dfp_json_list(figure, &overview->headline, figure_json(figure)));
     dfp_json_set(answer, "hotspots", dfp_json_list(hotspot, &overview->hotspots, hotspot_json(p, hotspot)));
     dfp_json_set(answer, "findings", dfp_json_findings(&overview->findings));
+    dfp_json_set(answer, "locks", dfp_json_contention(p, overview->locks));
+    dfp_json_set(answer, "deadlocks", dfp_json_deadlocks(p, &overview->deadlocks));
     dfp_json_set(answer, "balance", dfp_json_balance(overview->balance));
 }
 

@@ -4,6 +4,7 @@
 #include "render/json/balance.h"
 #include "render/json/calls.h"
 #include "render/json/heap.h"
+#include "render/json/locks.h"
 #include "render/json/slow.h"
 #include "render/json/waits.h"
 
@@ -85,6 +86,7 @@ static json_t *detail_json(const struct dfp_profile *p, const struct dfp_scope_d
     dfp_json_set(json, "slowest", dfp_json_list(call, &detail->slowest, dfp_json_call(p, call)));
     dfp_json_set(json, "slow", dfp_json_slow_calls(p, detail->slow));
     dfp_json_set(json, "blocking", dfp_json_wait_places(p, &detail->blocking));
+    dfp_json_set(json, "locks", dfp_json_contention(p, detail->locks));
     dfp_json_set(json, "verdict", dfp_json_verdict(detail->verdict));
     return json;
 }

@@ -3,6 +3,7 @@
 #include "profile/code.h"
 #include "profile/series.h"
 #include "render/json/findings.h"
+#include "render/json/locks.h"
 
 enum { FUNCTIONS_LISTED = 5 };
 
@@ -63,11 +64,11 @@ json_t *dfp_json_ledger(const struct dfp_profile *p, const struct dfp_ledger *le
     for (int state = 0; state < DFP_STATE_COUNT; state++)
         dfp_json_set(states, dfp_state_names[state], with_gap(json_object(), &ledger->states[state]));
     return json_pack(
-        "{sI sI sb sI sI sI so so so so}", "calls", ledger->calls, "typical_calls", ledger->typical_calls,
+        "{sI sI sb sI sI sI so so so so so}", "calls", ledger->calls, "typical_calls", ledger->typical_calls,
         "typical_is_mean", ledger->typical_is_mean, "slow_ns", ledger->whole.slow_ns, "typical_ns",
         ledger->whole.typical_ns, "gap_ns", ledger->whole.gap_ns, "states", states, "lines",
         dfp_json_list(line, &ledger->lines, with_gap(dfp_json_ledger_cause(p, line), &line->gap)), "phases",
-        phases_json(ledger), "tags", tags_json(ledger));
+        phases_json(ledger), "tags", tags_json(ledger), "locks", dfp_json_contention(p, ledger->locks));
 }
 
 /* The member "functions" is older than ledgers. It has the lines that name a function or a wait for a CPU. */

@@ -5,6 +5,7 @@
 #include "render/json/values.h"
 
 json_t *dfp_json_time_split(const struct dfp_time_split *split);
+json_t *dfp_json_categories(const int64_t ns[DFP_CATEGORIES]);
 json_t *dfp_json_wait_place(const struct dfp_profile *profile, const struct dfp_wait_place *place);
 json_t *dfp_json_wait_places(const struct dfp_profile *profile, const dfp_wait_places *places);
 /* {name: amount} */

@@ -5,6 +5,7 @@
 #include "base/memory.h"
 #include "profile/code.h"
 #include "render/text/lines.h"
+#include "render/text/locks.h"
 #include "render/text/waits.h"
 
 #include <string.h>
@@ -138,7 +139,10 @@ void dfp_print_top(FILE *out, const struct dfp_header *header, const struct dfp_
     }
     dfp_table_print(&table, out);
     dfp_print_shown(out, top->rows.len, top->count, kinds[options->by].noun);
-    dfp_print_wait_places(out, header->profile, &top->waits, "% of all waiting");
+    dfp_print_wait_places(out, header->profile, &top->waits, "% of the waiting that is ranked");
+    if (top->waits.len)
+        dfp_print_categories(out, header->blocked_by);
+    dfp_print_contention(out, header->profile, top->locks);
 }
 
 /* ---- tree ---- */

@@ -4,6 +4,7 @@
 #include "profile/wall_clock.h"
 #include "render/text/facts.h"
 #include "render/text/lines.h"
+#include "render/text/locks.h"
 #include "render/text/slow.h"
 #include "render/text/waits.h"
 
@@ -33,6 +34,8 @@ static void print_waits(struct dfp_facts *facts, const struct dfp_time_split *wa
         dfp_buffer_printf(&facts->text, "; about %s of the running time got no samples",
                           dfp_time_text(waits->unsampled_ns).text);
     dfp_print_facts(facts, "Waits");
+    dfp_append_categories(&facts->text, waits->blocked_by);
+    dfp_print_facts(facts, "Blocked");
 }
 
 static void print_times(struct dfp_facts *facts, const struct dfp_row_figures *row)
@@ -238,6 +241,7 @@ void dfp_print_opened_tables(FILE *out, const struct dfp_header *header,
     if (!detail)
         return;
     dfp_print_wait_places(out, header->profile, &detail->blocking, "% of its active time");
+    dfp_print_contention(out, header->profile, detail->locks);
     if (detail->slowest.len && !inspection->call)
         print_slowest(out, header, detail);
     if (inspection->call && inspection->call->row == inspection->outline.options.opened.row)

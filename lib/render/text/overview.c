@@ -4,6 +4,7 @@
 #include "render/text/balance.h"
 #include "render/text/calls.h"
 #include "render/text/lines.h"
+#include "render/text/locks.h"
 #include "render/text/waits.h"
 
 #include <string.h>
@@ -115,6 +116,8 @@ void dfp_print_first_view(FILE *out, const struct dfp_header *header, const stru
     if (view->blocking)
         dfp_print_wait_places(out, header->profile, view->blocking,
                               "the heaviest program; % of its threads' time");
+    if (overview->locks && overview->locks->notable)
+        dfp_print_contention(out, header->profile, overview->locks);
     dfp_print_balance(out, overview->balance, false);
     if (overview->findings.len) {
         dfp_print_heading(out, "Findings", NULL);

@@ -76,21 +76,31 @@ static void print_weights(FILE *out, const struct dfp_header *header, const stru
     dfp_table_print(&table, out);
 }
 
+/* A smaller share of a thread's blocked time is not worth a column. */
+static const double LEAST_CATEGORY = 0.01;
+
 static void print_waits(FILE *out, const struct dfp_profile *p, const struct dfp_threads *threads)
 {
     struct dfp_table table = begin_table();
     struct dfp_buffer text = {0};
 
-    dfp_print_heading(out, "Running and waiting", NULL);
+    dfp_print_heading(out, "Running and waiting", "the columns after Blocked are parts of it");
     dfp_table_column(&table, "Running", DFP_RIGHT);
     dfp_table_column(&table, "Runnable", DFP_RIGHT);
     dfp_table_column(&table, "Blocked", DFP_RIGHT);
+    for (int i = 0; i < DFP_CATEGORIES; i++)
+        dfp_table_column(&table, dfp_category_label(dfp_category_order[i]), DFP_RIGHT | DFP_OPTIONAL);
     dfp_table_column(&table, "Longest wait", DFP_SHRINK | DFP_OPTIONAL);
     dfp_each (row, &threads->rows) {
         begin_row(&table, p, row);
         dfp_cell_time(&table, row->split->running_ns);
         dfp_cell_time(&table, row->split->runnable_ns);
         dfp_cell_time(&table, row->split->blocked_ns);
+        for (int i = 0; i < DFP_CATEGORIES; i++) {
+            int64_t ns = row->split->blocked_by[dfp_category_order[i]];
+            dfp_cell_time(&table,
+                          dfp_measured_if(dfp_share(ns, row->split->blocked_ns) >= LEAST_CATEGORY, ns));
+        }
         dfp_append_wait_place(&text, p, row->waits.len ? row->waits.items : NULL);
         dfp_cell_take(&table, &text);
     }

@@ -16,8 +16,35 @@ void dfp_append_wait_place(struct dfp_buffer *out, const struct dfp_profile *p,
         dfp_buffer_printf(out, place->runnable ? DFP_RUNNABLE_LABEL : DFP_UNCAUGHT_LABEL);
     if (place->from)
         dfp_buffer_printf(out, ", from %s", dfp_function_label(p, place->from));
+    if (place->target)
+        dfp_buffer_printf(out, ", %s %s", place->category == DFP_BY_LOCK ? "for" : "on", place->target);
+    if (place->targets > 1)
+        dfp_buffer_printf(out, " and %u more", place->targets - 1);
     if (place->other)
         dfp_buffer_printf(out, ", %s by %s", place->runnable ? "taken" : "woken", place->other);
+}
+
+const char *dfp_category_label(enum dfp_category category)
+{
+    return category == DFP_BY_IO ? "I/O" : dfp_category_names[category];
+}
+
+void dfp_append_categories(struct dfp_buffer *out, const int64_t ns[DFP_CATEGORIES])
+{
+    for (int i = 0, said = 0; i < DFP_CATEGORIES; i++)
+        if (ns[dfp_category_order[i]] > 0)
+            dfp_buffer_printf(out, "%s%s %s", said++ ? ", " : "", dfp_category_label(dfp_category_order[i]),
+                              dfp_time_text(ns[dfp_category_order[i]]).text);
+}
+
+void dfp_print_categories(FILE *out, const int64_t ns[DFP_CATEGORIES])
+{
+    struct dfp_buffer text = {0};
+
+    dfp_append_categories(&text, ns);
+    if (text.len)
+        fprintf(out, "  Blocked in all: %s.\n", dfp_buffer_text(&text));
+    dfp_buffer_free(&text);
 }
 
 void dfp_print_wait_places(FILE *out, const struct dfp_profile *p, const dfp_wait_places *places,
@@ -37,7 +64,10 @@ void dfp_print_wait_places(FILE *out, const struct dfp_profile *p, const dfp_wai
     dfp_each (place, places) {
         dfp_cell_time(&table, place->time_ns);
         dfp_cell_share(&table, place->share);
-        dfp_cell_text(&table, place->kind);
+        if (place->category == DFP_BY_IO)
+            dfp_cell(&table, "I/O: %s", place->kind);
+        else
+            dfp_cell_text(&table, place->kind ? dfp_category_names[place->category] : NULL);
         dfp_cell_text(&table, place->syscall);
         dfp_append_wait_place(&text, p, place);
         dfp_cell_take(&table, &text);

@@ -15,6 +15,8 @@ static void mark_used_stacks(const struct dfp_profile *p, uint32_t *used)
     dfp_each (series, &p->series)
         dfp_each (sample, &series->samples)
             used[sample->stack] = 1;
+    dfp_each (block, &p->blocks)
+        used[block->sample.stack] = 1;
     dfp_each (transition, &p->goroutine_transitions)
         used[transition->stack] = used[transition->origin.stack] = 1;
     dfp_each (metric, &p->go_metrics)

@@ -52,7 +52,7 @@ static int choose_view(struct inspect_session *session, const struct arguments *
                         "--semantic and --function cannot be combined");
     const struct dfp_rollup *rollup = &session->inspector.whole;
     const char *sort = arguments->sort               ? arguments->sort
-                       : dfp_ranks_by_weight(rollup) ? "inclusive-cpu"
+                       : dfp_ranks_by_weight(rollup) || dfp_weighs_heap(rollup->profile) ? "inclusive-cpu"
                                                      : "duration";
     int rc = dfp_find_column(rollup->profile, sort, &session->view.outline.sort, err);
 

@@ -288,6 +288,7 @@ static void compare(struct dfp_diff *diff)
         compare_functions(diff, &s);
     }
     dfp_diff_add_confidence(diff, &s.judge);
+    dfp_diff_compare_heap(diff, &s.judge);
     free(room);
 }
 

@@ -32,6 +32,13 @@ struct dfp_scope_change {
     uint32_t cause_count;
 };
 
+/* The bytes of a scope with its phases; path 0 is the whole run. */
+struct dfp_heap_change {
+    uint32_t path;
+    struct dfp_change bytes;
+    bool sure;
+};
+
 struct dfp_function_change {
     uint32_t name;
     struct dfp_change total, own;
@@ -46,7 +53,7 @@ struct dfp_gate {
     double budget;   /* a share */
     uint32_t tested; /* scopes, or 1 for the sampled total of profiles that have none */
     bool strict;     /* what is inconclusive fails */
-    dfp_u32_array over, noisy, inconclusive; /* indices in the diff's scopes */
+    dfp_u32_array over, noisy, inconclusive; /* indices in the diff's heap if it has one, else in its scopes */
     dfp_sentences reasons;                   /* why it failed, or cannot decide */
     uint32_t excesses;      /* how many of those, which come first, are about what is surely over */
     dfp_sentences warnings; /* what a pass does not prove */
@@ -74,6 +81,7 @@ struct dfp_diff {
     double longest_ns;                         /* of the base's scopes */
     DFP_ARRAY(struct dfp_scope_change) scopes; /* both by the size of the change in total */
     DFP_ARRAY(struct dfp_function_change) functions;
+    DFP_ARRAY(struct dfp_heap_change) heap; /* only for a weight of the heap; the whole run is first */
     dfp_sentences notes; /* how the runs differ, and what is wrong with them */
     const char *caveat;  /* that the noise is only assumed; or NULL */
     struct dfp_conclusion conclusion;
@@ -107,6 +115,9 @@ static inline bool dfp_diff_doubts_functions(const struct dfp_diff *diff)
 /* The steps of dfp_diff_init() that have files of their own. */
 void dfp_diff_add_confidence(struct dfp_diff *diff, struct dfp_judge *judge);
 void dfp_diff_conclude(struct dfp_diff *diff);
+void dfp_diff_compare_heap(struct dfp_diff *diff, struct dfp_judge *judge);
+void dfp_diff_gate_heap(struct dfp_diff *diff);
+struct dfp_conclusion dfp_diff_heap_conclusion(const struct dfp_diff *diff);
 void dfp_diff_find_causes(struct dfp_diff *diff);
 /* It fails when the sides have nothing that can be compared. */
 int dfp_diff_add_notes(struct dfp_diff *diff, struct dfp_error *err);

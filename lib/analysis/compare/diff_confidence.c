@@ -133,6 +133,8 @@ bool dfp_diff_is_in_doubt(const struct dfp_diff *diff, const struct dfp_scope_ch
 /* With a budget, only a scope that is over it answers the question. */
 static bool is_sure_regression(const struct dfp_diff *diff, const struct dfp_scope_change *row)
 {
+    if (diff->heap.len)
+        return false;
     if (diff->gate.result != DFP_GATE_NONE)
         return diff->gate.over.len && row == &diff->scopes.items[diff->gate.over.items[0]];
     return row->confidence.sure && row->total.verdict == DFP_SLOWER;
@@ -152,6 +154,8 @@ void dfp_diff_conclude(struct dfp_diff *diff)
     const struct dfp_scope_change *decisive = regression ?: hardest;
     if (c->flaw || diff->gate.result == DFP_GATE_UNDECIDED)
         diff->conclusion = (struct dfp_conclusion){.reason = c->flaw ?: diff->gate.reasons.items[0]};
+    else if (diff->heap.len)
+        diff->conclusion = dfp_diff_heap_conclusion(diff);
     else if (decisive)
         diff->conclusion = (struct dfp_conclusion){
             decisive->confidence.sure,

@@ -246,15 +246,10 @@ static void warn_of_the_rest(struct dfp_diff *diff)
                          100 * DFP_SMALLEST_CHANGE);
 }
 
-void dfp_diff_gate(struct dfp_diff *diff, double budget, bool strict)
+static void gate_time(struct dfp_diff *diff)
 {
     struct dfp_gate *gate = &diff->gate;
 
-    gate->budget = budget;
-    gate->strict = strict;
-    check_whole(diff);
-    check_exit_status(diff);
-    check_scope_names(diff);
     check_unclosed(diff);
     test_scopes(diff);
     gate->tested += tests_sampled_total(diff);
@@ -273,5 +268,22 @@ void dfp_diff_gate(struct dfp_diff *diff, double budget, bool strict)
         gate->result = gate->reasons.len ? DFP_GATE_FAILED : DFP_GATE_PASSED;
         warn_of_the_rest(diff);
     }
+}
+
+void dfp_diff_gate(struct dfp_diff *diff, double budget, bool strict)
+{
+    struct dfp_gate *gate = &diff->gate;
+
+    gate->budget = budget;
+    gate->strict = strict;
+    check_whole(diff);
+    check_exit_status(diff);
+    check_scope_names(diff);
+    if (!diff->heap.len)
+        gate_time(diff);
+    else if (gate->reasons.len)
+        gate->result = DFP_GATE_UNDECIDED;
+    else
+        dfp_diff_gate_heap(diff);
     dfp_diff_conclude(diff);
 }

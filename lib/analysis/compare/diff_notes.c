@@ -25,6 +25,9 @@ uint32_t dfp_run_flaws(struct dfp_arena *arena, const struct dfp_run *run, dfp_s
     if (stats[DFP_STAT_DROPPED_SCOPES] > 0)
         dfp_add_sentence(arena, sentences, "%s dropped %s scopes, so its totals are too low.", run->name,
                          dfp_count_text(stats[DFP_STAT_DROPPED_SCOPES]).text);
+    if (run->heap.len && stats[DFP_STAT_LOST_HEAP_SAMPLES] > 0)
+        dfp_add_sentence(arena, sentences, "%s lost %s heap samples, so its bytes are too low.", run->name,
+                         dfp_count_text(stats[DFP_STAT_LOST_HEAP_SAMPLES]).text);
     uint32_t fatal = sentences->len - before;
     if (stats[DFP_STAT_LOST_SAMPLES] > 0)
         dfp_add_sentence(arena, sentences, "%s lost %s samples, so its functions' figures are too low.",

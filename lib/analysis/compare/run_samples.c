@@ -1,6 +1,7 @@
 /* The sampled half of a run's summary: functions, the call tree, and how many threads were busy. */
 #include "analysis/compare/run_samples.h"
 
+#include "analysis/heap/estimate.h"
 #include "analysis/ranks/ranks.h"
 #include "analysis/tally.h"
 #include "base/clock.h"
@@ -28,6 +29,7 @@ struct tally {
     const struct dfp_series *series;
     double scale;         /* from a weight to the set's unit */
     double sample_weight; /* what one sample weighs, or 0 when the figures are not sampled */
+    uint32_t *blocks; /* by sample, for a weight of the heap; else NULL */
     uint64_t step;        /* neighbouring samples of a thread have neighbouring steps */
 
     uint32_t *names;                           /* by the profile's function; 0 until needed */
@@ -103,7 +105,8 @@ static uint32_t stack_node(struct tally *t, uint32_t path, uint32_t stack)
 /* ---- Sums and their variance ----
  *
  * A periodic sampler can miscount an unbroken visit to a function by at most one sample, so each visit adds
- * one sample's variance. Samples with no times are taken as independent. */
+ * one sample's variance. Samples with no times are taken as independent, and so are the heap's, whose blocks give
+ * their own variance. */
 
 static void add_to(struct dfp_sampled *sum, uint64_t *last_step, uint64_t step, struct dfp_sampled sample)
 {
@@ -114,12 +117,12 @@ static void add_to(struct dfp_sampled *sum, uint64_t *last_step, uint64_t step, 
     *last_step = step;
 }
 
-static void add_visit(struct tally *t, uint32_t node, bool on_slowest, double weight)
+static void add_visit(struct tally *t, uint32_t node, bool on_slowest, double weight, double block_variance)
 {
     const struct dfp_call *nodes = t->build->set->tree.calls.items;
-    bool timed = t->series->flags & DFP_SERIES_TIMED;
+    bool timed = t->series->flags & DFP_SERIES_TIMED && !t->blocks;
     double size = timed ? t->sample_weight : weight < 0 ? -weight : weight;
-    struct dfp_sampled visit = {weight * t->scale, size * t->sample_weight * t->scale * t->scale};
+    struct dfp_sampled visit = {weight * t->scale, (size * t->sample_weight + block_variance) * t->scale * t->scale};
     struct function_sums *top = &t->functions.items[nodes[node].key];
 
     t->step += timed ? 1 : 2;
@@ -148,14 +151,20 @@ static void add_thread(struct tally *t, uint32_t thread, const uint32_t *order, 
     for (uint32_t i = 0; i < count;) {
         const struct dfp_sample *first = &samples[order[i]];
         const struct dfp_run_build_path *path = &t->build->paths[p->scopes.items[first->scope].path];
-        double weight = 0;
+        double weight = 0, variance = 0;
         for (;
              i < count && samples[order[i]].stack == first->stack && samples[order[i]].scope == first->scope;
-             i++)
+             i++) {
             weight += (double)samples[order[i]].weight;
+            variance += t->blocks ? dfp_block_variance(&p->blocks.items[t->blocks[order[i]]]) : 0;
+        }
+        if (path->kept && t->blocks) {
+            t->build->run->heap.items[path->id].value += weight * t->scale;
+            t->build->run->heap.items[path->id].variance += variance * t->scale * t->scale;
+        }
         if (path->kept)
             add_visit(t, stack_node(t, path->id, first->stack),
-                      path->slowest_rank == dfp_thread_rank(p, thread), weight);
+                      path->slowest_rank == dfp_thread_rank(p, thread), weight, variance);
         else
             t->step++;
     }
@@ -189,7 +198,7 @@ static bool is_a_count(const struct dfp_profile *p, const struct dfp_series *ser
 /* pprof files give time or bytes just after a series that counts the same samples. */
 static double weight_of_a_sample(const struct dfp_profile *p, const struct dfp_series *series)
 {
-    if (series->flags & DFP_SERIES_INTERVAL || !series->samples.len)
+    if (series->flags & (DFP_SERIES_INTERVAL | DFP_SERIES_HEAP) || !series->samples.len)
         return 0;
     if (series->flags & DFP_SERIES_TIMED)
         return total_weight(series) / series->samples.len;
@@ -256,6 +265,7 @@ void dfp_run_add_samples(const struct dfp_run_build *build)
                       .series = series,
                       .scale = (series->period_ns ? (double)series->period_ns : 1) / DFP_MAX(run->ranks, 1),
                       .sample_weight = weight_of_a_sample(p, series),
+.blocks = dfp_blocks_of_samples(p, series),
                       .names = dfp_alloc(p->functions.len, sizeof *t.names)};
 
     t.placer = (struct dfp_stack_placer){
@@ -264,13 +274,20 @@ void dfp_run_add_samples(const struct dfp_run_build *build)
     run->unit = dfp_runs_intern(build->set, series->period_ns ? DFP_UNIT_NANOSECONDS
                                             : series->unit    ? dfp_text(p, series->unit)
                                                               : "count");
-    if ((series->flags & (DFP_SERIES_TIMED | DFP_SERIES_INTERVAL)) == DFP_SERIES_TIMED)
+    if ((series->flags & (DFP_SERIES_TIMED | DFP_SERIES_INTERVAL | DFP_SERIES_HEAP)) == DFP_SERIES_TIMED)
         run->busy_threads = count_busy_threads(p, series);
     dfp_resize(&t.functions, 1);
     dfp_resize(&t.calls, 1);
+    if (t.blocks)
+        dfp_resize(&run->heap, build->set->paths.len);
     add_threads(&t);
+    for (uint32_t path = run->heap.len; path-- > 1;) {
+        run->heap.items[build->set->paths.items[path].parent].value += run->heap.items[path].value;
+        run->heap.items[build->set->paths.items[path].parent].variance += run->heap.items[path].variance;
+    }
     store(&t, run);
     free(t.names);
+    free(t.blocks);
     dfp_array_free(&t.functions);
     dfp_array_free(&t.calls);
     dfp_stack_placer_deinit(&t.placer);

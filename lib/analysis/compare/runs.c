@@ -23,6 +23,7 @@ void dfp_runs_deinit(struct dfp_runs *set)
         dfp_array_free(&run->scopes);
         dfp_array_free(&run->functions);
         dfp_array_free(&run->calls);
+        dfp_array_free(&run->heap);
     }
     dfp_array_free(&set->runs);
     dfp_array_free(&set->paths);

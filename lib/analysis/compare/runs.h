@@ -51,6 +51,7 @@ struct dfp_run {
     DFP_ARRAY(struct dfp_run_scope) scopes;       /* by path */
     DFP_ARRAY(struct dfp_run_function) functions; /* by name */
     DFP_ARRAY(struct dfp_run_call) calls;
+    DFP_ARRAY(struct dfp_sampled) heap; /* by path, with its phases'; empty unless the weight is the heap's */
 };
 
 struct dfp_run_path {

@@ -36,6 +36,18 @@ enum dfp_weight_id dfp_heap_weight_of(const struct dfp_profile *p, const struct 
     return DFP_WEIGHT_COUNT;
 }
 
+uint32_t *dfp_blocks_of_samples(const struct dfp_profile *p, const struct dfp_series *series)
+{
+    enum dfp_weight_id weight = dfp_heap_weight_of(p, series);
+
+    if (weight == DFP_WEIGHT_COUNT)
+        return NULL;
+    uint32_t *blocks = dfp_alloc(series->samples.len, sizeof *blocks), len = 0;
+    dfp_each_block_of (block, p, weight)
+        blocks[len++] = (uint32_t)(block - p->blocks.items);
+    return blocks;
+}
+
 static double unit_bytes(const struct dfp_profile *p)
 {
     return (double)p->capture.heap_sample_bytes / UNIT_PARTS;

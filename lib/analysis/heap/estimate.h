@@ -84,6 +84,9 @@ static inline bool dfp_weighs_heap(const struct dfp_profile *profile)
     dfp_each (block, &(profile)->blocks)                                                                     \
         if (dfp_block_counts(profile, block, weight))
 
+/* A new array with the index of each sample's block; NULL unless the series is one of the heap's. */
+uint32_t *dfp_blocks_of_samples(const struct dfp_profile *profile, const struct dfp_series *series);
+
 /* The variance of the profile's weight, in whole units that add up as weights do. This gives each stack's
  * own, or NULL unless the weight is one of the heap's. */
 int64_t *dfp_stack_variances(const struct dfp_profile *profile);

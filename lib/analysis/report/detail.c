@@ -1,7 +1,10 @@
 #include "analysis/report/detail.h"
 
+#include "analysis/findings/heap.h"
 #include "base/memory.h"
 #include "profile/series.h"
+
+enum { MEMORY_POINTS = 4000 };
 
 /* 0 when the labels do not say what was waited for. */
 static uint32_t wait_frame(struct dfp_profile *profile, uint32_t labels)
@@ -34,12 +37,22 @@ static void name_waits(struct dfp_profile *profile)
     free(frames);
 }
 
+static void add_memory(struct dfp_page_detail *detail, const struct dfp_header *header)
+{
+    detail->memory = dfp_memory_over_time(&detail->arena, header->profile, MEMORY_POINTS);
+    detail->explained = dfp_resident_sentence(&detail->arena, header->heap);
+    dfp_each (block, &header->profile->blocks)
+        detail->coarsest_bytes = DFP_MAX(detail->coarsest_bytes, block->sample.weight - (int64_t)block->size);
+}
+
 void dfp_page_detail_init(struct dfp_page_detail *detail, struct dfp_profile *profile,
                           const struct dfp_model *model)
 {
     *detail = (struct dfp_page_detail){.graphs = dfp_page_graphs_make(model)};
     dfp_page_timeline_init(&detail->timeline, model);
     detail->facts = dfp_page_facts_of(&detail->arena, model, &detail->timeline);
+    if (model->header->heap)
+        add_memory(detail, model->header);
     name_waits(profile);
     dfp_page_stacks_init(&detail->stacks, model);
 }

@@ -12,6 +12,9 @@ struct dfp_page_detail {
     struct dfp_page_timeline timeline;
     struct dfp_page_facts facts;
     struct dfp_page_stacks stacks;
+    dfp_memory_points memory; /* empty when the heap was not sampled */
+    const char *explained;    /* what the heap explains of the resident size; or NULL */
+    int64_t coarsest_bytes;   /* the variance of any sum of blocks is at most that sum times this */
 };
 
 /* `profile` is the model's. This adds a frame such as "[file: fsync]" to the stack of each of its waits,

@@ -1,5 +1,6 @@
 /* pprof, with every series as a sample type. Samples that have the same stack and labels are added up. The
  * file is a run of small Profile messages, which read as one. */
+#include "analysis/heap/estimate.h"
 #include "base/clock.h"
 #include "base/memory.h"
 #include "formats/write/stacks.h"
@@ -10,7 +11,7 @@
 
 #include <string.h>
 
-/* A sample type: a series' weights, times a factor. */
+/* A sample type: a series' weights, times a factor; or with a factor of 0, the allocations that they stand for. */
 struct column {
     const struct dfp_series *series;
     int64_t factor;
@@ -63,6 +64,35 @@ static void add_column(struct pprof *w, struct column column, const char *name, 
     dfp_push(&w->columns, column);
 }
 
+/* Each of Go's two pairs is a count of objects, and then their space. */
+static const char *add_heap_columns(struct pprof *w, const struct dfp_series *series)
+{
+    enum dfp_weight_id weight = dfp_heap_weight_of(w->profile, series);
+    const char *name = dfp_weights[weight].pprof_name ?: dfp_weights[weight].name;
+
+    if (weight != DFP_WEIGHT_PEAK)
+        add_column(w, (struct column){series, 0}, weight == DFP_WEIGHT_LIVE ? "inuse_objects" : "alloc_objects",
+                   DFP_UNIT_COUNT);
+    add_column(w, (struct column){series, 1}, name, DFP_UNIT_BYTES);
+    return name;
+}
+
+/* With a weight of the heap, the file is a heap profile as Go writes one, and has the peak only if asked. */
+static void put_heap_sample_types(struct pprof *w)
+{
+    const struct dfp_profile *p = w->profile;
+
+    for (enum dfp_weight_id id = DFP_WEIGHT_ALLOCATED; id <= DFP_WEIGHT_PEAK; id++) {
+        const struct dfp_series *series = dfp_series_of(p, id);
+        if (series == dfp_weight_series(p))
+            put_fields(w, .default_sample_type = string(w, add_heap_columns(w, series)));
+        else if (id != DFP_WEIGHT_PEAK)
+            add_heap_columns(w, series);
+    }
+    put_fields(w, .period = (int64_t)p->capture.heap_sample_bytes,
+               .period_type = MESSAGE(ValueType, value_type, string(w, "space"), string(w, DFP_UNIT_BYTES)));
+}
+
 /* Our "cpu" counts samples, where pprof's tools expect "samples" to, and "cpu" to be time. */
 static void put_sample_types(struct pprof *w)
 {
@@ -77,6 +107,10 @@ static void put_sample_types(struct pprof *w)
         bool is_default = series == &p->series.items[p->default_series];
         if (series->flags & DFP_SERIES_MISSING && !is_default)
             continue;
+        if (series->flags & DFP_SERIES_HEAP) {
+            add_heap_columns(w, series);
+            continue;
+        }
         name = is_cpu ? "samples" : name;
         add_column(w, (struct column){series, 1}, name, unit);
         if (is_cpu)
@@ -123,7 +157,10 @@ static void sum_samples(struct pprof *w)
     struct dfp_map places = {0};
 
     for (uint32_t i = 0; i < w->columns.len; i++) {
-        dfp_each (sample, &w->columns.items[i].series->samples) {
+        struct column column = w->columns.items[i];
+        uint32_t *blocks = column.factor ? NULL : dfp_blocks_of_samples(w->profile, column.series);
+        double owed = 0; /* passed from sample to sample, so that rounding keeps the total */
+        dfp_each (sample, &column.series->samples) {
             if (!sample->weight)
                 continue;
             uint64_t node = dfp_export_place(&w->stacks, sample);
@@ -135,8 +172,15 @@ static void sum_samples(struct pprof *w)
                 *place = dfp_push(&w->rows, (struct row){sample, (uint32_t)node}) + 1;
                 dfp_resize(&w->values, (size_t)w->rows.len * w->columns.len);
             }
-            w->values.items[(*place - 1) * w->columns.len + i] += sample->weight * w->columns.items[i].factor;
+            int64_t value = sample->weight * column.factor;
+            if (blocks) {
+                owed += dfp_block_allocations(&w->profile->blocks.items[blocks[sample - column.series->samples.items]]);
+                value = DFP_MIN(dfp_whole(owed), sample->weight);
+                owed -= (double)value;
+            }
+            w->values.items[(*place - 1) * w->columns.len + i] += value;
         }
+        free(blocks);
     }
     dfp_map_free(&places);
     free(kinds);
@@ -274,7 +318,7 @@ int dfp_pprof_write(FILE *out, const struct dfp_profile *profile, const struct d
     int64_t start_ns = dfp_unix_ns_at(profile, profile->capture.from_ns);
 
     dfp_export_stacks_init(&w.stacks, profile, options, DFP_STACKS_BY_FRAME);
-    put_sample_types(&w);
+    (dfp_weighs_heap(profile) ? put_heap_sample_types : put_sample_types)(&w);
     sum_samples(&w);
     put_samples(&w);
     put_code(&w);

@@ -1,4 +1,5 @@
 /* The semantic export: exact times and sample counts for each scope path, as JSON. */
+#include "analysis/heap/usage.h"
 #include "base/memory.h"
 #include "formats/write/export.h"
 #include "profile/totals.h"
@@ -10,6 +11,7 @@ struct path_sums {
     int64_t self_samples, inclusive_samples, blocked_ns, runnable_ns;
     uint32_t flags; /* of any of its scopes; DFP_SCOPE_PARTIAL also from descendants */
     bool present;   /* it or a descendant has scopes */
+    struct dfp_heap_use heap; /* with its descendants' */
     json_t *counters, *tags, *results;
 };
 
@@ -79,6 +81,8 @@ static void sum_samples(struct semantic *s)
     if (s->runnable)
         dfp_each (sample, &s->runnable->samples)
             sums_of(s, sample->scope)->runnable_ns += active_weight(sample);
+    dfp_each (block, &s->profile->blocks)
+        dfp_heap_use_add(&sums_of(s, block->sample.scope)->heap, s->profile, block);
     for (uint32_t path = s->profile->paths.len - 1; path > 0; path--) {
         struct path_sums *sums = &s->sums[path], *parent = &s->sums[s->profile->paths.items[path].parent];
         sums->inclusive_samples += sums->self_samples;
@@ -86,6 +90,7 @@ static void sum_samples(struct semantic *s)
         parent->blocked_ns += sums->blocked_ns;
         parent->runnable_ns += sums->runnable_ns;
         parent->flags |= sums->flags & DFP_SCOPE_PARTIAL;
+        dfp_heap_use_merge(&parent->heap, &sums->heap);
         parent->present |= sums->present;
     }
 }
@@ -113,6 +118,18 @@ static void add_waits(json_t *entry, const struct path_sums *sums)
     json_object_set_new(entry, "blocked_ns", json_integer(blocked_ns));
 }
 
+static void add_heap(json_t *entry, const struct dfp_heap_use *use, bool sampled)
+{
+    json_object_set_new(entry, "allocated_bytes", figure(sampled, use->allocated.bytes));
+    json_object_set_new(entry, "live_bytes", figure(sampled, use->live.bytes));
+    if (!sampled)
+        return;
+    json_object_set_new(entry, "peak_bytes", json_integer(use->peak.bytes));
+    json_object_set_new(entry, "margin_bytes",
+                        json_pack("{sI sI sI}", "allocated", dfp_margin_of(use->allocated), "live",
+                                  dfp_margin_of(use->live), "peak", dfp_margin_of(use->peak)));
+}
+
 static json_t *path_entry(const struct semantic *s, uint32_t path, dfp_u32_array *names)
 {
     const struct path_sums *sums = &s->sums[path];
@@ -132,6 +149,7 @@ static json_t *path_entry(const struct semantic *s, uint32_t path, dfp_u32_array
                   "tags", take_object(sums->tags), "results", take_object(sums->results));
     if (s->blocked)
         add_waits(entry, sums);
+    add_heap(entry, &sums->heap, dfp_has_heap(s->profile));
     return entry;
 }
 

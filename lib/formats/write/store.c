@@ -180,9 +180,12 @@ static struct dfp_store_weight weight_of(const struct builder *b, const struct d
     return (struct dfp_store_weight){series, type, unit, type, unit, 1, false};
 }
 
-/* Where CPU time is there as a time, the counts of its samples would have a store count it twice. */
+/* Where CPU time is there as a time, the counts of its samples would have a store count it twice. A
+ * store adds up or averages its profiles over time, which makes no sense of a peak. */
 static bool is_wanted(const struct dfp_profile *p, const struct dfp_series *series)
 {
+    if (series->flags & DFP_SERIES_HEAP && series == dfp_series_of(p, DFP_WEIGHT_PEAK))
+        return series == dfp_weight_series(p);
     return !(series->flags & DFP_SERIES_MISSING) &&
            (series != dfp_series_of(p, DFP_WEIGHT_SAMPLES) || !dfp_series_of(p, DFP_WEIGHT_CPU));
 }

@@ -160,6 +160,21 @@ static json_t *paths_json(const struct dfp_diff *diff, const dfp_u32_array *rows
     return paths;
 }
 
+static json_t *gated_paths_json(const struct dfp_diff *diff, const dfp_u32_array *rows)
+{
+    if (!diff->heap.len)
+        return paths_json(diff, rows);
+    return dfp_json_list(row, rows, path_json(diff->set, diff->heap.items[*row].path));
+}
+
+static json_t *heap_json(const struct dfp_diff *diff, const struct dfp_heap_change *row)
+{
+    json_t *json = json_pack("{so ss}", "path", path_json(diff->set, row->path), "confidence", dfp_confidence_name(row->sure));
+
+    json_object_update_new(json, sampled_json(diff, &row->bytes));
+    return json;
+}
+
 static json_t *largest_json(const struct dfp_diff *diff, int direction)
 {
     json_t *functions = json_array();
@@ -183,10 +198,10 @@ static json_t *gate_json(const struct dfp_diff *diff)
     if (gate->result == DFP_GATE_NONE)
         return json_null();
     return json_pack("{ss sf si so so so so sb so}", "result", results[gate->result], "budget_percent",
-                     100 * gate->budget, "tested", gate->tested, "over", paths_json(diff, &gate->over),
+                     100 * gate->budget, "tested", gate->tested, "over", gated_paths_json(diff, &gate->over),
                      "noisy", paths_json(diff, &gate->noisy), "reasons", sentences_json(&gate->reasons),
                      "warnings", sentences_json(&gate->warnings), "strict", gate->strict, "inconclusive",
-                     paths_json(diff, &gate->inconclusive));
+                     gated_paths_json(diff, &gate->inconclusive));
 }
 
 static json_t *side_json(const struct dfp_diff_side *side)
@@ -203,6 +218,8 @@ int dfp_json_check_diff(const struct dfp_diff *diff, struct dfp_error *err)
     const struct dfp_run_path *paths = diff->set->paths.items;
     int64_t names = 0;
 
+    dfp_each (row, &diff->heap)
+        names += DFP_MAX((int64_t)paths[row->path].depth - SHALLOW_DEPTH, 0);
     dfp_each (row, &diff->scopes) {
         names += DFP_MAX((int64_t)paths[row->path].depth - SHALLOW_DEPTH, 0);
         for (uint32_t i = 0; i < row->cause_count; i++)
@@ -236,6 +253,7 @@ json_t *dfp_json_diff(const struct dfp_diff *diff)
         "largest", "slower", largest_json(diff, +1), "faster", largest_json(diff, -1), "scopes", scopes,
         "functions", functions);
     json_object_update_new(json, dfp_json_conclusion(diff->conclusion));
+    dfp_json_set(json, "heap", diff->heap.len ? dfp_json_list(row, &diff->heap, heap_json(diff, row)) : json_null());
     dfp_json_set(json, "machine",
                  json_pack("{so so}", "base", conditions_json(&diff->circumstances.sides[DFP_BASE]), "new",
                            conditions_json(&diff->circumstances.sides[DFP_NEXT])));

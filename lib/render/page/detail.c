@@ -1,6 +1,8 @@
 #include "render/page/detail.h"
 
+#include "base/clock.h"
 #include "render/json/values.h"
+#include "render/page/packed.h"
 #include "render/page/parts.h"
 
 /* By thread; empty when no process has a rank. */
@@ -19,6 +21,18 @@ static json_t *ranks_json(const struct dfp_profile *profile)
     return ranks;
 }
 
+static json_t *memory_json(const struct dfp_page_detail *detail)
+{
+    struct dfp_packed table = {.names = {"+time_us", "+heap", "+resident", "+other"}};
+
+    if (!detail->memory.len)
+        return json_null();
+    dfp_each (point, &detail->memory)
+        dfp_packed_row(&table, point->time_ns / (int64_t)DFP_US, point->heap_bytes, point->resident_bytes, point->other_bytes);
+    return json_pack("{so ss? sI}", "table", dfp_packed_finish(&table), "explained", detail->explained,
+                     "coarsest_bytes", detail->coarsest_bytes);
+}
+
 json_t *dfp_page_detail_json(const struct dfp_model *model, const struct dfp_page_detail *detail)
 {
     const struct dfp_profile *profile = model->rollup.profile;
@@ -30,6 +44,7 @@ json_t *dfp_page_detail_json(const struct dfp_model *model, const struct dfp_pag
     dfp_page_set_calls(json, thinned, model, detail);
     dfp_page_set_samples(json, model, detail);
     json_object_set_new(json, "ranks", ranks_json(profile));
+    json_object_set_new(json, "memory", memory_json(detail));
     json_object_set_new(json, "thinned", thinned);
     return json;
 }

@@ -91,9 +91,11 @@ static void add_change_columns(struct dfp_table *table, const char *subject)
     dfp_table_column(table, "Verdict", DFP_LEFT);
 }
 
-static void add_verdict(struct dfp_table *table, enum dfp_verdict verdict, bool sure)
+static void add_verdict(struct dfp_table *table, enum dfp_verdict verdict, const char *unit, bool sure)
 {
-    dfp_cell(table, "%s%s", dfp_verdict_names[verdict], sure ? "" : "?");
+    bool of_bytes = !strcmp(unit, DFP_UNIT_BYTES) && (verdict == DFP_SLOWER || verdict == DFP_FASTER);
+
+    dfp_cell(table, "%s%s", !of_bytes ? dfp_verdict_names[verdict] : verdict == DFP_SLOWER ? "more" : "less", sure ? "" : "?");
     dfp_cell_style(table, sure ? verdict_style(verdict) : DFP_YELLOW);
 }
 
@@ -108,7 +110,7 @@ static void add_change(struct dfp_table *table, const char *name, const struct d
     dfp_cell(table, "%s", both ? dfp_change_percent_text(change).text : "-");
     dfp_cell(table, "%s", both ? dfp_noise_percent_text(change).text : "-");
     dfp_cell_style(table, DFP_DIM);
-    add_verdict(table, change->verdict, sure);
+    add_verdict(table, change->verdict, unit, sure);
 }
 
 /* "a → b", or one of them when they read the same or a side has none. */
@@ -210,6 +212,23 @@ static void print_scopes(const struct printer *p)
     print_footnote(p, shown, p->diff->scopes.len, "scopes");
 }
 
+static void print_heap(const struct printer *p)
+{
+    const struct dfp_diff *diff = p->diff;
+    uint32_t scopes = diff->heap.len - 1, shown = rows_to_show(p, scopes);
+    struct dfp_table table = {0};
+
+    if (!shown)
+        return;
+    print_heading(p, dfp_arena_format(diff->arena, "Scopes: %s memory, estimated, with their phases",
+                                      dfp_runs_text(diff->set, diff->set->runs.items[0].series)));
+    add_change_columns(&table, "Scope");
+    for (const struct dfp_heap_change *row = diff->heap.items + 1; row <= diff->heap.items + shown; row++)
+        add_change(&table, dfp_diff_path(diff, row->path), &row->bytes, DFP_UNIT_BYTES, row->sure);
+    print_table(p, &table);
+    print_footnote(p, shown, scopes, "scopes");
+}
+
 static void describe_cause(const struct printer *p, struct dfp_buffer *text, const struct dfp_cause *cause)
 {
     const struct dfp_runs *set = p->diff->set;
@@ -285,7 +304,7 @@ static void print_functions(const struct printer *p)
                    row->own.verdict == DFP_SAME || !dfp_diff_doubts_functions(diff));
         dfp_cell(&table, "%s → %s", dfp_amount_text(row->total.before, diff->unit).text,
                  dfp_amount_text(row->total.after, diff->unit).text);
-        add_verdict(&table, row->total.verdict,
+        add_verdict(&table, row->total.verdict, diff->unit,
                     row->total.verdict == DFP_SAME || !dfp_diff_doubts_functions(diff));
     }
     print_table(p, &table);
@@ -299,11 +318,13 @@ static void print_confidence(const struct printer *p)
         (diff->has_wall && !diff->wall_confidence.sure) || (diff->unit && !diff->sampled_confidence.sure);
 
     dfp_each (row, &diff->scopes)
-        any_marked |= !row->confidence.sure;
+        any_marked |= !row->confidence.sure && !diff->heap.len;
+    dfp_each (row, &diff->heap)
+        any_marked |= !row->sure;
     print_heading(p, diff->conclusion.sure ? "Confidence: sure" : "Confidence: inconclusive");
     print_item(p, DFP_PLAIN, "", "%s", diff->conclusion.reason);
     if (any_marked)
-        print_item(p, DFP_PLAIN, "", "A verdict marked ? is inconclusive; --json gives the reason for each.");
+        print_item(p, DFP_PLAIN, "", "A verdict marked ? is inconclusive%s.", diff->heap.len ? "" : "; --json gives the reason for each");
 }
 
 static void print_gate(const struct printer *p)
@@ -318,7 +339,7 @@ static void print_gate(const struct printer *p)
              gate->result == DFP_GATE_PASSED && gate->warnings.len ? ", with reservations" : "");
     print_heading(p, heading);
     if (gate->result == DFP_GATE_PASSED)
-        print_item(p, DFP_PLAIN, "", "Nothing was shown to be slower by more than that (%u tested).%s",
+        print_item(p, DFP_PLAIN, "", "Nothing was shown to be %s by more than that (%u tested).%s", p->diff->heap.len ? "larger" : "slower",
                    gate->tested,
                    gate->inconclusive.len ? " With --strict, what is inconclusive would fail." : "");
     dfp_each (reason, &gate->reasons)
@@ -340,8 +361,12 @@ void dfp_print_diff(FILE *out, const struct dfp_diff *diff, const struct dfp_dif
     if (diff->caveat)
         print_item(&p, DFP_YELLOW, "Note: ", "%s", diff->caveat);
     print_whole(&p);
-    print_scopes(&p);
-    print_largest_scopes(&p);
+    if (diff->heap.len) {
+        print_heap(&p);
+    } else {
+        print_scopes(&p);
+        print_largest_scopes(&p);
+    }
     print_functions(&p);
     print_confidence(&p);
     print_gate(&p);

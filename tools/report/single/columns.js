@@ -1,7 +1,7 @@
 // The ranking's columns, in the sets that can be chosen.
 
 import { h } from '../dom.js';
-import { count, duration } from '../format.js';
+import { bytes, count, duration } from '../format.js';
 import { meter } from '../widgets.js';
 import { MEANING } from './glossary.js';
 import { unitsOf, waitBar } from './parts.js';
@@ -135,6 +135,26 @@ function counterColumns({ profile, slice }) {
   ];
 }
 
+/** Margins are those of the whole capture, so a narrowed selection has no figures here. */
+const heapColumns = () =>
+  /** @type {const} */ ([
+    ['allocated', 'Allocated'],
+    ['live', 'Live'],
+    ['peak', 'At the peak'],
+  ]).map(([id, label]) => {
+    const estimate = (/** @type {Row} */ row) => row.figures.heap?.[id];
+    return {
+      ...scopeColumn(id, label, `${MEANING[label]} ${MEANING.Margins}`, (row) => estimate(row)?.bytes),
+      widthPx: 110,
+      cell: (/** @type {Row} */ row) => {
+        const { bytes: size, margin } = estimate(row) ?? { bytes: null, margin: 0 };
+        const share = size ? margin / size : 0;
+        if (size === null) return row.kind === 'scope' && bytes(null);
+        return share >= 0.95 ? `≈${bytes(size)}?` : `${bytes(size)}${share < 0.005 ? '' : ` ±${Math.round(100 * share)}%`}`;
+      },
+    };
+  });
+
 /**
  * The first set is the default.
  * @param {import('./selection.js').Selection} selection @param {number} wholeNs @param {number} wholeWeight
@@ -178,6 +198,7 @@ export function columnSets(selection, wholeNs, wholeWeight) {
     ['Times', [time, own, active, ...spread]],
   ]);
   if (hasWaits) sets.set('Waits', [time, split, active, ...states]);
+  if (profile.model.heap) sets.set('Heap', [time, calls, ...heapColumns()]);
   if (counters.length) sets.set('Counters', [time, calls, ...counters]);
   return sets;
 }

@@ -19,6 +19,11 @@ export const MEANING = {
     'The program’s own functions, as against the kernel, system libraries, standard headers and runtimes.',
   Counters:
     'Sums of what the program gave to df_scope_add, and of the events that were counted. An estimate is marked ≈.',
+  Allocated: 'The bytes that it allocated, whether or not they were freed.',
+  Live: 'The bytes that it allocated, and that were not freed by the end.',
+  'At the peak': 'The bytes that it allocated, and that were held when the whole heap was largest.',
+  Margins:
+    'Bytes are estimated from samples. The truth is within a figure’s margin at least 19 times in 20. One marked ? may rest on too few samples to be ranked.',
   Attributed: 'Samples that belong to one scope.',
   Ambiguous: 'Samples that more than one operation could own.',
   Unattributed: 'Samples outside every operation.',

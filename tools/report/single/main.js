@@ -41,6 +41,7 @@ function tabsFor(profile) {
       'Timeline',
       timelineView,
       detail.calls.rows > 1 ||
+        detail.memory !== null ||
         model.series.some(({ timed }, series) => timed && detail.samples[series]?.table.rows),
     ],
     ['calls', 'Call graph', callGraphView, sampled],

@@ -24,6 +24,9 @@ const TAB_OF_SECTION = new Map([
   ['libs', 'capture'],
 ]);
 
+/** A figure of the heap that may rest on no more samples than this is marked as rough. */
+const ROUGH_SAMPLES = 4;
+
 /** @param {Figure | undefined} value @param {string} unit */
 export function amount(value, unit) {
   const ns = NS_IN.get(unit);
@@ -38,13 +41,17 @@ export function amount(value, unit) {
 export function unitsOf(profile, index, thinned = false) {
   const { name, unit, estimate } = profile.model.series[index] ?? { name: '', unit: 'samples' };
   const bare = !NS_IN.has(unit) && unit !== 'bytes';
+  const coarsest = (estimate && unit === 'bytes' && profile.detail.memory?.coarsest_bytes) || 0;
+  const isRough = (/** @type {number} */ value) => value <= ROUGH_SAMPLES * coarsest;
   const short = (/** @type {Figure | undefined} */ value) =>
-    ((estimate || thinned) && value ? '≈' : '') + amount(value, unit);
+    ((estimate || thinned) && value ? '≈' : '') + amount(value, unit) + (value && coarsest && isRough(value) ? '?' : '');
+  const margin = (/** @type {number} */ value) =>
+    !coarsest || thinned || isRough(value) ? '' : ` (within ${Math.ceil(200 * Math.sqrt(coarsest / value))}%)`;
   return {
     label: unit === 'samples' ? 'Samples' : name.replace(/^cpu|^./, (start) => start.toUpperCase()),
     short,
     long: (/** @type {number} */ value) =>
-      `${short(value)}${bare ? ` ${unit === 'count' ? name : value === 1 ? unit.replace(/s$/, '') : unit}` : ''}`,
+      `${short(value)}${margin(value)}${bare ? ` ${unit === 'count' ? name : value === 1 ? unit.replace(/s$/, '') : unit}` : ''}`,
   };
 }
 

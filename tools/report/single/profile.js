@@ -154,6 +154,7 @@ export async function loadProfile(model, detail) {
     calls,
     ledgers,
     samples,
+    memory: detail.memory && (await unpack(detail.memory.table)),
     scopes,
     functions,
     /** Whether a switch has taken frames out of the tree. */

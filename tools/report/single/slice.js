@@ -318,6 +318,11 @@ export class Slice {
       'These samples have no times, so none are in the range.';
     const narrowing = untimed || (this.estimates(series) && detail.samples[series]?.thinned);
     const shortCalls = this.call && !this.pinned && detail.thinned.calls;
-    return [detail.thinned.stacks, narrowing, shortCalls].filter(Boolean).join(' ');
+    const ofHeap =
+      this.range &&
+      model.heap &&
+      ['live', 'peak'].includes(model.series[series]?.name) &&
+      'These are the blocks that were allocated in the range. The end and the peak are still the whole capture’s.';
+    return [detail.thinned.stacks, narrowing, shortCalls, ofHeap].filter(Boolean).join(' ');
   }
 }

@@ -7,6 +7,7 @@ import { view } from '../view.js';
 import { card, hideTip, legend, notice, segmented, showTip } from '../widgets.js';
 import { LABEL_PX, LanePainter } from './lane_painter.js';
 import { lanesOf } from './lanes.js';
+import { MemoryPainter, memoryKey } from './memory.js';
 import { waitLegend } from './parts.js';
 import { hasMarkers } from './profile.js';
 
@@ -61,7 +62,7 @@ class Timeline {
   #dragFrom = null;
   #settling = 0;
 
-  /** @param {Selection} selection @param {LanePainter[]} painters */
+  /** @param {Selection} selection @param {(LanePainter | MemoryPainter)[]} painters */
   constructor(selection, painters) {
     const { from_ns: from, to_ns: to } = selection.profile.model.capture;
     this.whole = { from, to };
@@ -226,7 +227,7 @@ class Timeline {
     if (dragged && dragged[1] > dragged[0])
       this.#commit(this.#fitted(this.#timeAt(dragged[0]), (dragged[1] - dragged[0]) * this.#stepNs));
     else if (changes) view.go(changes);
-    else if (painter && event.offsetX < LABEL_PX) {
+    else if (painter instanceof LanePainter && event.offsetX < LABEL_PX) {
       const toggled = new Set(view.get('lanes').split('.').filter(Boolean));
       if (!toggled.delete(String(painter.lane.thread))) toggled.add(String(painter.lane.thread));
       view.step({ lanes: [...toggled].join('.') });
@@ -283,7 +284,7 @@ export function timelineView(selection) {
     painter.rows = toggled.includes(String(painter.lane.thread)) ? opposite : Math.min(rows, painter.depth);
   }
   const hasStacks = painters.some(({ depth }) => depth);
-  const timeline = new Timeline(selection, painters);
+  const timeline = new Timeline(selection, profile.memory ? [new MemoryPainter(profile, profile.memory), ...painters] : painters);
   const { thinned, samples } = profile.detail;
   const leftOut = [
     thinned.calls,
@@ -308,6 +309,7 @@ export function timelineView(selection) {
     'Timeline',
     'Each thread’s scopes, and under them its stacks, from left to right in time. Drag a range, or click a call, to narrow every view to it.',
     leftOut.length > 0 && !slice.pinned && notice(leftOut.join(' ')),
+    memoryKey(profile),
     h(
       'div',
       { class: 'row' },

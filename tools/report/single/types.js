@@ -16,6 +16,7 @@
  *   WaitPlace
  * @typedef {{name: string, unit: string, period_ns: Figure, total: Figure, timed: boolean, interval: boolean,
  *   counter: boolean, estimate: boolean, missing: boolean}} Series
+ * @typedef {Record<'allocated' | 'live' | 'peak', {bytes: number, margin: number}>} HeapUse
  * @typedef {{min_ns: number, max_ns: number, count: number}} HistogramBar
  * @typedef {{start_ns: number, calls: number, mean_ns: Figure, max_ns: Figure}} TrendStep
  * @typedef {{instance: number, start_ns: number, start_time: string | null,
@@ -46,7 +47,7 @@
  *
  * @typedef {Partial<Record<'calls' | 'total_ns' | 'own_ns' | 'active_ns' | 'start_ns' | 'min_ns' | 'p50_ns' |
  *   'p95_ns' | 'p99_ns' | 'max_ns' | 'ipc', Figure>> & {waits?: Waits | null, own_waits?: Waits | null,
- *   counters?: Record<string, number>, events?: Record<string, Figure>}} Figures
+ *   counters?: Record<string, number>, events?: Record<string, Figure>, heap?: HeapUse | null}} Figures
  * @typedef {Figures & {id: number, parent: number, name: string, kind: string, clock?: string | null,
  *   implicit?: boolean, unclosed?: number, crossed?: number, summarised?: number, lost_events?: boolean,
  *   detail?: ScopeDetail | null}} ModelScope
@@ -76,6 +77,7 @@
  *   notices: {start_ns: number, end_ns: number, text: string}[]}} capture
  * @property {Series[]} series
  * @property {Figure} weight
+ * @property {HeapUse | null} heap
  * @property {Record<'total' | 'attributed' | 'ambiguous' | 'unattributed' | 'inherited' | 'truncated' |
  *   'unresolved' | 'lost' | 'unsampled_ns' | 'dropped_scopes', Figure> & {warnings: Finding[]}} quality
  * @property {{label: string, value: number, unit: string}[]} headline
@@ -120,6 +122,8 @@
  * @property {({thinned: string | null, table: Packed} | null)[]} samples for each series, by thread and time;
  *   null
  *   when nothing could narrow them
+ * @property {{table: Packed, explained: string | null, coarsest_bytes: number} | null} memory over time. The
+ *   variance of a sum of the heap's samples is at most that sum times `coarsest_bytes`.
  * @property {GraphLayout[]} graphs
  * @property {{stacks?: string, calls?: string, visits?: string, notes?: string, ledgers?: string}} thinned
  */

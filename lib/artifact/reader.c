@@ -444,11 +444,12 @@ static int check_series(struct reader *r)
 static int conclude(struct reader *r, struct dfp_part *part)
 {
     struct dfp_capture *capture = &r->profile->capture;
+    uint64_t flushed_ns = capture->to_ns;
 
     capture->complete = r->file.ended;
-    capture->to_ns = DFP_MAX(capture->to_ns, r->latest_ns);
     dfp_serials_order_scopes(&r->serials, r->profile, &part->serials);
-    dfp_heap_settle(r->profile);
+    capture->to_ns = DFP_MAX(capture->to_ns, r->latest_ns);
+    dfp_heap_settle(r->profile, flushed_ns);
     close_lifetimes(r->profile);
     if (check_depth(r, DFP_TABLE_STACK, offsetof(struct dfp_stack, parent)) < 0 ||
         check_depth(r, DFP_TABLE_LABEL, offsetof(struct dfp_label, parent)) < 0 ||

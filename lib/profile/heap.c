@@ -53,7 +53,7 @@ static struct process_end *find_process_ends(const struct dfp_profile *p)
 }
 
 /* A daemon goes on with the blocks of the parent that has exited, and nobody sees whether it frees them. */
-void dfp_heap_settle(struct dfp_profile *p)
+void dfp_heap_settle(struct dfp_profile *p, uint64_t flushed_ns)
 {
     apply_ends(p);
     struct process_end *ends = p->blocks.len ? find_process_ends(p) : NULL;
@@ -62,7 +62,7 @@ void dfp_heap_settle(struct dfp_profile *p)
         uint32_t process = p->threads.items[block->sample.thread].process;
         uint64_t exit_ns = p->processes.items[process].end_ns;
         p->capture.to_ns = DFP_MAX(p->capture.to_ns, DFP_MAX(block->sample.time_ns, block->end_ns));
-        if (block->fate == DFP_FATE_LIVE && exit_ns && exit_ns <= p->capture.to_ns &&
+        if (block->fate == DFP_FATE_LIVE && exit_ns && exit_ns < flushed_ns &&
             block->end_ns == block->sample.time_ns) {
             block->end_ns = exit_ns;
             block->fate = ends[process].execed                            ? DFP_FATE_EXECED

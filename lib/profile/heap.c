@@ -1,5 +1,6 @@
 #include "profile/heap.h"
 
+#include "base/clock.h"
 #include "base/memory.h"
 #include "profile/totals.h"
 
@@ -25,13 +26,16 @@ static void apply_ends(struct dfp_profile *p)
     dfp_map_free(&rows);
 }
 
+/* A master and its workers end at about the same time, and exits may be timed only by a look at /proc. */
+#define HEIR_SLACK_NS (250 * DFP_MS)
+
 /* What became of a process's memory. */
 struct process_end {
     bool execed;
     uint64_t heir_ns; /* when it last forked a child that outlived it; else 0 */
 };
 
-static struct process_end *find_process_ends(const struct dfp_profile *p)
+static struct process_end *find_process_ends(const struct dfp_profile *p, uint64_t flushed_ns)
 {
     struct process_end *ends = dfp_alloc(p->processes.len, sizeof *ends);
     uint64_t *shared_to_ns =
@@ -39,13 +43,14 @@ static struct process_end *find_process_ends(const struct dfp_profile *p)
 
     for (uint32_t i = p->processes.len - 1; i > 0; i--) {
         const struct dfp_process *child = &p->processes.items[i];
-        uint64_t end_ns = DFP_MAX(shared_to_ns[i], child->end_ns ? child->end_ns : UINT64_MAX);
+        uint64_t end_ns = DFP_MAX(shared_to_ns[i],
+                                  child->end_ns && child->end_ns < flushed_ns ? child->end_ns : UINT64_MAX);
         struct process_end *parent = &ends[child->parent];
         parent->execed |= dfp_follows_exec(p, child);
         if (!(child->flags & DFP_PROCESS_FORKED))
             continue;
         shared_to_ns[child->parent] = DFP_MAX(shared_to_ns[child->parent], end_ns);
-        if (end_ns > p->processes.items[child->parent].end_ns)
+        if (end_ns > p->processes.items[child->parent].end_ns + HEIR_SLACK_NS)
             parent->heir_ns = DFP_MAX(parent->heir_ns, child->start_ns);
     }
     free(shared_to_ns);
@@ -56,7 +61,7 @@ static struct process_end *find_process_ends(const struct dfp_profile *p)
 void dfp_heap_settle(struct dfp_profile *p, uint64_t flushed_ns)
 {
     apply_ends(p);
-    struct process_end *ends = p->blocks.len ? find_process_ends(p) : NULL;
+    struct process_end *ends = p->blocks.len ? find_process_ends(p, flushed_ns) : NULL;
 
     dfp_each (block, &p->blocks) {
         uint32_t process = p->threads.items[block->sample.thread].process;
@@ -199,7 +204,12 @@ static void fill_series(struct dfp_profile *p, enum dfp_weight_id weight)
         dfp_add_series_of(p, weight, 0);
         series = dfp_last(&p->series);
     }
-    series->flags = DFP_SERIES_TIMED | DFP_SERIES_ESTIMATE | DFP_SERIES_HEAP;
+    if (!(series->flags & DFP_SERIES_HEAP)) /* also of a file that stores a series of this name */
+        *series = (struct dfp_series){.name = series->name,
+                                      .unit = dfp_profile_text(p, DFP_UNIT_BYTES),
+                                      .flags = DFP_SERIES_TIMED | DFP_SERIES_ESTIMATE | DFP_SERIES_HEAP,
+                                      .total = DFP_UNMEASURED,
+                                      .samples = series->samples};
     series->samples.len = 0;
     dfp_each (block, &p->blocks) {
         struct dfp_sample sample = block->sample;

@@ -42,8 +42,9 @@ typedef DFP_ARRAY(struct dfp_heap_step) dfp_heap_steps;
 /* Every block's coming and going, in time order; at one time, those that go are first. */
 dfp_heap_steps dfp_heap_history(const struct dfp_profile *profile);
 
-/* For the reader of a file: applies block_ends, and gives every other block the fate of its process. A process
- * is still running if its end is 0, or is not before `flushed_ns`, the end that the file states for itself. */
+/* For the reader of a file: applies block_ends, and gives every other block the fate of its process. A
+ * process is still running if its end is 0, or is not before `flushed_ns`, the end that the file states for
+ * itself. */
 void dfp_heap_settle(struct dfp_profile *profile, uint64_t flushed_ns);
 /* Gives each block that has no scope, but a path here, a summary of no calls on that path. `paths` is by
  * block, or NULL for the paths in the blocks' labels. */

@@ -258,6 +258,8 @@ static void keep_scopes_of_threads(const struct dfp_profile *p, struct selection
     dfp_each (series, &p->series)
         dfp_each (sample, &series->samples)
             touched[sample->scope] |= s->threads[sample->thread];
+    dfp_each (block, &p->blocks)
+        touched[block->sample.scope] |= s->threads[block->sample.thread];
     for (uint32_t i = 1; i < p->scopes.len; i++)
         s->scopes[i] &= touched[i] || s->threads[p->scopes.items[i].thread];
     free(touched);

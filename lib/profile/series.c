@@ -130,8 +130,11 @@ static int fail_unknown_weight(const struct dfp_profile *p, const char *name, st
 
     dfp_each (series, &p->series)
         dfp_buffer_printf(&names, "%s%s", names.len ? ", " : "", dfp_text(p, series->name));
-    dfp_fail(err, -ENOENT, weight ? weight->remedy : NULL, "this profile has no '%s' weight (it has %s)",
-             name, names.len ? dfp_buffer_text(&names) : "none");
+    const char *remedy = weight ? weight->remedy : NULL;
+    if (remedy == RECORD_HEAP && p->capture.stats[DFP_STAT_LOST_HEAP_SAMPLES] >= 0)
+        remedy = "--heap was given, but not every run's heap could be seen; 'dfprof info' says why";
+    dfp_fail(err, -ENOENT, remedy, "this profile has no '%s' weight (it has %s)", name,
+             names.len ? dfp_buffer_text(&names) : "none");
     dfp_buffer_free(&names);
     return -ENOENT;
 }

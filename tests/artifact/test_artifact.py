@@ -73,7 +73,8 @@ def test_a_file_of_version_1_reads_the_same_for_good():
     assert scopes(GOLDEN)["index batch"] == {
         "path": ["index batch"], "calls": 40, "unclosed": 0, "total_ns": 1646122318, "own_ns": 2398320,
         "active_ns": 1886476364, "self_samples": 1, "inclusive_samples": 493, "counters": {"documents": 7300},
-        "tags": {"size": {"normal": 38, "large": 2}}, "results": {"ok": 40}}
+        "tags": {"size": {"normal": 38, "large": 2}}, "results": {"ok": 40},
+        "allocated_bytes": None, "live_bytes": None}
 
 
 def test_the_manual_has_every_table_and_column():

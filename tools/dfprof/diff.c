@@ -33,7 +33,7 @@ static int parse(struct request *request, int argc, char **argv, struct dfp_erro
     const struct cli_option options[] = {
         {"vs", 0, CLI_OPERANDS, &request->next, "NEW...", "the new runs"},
         {"fail-above", 0, CLI_NUMBER, &request->fail_above, "PERCENT",
-         "exit 1 when a scope is slower by more"},
+         "exit 1 when a scope is slower, or by a heap weight larger, by more"},
         {"strict", 0, CLI_FLAG, &request->strict, NULL, "with --fail-above, also exit 1 when inconclusive"},
         {"json", 0, CLI_FLAG, &request->json, NULL, "print JSON, with every row"},
         {"markdown", 0, CLI_FLAG, &request->layout.markdown, NULL, "print Markdown"},

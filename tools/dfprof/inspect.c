@@ -51,9 +51,9 @@ static int choose_view(struct inspect_session *session, const struct arguments *
         return dfp_fail(err, -EINVAL, "a function's id holds its scope's",
                         "--semantic and --function cannot be combined");
     const struct dfp_rollup *rollup = &session->inspector.whole;
-    const char *sort = arguments->sort               ? arguments->sort
+    const char *sort = arguments->sort                                                   ? arguments->sort
                        : dfp_ranks_by_weight(rollup) || dfp_weighs_heap(rollup->profile) ? "inclusive-cpu"
-                                                     : "duration";
+                                                                                         : "duration";
     int rc = dfp_find_column(rollup->profile, sort, &session->view.outline.sort, err);
 
     rc = rc < 0 ? rc : choose_columns(session, arguments->columns, err);

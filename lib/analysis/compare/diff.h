@@ -53,8 +53,9 @@ struct dfp_gate {
     double budget;   /* a share */
     uint32_t tested; /* scopes, or 1 for the sampled total of profiles that have none */
     bool strict;     /* what is inconclusive fails */
-    dfp_u32_array over, noisy, inconclusive; /* indices in the diff's heap if it has one, else in its scopes */
-    dfp_sentences reasons;                   /* why it failed, or cannot decide */
+    dfp_u32_array over, noisy,
+        inconclusive;       /* indices in the diff's heap if it has one, else in its scopes */
+    dfp_sentences reasons;  /* why it failed, or cannot decide */
     uint32_t excesses;      /* how many of those, which come first, are about what is surely over */
     dfp_sentences warnings; /* what a pass does not prove */
 };
@@ -82,8 +83,8 @@ struct dfp_diff {
     DFP_ARRAY(struct dfp_scope_change) scopes; /* both by the size of the change in total */
     DFP_ARRAY(struct dfp_function_change) functions;
     DFP_ARRAY(struct dfp_heap_change) heap; /* only for a weight of the heap; the whole run is first */
-    dfp_sentences notes; /* how the runs differ, and what is wrong with them */
-    const char *caveat;  /* that the noise is only assumed; or NULL */
+    dfp_sentences notes;                    /* how the runs differ, and what is wrong with them */
+    const char *caveat;                     /* that the noise is only assumed; or NULL */
     struct dfp_conclusion conclusion;
     struct dfp_gate gate;
 };

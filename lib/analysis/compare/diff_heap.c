@@ -48,7 +48,8 @@ void dfp_diff_compare_heap(struct dfp_diff *diff, struct dfp_judge *judge)
         bool sure = bytes.verdict != DFP_SAME || bytes.noise <= DFP_SAME_WITHIN * bytes.before ||
                     fabs(dfp_change_size(&bytes)) + bytes.noise <= negligible;
         if (!path || bytes.before > 0 || bytes.after > 0)
-            dfp_add(diff->arena, &diff->heap, (struct dfp_heap_change){path, bytes, sure && !diff->circumstances.flaw});
+            dfp_add(diff->arena, &diff->heap,
+                    (struct dfp_heap_change){path, bytes, sure && !diff->circumstances.flaw});
     }
     dfp_sort(&diff->heap, by_change);
 }
@@ -58,11 +59,12 @@ static const char *weight_name(const struct dfp_diff *diff)
     return dfp_runs_text(diff->set, diff->set->runs.items[0].series);
 }
 
-static const char *describe(const struct dfp_diff *diff, const struct dfp_heap_change *row, const char *verdict)
+static const char *describe(const struct dfp_diff *diff, const struct dfp_heap_change *row,
+                            const char *verdict)
 {
     return dfp_arena_format(diff->arena, "%s %s: %s memory went from %s to %s (noise %s).",
-                            row->path ? dfp_diff_path(diff, row->path) : "The whole run", verdict, weight_name(diff),
-                            dfp_amount_text(row->bytes.before, DFP_UNIT_BYTES).text,
+                            row->path ? dfp_diff_path(diff, row->path) : "The whole run", verdict,
+                            weight_name(diff), dfp_amount_text(row->bytes.before, DFP_UNIT_BYTES).text,
                             dfp_amount_text(row->bytes.after, DFP_UNIT_BYTES).text,
                             dfp_amount_text(row->bytes.noise, DFP_UNIT_BYTES).text);
 }
@@ -70,8 +72,9 @@ static const char *describe(const struct dfp_diff *diff, const struct dfp_heap_c
 static const char *describe_doubt(const struct dfp_diff *diff, const struct dfp_heap_change *row)
 {
     return dfp_arena_format(diff->arena, "%s %s", describe(diff, row, "is inconclusive"),
-                            row->bytes.source == DFP_NOISE_SAMPLES ? "Record with a smaller --heap=BYTES, or more runs."
-                                                                   : "Give each side more runs.");
+                            row->bytes.source == DFP_NOISE_SAMPLES
+                                ? "Record with a smaller --heap=BYTES, or more runs."
+                                : "Give each side more runs.");
 }
 
 /* A scope's part of the peak depends on the moment at which that falls, so it is tested only when named. */
@@ -114,7 +117,8 @@ void dfp_diff_gate_heap(struct dfp_diff *diff)
             dfp_add(diff->arena, &gate->inconclusive, i);
     }
     for (uint32_t i = 0; i < DFP_MIN(gate->over.len, MAX_NAMED); i++)
-        dfp_add(diff->arena, &gate->reasons, describe(diff, &diff->heap.items[gate->over.items[i]], "has grown"));
+        dfp_add(diff->arena, &gate->reasons,
+                describe(diff, &diff->heap.items[gate->over.items[i]], "has grown"));
     gate->excesses = gate->reasons.len;
     for (uint32_t i = 0; i < DFP_MIN(gate->inconclusive.len, MAX_NAMED); i++)
         dfp_add(diff->arena, gate->strict ? &gate->reasons : &gate->warnings,

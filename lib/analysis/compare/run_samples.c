@@ -29,7 +29,7 @@ struct tally {
     const struct dfp_series *series;
     double scale;         /* from a weight to the set's unit */
     double sample_weight; /* what one sample weighs, or 0 when the figures are not sampled */
-    uint32_t *blocks; /* by sample, for a weight of the heap; else NULL */
+    uint32_t *blocks;     /* by sample, for a weight of the heap; else NULL */
     uint64_t step;        /* neighbouring samples of a thread have neighbouring steps */
 
     uint32_t *names;                           /* by the profile's function; 0 until needed */
@@ -105,8 +105,8 @@ static uint32_t stack_node(struct tally *t, uint32_t path, uint32_t stack)
 /* ---- Sums and their variance ----
  *
  * A periodic sampler can miscount an unbroken visit to a function by at most one sample, so each visit adds
- * one sample's variance. Samples with no times are taken as independent, and so are the heap's, whose blocks give
- * their own variance. */
+ * one sample's variance. Samples with no times are taken as independent, and so are the heap's, whose blocks
+ * give their own variance. */
 
 static void add_to(struct dfp_sampled *sum, uint64_t *last_step, uint64_t step, struct dfp_sampled sample)
 {
@@ -122,7 +122,8 @@ static void add_visit(struct tally *t, uint32_t node, bool on_slowest, double we
     const struct dfp_call *nodes = t->build->set->tree.calls.items;
     bool timed = t->series->flags & DFP_SERIES_TIMED && !t->blocks;
     double size = timed ? t->sample_weight : weight < 0 ? -weight : weight;
-    struct dfp_sampled visit = {weight * t->scale, (size * t->sample_weight + block_variance) * t->scale * t->scale};
+    struct dfp_sampled visit = {weight * t->scale,
+                                (size * t->sample_weight + block_variance) * t->scale * t->scale};
     struct function_sums *top = &t->functions.items[nodes[node].key];
 
     t->step += timed ? 1 : 2;
@@ -265,7 +266,7 @@ void dfp_run_add_samples(const struct dfp_run_build *build)
                       .series = series,
                       .scale = (series->period_ns ? (double)series->period_ns : 1) / DFP_MAX(run->ranks, 1),
                       .sample_weight = weight_of_a_sample(p, series),
-.blocks = dfp_blocks_of_samples(p, series),
+                      .blocks = dfp_blocks_of_samples(p, series),
                       .names = dfp_alloc(p->functions.len, sizeof *t.names)};
 
     t.placer = (struct dfp_stack_placer){

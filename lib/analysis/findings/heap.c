@@ -15,7 +15,8 @@ enum {
     NOTABLE_OTHER_BYTES = 32 << 20,
 };
 
-static const double NOTABLE_PART = 0.1, CHURN_PART = 0.2, PEAK_OVER_LIVE = 1.1, OTHER_PART = 0.5, MORE = 1.5;
+static const double NOTABLE_PART = 0.1, KEPT_PART = 0.05, CHURN_PART = 0.2, PEAK_OVER_LIVE = 1.1,
+                    OTHER_PART = 0.5, MORE = 1.5;
 
 struct study {
     struct dfp_findings *list;
@@ -54,8 +55,11 @@ static void say_row(struct dfp_finding *finding, const struct dfp_rollup *s, uin
 static void say_origin(struct dfp_finding *finding, const struct study *study, uint64_t id,
                        enum dfp_weight_id weight)
 {
-    dfp_say(finding, "allocated by ");
-    say_row(finding, study->rollup, study->origins.all.items[id].row, false);
+    bool one_program = !dfp_has_markers(study->rollup) && study->rollup->profile->paths.len <= 2;
+
+    dfp_say(finding, one_program ? "allocated" : "allocated by ");
+    if (!one_program)
+        say_row(finding, study->rollup, study->origins.all.items[id].row, false);
     say_chain(finding, study->rollup->profile, &study->origins.all.items[id], weight);
 }
 
@@ -129,7 +133,7 @@ static void say_growth(const struct study *study, uint64_t id)
         dfp_say(finding, "%s a second",
                 size_text(bytes * DFP_SECOND / (double)DFP_MAX(growth->span_ns, 1)).text);
     }
-    dfp_say(finding, stays ? "." : ". Most of it is gone by the end.");
+    dfp_say(finding, stays ? "." : ". Most of it is freed by the end, but a longer run would hold more.");
 }
 
 static void find_growth(const struct study *study)
@@ -149,7 +153,7 @@ static void find_kept(const struct study *study)
 
     dfp_each (sum, &ranked.sums) {
         if (study->growth[sum->a].rise.bytes || sum->amount < NOTABLE_BYTES ||
-            dfp_share(sum->amount, study->totals->use.live.bytes) < NOTABLE_PART || said++ >= EACH_KIND)
+            dfp_share(sum->amount, study->totals->use.peak.bytes) < KEPT_PART || said++ >= EACH_KIND)
             continue;
         uint64_t last_ns = 0;
         dfp_each_block_of (block, study->rollup->profile, DFP_WEIGHT_LIVE)
@@ -194,77 +198,89 @@ static void find_peak(const struct study *study)
 
 /* ---- Churn ---- */
 
-struct churn {
-    struct dfp_estimate freed; /* of what the row allocated itself */
+/* Of the blocks that were allocated and freed again. */
+struct turnover {
+    struct dfp_estimate freed;
     int64_t held, most_held;
 };
 
-static bool is_turned_over(const struct dfp_block *block)
+static bool churns(const struct turnover *turnover)
 {
-    return block->fate == DFP_FATE_FREED && !block->carried;
+    return turnover->freed.bytes / CHURN_TURNS >= turnover->most_held;
 }
 
-static struct churn *measure_churn(const struct study *study)
+/* `groups` gives each origin's place among the `count` results. */
+static struct turnover *measure_turnover(const struct study *study, const dfp_heap_steps *steps,
+                                         const uint32_t *groups, uint32_t count)
 {
-    const struct dfp_profile *p = study->rollup->profile;
-    struct churn *rows = dfp_alloc(study->rollup->rows.len, sizeof *rows);
-    dfp_heap_steps steps = dfp_heap_history(p);
+    struct turnover *all = dfp_alloc(count, sizeof *all);
 
-    dfp_each (block, &p->blocks)
-        if (is_turned_over(block))
-            dfp_estimate_add(&rows[dfp_sample_row(study->rollup, &block->sample)].freed,
-                             dfp_block_estimate(block));
-    dfp_each (step, &steps) {
-        struct churn *row = &rows[study->origins.all.items[study->origins.of_block[step->block]].row];
-        row->held += is_turned_over(&p->blocks.items[step->block]) ? step->bytes : 0;
-        row->most_held = DFP_MAX(row->most_held, row->held);
+    dfp_each (step, steps) {
+        const struct dfp_block *block = &study->rollup->profile->blocks.items[step->block];
+        struct turnover *group = &all[groups[study->origins.of_block[step->block]]];
+        if (block->fate != DFP_FATE_FREED || block->carried)
+            continue;
+        if (step->bytes > 0)
+            dfp_estimate_add(&group->freed, dfp_block_estimate(block));
+        group->held += step->bytes;
+        group->most_held = DFP_MAX(group->most_held, group->held);
     }
-    dfp_array_free(&steps);
-    return rows;
+    return all;
 }
 
-static void say_churn(const struct study *study, uint32_t row, struct dfp_estimate freed)
+static void say_churn(const struct study *study, uint32_t row, struct dfp_estimate freed, uint32_t origin,
+                      int64_t origin_bytes)
 {
-    const struct dfp_profile *p = study->rollup->profile;
     int64_t calls = study->rollup->rows.items[row].calls;
-    struct dfp_tally origins = {0};
     struct dfp_finding *finding =
         dfp_add_note(study->list, "heap_churn", "Reuse that memory, reserve it ahead, or use an arena.");
 
-    for (uint32_t i = 0; i < p->blocks.len; i++)
-        if (study->origins.all.items[study->origins.of_block[i]].row == row &&
-            is_turned_over(&p->blocks.items[i]))
-            dfp_tally_at(&origins, study->origins.of_block[i], 0)->amount += p->blocks.items[i].sample.weight;
-    dfp_tally_rank(&origins);
     say_row(finding, study->rollup, row, true);
     dfp_say(finding, " churns: it allocates and frees again %s", dfp_estimate_text(freed).text);
     if (calls > 1)
         dfp_say(finding, ", %s a call", size_text(dfp_share(freed.bytes, calls)).text);
     dfp_say(finding, ", in blocks of about %s. Of that, %s is",
             size_text((double)freed.bytes / freed.allocations).text,
-            dfp_percent_text(dfp_share(origins.sums.items[0].amount, freed.bytes)).text);
-    say_chain(finding, p, &study->origins.all.items[origins.sums.items[0].a], DFP_WEIGHT_ALLOCATED);
+            dfp_percent_text(dfp_share(origin_bytes, freed.bytes)).text);
+    say_chain(finding, study->rollup->profile, &study->origins.all.items[origin], DFP_WEIGHT_ALLOCATED);
     dfp_say(finding, ".");
-    dfp_tally_free(&origins);
 }
 
+/* An origin that is seen to hold its memory is set aside, so that it does not hide the churn in its row. */
 static void find_churn(const struct study *study)
 {
-    struct churn *rows = measure_churn(study);
+    uint32_t count = study->origins.all.len, aside = study->rollup->rows.len;
+    uint32_t *groups = dfp_alloc(count, sizeof *groups);
+    dfp_heap_steps steps = dfp_heap_history(study->rollup->profile);
     struct dfp_tally ranked = {0};
 
-    for (uint32_t i = 0; i < study->rollup->rows.len; i++) {
-        struct dfp_estimate freed = rows[i].freed;
-        if (dfp_is_telling(freed) && freed.allocations >= CHURN_ALLOCATIONS &&
-            freed.bytes / CHURN_TURNS >= rows[i].most_held &&
-            dfp_share(freed.bytes, study->totals->use.allocated.bytes) >= CHURN_PART)
-            dfp_push(&ranked.sums, (struct dfp_sum){.a = i, .amount = freed.bytes});
-    }
+    for (uint32_t i = 0; i < count; i++)
+        groups[i] = i;
+    struct turnover *origins = measure_turnover(study, &steps, groups, count);
+    for (uint32_t i = 0; i < count; i++)
+        groups[i] = dfp_is_telling(origins[i].freed) && !churns(&origins[i])
+                        ? aside
+                        : study->origins.all.items[i].row;
+    struct turnover *rows = measure_turnover(study, &steps, groups, aside + 1);
+    for (uint32_t i = 0; i < aside; i++)
+        if (dfp_is_telling(rows[i].freed) && churns(&rows[i]) &&
+            rows[i].freed.allocations >= CHURN_ALLOCATIONS &&
+            dfp_share(rows[i].freed.bytes, study->totals->use.allocated.bytes) >= CHURN_PART)
+            dfp_push(&ranked.sums, (struct dfp_sum){.a = i, .amount = rows[i].freed.bytes});
     dfp_tally_rank(&ranked);
-    for (uint32_t i = 0; i < DFP_MIN(ranked.sums.len, EACH_KIND); i++)
-        say_churn(study, (uint32_t)ranked.sums.items[i].a, rows[ranked.sums.items[i].a].freed);
+    for (uint32_t place = 0; place < DFP_MIN(ranked.sums.len, EACH_KIND); place++) {
+        uint32_t row = (uint32_t)ranked.sums.items[place].a, most = 0;
+        for (uint32_t i = 0; i < count; i++)
+            if (groups[i] == row &&
+                (groups[most] != row || origins[i].freed.bytes > origins[most].freed.bytes))
+                most = i;
+        say_churn(study, row, rows[row].freed, most, origins[most].freed.bytes);
+    }
     dfp_tally_free(&ranked);
+    dfp_array_free(&steps);
+    free(origins);
     free(rows);
+    free(groups);
 }
 
 /* ---- The resident size ---- */

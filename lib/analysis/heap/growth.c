@@ -18,6 +18,9 @@ static const double LASTING_CALLS = 0.5, LASTING_ONE_CALL = 0.9;
 /* The least part of a long call that growth must take, when it begins late. */
 static const double SHORTEST_PART = 1.0 / 3;
 
+/* The most of a long call that may go on freeing everything, as interpreters and destructors do. */
+static const double TEARDOWN_PART = 0.2;
+
 /* An operation's calls in one process. */
 struct course {
     uint64_t marks_ns[QUARTERS + 1];
@@ -29,7 +32,8 @@ struct course {
 struct holder {
     uint32_t origin, process, operation;
     struct course course;
-    uint64_t first_ns; /* of its blocks */
+    uint64_t first_ns, last_ns; /* of its blocks */
+    bool last_is_freed;
     int64_t held[QUARTERS + 1];
     double variance; /* of the rise */
 };
@@ -122,6 +126,8 @@ static void list_holders(struct survey *s, const struct dfp_origins *origins)
                      1;
         }
         s->holder_of_block[i] = *place - 1;
+        s->holders.items[*place - 1].last_ns = sample->time_ns;
+        s->holders.items[*place - 1].last_is_freed = p->blocks.items[i].fate == DFP_FATE_FREED;
     }
     dfp_map_free(&index);
 }
@@ -131,8 +137,12 @@ static void mark_times(struct holder *holder)
     uint64_t *marks_ns = holder->course.marks_ns, end_ns = DFP_MAX(marks_ns[QUARTERS], marks_ns[0]);
     uint64_t latest_ns = end_ns - (uint64_t)((double)(end_ns - marks_ns[0]) * SHORTEST_PART);
 
-    if (holder->course.calls < FEWEST_CALLS)
+    if (holder->course.calls < FEWEST_CALLS) {
+        if (holder->last_is_freed && holder->last_ns < end_ns &&
+            (double)(end_ns - holder->last_ns) <= (double)(end_ns - marks_ns[0]) * TEARDOWN_PART)
+            marks_ns[QUARTERS] = end_ns = holder->last_ns;
         marks_ns[0] = DFP_MAX(marks_ns[0], DFP_MIN(holder->first_ns - (holder->first_ns > 0), latest_ns));
+    }
     for (uint64_t quarter = 1; quarter < QUARTERS; quarter++)
         marks_ns[quarter] = marks_ns[0] + (end_ns - marks_ns[0]) / QUARTERS * quarter;
 }
@@ -171,7 +181,8 @@ static bool outlasts_start_up(struct survey *s, const struct holder *holder)
     if (!holder->operation)
         return true;
     const uint64_t *work_ns = course_at(s, holder->process, 0)->marks_ns;
-    return (double)holder->course.marks_ns[QUARTERS] - (double)work_ns[0] >=
+    return (double)course_at(s, holder->process, holder->operation)->marks_ns[QUARTERS] -
+               (double)work_ns[0] >=
            ((double)work_ns[QUARTERS] - (double)work_ns[0]) *
                (holder->course.calls < FEWEST_CALLS ? LASTING_ONE_CALL : LASTING_CALLS);
 }

@@ -11,7 +11,8 @@
 
 #include <string.h>
 
-/* A sample type: a series' weights, times a factor; or with a factor of 0, the allocations that they stand for. */
+/* A sample type: a series' weights, times a factor; or with a factor of 0, the allocations that they stand
+ * for. */
 struct column {
     const struct dfp_series *series;
     int64_t factor;
@@ -71,8 +72,8 @@ static const char *add_heap_columns(struct pprof *w, const struct dfp_series *se
     const char *name = dfp_weights[weight].pprof_name ?: dfp_weights[weight].name;
 
     if (weight != DFP_WEIGHT_PEAK)
-        add_column(w, (struct column){series, 0}, weight == DFP_WEIGHT_LIVE ? "inuse_objects" : "alloc_objects",
-                   DFP_UNIT_COUNT);
+        add_column(w, (struct column){series, 0},
+                   weight == DFP_WEIGHT_LIVE ? "inuse_objects" : "alloc_objects", DFP_UNIT_COUNT);
     add_column(w, (struct column){series, 1}, name, DFP_UNIT_BYTES);
     return name;
 }
@@ -174,7 +175,8 @@ static void sum_samples(struct pprof *w)
             }
             int64_t value = sample->weight * column.factor;
             if (blocks) {
-                owed += dfp_block_allocations(&w->profile->blocks.items[blocks[sample - column.series->samples.items]]);
+                owed += dfp_block_allocations(
+                    &w->profile->blocks.items[blocks[sample - column.series->samples.items]]);
                 value = DFP_MIN(dfp_whole(owed), sample->weight);
                 owed -= (double)value;
             }

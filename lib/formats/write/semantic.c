@@ -9,8 +9,8 @@
 struct path_sums {
     int64_t calls, unclosed, total_ns, own_ns, active_ns;
     int64_t self_samples, inclusive_samples, blocked_ns, runnable_ns;
-    uint32_t flags; /* of any of its scopes; DFP_SCOPE_PARTIAL also from descendants */
-    bool present;   /* it or a descendant has scopes */
+    uint32_t flags;           /* of any of its scopes; DFP_SCOPE_PARTIAL also from descendants */
+    bool present;             /* it or a descendant has scopes */
     struct dfp_heap_use heap; /* with its descendants' */
     json_t *counters, *tags, *results;
 };

@@ -169,7 +169,8 @@ static json_t *gated_paths_json(const struct dfp_diff *diff, const dfp_u32_array
 
 static json_t *heap_json(const struct dfp_diff *diff, const struct dfp_heap_change *row)
 {
-    json_t *json = json_pack("{so ss}", "path", path_json(diff->set, row->path), "confidence", dfp_confidence_name(row->sure));
+    json_t *json = json_pack("{so ss}", "path", path_json(diff->set, row->path), "confidence",
+                             dfp_confidence_name(row->sure));
 
     json_object_update_new(json, sampled_json(diff, &row->bytes));
     return json;
@@ -253,7 +254,8 @@ json_t *dfp_json_diff(const struct dfp_diff *diff)
         "largest", "slower", largest_json(diff, +1), "faster", largest_json(diff, -1), "scopes", scopes,
         "functions", functions);
     json_object_update_new(json, dfp_json_conclusion(diff->conclusion));
-    dfp_json_set(json, "heap", diff->heap.len ? dfp_json_list(row, &diff->heap, heap_json(diff, row)) : json_null());
+    dfp_json_set(json, "heap",
+                 diff->heap.len ? dfp_json_list(row, &diff->heap, heap_json(diff, row)) : json_null());
     dfp_json_set(json, "machine",
                  json_pack("{so so}", "base", conditions_json(&diff->circumstances.sides[DFP_BASE]), "new",
                            conditions_json(&diff->circumstances.sides[DFP_NEXT])));

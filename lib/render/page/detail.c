@@ -28,7 +28,8 @@ static json_t *memory_json(const struct dfp_page_detail *detail)
     if (!detail->memory.len)
         return json_null();
     dfp_each (point, &detail->memory)
-        dfp_packed_row(&table, point->time_ns / (int64_t)DFP_US, point->heap_bytes, point->resident_bytes, point->other_bytes);
+        dfp_packed_row(&table, point->time_ns / (int64_t)DFP_US, point->heap_bytes, point->resident_bytes,
+                       point->other_bytes);
     return json_pack("{so ss? sI}", "table", dfp_packed_finish(&table), "explained", detail->explained,
                      "coarsest_bytes", detail->coarsest_bytes);
 }

@@ -95,7 +95,11 @@ static void add_verdict(struct dfp_table *table, enum dfp_verdict verdict, const
 {
     bool of_bytes = !strcmp(unit, DFP_UNIT_BYTES) && (verdict == DFP_SLOWER || verdict == DFP_FASTER);
 
-    dfp_cell(table, "%s%s", !of_bytes ? dfp_verdict_names[verdict] : verdict == DFP_SLOWER ? "more" : "less", sure ? "" : "?");
+    dfp_cell(table, "%s%s",
+             !of_bytes               ? dfp_verdict_names[verdict]
+             : verdict == DFP_SLOWER ? "more"
+                                     : "less",
+             sure ? "" : "?");
     dfp_cell_style(table, sure ? verdict_style(verdict) : DFP_YELLOW);
 }
 
@@ -324,7 +328,8 @@ static void print_confidence(const struct printer *p)
     print_heading(p, diff->conclusion.sure ? "Confidence: sure" : "Confidence: inconclusive");
     print_item(p, DFP_PLAIN, "", "%s", diff->conclusion.reason);
     if (any_marked)
-        print_item(p, DFP_PLAIN, "", "A verdict marked ? is inconclusive%s.", diff->heap.len ? "" : "; --json gives the reason for each");
+        print_item(p, DFP_PLAIN, "", "A verdict marked ? is inconclusive%s.",
+                   diff->heap.len ? "" : "; --json gives the reason for each");
 }
 
 static void print_gate(const struct printer *p)
@@ -339,8 +344,8 @@ static void print_gate(const struct printer *p)
              gate->result == DFP_GATE_PASSED && gate->warnings.len ? ", with reservations" : "");
     print_heading(p, heading);
     if (gate->result == DFP_GATE_PASSED)
-        print_item(p, DFP_PLAIN, "", "Nothing was shown to be %s by more than that (%u tested).%s", p->diff->heap.len ? "larger" : "slower",
-                   gate->tested,
+        print_item(p, DFP_PLAIN, "", "Nothing was shown to be %s by more than that (%u tested).%s",
+                   p->diff->heap.len ? "larger" : "slower", gate->tested,
                    gate->inconclusive.len ? " With --strict, what is inconclusive would fail." : "");
     dfp_each (reason, &gate->reasons)
         print_item(p, DFP_RED,

@@ -150,7 +150,9 @@ const heapColumns = () =>
         const { bytes: size, margin } = estimate(row) ?? { bytes: null, margin: 0 };
         const share = size ? margin / size : 0;
         if (size === null) return row.kind === 'scope' && bytes(null);
-        return share >= 0.95 ? `≈${bytes(size)}?` : `${bytes(size)}${share < 0.005 ? '' : ` ±${Math.round(100 * share)}%`}`;
+        return share >= 0.95
+          ? `≈${bytes(size)}?`
+          : `${bytes(size)}${share < 0.005 ? '' : ` ±${Math.round(100 * share)}%`}`;
       },
     };
   });

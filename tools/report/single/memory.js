@@ -22,7 +22,10 @@ export function memoryKey({ memory, detail }) {
       [`var(${COLOURS.other})`, 'Other resident memory'],
     );
   if (memory.resident.some((size) => size >= 0))
-    entries.push([`linear-gradient(transparent 40%, var(${COLOURS.resident}) 0 60%, transparent 0)`, 'Resident size']);
+    entries.push([
+      `linear-gradient(transparent 40%, var(${COLOURS.resident}) 0 60%, transparent 0)`,
+      'Resident size, as last read',
+    ]);
   return h(
     'div',
     { class: 'memory' },

@@ -44,9 +44,13 @@ export function unitsOf(profile, index, thinned = false) {
   const coarsest = (estimate && unit === 'bytes' && profile.detail.memory?.coarsest_bytes) || 0;
   const isRough = (/** @type {number} */ value) => value <= ROUGH_SAMPLES * coarsest;
   const short = (/** @type {Figure | undefined} */ value) =>
-    ((estimate || thinned) && value ? '≈' : '') + amount(value, unit) + (value && coarsest && isRough(value) ? '?' : '');
+    ((estimate || thinned) && value ? '≈' : '') +
+    amount(value, unit) +
+    (value && coarsest && isRough(value) ? '?' : '');
   const margin = (/** @type {number} */ value) =>
-    !coarsest || thinned || isRough(value) ? '' : ` (within ${Math.ceil(200 * Math.sqrt(coarsest / value))}%)`;
+    !coarsest || thinned || isRough(value)
+      ? ''
+      : ` (within ${Math.ceil(200 * Math.sqrt(coarsest / value))}%)`;
   return {
     label: unit === 'samples' ? 'Samples' : name.replace(/^cpu|^./, (start) => start.toUpperCase()),
     short,

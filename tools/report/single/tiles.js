@@ -115,7 +115,9 @@ export function tiles(selection) {
     return h(
       'div',
       { class: 'tiles first' },
-      profile.model.headline.map(({ label, value, unit }) => tile(label, (profile.model.heap && unit === 'bytes' ? '≈' : '') + amount(value, unit))),
+      profile.model.headline.map(({ label, value, unit }) =>
+        tile(label, (profile.model.heap && unit === 'bytes' ? '≈' : '') + amount(value, unit)),
+      ),
       series !== profile.model.weight && weightTiles(selection),
       qualityTile(profile),
     );

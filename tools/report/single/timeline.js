@@ -284,7 +284,10 @@ export function timelineView(selection) {
     painter.rows = toggled.includes(String(painter.lane.thread)) ? opposite : Math.min(rows, painter.depth);
   }
   const hasStacks = painters.some(({ depth }) => depth);
-  const timeline = new Timeline(selection, profile.memory ? [new MemoryPainter(profile, profile.memory), ...painters] : painters);
+  const timeline = new Timeline(
+    selection,
+    profile.memory ? [new MemoryPainter(profile, profile.memory), ...painters] : painters,
+  );
   const { thinned, samples } = profile.detail;
   const leftOut = [
     thinned.calls,

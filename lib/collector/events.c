@@ -219,6 +219,8 @@ void dfp_round(struct dfp_collector *c)
     if (dfp_hosts_lost_markers(&c->hosts))
         dfp_scopes_doubt(&c->scopes);
     dfp_order_run(&c->order, horizon_ns);
+    if (c->capture.perf)
+        dfp_perf_watch_for_crowd(c->capture.perf, c->tasks.threads.len);
 }
 
 void dfp_sweep(struct dfp_collector *c)

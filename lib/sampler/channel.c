@@ -9,7 +9,10 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-enum { KB = 1024, MB = 1024 * KB, CHANNEL_LIMIT_BYTES = 64 * MB };
+enum { KB = 1024, MB = 1024 * KB, CHANNEL_LIMIT_BYTES = 64 * MB, SPILLS_BYTES = 16 * MB };
+
+/* How late the collector may be after it is woken, on a machine that is not crowded. */
+#define SAFE_DELAY_NS (30 * DFP_MS)
 
 static void plan_any(struct dfp_perf_channel *channel, const struct dfp_perf_plan *plan, uint64_t config)
 {
@@ -39,7 +42,7 @@ static void plan_tasks(struct dfp_perf_channel *tasks, const struct dfp_perf_pla
     tasks->attr.disabled = plan->from_exec;
     tasks->ring_bytes = 256 * KB;
     /* A new thread is not sampled until the collector has heard of it, and new code is not probed. */
-    tasks->wake_at_bytes = plan->thread_rings || plan->with_probes ? 1 : 8 * KB;
+    tasks->wake_at_bytes = plan->thread_rings || plan->with_probes ? 1 : 2 * KB;
 }
 
 static void plan_samples(struct dfp_perf_channel *samples, const struct dfp_perf_plan *plan)
@@ -109,15 +112,28 @@ void dfp_channels_plan(struct dfp_perf_channel channels[DFP_CHANNEL_COUNT], cons
     }
 }
 
+/* How long a busy CPU takes to fill a ring of samples. */
+static uint64_t fill_time_ns(const struct dfp_perf_channel *channel, const struct dfp_perf_ring *ring)
+{
+    return ring->bytes / ring->stack_bytes * channel->attr.sample_period;
+}
+
+/* A wake-up costs the host as much as half a sample, and the collector as much as several. */
+static uint32_t watermark_of(const struct dfp_perf_channel *channel, const struct dfp_perf_ring *ring)
+{
+    bool is_deep = channel->kind == DFP_CHANNEL_SAMPLES && fill_time_ns(channel, ring) / 2 >= SAFE_DELAY_NS;
+    uint32_t bytes = (uint32_t)(ring->bytes / (is_deep ? 2 : 4));
+
+    return channel->wake_at_bytes ? DFP_MIN(channel->wake_at_bytes, bytes) : bytes;
+}
+
 int dfp_channel_add_ring(struct dfp_perf_channel *channel, struct dfp_perf_ring ring,
                          struct perf_event_attr attr, pid_t tid, int epoll)
 {
-    uint32_t quarter = (uint32_t)(ring.bytes / 4);
-
     ring.channel = channel->kind;
     ring.fields = channel->attr.sample_type;
     ring.registers = channel->attr.sample_regs_user;
-    attr.wakeup_watermark = channel->wake_at_bytes ? DFP_MIN(channel->wake_at_bytes, quarter) : quarter;
+    attr.wakeup_watermark = watermark_of(channel, &ring);
     if ((ring.fd = dfp_perf_event_open(&attr, tid, ring.cpu)) < 0)
         return ring.fd;
     if (dfp_perf_ring_map(&ring) < 0) {
@@ -144,6 +160,29 @@ int dfp_ring_open_event(const struct dfp_perf_ring *ring, struct perf_event_attr
     return rc;
 }
 
+void dfp_channel_use_relay(struct dfp_perf_channel *channel, bool needed)
+{
+    DFP_ARRAY(struct dfp_spill *) spills = {0};
+    uint64_t shortest_ns = UINT64_MAX;
+
+    if (channel->relay)
+        dfp_relay_set_awake(channel->relay, needed);
+    if (channel->relay || channel->per_thread || !needed)
+        return;
+    dfp_each (each, &channel->rings) {
+        struct dfp_perf_ring *ring = *each;
+        if (!ring->spill)
+            ring->spill = dfp_spill_open(ring->page, ring->bytes,
+                                         DFP_MAX(SPILLS_BYTES / channel->rings.len / MB, 1) * MB);
+        if (ring->spill)
+            dfp_push(&spills, ring->spill);
+        shortest_ns = DFP_MIN(shortest_ns, fill_time_ns(channel, ring));
+    }
+    if (spills.len)
+        channel->relay = dfp_relay_start(spills.items, spills.len, shortest_ns / 5);
+    dfp_array_free(&spills);
+}
+
 void dfp_channel_close_events(struct dfp_perf_channel *channel, uint32_t from)
 {
     while (channel->events.len > from)
@@ -152,6 +191,8 @@ void dfp_channel_close_events(struct dfp_perf_channel *channel, uint32_t from)
 
 void dfp_channel_close_rings(struct dfp_perf_channel *channel)
 {
+    dfp_relay_stop(channel->relay);
+    channel->relay = NULL;
     dfp_each (ring, &channel->rings) {
         dfp_perf_ring_close(*ring);
         free(*ring);

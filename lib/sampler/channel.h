@@ -4,6 +4,7 @@
 #include "sampler/budget.h"
 #include "sampler/perf_plan.h"
 #include "sampler/perf_ring.h"
+#include "sampler/relay.h"
 
 struct dfp_opened_event {
     int fd;
@@ -17,12 +18,13 @@ struct dfp_perf_channel {
     int refusal;
     struct perf_event_attr attr;
     size_t ring_bytes;      /* as wanted; for thread rings, of the next one */
-    uint32_t wake_at_bytes; /* 0 for a quarter of the ring */
+    uint32_t wake_at_bytes; /* 0 for a share of the ring */
     DFP_ARRAY(struct dfp_perf_ring *) rings;
     DFP_ARRAY(struct dfp_opened_event) events; /* a thread's are side by side, in the order of the rings */
     uint32_t events_noted;                     /* in the families */
     int anchor;                                /* a descriptor plus one */
     uint64_t retired_lost;
+    struct dfp_relay *relay; /* NULL until it is first needed */
 };
 
 /* Fills in the events that the plan asks for, for a capture that expects so many CPUs. */
@@ -37,6 +39,8 @@ int dfp_channel_add_ring(struct dfp_perf_channel *channel, struct dfp_perf_ring 
  * for a probe. */
 int dfp_ring_open_event(const struct dfp_perf_ring *ring, struct perf_event_attr attr,
                         const struct dfp_perf_trigger *trigger, pid_t tid);
+/* Has a relay (relay.h) watch the rings of samples on CPUs, or lets it sleep. */
+void dfp_channel_use_relay(struct dfp_perf_channel *channel, bool needed);
 /* Closes the events from this place on. */
 void dfp_channel_close_events(struct dfp_perf_channel *channel, uint32_t from);
 void dfp_channel_close_rings(struct dfp_perf_channel *channel);

@@ -13,7 +13,9 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-enum { MB = 1024 * 1024, LISTING_PASSES = 8, MAPPING_TRIES = 3, LEAST_THREAD_RING_DEPTH = 4 };
+enum { MB = 1024 * 1024, LISTING_PASSES = 8, MAPPING_TRIES = 3, LEAST_THREAD_RING_DEPTH = 4, CROWD_ON_A_CPU = 4 };
+
+#define CROWD_CHECK_NS (100 * DFP_MS)
 
 struct dfp_perf {
     struct dfp_perf_plan plan;
@@ -25,6 +27,7 @@ struct dfp_perf {
     struct dfp_perf_channel channels[DFP_CHANNEL_COUNT];
     struct dfp_perf_families families;
     struct dfp_map thread_rings; /* a thread's ring by tid, as its descriptor plus one */
+    uint64_t next_crowd_check_ns, most_threads;
 };
 
 #define each_channel(channel, perf)                                                                          \
@@ -337,6 +340,32 @@ static uint64_t lost_by(const struct dfp_perf_channel *channel, const struct dfp
 {
     uint64_t counted = channel->per_thread ? read_event(ring->fd).lost : 0;
     return DFP_MAX(counted, ring->lost);
+}
+
+static uint64_t runnable_threads(void)
+{
+    char text[128];
+
+    dfp_proc_read(text, sizeof text, "/proc/loadavg");
+    const char *digits = strchr(text, '/');
+    while (digits && digits > text && digits[-1] != ' ')
+        digits--;
+    return digits ? strtoull(digits, NULL, 10) : 0;
+}
+
+/* A host with few threads gets little of a crowded machine, and so is slow to fill a ring. One that has more
+ * threads than ever may be making a crowd, and once that is there, the collector may be too late to act. */
+void dfp_perf_watch_for_crowd(struct dfp_perf *perf, uint64_t threads)
+{
+    uint64_t cpus = perf->cpus.len, now_ns = dfp_now_ns();
+    bool grows = threads > perf->most_threads;
+
+    if (now_ns < perf->next_crowd_check_ns && !grows)
+        return;
+    perf->next_crowd_check_ns = now_ns + CROWD_CHECK_NS;
+    perf->most_threads = DFP_MAX(perf->most_threads, threads);
+    dfp_channel_use_relay(&perf->channels[DFP_CHANNEL_SAMPLES],
+                          threads > 2 * cpus && (grows || runnable_threads() > CROWD_ON_A_CPU * cpus));
 }
 
 void dfp_perf_gather(struct dfp_perf *perf, struct dfp_order *order)

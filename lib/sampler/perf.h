@@ -35,6 +35,8 @@ void dfp_perf_keep_forks_apart(struct dfp_perf *perf, pid_t pid, dfp_u32_array *
 /* The hits of a trigger that did not fit their rings; 0 before Linux 6.0. */
 uint64_t dfp_perf_lost_hits(const dfp_u32_array *descriptors);
 
+/* Call it after each run, with the number of live threads. It starts a relay (relay.h) when one is needed. */
+void dfp_perf_watch_for_crowd(struct dfp_perf *perf, uint64_t threads);
 /* Enters every ring for the next run. */
 void dfp_perf_gather(struct dfp_perf *perf, struct dfp_order *order);
 

@@ -14,7 +14,7 @@
 enum { IDENTITY_BYTES = 24, SMALL_RECORD_BYTES = 128, LARGEST_HIT_BYTES = 4352 };
 
 /* A record that wraps is put together here. Only the collector's main thread reads rings. */
-static uint64_t whole_record[(UINT16_MAX + 1) / sizeof(uint64_t)];
+static uint64_t whole_record[DFP_LARGEST_RECORD_BYTES / sizeof(uint64_t)];
 
 static void read_chain(struct dfp_cursor *in, struct dfp_event *event, struct dfp_snapshot *user)
 {
@@ -180,32 +180,46 @@ static void deliver(struct dfp_perf_ring *ring, const struct perf_event_header *
         ring->sink.take(ring->sink.context, &event);
 }
 
-static uint64_t drain_records(struct dfp_perf_ring *ring, uint64_t until_ns)
+/* The record at the tail, in one piece, and its size in the ring. */
+static const struct perf_event_header *next_record(struct dfp_perf_ring *ring, size_t *size)
 {
     const uint8_t *data = (const uint8_t *)ring->page + DFP_PAGE_BYTES;
-    uint64_t head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE), mask = ring->bytes - 1;
+    size_t at = ring->tail & (ring->bytes - 1);
+    const struct perf_event_header *header = (const void *)(data + at);
+
+    if (ring->spill && dfp_spill_is_needed(ring->spill, ring->tail))
+        return dfp_spill_record(ring->spill, ring->tail, whole_record, size);
+    *size = header->size;
+    if (at + *size <= ring->bytes)
+        return header;
+    memcpy(whole_record, data + at, ring->bytes - at);
+    memcpy((uint8_t *)whole_record + ring->bytes - at, data, at + *size - ring->bytes);
+    return (const void *)whole_record;
+}
+
+static uint64_t drain_records(struct dfp_perf_ring *ring, uint64_t until_ns)
+{
+    uint64_t head = __atomic_load_n(&ring->page->data_head, __ATOMIC_ACQUIRE);
 
     ring->filled |= head - ring->tail > ring->bytes - SMALL_RECORD_BYTES;
     while (ring->tail != head) {
-        size_t at = ring->tail & mask;
-        const struct perf_event_header *header = (const void *)(data + at);
-        size_t size = header->size, time_at = header->type == PERF_RECORD_SAMPLE ? 24 : size - 16;
-        uint64_t time_ns =
-            *(const uint64_t *)(data + ((at + time_at) & mask)) + (uint64_t)ring->clock_offset_ns;
+        size_t size;
+        const struct perf_event_header *header = next_record(ring, &size);
+        size_t time_at = header->type == PERF_RECORD_SAMPLE ? 24 : header->size - 16u;
+        uint64_t time_ns = ((const uint64_t *)header)[time_at / 8] + (uint64_t)ring->clock_offset_ns;
         if (head - ring->tail > ring->bytes - DFP_MAX(size, SMALL_RECORD_BYTES))
             ring->full_ns = dfp_now_ns();
         if (time_ns > until_ns && !(header->type == PERF_RECORD_LOST && ring->channel == DFP_CHANNEL_PROBES))
             return time_ns;
-        if (at + size > ring->bytes) {
-            memcpy(whole_record, data + at, ring->bytes - at);
-            memcpy((uint8_t *)whole_record + ring->bytes - at, data, at + size - ring->bytes);
-            header = (const void *)whole_record;
-        }
         deliver(ring, header, time_ns);
         ring->last_ns = time_ns;
         ring->full_ns = time_ns > ring->full_ns ? 0 : ring->full_ns;
         ring->gap_told = false;
-        __atomic_store_n(&ring->page->data_tail, ring->tail += size, __ATOMIC_RELEASE);
+        if (ring->spill)
+            dfp_spill_release(ring->spill, ring->tail, size);
+        else
+            __atomic_store_n(&ring->page->data_tail, ring->tail + size, __ATOMIC_RELEASE);
+        ring->tail += size;
     }
     return DFP_NEVER;
 }
@@ -254,6 +268,7 @@ int dfp_perf_ring_map(struct dfp_perf_ring *ring)
 
 void dfp_perf_ring_close(struct dfp_perf_ring *ring)
 {
+    dfp_spill_close(ring->spill);
     if (ring->page)
         munmap(ring->page, DFP_PAGE_BYTES + ring->bytes);
     close(ring->fd);

@@ -13,7 +13,7 @@
 
 #include "base/map.h"
 #include "sampler/order.h"
-#include "sampler/perf_abi.h"
+#include "sampler/spill.h"
 
 /* What every channel asks for. The decoder also knows CALLCHAIN, RAW, and REGS_USER with STACK_USER. */
 #define DFP_PERF_BASIC_FIELDS (PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME)
@@ -35,6 +35,7 @@ struct dfp_perf_ring {
     int fd, cpu;                /* the CPU is -1 for a thread's ring */
     struct perf_event_mmap_page *page;
     size_t bytes;
+    struct dfp_spill *spill; /* NULL until a relay shares the reading */
     uint32_t stack_bytes;    /* the most that its events may copy */
     int64_t clock_offset_ns; /* the kernel stamps records outside any time namespace, and we may be in one */
     uint64_t tail, last_ns;

@@ -9,6 +9,7 @@
 
 #include "collector/follow/attach.h"
 #include "collector/follow/introductions.h"
+#include "collector/follow/newcomers.h"
 #include "collector/hosts/socket.h"
 #include "collector/outputs/outputs.h"
 
@@ -29,6 +30,7 @@ struct dfp_collector {
     struct dfp_probes *probes;      /* probes/; NULL without them */
     struct dfp_lifecycle lifecycle; /* follow/ */
     struct dfp_sweeper sweeper;
+    struct dfp_newcomers newcomers;
     struct dfp_attacher attacher;
     struct dfp_introductions introductions;
     struct dfp_meter meter; /* outputs/ */

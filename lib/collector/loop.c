@@ -91,6 +91,7 @@ static void do_what_is_due(struct dfp_collector *c)
         dfp_sweep(c);
     else
         dfp_round(c);
+    dfp_newcomers_after_round(&c->newcomers, sweeps);
     if (c->probes)
         dfp_probes_after_round(c->probes);
     if (c->capture.sampler == DFP_SAMPLER_TIMER && c->capture.now_ns >= c->sweeper.next_scan_ns)
@@ -141,7 +142,10 @@ void dfp_collect(int first_request_fd)
         watch_everything(c);
     while (c->capture.open) {
         struct epoll_event events[EVENTS_AT_ONCE];
-        int count = epoll_wait(c->epoll, events, EVENTS_AT_ONCE, time_to_wait_ms(c));
+        uint64_t pause_ns = dfp_newcomers_pause_ns(&c->newcomers);
+        if (pause_ns)
+            dfp_pause(pause_ns);
+        int count = epoll_wait(c->epoll, events, EVENTS_AT_ONCE, pause_ns ? 0 : time_to_wait_ms(c));
         for (int i = 0; i < count && c->capture.open; i++)
             handle(c, (enum source)events[i].data.u64);
         if (c->capture.open)

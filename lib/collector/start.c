@@ -42,7 +42,10 @@ static int open_perf(struct dfp_collector *c, const struct dfp_request *request,
                                  .from_exec = request->origin == DFP_FROM_LAUNCHER,
                                  .program = c->capture.settings.program,
                                  .only_children = request->origin == DFP_FROM_LAUNCHER && !request->pid,
-                                 .thread_rings = c->capture.settings.thread_rings,
+                                 .thread_rings = c->capture.settings.rings == DFP_RINGS_THREAD,
+                                 .may_end_inheritance = c->capture.settings.rings != DFP_RINGS_CPU &&
+                                                        !c->capture.settings.targets.cgroup &&
+                                                        !c->capture.settings.targets.all,
                                  .stack_bytes = c->capture.settings.stack_bytes,
                                  .with_probes = c->probes,
                                  .probes_read_arguments = c->capture.settings.probes.tags,
@@ -174,6 +177,11 @@ static void join_parts(struct dfp_collector *c)
                                           .markers = &c->markers};
     c->sweeper = (struct dfp_sweeper){
         .capture = &c->capture, .emitter = &c->emitter, .tasks = &c->tasks, .lifecycle = &c->lifecycle};
+    c->newcomers = (struct dfp_newcomers){.capture = &c->capture,
+                                          .emitter = &c->emitter,
+                                          .tasks = &c->tasks,
+                                          .lifecycle = &c->lifecycle,
+                                          .sweeper = &c->sweeper};
     c->attacher = (struct dfp_attacher){.capture = &c->capture,
                                         .emitter = &c->emitter,
                                         .tasks = &c->tasks,
@@ -336,6 +344,7 @@ void dfp_collector_deinit(struct dfp_collector *c)
     dfp_array_free(&c->order.heap);
     dfp_cgroup_deinit(&c->meter.cgroup);
     dfp_probes_close(c->probes);
+    dfp_newcomers_deinit(&c->newcomers);
     dfp_attacher_deinit(&c->attacher);
     dfp_markers_deinit(&c->markers);
     dfp_hosts_deinit(&c->hosts);

@@ -112,6 +112,17 @@ void dfp_channels_plan(struct dfp_perf_channel channels[DFP_CHANNEL_COUNT], cons
     }
 }
 
+void dfp_channel_plan_for_threads(struct dfp_perf_channel *channel, const struct dfp_perf_plan *plan)
+{
+    struct dfp_perf_plan for_threads = *plan;
+
+    for_threads.thread_rings = true;
+    (channel->kind == DFP_CHANNEL_TASKS ? plan_tasks : plan_samples)(channel, &for_threads);
+    channel->per_thread = true;
+    channel->ring_bytes =
+        channel->kind == DFP_CHANNEL_TASKS ? 32 * KB : dfp_ring_size_for(channel->ring_bytes);
+}
+
 /* How long a busy CPU takes to fill a ring of samples. */
 static uint64_t fill_time_ns(const struct dfp_perf_channel *channel, const struct dfp_perf_ring *ring)
 {

@@ -1,4 +1,4 @@
-/* The perf events of one kind, and the rings that they write to. Only perf.c uses this. */
+/* The perf events of one kind, and the rings that they write to. Only perf.c and thread_rings.c use this. */
 #pragma once
 
 #include "sampler/budget.h"
@@ -30,6 +30,9 @@ struct dfp_perf_channel {
 /* Fills in the events that the plan asks for, for a capture that expects so many CPUs. */
 void dfp_channels_plan(struct dfp_perf_channel channels[DFP_CHANNEL_COUNT], const struct dfp_perf_plan *plan,
                        uint32_t cpu_count);
+
+/* Turns a channel of tasks or samples that has no rings into one with a ring for each thread. */
+void dfp_channel_plan_for_threads(struct dfp_perf_channel *channel, const struct dfp_perf_plan *plan);
 
 /* Opens an event and maps its ring, of which the caller has set all but the descriptor and what the channel
  * knows. -ENOBUFS when it is the mapping that fails. */

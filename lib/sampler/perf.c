@@ -5,30 +5,17 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "sampler/channel.h"
 #include "sampler/locked_memory.h"
+#include "sampler/perf_state.h"
 #include "sampler/proc.h"
 
 #include <errno.h>
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-enum { MB = 1024 * 1024, LISTING_PASSES = 8, MAPPING_TRIES = 3, LEAST_THREAD_RING_DEPTH = 4, CROWD_ON_A_CPU = 4 };
+enum { MB = 1024 * 1024, LISTING_PASSES = 8, MAPPING_TRIES = 3, CROWD_ON_A_CPU = 4 };
 
 #define CROWD_CHECK_NS (100 * DFP_MS)
-
-struct dfp_perf {
-    struct dfp_perf_plan plan;
-    dfp_cpu_array cpus;
-    struct dfp_ring_layout layout;
-    struct dfp_perf_room room;
-    int64_t clock_offset_ns;
-    bool enabled;
-    struct dfp_perf_channel channels[DFP_CHANNEL_COUNT];
-    struct dfp_perf_families families;
-    struct dfp_map thread_rings; /* a thread's ring by tid, as its descriptor plus one */
-    uint64_t next_crowd_check_ns, most_threads;
-};
 
 #define each_channel(channel, perf)                                                                          \
     for (struct dfp_perf_channel *channel = (perf)->channels;                                                \
@@ -37,7 +24,7 @@ struct dfp_perf {
 
 /* ---- Rings ---- */
 
-static struct dfp_perf_ring ring_of(struct dfp_perf *perf, int cpu, size_t bytes, uint32_t stack_bytes)
+struct dfp_perf_ring dfp_perf_new_ring(struct dfp_perf *perf, int cpu, size_t bytes, uint32_t stack_bytes)
 {
     return (struct dfp_perf_ring){.sink = perf->plan.sink,
                                   .families = &perf->families,
@@ -53,8 +40,8 @@ static int map_cpu_rings(struct dfp_perf *perf)
         for (uint32_t i = 0; i < perf->cpus.len && !channel->per_thread; i++) {
             struct dfp_cpu cpu = perf->cpus.items[i];
             struct dfp_perf_ring ring =
-                ring_of(perf, cpu.number, perf->layout.ring_bytes[cpu.class][channel->kind],
-                        perf->layout.stack_bytes[cpu.class]);
+                dfp_perf_new_ring(perf, cpu.number, perf->layout.ring_bytes[cpu.class][channel->kind],
+                                  perf->layout.stack_bytes[cpu.class]);
             int rc = dfp_channel_add_ring(channel, ring, dfp_perf_idle_attr(), 0, perf->plan.epoll);
             if (rc < 0)
                 return rc;
@@ -171,6 +158,28 @@ static int anchor_channel(struct dfp_perf_channel *channel, pid_t tid)
     return DFP_MIN(fd, 0);
 }
 
+static int open_clock(struct dfp_perf *perf, pid_t tid)
+{
+    struct perf_event_attr attr = {.type = PERF_TYPE_SOFTWARE,
+                                   .config = PERF_COUNT_SW_CPU_CLOCK,
+                                   .inherit = true,
+                                   .disabled = perf->plan.from_exec,
+                                   .enable_on_exec = perf->plan.from_exec,
+                                   .exclude_kernel = !perf->plan.access.kernel,
+                                   .exclude_hv = true};
+    int fd = dfp_perf_event_open(&attr, tid, -1);
+
+    if (fd >= 0)
+        dfp_push(&perf->clocks, (struct dfp_opened_event){fd, tid});
+    return DFP_MIN(fd, 0);
+}
+
+static void close_clocks(struct dfp_perf *perf, uint32_t from)
+{
+    while (perf->clocks.len > from)
+        close(perf->clocks.items[--perf->clocks.len].fd);
+}
+
 static int open_on_thread(struct dfp_perf *perf, pid_t tid, void *unused)
 {
     (void)unused;
@@ -187,7 +196,7 @@ static int open_on_thread(struct dfp_perf *perf, pid_t tid, void *unused)
             dfp_channel_close(channel);
         }
     }
-    return 0;
+    return dfp_perf_needs_clocks(perf) ? open_clock(perf, tid) : 0;
 }
 
 static void note_families(struct dfp_perf *perf)
@@ -235,7 +244,7 @@ static int open_on_threads(struct dfp_perf *perf, pid_t pid, thread_opener *open
 
 int dfp_perf_attach(struct dfp_perf *perf, pid_t pid, bool may_have_events, struct dfp_error *err)
 {
-    uint32_t before[DFP_CHANNEL_COUNT] = {0};
+    uint32_t before[DFP_CHANNEL_COUNT] = {0}, clocks_before = perf->clocks.len;
 
     each_channel (channel, perf)
         before[channel->kind] = channel->events.len;
@@ -243,6 +252,7 @@ int dfp_perf_attach(struct dfp_perf *perf, pid_t pid, bool may_have_events, stru
     if (rc < 0) {
         each_channel (channel, perf)
             dfp_channel_close_events(channel, before[channel->kind]);
+        close_clocks(perf, clocks_before);
         return dfp_perf_refused_for(pid, rc, err);
     }
     if (rc || may_have_events)
@@ -321,6 +331,9 @@ void dfp_perf_close(struct dfp_perf *perf)
     dfp_map_free(&perf->families.by_thread);
     dfp_map_free(&perf->families.doubled);
     dfp_map_free(&perf->thread_rings);
+    close_clocks(perf, 0);
+    dfp_array_free(&perf->clocks);
+    dfp_array_free(&perf->unfollowed);
     dfp_array_free(&perf->cpus);
     free(perf);
 }
@@ -375,6 +388,9 @@ void dfp_perf_gather(struct dfp_perf *perf, struct dfp_order *order)
         dfp_each (ring, &channel->rings) {
             if ((*ring)->retired) {
                 channel->retired_lost += lost_by(channel, *ring);
+                if (dfp_map_get(&perf->thread_rings, (uint64_t)(*ring)->tid, channel->kind) ==
+                    (uint32_t)(*ring)->fd + 1)
+                    dfp_map_remove(&perf->thread_rings, (uint64_t)(*ring)->tid, channel->kind);
                 dfp_perf_ring_close(*ring);
                 free(*ring);
             } else {
@@ -408,8 +424,12 @@ struct dfp_perf_totals dfp_perf_totals(const struct dfp_perf *perf, enum dfp_cha
         enabled_ns += i + 1 == channel->events.len || event[1].tid != event->tid ? reading.enabled_ns : 0;
     }
     sum.unwatched_ns = less(enabled_ns, sum.counted_ns);
+    dfp_each (clock, &perf->clocks)
+        if (kind == DFP_CHANNEL_TASKS && perf->inheritance != DFP_INHERITED &&
+            !dfp_map_get(&perf->families.doubled, (uint64_t)clock->tid, 0))
+            sum.count += read_event(clock->fd).count;
     dfp_each (ring, &channel->rings)
-        told += lost_by(channel, *ring);
+        told += perf->inheritance == DFP_LAST_RECORDS && !channel->per_thread ? 0 : lost_by(channel, *ring);
     sum.lost = DFP_MAX(sum.lost, told);
     return sum;
 }
@@ -499,50 +519,4 @@ uint64_t dfp_perf_lost_hits(const dfp_u32_array *descriptors)
     dfp_each (fd, descriptors)
         lost += read_event((int)*fd).lost;
     return lost;
-}
-
-/* ---- A ring for each thread ---- */
-
-static bool shrink(struct dfp_perf_channel *channel)
-{
-    bool can =
-        channel->ring_bytes / 2 >= DFP_MAX(LEAST_THREAD_RING_DEPTH * channel->attr.sample_stack_user, 4096);
-
-    channel->ring_bytes /= can ? 2 : 1;
-    return can;
-}
-
-int dfp_perf_follow(struct dfp_perf *perf, pid_t tid, struct dfp_error *err)
-{
-    struct dfp_perf_channel *channel = &perf->channels[DFP_CHANNEL_SAMPLES];
-    struct perf_event_attr attr = channel->attr;
-    int rc;
-
-    if (!channel->per_thread || dfp_map_get(&perf->thread_rings, (uint64_t)tid, 0))
-        return 0;
-    /* Halving as the threads double lets as many in as the limit can hold. */
-    if (channel->rings.len >= 4 && channel->ring_bytes * channel->rings.len >= 2 * MB)
-        shrink(channel);
-    attr.disabled = false;
-    do
-        rc = dfp_channel_add_ring(channel, ring_of(perf, -1, channel->ring_bytes, attr.sample_stack_user),
-                                  attr, tid, perf->plan.epoll);
-    while (rc == -ENOBUFS && shrink(channel));
-    if (rc == 0)
-        *dfp_map_slot(&perf->thread_rings, (uint64_t)tid, 0) = (uint32_t)(*dfp_last(&channel->rings))->fd + 1;
-    if (rc == 0 || rc == -ESRCH)
-        return 0;
-    return rc == -ENOBUFS ? dfp_no_locked_memory(rc, false, err) : dfp_perf_refused_for(tid, rc, err);
-}
-
-void dfp_perf_unfollow(struct dfp_perf *perf, pid_t tid)
-{
-    int fd = (int)dfp_map_get(&perf->thread_rings, (uint64_t)tid, 0) - 1;
-
-    if (fd < 0)
-        return;
-    dfp_map_remove(&perf->thread_rings, (uint64_t)tid, 0);
-    ioctl(fd, PERF_EVENT_IOC_DISABLE, 0);
-    dfp_each (ring, &perf->channels[DFP_CHANNEL_SAMPLES].rings)
-        (*ring)->retired |= (*ring)->fd == fd;
 }

@@ -40,10 +40,6 @@ void dfp_perf_watch_for_crowd(struct dfp_perf *perf, uint64_t threads);
 /* Enters every ring for the next run. */
 void dfp_perf_gather(struct dfp_perf *perf, struct dfp_order *order);
 
-/* With thread rings these start and stop sampling a thread. Otherwise they do nothing. */
-int dfp_perf_follow(struct dfp_perf *perf, pid_t tid, struct dfp_error *err);
-void dfp_perf_unfollow(struct dfp_perf *perf, pid_t tid);
-
 struct dfp_perf_totals {
     uint64_t count;      /* for DFP_CHANNEL_TASKS, all CPU time in nanoseconds */
     uint64_t counted_ns; /* the CPU time in which it counted: less than all, when counters take turns */
@@ -52,13 +48,6 @@ struct dfp_perf_totals {
 };
 
 struct dfp_perf_totals dfp_perf_totals(const struct dfp_perf *perf, enum dfp_channel channel);
-
-/* What the locked-memory limit left of the plan, on the CPUs that the processes could use at the start. */
-struct dfp_perf_room {
-    uint32_t stack_bytes;
-    size_t ample_bytes;   /* the 'ulimit -l' that costs neither stack nor the host's io_uring anything */
-    bool crowds_io_uring; /* the rings leave the host's io_uring under half of its allowance */
-};
 
 struct dfp_perf_room dfp_perf_room(const struct dfp_perf *perf);
 size_t dfp_perf_ring_bytes(const struct dfp_perf *perf, enum dfp_channel channel);

@@ -33,6 +33,7 @@ struct dfp_perf_ring {
     enum dfp_channel channel;
     uint64_t fields, registers; /* its events' sample_type and sample_regs_user */
     int fd, cpu;                /* the CPU is -1 for a thread's ring */
+    pid_t tid;                  /* of a thread's ring */
     struct perf_event_mmap_page *page;
     size_t bytes;
     struct dfp_spill *spill; /* NULL until a relay shares the reading */

@@ -1,6 +1,6 @@
 /* Among n busy scheduling groups on a CPU, one that runs for a time then waits n times as long. Beside 64, a
- * few milliseconds of naming or of reading /proc therefore stop the collector for longer than a ring lasts. The
- * relay is a process in the collector's memory, with a session and so a share of its own. It only moves
+ * few milliseconds of naming or of reading /proc therefore stop the collector for longer than a ring lasts.
+ * The relay is a process in the collector's memory, with a session and so a share of its own. It only moves
  * samples from rings that are filling to their spills, which takes so little time that it hardly waits. */
 #pragma once
 

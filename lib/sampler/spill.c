@@ -18,7 +18,8 @@ enum { LARGEST_ENTRY_BYTES = sizeof(struct entry) + DFP_LARGEST_RECORD_BYTES };
 
 struct dfp_spill *dfp_spill_open(struct perf_event_mmap_page *page, size_t ring_bytes, size_t bytes)
 {
-    void *data = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+    void *data =
+        mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 
     if (data == MAP_FAILED)
         return NULL;
@@ -64,7 +65,8 @@ static size_t copy_record(const struct dfp_spill *spill, uint64_t position, uint
     uint64_t filled = word_at(spill, position + size - WORD);
 
     header.size = (uint16_t)size;
-    if (header.type == PERF_RECORD_SAMPLE && stack_at + WORD < size && filled && filled < size - stack_at - WORD) {
+    if (header.type == PERF_RECORD_SAMPLE && stack_at + WORD < size && filled &&
+        filled < size - stack_at - WORD) {
         size_t room = (filled + WORD - 1) / WORD * WORD;
         copy_bytes(spill, position, stack_at + room, to);
         to[stack_at / WORD - 1] = room;

@@ -2,11 +2,11 @@
  * position, the count of bytes that the kernel had written before it. Neither side ever waits for the other:
  *
  * - Each side copies the record at `data_tail`, and then moves `data_tail` past it by compare-and-swap.
- * - The relay publishes its copy here first. So when the main thread finds that `data_tail` has passed a record
- *   which it has not taken itself, that record is here.
- * - The kernel writes over a record only once `data_tail` has passed it. So the main thread's own copy is good
- *   if `data_tail` has not moved after it. A copy of the relay's can be torn only if the main thread has taken
- *   that record, and it then skips the copy by its position. */
+ * - The relay publishes its copy here first. So when the main thread finds that `data_tail` has passed a
+ * record which it has not taken itself, that record is here.
+ * - The kernel writes over a record only once `data_tail` has passed it. So the main thread's own copy is
+ * good if `data_tail` has not moved after it. A copy of the relay's can be torn only if the main thread has
+ * taken that record, and it then skips the copy by its position. */
 #pragma once
 
 #include "sampler/perf_abi.h"

@@ -206,7 +206,7 @@ bool cli_record_parse(int argc, char **argv, struct cli_record_options *o)
          "keep only totals and histograms of faster operations"},
         {"sampler", 0, CLI_TEXT, &sampler, "auto|perf|timer|none",
          "auto uses timers where perf events are refused"},
-        {"rings", 0, CLI_TEXT, &rings, "cpu|thread", "a kernel ring for each CPU (default) or thread"},
+        {"rings", 0, CLI_TEXT, &rings, "auto|cpu|thread", "a kernel ring for each CPU or each thread"},
         {"stack-size", 0, CLI_TEXT, &stack_size, "BYTES",
          "stack copied a sample, up to 65528 (default 32768)"},
         {"interpreter-frames", 0, CLI_FLAG, &interpreted, NULL,

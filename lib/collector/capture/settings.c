@@ -132,8 +132,8 @@ int dfp_settings_read(struct dfp_settings *s, bool by_api, struct dfp_error *err
     s->sampler =
         choice(&r, "DFPROF_SAMPLER", "--sampler", (const char *[]){"auto", "perf", "timer", "none", NULL},
                "use auto, perf, timer or none");
-    s->thread_rings =
-        choice(&r, "DFPROF_RINGS", "--rings", (const char *[]){"cpu", "thread", NULL}, "use cpu or thread");
+    s->rings = choice(&r, "DFPROF_RINGS", "--rings", (const char *[]){"auto", "cpu", "thread", NULL},
+                      "use auto, cpu or thread");
     s->stack_bytes = ~7u & (uint32_t)count(&r, "DFPROF_STACK_SIZE", "--stack-size", DFP_DEFAULT_STACK_BYTES,
                                            512, DFP_MAX_STACK_BYTES, "use 512 to 65528 bytes");
     s->stack_is_fixed = text("DFPROF_STACK_SIZE");

@@ -7,6 +7,7 @@
 #include "symbols/space.h"
 
 enum dfp_sampler_choice { DFP_CHOOSE_AUTO, DFP_CHOOSE_PERF, DFP_CHOOSE_TIMER, DFP_CHOOSE_NONE };
+enum dfp_rings_choice { DFP_RINGS_AUTO, DFP_RINGS_CPU, DFP_RINGS_THREAD };
 
 enum { DFP_DEFAULT_HZ = 1000, DFP_DEFAULT_STACK_BYTES = 32768, DFP_MAX_STACK_BYTES = 65528 };
 enum { DFP_DEFAULT_HEAP_DISTANCE = 512 * 1024 };
@@ -23,7 +24,8 @@ struct dfp_settings {
     uint64_t heap_distance; /* 0 when off */
     bool heap_is_set;       /* if not, a host that has the heap's library gets the default */
     enum dfp_sampler_choice sampler;
-    bool thread_rings, waits, stack_is_fixed;
+    enum dfp_rings_choice rings;
+    bool waits, stack_is_fixed;
     uint64_t rotate_ns, keep_pieces, keep_slower_than_ns; /* 0 when off */
     struct dfp_symbol_options symbols;
     struct {

@@ -4,6 +4,7 @@
 #include "sampler/proc.h"
 
 #include <errno.h>
+#include <unistd.h>
 
 enum { LISTING_PASSES = 4, LISTING_COST_DIVISOR = 200, NAMES_BYTES = 700 };
 
@@ -94,7 +95,7 @@ static uint32_t attach_listed(struct dfp_attacher *a, bool may_have_events, stru
     dfp_each (listed, &a->listed) {
         pid_t pid = (pid_t)*listed;
         if (pid == a->capture->launcher || dfp_find_process(a->tasks, pid) ||
-            dfp_map_get(&a->refused, *listed, 0))
+            dfp_map_get(&a->refused, *listed, 0) || dfp_proc_status(pid, "PPid", 10) == (uint64_t)getpid())
             continue;
         if (open_events(a, pid, may_have_events, &err) == 0) {
             add_process(a, pid);

@@ -1,19 +1,25 @@
 #include "collector/follow/lifecycle.h"
 
 #include "sampler/proc.h"
+#include "sampler/thread_rings.h"
 
 #include <errno.h>
 
 /* ---- Arrivals ---- */
+
+void dfp_warn_of_no_ring(struct dfp_emitter *emitter, const struct dfp_error *err)
+{
+    dfp_warn(emitter,
+             "with rings for each thread, some got none and have no samples: %s; use --rings cpu, or %s",
+             err->code == -ENOBUFS ? err->cause : strerror(-err->code), err->remedy);
+}
 
 static void follow(struct dfp_lifecycle *l, struct dfp_live_thread *thread)
 {
     struct dfp_error err;
 
     if (l->capture->perf && dfp_perf_follow(l->capture->perf, thread->tid, &err) < 0)
-        dfp_warn(l->emitter,
-                 "with --rings thread, some threads got no ring and no samples: %s; use --rings cpu, or %s",
-                 err.code == -ENOBUFS ? err.cause : strerror(-err.code), err.remedy);
+        dfp_warn_of_no_ring(l->emitter, &err);
     if (thread->process->orders && thread->tid != thread->process->orders->producer.armed_tid)
         dfp_consumer_order(thread->process->orders, (uint64_t)thread->tid);
 }

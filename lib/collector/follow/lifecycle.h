@@ -32,3 +32,5 @@ void dfp_process_launched(struct dfp_lifecycle *lifecycle, pid_t pid, const char
 /* With its last thread the process ends too. */
 void dfp_thread_ends(struct dfp_lifecycle *lifecycle, struct dfp_live_thread *thread, uint64_t time_ns);
 void dfp_process_ends(struct dfp_lifecycle *lifecycle, struct dfp_live_process *process, uint64_t time_ns);
+
+void dfp_warn_of_no_ring(struct dfp_emitter *emitter, const struct dfp_error *err);

@@ -1,6 +1,7 @@
 #include "collector/outputs/machine.h"
 
 #include "sampler/proc.h"
+#include "sampler/thread_rings.h"
 
 #include <inttypes.h>
 #include <pwd.h>
@@ -88,7 +89,7 @@ static void describe_sampling(const struct dfp_live_capture *capture, struct dfp
     dfp_emit_meta(e, outputs, "kernel_samples", "%s",
                   capture->kernel_samples || !capture->perf ? "yes" : "no");
     if (capture->perf) {
-        dfp_emit_meta(e, outputs, "rings", "%s", capture->settings.thread_rings ? "thread" : "cpu");
+        dfp_emit_meta(e, outputs, "rings", "%s", dfp_perf_has_thread_rings(capture->perf) ? "thread" : "cpu");
         dfp_emit_meta(e, outputs, "ring_bytes", "%zu",
                       dfp_perf_ring_bytes(capture->perf, DFP_CHANNEL_SAMPLES));
     }

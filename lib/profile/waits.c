@@ -7,6 +7,7 @@
 #include <string.h>
 
 const char *const dfp_category_names[DFP_CATEGORIES] = {"other", "lock", "io", "sleep", "idle"};
+const char *const dfp_holder_state_names[DFP_HOLDER_STATES] = {"running", "runnable", "blocked"};
 const enum dfp_category dfp_category_order[DFP_CATEGORIES] = {DFP_BY_LOCK, DFP_BY_IO, DFP_BY_SLEEP,
                                                               DFP_BY_IDLE, DFP_BY_OTHER};
 

@@ -23,6 +23,7 @@ enum dfp_category {
 };
 
 extern const char *const dfp_category_names[DFP_CATEGORIES];
+extern const char *const dfp_holder_state_names[DFP_HOLDER_STATES];
 /* The order in which to show them. */
 extern const enum dfp_category dfp_category_order[DFP_CATEGORIES];
 

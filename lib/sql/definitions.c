@@ -71,6 +71,12 @@ const struct dfp_sql_definition dfp_sql_definitions[] = {
      "FROM held JOIN weights USING (stack_id) JOIN functions USING (function_id) "
      "GROUP BY function_id, name, profile_id ORDER BY self DESC, inclusive DESC, function_id", NULL},
 
+    {"locks", DFP_SQL_VIEW,
+     "SELECT lock, CAST(sum(duration_ns) AS BIGINT) AS waited_ns, CAST(sum(CASE WHEN holder_stack_id IS NULL "
+     "THEN duration_ns ELSE 0 END) AS BIGINT) AS unknown_ns, count(DISTINCT thread_id) AS waiting_threads, "
+     "count(DISTINCT holder_thread_id) AS holding_threads, profile_id "
+     "FROM lock_waits GROUP BY profile_id, lock ORDER BY waited_ns DESC, profile_id, lock", NULL},
+
     {"goroutines", DFP_SQL_VIEW,
      "WITH times AS (SELECT profile_id, g, max(reason = 'system goroutine wait') AS system_wait, "
      TIME_IN("running") ", " TIME_IN("runnable") ", " TIME_IN("syscall") ", " TIME_IN("waiting") ", " TOTALS

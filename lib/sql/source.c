@@ -21,6 +21,8 @@ static void mark_used_stacks(const struct dfp_profile *p, uint32_t *used)
         used[transition->stack] = used[transition->origin.stack] = 1;
     dfp_each (metric, &p->go_metrics)
         used[metric->origin.stack] = 1;
+    dfp_each (wait, &p->lock_waits)
+        used[wait->stack] = used[p->holders.items[wait->holder].stack] = 1;
     used[0] = 0;
 }
 

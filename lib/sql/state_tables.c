@@ -1,5 +1,5 @@
 /* What threads, goroutines and processors were doing, and when that changed. */
-#include "profile/series.h"
+#include "profile/waits.h"
 #include "sql/table.h"
 
 static const enum dfp_weight_id wait_states[] = {DFP_WEIGHT_BLOCKED, DFP_WEIGHT_RUNNABLE};
@@ -15,15 +15,59 @@ static void fill_waits(struct dfp_sql_rows *out, const struct dfp_profile *p)
                         sql_label(p, wait->labels, "kind"), sql_label(p, wait->labels, "syscall"),
                         sql_if(series->flags & DFP_SERIES_TIMED, sql_amount(wait->time_ns)),
                         sql_integer(wait->weight), sql_stack_id(out, wait->stack), sql_id(out, wait->scope),
-                        sql_id(out, p->scopes.items[wait->scope].operation), sql_id(out, wait->labels));
+                        sql_id(out, p->scopes.items[wait->scope].operation), sql_id(out, wait->labels),
+                        sql_if(wait_states[i] == DFP_WEIGHT_BLOCKED,
+                               sql_string(dfp_category_names[dfp_category_of(wait)])),
+                        sql_label(p, wait->labels, DFP_LABEL_LOCK),
+                        sql_label(p, wait->labels, DFP_LABEL_FILE),
+                        sql_label(p, wait->labels, DFP_LABEL_SOCKET));
     }
 }
 
 const struct dfp_sql_table dfp_sql_waits = {
     "waits",
     "thread_id BIGINT, state TEXT, kind TEXT, syscall TEXT, start_ns BIGINT, duration_ns BIGINT, "
-    "stack_id BIGINT, scope_id BIGINT, operation_id BIGINT, label_set_id BIGINT",
+    "stack_id BIGINT, scope_id BIGINT, operation_id BIGINT, label_set_id BIGINT, category TEXT, lock TEXT, "
+    "file TEXT, socket TEXT",
     NULL, fill_waits};
+
+/* As "query/parse"; it lasts until the buffer is next used. */
+static struct dfp_sql_value sql_path(const struct dfp_profile *p, uint32_t path, dfp_u32_array *names,
+                                     struct dfp_buffer *text)
+{
+    text->len = 0;
+    dfp_path_names(p, path, names);
+    dfp_each (name, names)
+        dfp_buffer_printf(text, "%s%s", name > names->items ? "/" : "", dfp_text(p, *name));
+    return sql_string(path ? dfp_buffer_text(text) : NULL);
+}
+
+static void fill_lock_waits(struct dfp_sql_rows *out, const struct dfp_profile *p)
+{
+    dfp_u32_array names = {0};
+    struct dfp_buffer path = {0};
+
+    dfp_each (wait, &p->lock_waits) {
+        const struct dfp_holder *holder = &p->holders.items[wait->holder];
+        bool has_scope =
+            wait->holder_scope != wait->scope || p->scopes.items[wait->scope].path == holder->path;
+        DFP_SQL_ROW(out, sql_text(p, wait->lock), sql_amount(wait->time_ns), sql_integer(wait->duration_ns),
+                    sql_id(out, wait->thread), sql_id(out, wait->scope), sql_stack_id(out, wait->stack),
+                    sql_id(out, holder->thread), sql_path(p, holder->path, &names, &path),
+                    sql_if(has_scope, sql_id(out, wait->holder_scope)), sql_stack_id(out, holder->stack),
+                    sql_if(holder->thread, sql_string(dfp_holder_state_names[holder->state])),
+                    sql_text(p, holder->lock), sql_boolean(wait->flags & DFP_LOCK_CYCLE));
+    }
+    dfp_array_free(&names);
+    dfp_buffer_free(&path);
+}
+
+const struct dfp_sql_table dfp_sql_lock_waits = {
+    "lock_waits",
+    "lock TEXT, start_ns BIGINT, duration_ns BIGINT, thread_id BIGINT, scope_id BIGINT, stack_id BIGINT, "
+    "holder_thread_id BIGINT, holder_path TEXT, holder_scope_id BIGINT, holder_stack_id BIGINT, "
+    "holder_state TEXT, holder_waits_for TEXT, cycle BOOLEAN",
+    NULL, fill_lock_waits};
 
 /* ---- Thread transitions: the waits in order, with running time between them ---- */
 

@@ -33,7 +33,7 @@ struct dfp_sql_table {
     X(series) X(samples) X(stack_samples) X(label_sets)                                                      \
     X(scopes) X(tags) X(counters) X(scope_visits) X(scope_buckets)                                           \
     X(heap_blocks) X(resident_sizes)                                                                         \
-    X(waits) X(thread_transitions) X(g_transitions) X(p_transitions) X(metrics)
+    X(waits) X(lock_waits) X(thread_transitions) X(g_transitions) X(p_transitions) X(metrics)
 /* clang-format on */
 
 #define X(name) extern const struct dfp_sql_table dfp_sql_##name;

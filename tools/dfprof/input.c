@@ -26,7 +26,7 @@ const struct cli_option *cli_input_init(struct cli_input *input)
          "charge inlined functions to their callers"},
         {"ranks", 0, CLI_TEXT, &input->load.ranks, "LIST", "only these MPI ranks, such as 0,2-5"},
         {"weight", 0, CLI_TEXT, &input->load.weight, "NAME",
-         "cpu, blocked, wall, allocated, live, peak and others"},
+         "cpu, blocked, holding, allocated, live and others"},
         {"sample-type", 0, CLI_TEXT, &input->load.weight, "NAME", "the same, for a pprof's sample types"},
         {"binary", 0, CLI_LIST, &input->load.binaries, "FILE", "name raw addresses from this binary"},
         {"symbol-dir", 0, CLI_LIST, &input->load.symbol_dirs, "DIR",

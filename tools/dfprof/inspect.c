@@ -138,6 +138,8 @@ int cli_inspect(int argc, char **argv)
     outline->brief = outline->limit == UINT64_MAX;
     outline->limit = outline->brief ? DEFAULT_ROWS : outline->limit;
     int rc = load(&input, &paths, session.interactive, &profile, &err);
+    if (rc >= 0)
+        dfp_rank_without_idle(&profile);
     rc = rc < 0 ? rc : run(&session, &profile, &arguments, &err);
     dfp_profile_deinit(&profile);
     cli_input_deinit(&input);

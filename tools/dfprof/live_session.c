@@ -61,6 +61,7 @@ int live_refresh(struct live_session *session, uint64_t shortest_ns, struct dfp_
         dfp_profile_deinit(&profile);
         return rc == -EAGAIN ? 0 : rc;
     }
+    dfp_rank_without_idle(&profile);
     session->profile = profile;
     dfp_rollup_init(&session->rollup, &session->profile);
     session->loaded = true;

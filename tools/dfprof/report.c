@@ -50,6 +50,8 @@ static json_t *report_data(const struct report_options *options, const struct cl
         options->source && profile->series.len ? hottest_instructions(&input->load, profile) : json_array();
     struct dfp_model model;
 
+    if (!options->json)
+        dfp_page_add_wait_weights(profile);
     if (options->redact)
         dfp_model_init_redacted(&model, profile, read_source);
     else

@@ -83,6 +83,8 @@ int cli_show(const struct cli_view *view, int argc, char **argv)
     if (view->load)
         *view->load = &input.load;
     int rc = cli_input_load(&input, paths.items, paths.len, &profile, &err);
+    if (rc >= 0)
+        dfp_rank_without_idle(&profile);
     rc = rc < 0 ? rc : show(view, &profile, as_json, &err);
     dfp_profile_deinit(&profile);
     cli_input_deinit(&input);

@@ -38,25 +38,37 @@ void dfp_say_lock_user(struct dfp_finding *finding, const struct dfp_profile *p,
     say_function(finding, " in ", p, user, user->function);
 }
 
+static void say_activity(struct dfp_finding *finding, const struct dfp_profile *p,
+                         const struct dfp_lock_user *user)
+{
+    say_function(finding, ", from ", p, user, user->from);
+    if (is_in_state(user, "runnable")) {
+        dfp_say(finding, " (mostly " DFP_RUNNABLE_LABEL ")");
+    } else if (is_in_state(user, "blocked") || user->callee) {
+        dfp_say(finding, " (%s", user->state);
+        say_function(finding, " in ", p, user, user->callee);
+        dfp_say(finding, ")");
+    }
+}
+
+void dfp_say_chain_link(struct dfp_finding *finding, const struct dfp_profile *p, const dfp_lock_chain *chain,
+                        uint32_t link)
+{
+    const struct dfp_lock_user *user = &chain->items[link];
+
+    dfp_say_lock_user(finding, p, user);
+    if (user->lock || link + 1 < chain->len)
+        dfp_say(finding, ", which waited for %s", name_of(user->lock));
+    else
+        say_activity(finding, p, user);
+}
+
 void dfp_say_holder(struct dfp_finding *finding, const struct dfp_profile *p, const dfp_lock_chain *chain)
 {
-    dfp_each (user, chain) {
-        dfp_say_lock_user(finding, p, user);
-        if (user->lock) {
-            dfp_say(finding, ", which waited for %s%s", user->lock,
-                    user < dfp_last(chain) ? ", held by " : "");
-            continue;
-        }
-        say_function(finding, ", from ", p, user, user->from);
-        if (is_in_state(user, "runnable")) {
-            dfp_say(finding, " (" DFP_RUNNABLE_LABEL ")");
-        } else if (is_in_state(user, "blocked") || user->callee) {
-            dfp_say(finding, " (%s", user->state);
-            say_function(finding, " in ", p, user, user->callee);
-            dfp_say(finding, ")");
-        }
-        if (user < dfp_last(chain))
-            dfp_say(finding, ", which waited for a lock held by ");
+    for (uint32_t link = 0; link < chain->len; link++) {
+        if (link)
+            dfp_say(finding, ", held by ");
+        dfp_say_chain_link(finding, p, chain, link);
     }
 }
 

@@ -4,7 +4,11 @@
 #include "analysis/findings/sentence.h"
 #include "analysis/scopes/locks.h"
 
-/* "compact in rewrite_table, from main (blocked in fsync)", and on along the chain. */
+/* "insert in add_row, which waited for index_lock"; or for the last, "compact in rewrite (blocked in fsync)".
+ */
+void dfp_say_chain_link(struct dfp_finding *finding, const struct dfp_profile *profile,
+                        const dfp_lock_chain *chain, uint32_t link);
+/* All the links. */
 void dfp_say_holder(struct dfp_finding *finding, const struct dfp_profile *profile,
                     const dfp_lock_chain *chain);
 /* "query in lookup" */

@@ -2,19 +2,22 @@
 
 #include "analysis/findings/heap.h"
 #include "base/memory.h"
-#include "profile/series.h"
+#include "profile/waits.h"
 
 enum { MEMORY_POINTS = 4000 };
 
 /* 0 when the labels do not say what was waited for. */
-static uint32_t wait_frame(struct dfp_profile *profile, uint32_t labels)
+static uint32_t wait_frame(struct dfp_profile *profile, const struct dfp_sample *wait)
 {
-    const struct dfp_label *kind = dfp_profile_find_label(profile, labels, "kind");
-    const struct dfp_label *syscall = dfp_profile_find_label(profile, labels, "syscall");
+    const struct dfp_label *kind = dfp_profile_find_label(profile, wait->labels, "kind");
+    const struct dfp_label *syscall = dfp_profile_find_label(profile, wait->labels, "syscall");
+    enum dfp_category category = dfp_category_of(wait);
 
     if (!kind || !syscall)
         return 0;
-    char *name = dfp_format("[%s: %s]", dfp_text(profile, kind->text), dfp_text(profile, syscall->text));
+    char *name = dfp_format(
+        "[%s: %s]", category == DFP_BY_IO ? dfp_text(profile, kind->text) : dfp_category_names[category],
+        dfp_text(profile, syscall->text));
     uint32_t frame = dfp_profile_synthetic_frame(profile, name);
     free(name);
     return frame;
@@ -24,17 +27,33 @@ static uint32_t wait_frame(struct dfp_profile *profile, uint32_t labels)
  */
 static void name_waits(struct dfp_profile *profile)
 {
-    struct dfp_series *blocked = dfp_series_of(profile, DFP_WEIGHT_BLOCKED);
+    if (!dfp_series_of(profile, DFP_WEIGHT_BLOCKED))
+        return;
+    uint32_t(*frames)[DFP_CATEGORIES] = dfp_alloc(profile->labels.len, sizeof *frames); /* plus one */
+    dfp_each (series, &profile->series) {
+        for (uint32_t i = 0; series->flags & DFP_SERIES_INTERVAL && i < series->samples.len; i++) {
+            struct dfp_sample *wait = &series->samples.items[i];
+            uint32_t *frame = &frames[wait->labels][dfp_category_of(wait)];
+            *frame = *frame ? *frame : wait_frame(profile, wait) + 1;
+            if (*frame > 1)
+                wait->stack = dfp_profile_stack(profile, wait->stack, *frame - 1);
+        }
+    }
+    free(frames);
+}
+
+void dfp_page_add_wait_weights(struct dfp_profile *profile)
+{
+    const struct dfp_series *blocked = dfp_series_of(profile, DFP_WEIGHT_BLOCKED);
 
     if (!blocked)
         return;
-    uint32_t *frames = dfp_alloc(profile->labels.len, sizeof *frames);
-    for (uint32_t labels = 1; labels < profile->labels.len; labels++)
-        frames[labels] = wait_frame(profile, labels);
-    dfp_each (wait, &blocked->samples)
-        if (frames[wait->labels])
-            wait->stack = dfp_profile_stack(profile, wait->stack, frames[wait->labels]);
-    free(frames);
+    uint32_t whole = (uint32_t)(blocked - profile->series.items),
+             copy = dfp_add_series_without_idle(profile, whole);
+    if (copy != whole)
+        profile->series.items[copy].name = dfp_profile_text(profile, "blocked, not idle");
+    if (profile->holders.len > 1)
+        dfp_add_wait_weight(profile, DFP_WEIGHT_HOLDING);
 }
 
 static void add_memory(struct dfp_page_detail *detail, const struct dfp_header *header)

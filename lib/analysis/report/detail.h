@@ -22,3 +22,5 @@ struct dfp_page_detail {
 void dfp_page_detail_init(struct dfp_page_detail *detail, struct dfp_profile *profile,
                           const struct dfp_model *model);
 void dfp_page_detail_deinit(struct dfp_page_detail *detail);
+/* Adds the series that the tabs Waits and Locks draw. Call it before the model is made. */
+void dfp_page_add_wait_weights(struct dfp_profile *profile);

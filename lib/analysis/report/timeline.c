@@ -243,7 +243,7 @@ static void key_waits(struct dfp_page_timeline *t, const struct dfp_rollup *roll
         return;
     dfp_each (pick, &t->series.items[series - rollup->profile->series.items].samples) {
         const struct dfp_sample *wait = &series->samples.items[pick->index];
-        if (!wait->scope || wait->flags & DFP_SAMPLE_INHERITED)
+        if (!wait->scope || wait->flags & DFP_SAMPLE_INHERITED || dfp_category_of(wait) == DFP_BY_IDLE)
             continue;
         uint32_t *place = dfp_map_slot(&known, wait->stack, wait->labels);
         if (!*place) {

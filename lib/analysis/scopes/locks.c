@@ -30,13 +30,12 @@ static uint32_t own_caller_above(const struct dfp_rollup *s, uint32_t stack, uin
 static struct dfp_lock_user user_of(struct dfp_arena *arena, const struct dfp_rollup *s,
                                     const struct dfp_holder *holder)
 {
-    static const char *const states[DFP_HOLDER_STATES] = {"running", "runnable", "blocked"};
     const struct dfp_profile *p = s->profile;
     const struct dfp_thread *thread = &p->threads.items[holder->thread];
     uint32_t own = s->own_callers[holder->stack], deepest = dfp_user_function(p, holder->stack);
     struct dfp_lock_user user = {.thread = holder->thread,
                                  .scope = dfp_has_markers(s) ? holder->path : 0,
-                                 .state = holder->thread ? states[holder->state] : NULL,
+                                 .state = holder->thread ? dfp_holder_state_names[holder->state] : NULL,
                                  .lock = dfp_text_or_null(p, holder->lock)};
 
     user.name = user.scope       ? dfp_row_path(arena, s, user.scope)

@@ -1,10 +1,13 @@
 /* The semantic export: exact times and sample counts for each scope path, as JSON. */
 #include "analysis/heap/usage.h"
+#include "analysis/tally.h"
 #include "base/memory.h"
 #include "formats/write/export.h"
 #include "profile/totals.h"
+#include "profile/waits.h"
 
 #include <jansson.h>
+#include <string.h>
 
 struct path_sums {
     int64_t calls, unclosed, total_ns, own_ns, active_ns;
@@ -12,7 +15,8 @@ struct path_sums {
     uint32_t flags;           /* of any of its scopes; DFP_SCOPE_PARTIAL also from descendants */
     bool present;             /* it or a descendant has scopes */
     struct dfp_heap_use heap; /* with its descendants' */
-    json_t *counters, *tags, *results;
+    int64_t blocked_by[DFP_CATEGORIES];
+    json_t *counters, *tags, *results, *waited_for;
 };
 
 struct semantic {
@@ -75,9 +79,11 @@ static void sum_samples(struct semantic *s)
     if (s->counted)
         dfp_each (sample, &s->counted->samples)
             sums_of(s, sample->scope)->self_samples += sample->weight;
-    if (s->blocked)
-        dfp_each (sample, &s->blocked->samples)
-            sums_of(s, sample->scope)->blocked_ns += active_weight(sample);
+    for (uint32_t i = 0; s->blocked && i < s->blocked->samples.len; i++) {
+        const struct dfp_sample *wait = &s->blocked->samples.items[i];
+        sums_of(s, wait->scope)->blocked_ns += active_weight(wait);
+        sums_of(s, wait->scope)->blocked_by[dfp_category_of(wait)] += active_weight(wait);
+    }
     if (s->runnable)
         dfp_each (sample, &s->runnable->samples)
             sums_of(s, sample->scope)->runnable_ns += active_weight(sample);
@@ -88,11 +94,54 @@ static void sum_samples(struct semantic *s)
         sums->inclusive_samples += sums->self_samples;
         parent->inclusive_samples += sums->inclusive_samples;
         parent->blocked_ns += sums->blocked_ns;
+        for (int category = 0; category < DFP_CATEGORIES; category++)
+            parent->blocked_by[category] += sums->blocked_by[category];
         parent->runnable_ns += sums->runnable_ns;
         parent->flags |= sums->flags & DFP_SCOPE_PARTIAL;
         dfp_heap_use_merge(&parent->heap, &sums->heap);
         parent->present |= sums->present;
     }
+}
+
+static json_t *path_json(const struct dfp_profile *p, uint32_t path, dfp_u32_array *names)
+{
+    json_t *list = json_array();
+
+    dfp_path_names(p, path, names);
+    dfp_each (name, names)
+        json_array_append_new(list, json_string(dfp_text(p, *name)));
+    return list;
+}
+
+/* The empty path is an unknown holder's, so a known thread that was in no scope has one of its own. */
+static void sum_holders(struct semantic *s, dfp_u32_array *names)
+{
+    const struct dfp_profile *p = s->profile;
+    const uint32_t no_scope = p->paths.len;
+    struct dfp_tally times = {0}; /* by the waiter's path and the holder's */
+
+    dfp_each (wait, &p->lock_waits) {
+        uint32_t holder = p->holders.items[wait->holder].path;
+        if (wait->scope && !(wait->flags & DFP_LOCK_INHERITED))
+            dfp_tally_at(&times, wait->path, wait->holder && !holder ? no_scope : holder)->amount +=
+                wait->duration_ns;
+    }
+    dfp_each (sum, &times.sums)
+        sum->other = sum->amount;
+    for (uint32_t i = 0, direct = times.sums.len; i < direct; i++) {
+        struct dfp_sum own = times.sums.items[i];
+        for (uint32_t path = p->paths.items[own.a].parent; path; path = p->paths.items[path].parent)
+            dfp_tally_at(&times, path, own.b)->amount += own.other;
+    }
+    dfp_tally_rank(&times);
+    dfp_each (sum, &times.sums) {
+        json_t **list = &s->sums[sum->a].waited_for;
+        json_t *path =
+            sum->b == no_scope ? json_pack("[s]", "(unattributed)") : path_json(p, (uint32_t)sum->b, names);
+        *list = *list ? *list : json_array();
+        json_array_append_new(*list, json_pack("{so sI}", "path", path, "ns", (json_int_t)sum->amount));
+    }
+    dfp_tally_free(&times);
 }
 
 static json_t *figure(bool known, int64_t value)
@@ -116,6 +165,15 @@ static void add_waits(json_t *entry, const struct path_sums *sums)
     json_object_set_new(entry, "running_ns", figure(whole, room_ns - blocked_ns - runnable_ns));
     json_object_set_new(entry, "runnable_ns", json_integer(runnable_ns));
     json_object_set_new(entry, "blocked_ns", json_integer(blocked_ns));
+
+    json_t *categories = json_object();
+    int64_t ns[DFP_CATEGORIES];
+    dfp_fit_categories(memcpy(ns, sums->blocked_by, sizeof ns), blocked_ns);
+    for (int i = 0; i < DFP_CATEGORIES; i++)
+        json_object_set_new(categories, dfp_category_names[dfp_category_order[i]],
+                            json_integer(ns[dfp_category_order[i]]));
+    json_object_set_new(entry, "blocked_by", categories);
+    json_object_set_new(entry, "waited_for", sums->waited_for ? sums->waited_for : json_array());
 }
 
 static void add_heap(json_t *entry, const struct dfp_heap_use *use, bool sampled)
@@ -135,11 +193,7 @@ static json_t *path_entry(const struct semantic *s, uint32_t path, dfp_u32_array
     const struct path_sums *sums = &s->sums[path];
     bool timed = sums->calls && !(sums->flags & DFP_SCOPE_UNTIMED);
     bool has_active = timed && (s->profile->capture.sampler != DFP_SAMPLER_IMPORTED || sums->active_ns);
-    json_t *list = json_array();
-
-    dfp_path_names(s->profile, path, names);
-    dfp_each (name, names)
-        json_array_append_new(list, json_string(dfp_text(s->profile, *name)));
+    json_t *list = path_json(s->profile, path, names);
     json_t *entry =
         json_pack("{so sI sI so so so so so so so so}", "path", list, "calls", (json_int_t)sums->calls,
                   "unclosed", (json_int_t)sums->unclosed, "total_ns", figure(timed, sums->total_ns), "own_ns",
@@ -166,6 +220,7 @@ int dfp_semantic_write(FILE *out, const struct dfp_profile *profile, const struc
     (void)err;
     sum_scopes(&s);
     sum_samples(&s);
+    sum_holders(&s, &names);
     fputs("{\"version\": 1, \"scopes\": [", out);
     for (uint32_t path = 1; path < profile->paths.len; path++) {
         if (!s.sums[path].present)

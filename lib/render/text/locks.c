@@ -4,7 +4,15 @@
 #include "render/text/cells.h"
 #include "render/text/lines.h"
 
+enum { FIGURES = 4 };
+
 static const double LEAST_SHOWN = 0.005;
+
+static void blank_cells(struct dfp_table *table, int count)
+{
+    while (count--)
+        dfp_cell_text(table, "");
+}
 
 static void begin_row(struct dfp_table *table, int64_t time_ns, double share, int64_t waits,
                       int64_t longest_ns)
@@ -15,8 +23,7 @@ static void begin_row(struct dfp_table *table, int64_t time_ns, double share, in
         dfp_cell_count(table, waits);
         dfp_cell_time(table, longest_ns);
     } else {
-        dfp_cell_text(table, "");
-        dfp_cell_text(table, "");
+        blank_cells(table, 2);
     }
 }
 
@@ -52,10 +59,15 @@ void dfp_print_contention(FILE *out, const struct dfp_profile *p, const struct d
         dfp_each (holder, &lock->holders) {
             if (holder->share < LEAST_SHOWN)
                 break;
-            begin_row(&table, holder->time_ns, holder->share, 0, 0);
-            dfp_say(&words, "  held by ");
-            dfp_say_holder(&words, p, &holder->chain);
-            end_row(&table, &words);
+            for (uint32_t link = 0; link < holder->chain.len; link++) {
+                if (link)
+                    blank_cells(&table, FIGURES);
+                else
+                    begin_row(&table, holder->time_ns, holder->share, 0, 0);
+                dfp_say(&words, link ? "    held by " : "  held by ");
+                dfp_say_chain_link(&words, p, &holder->chain, link);
+                end_row(&table, &words);
+            }
         }
         if (lock->unknown_share >= LEAST_SHOWN) {
             begin_row(&table, lock->unknown_ns, lock->unknown_share, 0, 0);

@@ -8,6 +8,7 @@ import { histogram, trend } from './charts.js';
 import { callCard, slowCallCards } from './ledger.js';
 import {
   barList,
+  categoriesText,
   clippedName,
   functionLink,
   scopeName,
@@ -114,6 +115,7 @@ export function waitsCard(selection) {
     'Its active time, and where most of the waiting was.',
     waitBar(waits),
     waitLegend(waits),
+    categoriesText(waits.blocked_by) && h('p', { class: 'small' }, `Blocked by: ${categoriesText(waits.blocked_by)}.`),
     Boolean(waits.unsampled_ns) &&
       h('p', { class: 'muted small' }, `${duration(waits.unsampled_ns)} of the running time has no samples.`),
     barList(

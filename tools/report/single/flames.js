@@ -87,7 +87,7 @@ export function flameCard(selection, title, controls) {
   if (scope.children.length && !own) modes.unshift(['scopes', 'By scope']);
   const [mode] = modes.find(([id]) => id === view.get('mode')) ?? modes[0];
   const root = rootNode(selection, mode);
-  const waiting = series === profile.blocked || series === profile.runnable;
+  const waiting = [profile.blocked, profile.notIdle, profile.runnable].includes(series);
   const negative = profile.totals.weight.some(
     (weight, i) => weight < 0 && profile.totals.series[i] === series,
   );

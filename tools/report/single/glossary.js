@@ -12,6 +12,7 @@ export const MEANING = {
   Self: 'The samples in it alone, not in its phases or callees.',
   Running: 'Active time on a CPU.',
   Runnable: 'Active time spent ready to run, waiting for a CPU.',
+  Idle: 'Blocked time in which a thread with no scope waited for work, summed over threads.',
   Blocked: 'Active time spent waiting for something else: a lock, a file, the network, a timer or a child.',
   Queued: 'Time in which a detached call had begun, but no thread had entered it.',
   'Not measured': 'Time that no sample or wait accounts for. Without --waits, that includes all waiting.',

@@ -18,12 +18,13 @@ import { currentSelection, toFunction, toScopeNear } from './selection.js';
 import { sourceView } from './source.js';
 import { threadsView } from './threads.js';
 import { timelineView } from './timeline.js';
+import { locksView } from './locks.js';
 import { waitsView } from './waits.js';
 
 /** @import { Profile } from './profile.js' */
 /** @import { Selection } from './selection.js' */
 
-const UNWEIGHTED_TABS = ['durations', 'waits', 'balance', 'capture'];
+const UNWEIGHTED_TABS = ['durations', 'waits', 'locks', 'balance', 'capture'];
 
 /** Only the views that this profile has data for. @param {Profile} profile */
 function tabsFor(profile) {
@@ -53,6 +54,7 @@ function tabsFor(profile) {
       model.scopes.some((scope) => scope.detail?.histogram.length && !scope.implicit),
     ],
     ['waits', 'Waits', waitsView, profile.blocked >= 0],
+    ['locks', 'Locks', locksView, model.locks !== null],
     [
       'balance',
       'Balance',
@@ -94,7 +96,7 @@ function selectionControls(selection, switches) {
   const { profile, scope, series } = selection;
   const weights = profile.model.series.filter(({ total }, index) => total || index === series);
   const weighed = !UNWEIGHTED_TABS.includes(view.get('tab'));
-  const stacks = weighed || view.get('tab') === 'waits';
+  const stacks = weighed || ['waits', 'locks'].includes(view.get('tab'));
   return [
     stacks && [
       switches.ownCode &&

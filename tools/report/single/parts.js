@@ -209,6 +209,13 @@ export const waitLegend = (waits) =>
     ),
   );
 
+/** As "lock 480 ms, I/O 12 ms". @param {Record<string, number> | null | undefined} blockedBy */
+export const categoriesText = (blockedBy) =>
+  Object.entries(blockedBy ?? {})
+    .filter(([, ns]) => ns > 0)
+    .map(([category, ns]) => `${category === 'io' ? 'I/O' : category} ${duration(ns)}`)
+    .join(', ');
+
 /** Nothing when a filter has made the running time unknown. @param {Waits | null | undefined} waits */
 export function waitBar(waits) {
   if (!waits || waits.running_ns === null) return null;
@@ -217,6 +224,7 @@ export function waitBar(waits) {
   const lines = () => [
     `Active for ${duration(whole)}`,
     ...parts.map(([, ns, label]) => `${label} ${duration(ns)} (${percent(ns === null ? null : ns / whole)})`),
+    categoriesText(waits.blocked_by) && `Blocked by: ${categoriesText(waits.blocked_by)}`,
     Boolean(waits.unsampled_ns) && `${duration(waits.unsampled_ns)} of the running time has no samples`,
   ];
   return h(
@@ -232,7 +240,7 @@ export function waitBar(waits) {
 /** @param {Profile} profile @param {WaitPlace} place @param {Changes} [changes] for its links */
 export function waitPlace(
   profile,
-  { state, kind, syscall, function: fn, name, from_function: fromFn, from, other },
+  { state, kind, syscall, function: fn, name, from_function: fromFn, from, other, category, target, targets },
   changes = {},
 ) {
   if (state === 'runnable') return ['Waiting for a CPU', other && `, taken by ${other}`];
@@ -240,9 +248,10 @@ export function waitPlace(
   return [
     functionLink(profile, fn, name, blocked),
     from && [' from ', functionLink(profile, fromFn, from, blocked)],
+    target && `, ${category === 'lock' ? 'for' : 'on'} ${target}${targets > 1 ? ` and ${targets - 1} more` : ''}`,
     other && `, woken by ${other}`,
     ' ',
-    kind && h('span', { class: 'badge' }, syscall ? `${kind}: ${syscall}` : kind),
+    kind && h('span', { class: 'badge' }, [category === 'io' ? kind : category, syscall].filter(Boolean).join(': ')),
   ];
 }
 

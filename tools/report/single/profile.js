@@ -161,6 +161,8 @@ export async function loadProfile(model, detail) {
     folded: false,
     blocked: waitSeries('blocked'),
     runnable: waitSeries('runnable'),
+    /** The same as `blocked` when nothing was idle. */
+    notIdle: Math.max(waitSeries('blocked'), waitSeries('blocked, not idle')),
     root: /** @type {Scope} */ (scopes.get(0)),
     tree: linkTree(nodes.up, nodes.site, functionsOf(nodes.site, sites.function)),
     withLines: new Set(functions.filter((_, index) => hasLine[index])),

@@ -3,7 +3,8 @@
 
 /**
  * @typedef {number | null} Figure
- * @typedef {{running_ns: Figure, runnable_ns: Figure, blocked_ns: number, unsampled_ns: Figure}} Waits
+ * @typedef {{running_ns: Figure, runnable_ns: Figure, blocked_ns: number, unsampled_ns: Figure,
+ *   blocked_by?: Record<string, number>}} Waits
  * @typedef {{text: string, scope?: number, function?: number, weight?: string, section?: string,
  *   instance?: number}} Part
  * @typedef {'running' | 'runnable' | 'blocked' | 'queued' | 'unmeasured'} State
@@ -12,8 +13,13 @@
  * @typedef {{function: Figure, name: string, share: number}} HotFunction
  * @typedef {{state: string, kind: string | null, syscall: string | null, function: Figure, name: string |
  *   null,
- *   from_function: Figure, from: string | null, other: string | null, time_ns: number, share: Figure}}
- *   WaitPlace
+ *   from_function: Figure, from: string | null, other: string | null, time_ns: number, share: Figure,
+ *   category: string | null, target: string | null, targets: number}} WaitPlace
+ * @typedef {{name: string | null, time_ns: number, share: Figure, waits: number, longest_ns: number,
+ *   unknown_ns: number, unknown_share: Figure, holders: {time_ns: number, share: Figure, words: Finding}[],
+ *   waiter: {scope: Figure, path: string | null, thread: string | null, function: Figure, name: string | null}}}
+ *   Lock
+ * @typedef {{uncaught_ns: Figure, of: number, rows: Lock[]}} Locks
  * @typedef {{name: string, unit: string, period_ns: Figure, total: Figure, timed: boolean, interval: boolean,
  *   counter: boolean, estimate: boolean, missing: boolean}} Series
  * @typedef {Record<'allocated' | 'live' | 'peak', {bytes: number, margin: number}>} HeapUse
@@ -44,6 +50,7 @@
  * @property {{groups: SlowGroup[]} | null} slow
  * @property {Verdict | null} verdict
  * @property {WaitPlace[] | null} blocking
+ * @property {Locks | null} locks
  *
  * @typedef {Partial<Record<'calls' | 'total_ns' | 'own_ns' | 'active_ns' | 'start_ns' | 'min_ns' | 'p50_ns' |
  *   'p95_ns' | 'p99_ns' | 'max_ns' | 'ipc', Figure>> & {waits?: Waits | null, own_waits?: Waits | null,
@@ -83,6 +90,8 @@
  * @property {{label: string, value: number, unit: string}[]} headline
  * @property {Hotspot[]} hotspots
  * @property {Finding[]} findings
+ * @property {Locks | null} locks
+ * @property {Record<string, number> | null} blocked_by
  * @property {ModelScope[]} scopes
  * @property {Thread[]} threads
  * @property {Module[]} modules

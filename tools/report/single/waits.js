@@ -6,7 +6,7 @@ import { view } from '../view.js';
 import { card, link, notice, segmented } from '../widgets.js';
 import { waitsCard } from './details.js';
 import { flameCard } from './flames.js';
-import { barList, waitBar, waitLegend } from './parts.js';
+import { barList, categoriesText, waitBar, waitLegend } from './parts.js';
 import { pathName, subtree } from './profile.js';
 import { inSeries, toScopeNear, toWeight } from './selection.js';
 
@@ -22,7 +22,7 @@ function splitCard(selection) {
   const { scope, slice, own } = selection;
   const waitsOf = (/** @type {Scope} */ each) => slice.figures(each).waits;
   const waitingNs = (/** @type {Scope} */ each) =>
-    (waitsOf(each)?.blocked_ns ?? 0) + (waitsOf(each)?.runnable_ns ?? 0);
+    (waitsOf(each)?.blocked_ns ?? 0) - (waitsOf(each)?.blocked_by?.idle ?? 0) + (waitsOf(each)?.runnable_ns ?? 0);
   const inside = (own ? [] : subtree(scope).slice(1))
     .filter(waitingNs)
     .sort((a, b) => waitingNs(b) - waitingNs(a));
@@ -51,20 +51,19 @@ function splitCard(selection) {
   );
 }
 
-/** Any weight but runnable time shows here as blocked time. @param {Selection} selection */
+/** Any weight that is no wait shows here as blocked time, less idle time. @param {Selection} selection */
 export function waitsView(selection) {
   const { profile, slice } = selection;
-  const series = selection.series === profile.runnable ? profile.runnable : profile.blocked;
+  const { blocked, notIdle, runnable, model } = profile;
+  const series = [blocked, runnable].includes(selection.series) ? selection.series : notIdle;
+  /** @type {[string, string][]} */
+  const choices = [[String(notIdle), 'Blocked']];
+  if (notIdle !== blocked) choices.push([String(blocked), 'With idle']);
+  if (model.series[runnable]?.total) choices.push([String(runnable), 'Runnable']);
   const states =
-    Boolean(profile.model.series[profile.runnable]?.total) &&
-    segmented(
-      'State',
-      [
-        [String(profile.blocked), 'Blocked'],
-        [String(profile.runnable), 'Runnable'],
-      ],
-      String(series),
-      (chosen) => view.go({ ...toWeight(profile, Number(chosen)), zoom: '' }),
+    choices.length > 1 &&
+    segmented('State', choices, String(series), (chosen) =>
+      view.go({ ...toWeight(profile, Number(chosen)), zoom: '' }),
     );
   return h(
     'div',
@@ -75,6 +74,8 @@ export function waitsView(selection) {
       { class: 'side', 'aria-label': 'Details', tabindex: 0, 'data-focus': 'details' },
       slice.range && notice('The bars count whole each call that touches the range; the graph is cut to it.'),
       waitsCard(selection),
+      selection.scope === profile.root &&
+ categoriesText(model.blocked_by) && card('Kinds of waiting', 'The blocked time of all threads.', h('p', {}, categoriesText(model.blocked_by))),
       splitCard(selection),
       h('p', { class: 'muted small' }, profile.model.capture.waits_note, ' ', INHERITED_NOTE),
     ),

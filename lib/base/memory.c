@@ -8,7 +8,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { HUGE_BLOCK_BYTES = 32 << 20 };
+enum { HUGE_BLOCK_BYTES = 32 << 20, HEAP_STEP_BYTES = 8 << 20 };
+
+static char *advised_heap_end; /* NULL until dfp_expect_large_tables */
 
 void (*dfp_before_out_of_memory)(void);
 
@@ -20,6 +22,23 @@ void dfp_out_of_memory(void)
     _exit(2);
 }
 
+static void advise_heap(void)
+{
+    char *end = sbrk(0), *start = advised_heap_end - (uintptr_t)advised_heap_end % (size_t)getpagesize();
+
+    if (end > advised_heap_end)
+        madvise(start, (size_t)(end - start), MADV_HUGEPAGE);
+    advised_heap_end = end;
+}
+
+void dfp_expect_large_tables(void)
+{
+    mallopt(M_MMAP_THRESHOLD, HUGE_BLOCK_BYTES);
+    mallopt(M_TRIM_THRESHOLD, 2 * HUGE_BLOCK_BYTES);
+    mallopt(M_TOP_PAD, HEAP_STEP_BYTES);
+    advised_heap_end = advised_heap_end ? advised_heap_end : sbrk(0);
+}
+
 /* Very large tables are read at random, which huge pages make a fifth faster. The advice covers the block's
  * whole mapping, since realloc could not move one that had been split. */
 static void *prepared(void *memory, size_t size)
@@ -29,6 +48,8 @@ static void *prepared(void *memory, size_t size)
     if (size >= HUGE_BLOCK_BYTES) {
         size_t offset = (uintptr_t)memory % (size_t)getpagesize();
         madvise((char *)memory - offset, offset + malloc_usable_size(memory), MADV_HUGEPAGE);
+    } else if (advised_heap_end) {
+        advise_heap();
     }
     return memory;
 }

@@ -11,6 +11,8 @@
 _Noreturn void dfp_out_of_memory(void);
 /* If set, that calls it first. It must not allocate. */
 extern void (*dfp_before_out_of_memory)(void);
+/* From now on smaller blocks get huge pages too, which spares most page faults. For one thread only. */
+void dfp_expect_large_tables(void);
 /* Zeroed. */
 void *dfp_alloc(size_t count, size_t size) __attribute__((returns_nonnull));
 void *dfp_realloc(void *memory, size_t count, size_t size) __attribute__((returns_nonnull));

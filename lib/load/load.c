@@ -14,7 +14,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-enum { NAMED_INCOMPLETE_FILES = 5, LARGE_RUN_BYTES = 16 << 20 };
+enum { NAMED_INCOMPLETE_FILES = 5, LARGE_RUN_BYTES = 1 << 20, SUMMED_RUN_BYTES = 16 << 20 };
 
 struct loader {
     struct dfp_merge *merge;
@@ -84,15 +84,14 @@ static int refuse_repeats(const dfp_text_array *paths, struct dfp_error *err)
     return rc;
 }
 
-static bool is_large(const dfp_text_array *paths)
+static uint64_t size_of_files(const dfp_text_array *paths)
 {
     struct stat info;
-    off_t bytes = 0;
+    uint64_t bytes = 0;
 
     dfp_each (path, paths)
-        bytes +=
-            bytes < LARGE_RUN_BYTES && stat(*path, &info) == 0 ? DFP_MIN(info.st_size, LARGE_RUN_BYTES) : 0;
-    return bytes >= LARGE_RUN_BYTES;
+        bytes += stat(*path, &info) == 0 ? (uint64_t)info.st_size : 0;
+    return bytes;
 }
 
 static int load_files(struct loader *loader, const dfp_text_array *paths, struct dfp_profile *profile,
@@ -101,6 +100,10 @@ static int load_files(struct loader *loader, const dfp_text_array *paths, struct
     struct dfp_buffer lines = {0};
     int rc = refuse_repeats(paths, err);
 
+    uint64_t bytes = size_of_files(paths);
+    if (bytes >= LARGE_RUN_BYTES)
+        dfp_expect_large_tables();
+    loader->sums = loader->sums && bytes >= SUMMED_RUN_BYTES;
     loader->merge = dfp_merge_open();
     dfp_each (path, paths)
         rc = rc < 0 ? rc : load_file(loader, *path, err);
@@ -134,9 +137,8 @@ static int load_window(const struct dfp_load_options *options, const struct dfp_
                        struct dfp_error *err)
 {
     bool has_window = dfp_window_is_set(&options->window), by_pieces = has_window && dfp_run_is_rotated(run);
-    struct loader loader = {.warnings = warnings,
-                            .waits_for_writers = !by_pieces,
-                            .sums = options->ignores_times && !has_window && is_large(&run->paths)};
+    struct loader loader = {
+        .warnings = warnings, .waits_for_writers = !by_pieces, .sums = options->ignores_times && !has_window};
     struct dfp_window_request request;
     struct dfp_window window = {0};
     dfp_text_array pieces = {0};

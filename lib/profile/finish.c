@@ -2,6 +2,8 @@
 #include "profile/profile.h"
 
 #include "base/memory.h"
+#include "base/sort.h"
+#include "profile/append.h"
 #include "profile/code.h"
 #include "profile/heap.h"
 #include "profile/waits.h"
@@ -71,12 +73,6 @@ static void derive_tree(struct dfp_profile *p)
             p->scopes.items[p->scopes.items[i].parent].active_ns += p->scopes.items[i].active_ns;
 }
 
-static int by_scope_start(const void *a, const void *b, void *scopes)
-{
-    const struct dfp_scope *rows = scopes;
-    return DFP_ORDER(rows[*(const uint32_t *)a].start_ns, rows[*(const uint32_t *)b].start_ns);
-}
-
 /* A scope's active time counts from its start, but a file has only the waits of its own stretch. */
 static void flag_partial_waits(struct dfp_profile *p)
 {
@@ -92,24 +88,39 @@ static bool is_one_call(const struct dfp_scope *scope)
     return scope->calls == 1 && scope->duration_ns == scope->end_ns - scope->start_ns;
 }
 
+/* The scopes that have parents, with siblings in order of start. They nearly always are already. */
+static dfp_keyed_array order_phases(const struct dfp_profile *p)
+{
+    uint64_t *latest_start_ns = dfp_alloc(p->scopes.len, sizeof *latest_start_ns);
+    dfp_keyed_array order = {0};
+    bool sorted = true;
+
+    dfp_reserve(&order, p->scopes.len);
+    for (uint32_t i = 1; i < p->scopes.len; i++) {
+        const struct dfp_scope *scope = &p->scopes.items[i];
+        if (!scope->parent)
+            continue;
+        dfp_push(&order, (struct dfp_keyed){scope->start_ns, i});
+        sorted = sorted && latest_start_ns[scope->parent] <= scope->start_ns;
+        latest_start_ns[scope->parent] = scope->start_ns;
+    }
+    if (!sorted)
+        dfp_sort_keyed(&order);
+    free(latest_start_ns);
+    return order;
+}
+
 /* With children in order of start, their union grows only at its far end. The calls of a summary lie
  * among the others, and are taken not to overlap them. */
 static void derive_own_time(struct dfp_profile *p)
 {
     uint64_t *covered_to = dfp_alloc(p->scopes.len, sizeof *covered_to);
-    uint32_t *order = dfp_alloc(p->scopes.len, sizeof *order);
-    bool sorted = true;
+    dfp_keyed_array order = order_phases(p);
 
-    for (uint32_t i = 1; i < p->scopes.len; i++) {
-        order[i] = i;
-        sorted = sorted && p->scopes.items[i - 1].start_ns <= p->scopes.items[i].start_ns;
-    }
-    if (!sorted)
-        qsort_r(order, p->scopes.len, sizeof *order, by_scope_start, p->scopes.items);
-    for (uint32_t i = 0; i < p->scopes.len; i++) {
-        const struct dfp_scope *child = &p->scopes.items[order[i]];
+    dfp_each (phase, &order) {
+        const struct dfp_scope *child = &p->scopes.items[phase->id];
         struct dfp_scope *parent = &p->scopes.items[child->parent];
-        if (!child->parent || parent->flags & DFP_SCOPE_SUMMARY)
+        if (parent->flags & DFP_SCOPE_SUMMARY)
             continue;
         if (!is_one_call(child)) {
             parent->own_ns -= DFP_MIN(child->duration_ns, parent->own_ns);
@@ -122,7 +133,7 @@ static void derive_own_time(struct dfp_profile *p)
             covered_to[child->parent] = to;
         }
     }
-    free(order);
+    dfp_array_free(&order);
     free(covered_to);
 }
 
@@ -188,23 +199,17 @@ static uint8_t *derive_stack_flags(const struct dfp_profile *p)
     return flags;
 }
 
-static int by_sample_time(const void *a, const void *b)
-{
-    const struct dfp_sample *x = a, *y = b;
-    return x->time_ns != y->time_ns ? DFP_ORDER(x->time_ns, y->time_ns) : DFP_ORDER(x->thread, y->thread);
-}
-
 static inline void derive_sample(const struct dfp_profile *p, struct dfp_sample *sample,
                                  const uint8_t *stack_flags, const uint64_t *overlap_end)
 {
     const struct dfp_scope *scope = &p->scopes.items[sample->scope];
 
-    sample->flags &= ~(uint32_t)(DFP_SAMPLE_TRUNCATED | DFP_SAMPLE_UNRESOLVED);
+    sample->flags &= (uint8_t) ~(DFP_SAMPLE_TRUNCATED | DFP_SAMPLE_UNRESOLVED);
     sample->flags |= stack_flags[sample->stack];
     if (overlap_end && sample->time_ns < overlap_end[scope->operation] &&
         sample->thread == p->scopes.items[scope->operation].thread) {
         sample->scope = 0;
-        sample->flags = (sample->flags & ~(uint32_t)DFP_SAMPLE_INHERITED) | DFP_SAMPLE_AMBIGUOUS;
+        sample->flags = (sample->flags & (uint8_t)~DFP_SAMPLE_INHERITED) | DFP_SAMPLE_AMBIGUOUS;
     }
 }
 
@@ -219,7 +224,7 @@ static void derive_samples(struct dfp_profile *p, struct dfp_series *series, con
         derive_sample(p, sample, stack_flags, series->flags & DFP_SERIES_INTERVAL ? NULL : overlap_end);
     }
     if (!sorted && series->flags & DFP_SERIES_TIMED)
-        dfp_sort(&series->samples, by_sample_time);
+        dfp_series_sort(series);
 }
 
 /* Groups rows by scope and keeps their order within one, in linear time. */

@@ -34,20 +34,20 @@ static struct folded fold_stack(struct dfp_profile *p, struct dfp_folding foldin
                            .has_code = folded.has_code || !label};
 }
 
-static void move(struct dfp_profile *p, const struct folded *all, uint32_t *stack)
+static uint32_t moved(struct dfp_profile *p, const struct folded *all, uint32_t stack)
 {
-    struct folded folded = all[*stack];
+    struct folded folded = all[stack];
 
-    *stack = folded.has_code || !folded.lost_code
-                 ? folded.stack
-                 : dfp_profile_stack(p, folded.stack, dfp_profile_synthetic_frame(p, DFP_SYSTEM_CODE_NAME));
+    return folded.has_code || !folded.lost_code
+               ? folded.stack
+               : dfp_profile_stack(p, folded.stack, dfp_profile_synthetic_frame(p, DFP_SYSTEM_CODE_NAME));
 }
 
 static void move_transition(struct dfp_profile *p, const struct folded *all,
                             struct dfp_go_transition *transition)
 {
-    move(p, all, &transition->stack);
-    move(p, all, &transition->origin.stack);
+    transition->stack = moved(p, all, transition->stack);
+    transition->origin.stack = moved(p, all, transition->origin.stack);
 }
 
 void dfp_profile_fold(struct dfp_profile *p, struct dfp_folding folding)
@@ -66,19 +66,19 @@ void dfp_profile_fold(struct dfp_profile *p, struct dfp_folding folding)
         all[i] = fold_stack(p, folding, old[i], all[old[i].parent]);
     dfp_each (series, &p->series)
         dfp_each (sample, &series->samples)
-            move(p, all, &sample->stack);
+            sample->stack = moved(p, all, sample->stack);
     dfp_each (wait, &p->lock_waits)
-        move(p, all, &wait->stack);
+        wait->stack = moved(p, all, wait->stack);
     dfp_each (holder, &p->holders)
-        move(p, all, &holder->stack);
+        holder->stack = moved(p, all, holder->stack);
     dfp_each (block, &p->blocks)
-        move(p, all, &block->sample.stack);
+        block->sample.stack = moved(p, all, block->sample.stack);
     dfp_each (transition, &p->goroutine_transitions)
         move_transition(p, all, transition);
     dfp_each (transition, &p->processor_transitions)
         move_transition(p, all, transition);
     dfp_each (metric, &p->go_metrics)
-        move(p, all, &metric->origin.stack);
+        metric->origin.stack = moved(p, all, metric->origin.stack);
     free(all);
     free(old);
 }

@@ -305,9 +305,6 @@ static int finish(struct dfp_profile *p, const char *name, struct dfp_error *err
 {
     if (dfp_profile_check_sums(p, err) < 0)
         return dfp_fail(err, err->code, NULL, "%s: %s", name, err->cause);
-    dfp_each (series, &p->series)
-        if (series->flags & DFP_SERIES_TIMED)
-            dfp_series_sort(series);
     dfp_profile_finish(p);
     return 0;
 }

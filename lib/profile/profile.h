@@ -181,10 +181,12 @@ enum {
     DFP_SAMPLE_CATEGORY = 32,   /* derived: the lowest of the three bits that profile/waits.h reads */
 };
 
-struct dfp_sample {
+/* Samples are most of a profile's memory, so they have no padding. */
+struct __attribute__((packed)) dfp_sample {
     uint64_t time_ns;
     int64_t weight; /* in its series' unit; 1 for a native CPU sample */
-    uint32_t thread, stack, scope, labels, flags;
+    uint32_t thread, stack, scope, labels;
+    uint8_t flags;
 };
 
 enum {

@@ -166,7 +166,8 @@ static uint32_t synthetic(struct dfp_encoder *s, uint32_t stack, uint32_t name)
 
 static struct dfp_sample named_sample(struct dfp_encoder *s, const struct dfp_sample_job *sample)
 {
-    struct dfp_sample row = {sample->time_ns, sample->weight, sample->thread, .flags = sample->flags};
+    struct dfp_sample row = {sample->time_ns, sample->weight, sample->thread,
+                             .flags = (uint8_t)sample->flags};
 
     row.stack = dfp_locations_stack(&s->names, synthetic(s, 0, sample->root), sample->locations,
                                     sample->depth, sample->time_ns);

@@ -224,7 +224,7 @@ static uint32_t add_function(struct funnel *f, size_t record, uint32_t parent)
 }
 
 /* The file counts these samples, but keeps no functions for them. */
-static void add_stackless(struct funnel *f, uint32_t scope, uint32_t flags, int64_t count)
+static void add_stackless(struct funnel *f, uint32_t scope, uint8_t flags, int64_t count)
 {
     if (count)
         dfp_reader_sample(

@@ -111,8 +111,8 @@ static void add_stack(struct folded *f, uint32_t stack, long double count)
     __auto_type samples = &f->in->profile->series.items[0].samples;
     uint32_t *first = grown_slot(&f->samples, stack);
     if (*first) {
-        int64_t *sum = &samples->items[*first - 1].weight;
-        *sum = dfp_add_saturating(*sum, samples->items[--samples->len].weight);
+        struct dfp_sample *sum = &samples->items[*first - 1];
+        sum->weight = dfp_add_saturating(sum->weight, samples->items[--samples->len].weight);
     } else {
         *first = samples->len;
     }

@@ -259,9 +259,9 @@ void dfp_reader_cover(struct dfp_reader *in, uint32_t thread, uint64_t time_ns)
         widen(&p->processes.items[row->process].start_ns, &p->processes.items[row->process].end_ns, time_ns);
 }
 
-static void shift(uint64_t *time_ns, uint64_t origin_ns)
+static uint64_t shifted(uint64_t time_ns, uint64_t origin_ns)
 {
-    *time_ns -= *time_ns ? origin_ns : 0;
+    return time_ns ? time_ns - origin_ns : 0;
 }
 
 static void start_at_zero(struct dfp_reader *in, struct dfp_profile *p)
@@ -272,25 +272,25 @@ static void start_at_zero(struct dfp_reader *in, struct dfp_profile *p)
         p->capture.start_unix_ns =
             DFP_MAX(dfp_add_saturating(in->zero_unix_ns, (int64_t)(origin_ns - DFP_IMPORT_TIME_BIAS)),
                     DFP_UNMEASURED);
-    shift(&p->capture.from_ns, origin_ns);
-    shift(&p->capture.to_ns, origin_ns);
+    p->capture.from_ns = shifted(p->capture.from_ns, origin_ns);
+    p->capture.to_ns = shifted(p->capture.to_ns, origin_ns);
 #define SHIFT_STRETCHES(table)                                                                               \
     dfp_each_row (row, table) {                                                                              \
-        shift(&row->start_ns, origin_ns);                                                                    \
-        shift(&row->end_ns, origin_ns);                                                                      \
+        row->start_ns = shifted(row->start_ns, origin_ns);                                                   \
+        row->end_ns = shifted(row->end_ns, origin_ns);                                                       \
     }
     SHIFT_STRETCHES(&p->processes)
     SHIFT_STRETCHES(&p->threads)
     SHIFT_STRETCHES(&p->scopes)
     dfp_each (series, &p->series)
         dfp_each (sample, &series->samples)
-            shift(&sample->time_ns, origin_ns);
+            sample->time_ns = shifted(sample->time_ns, origin_ns);
     dfp_each (transition, &p->goroutine_transitions)
-        shift(&transition->end_ns, origin_ns);
+        transition->end_ns = shifted(transition->end_ns, origin_ns);
     dfp_each (transition, &p->processor_transitions)
-        shift(&transition->end_ns, origin_ns);
+        transition->end_ns = shifted(transition->end_ns, origin_ns);
     dfp_each (metric, &p->go_metrics)
-        shift(&metric->time_ns, origin_ns);
+        metric->time_ns = shifted(metric->time_ns, origin_ns);
 }
 
 /* With this, no sum of a series' weights overflows. */

@@ -25,6 +25,7 @@ def browse(name: str) -> None:
         return
     times = json.loads(measure(["node", BROWSER / "timing.js", chromium, f"{name}.html"]).stdout)
     figure("the page is usable after", times["usable"] / 1000, "s", at_most=1)
+    figure("the same, while the browser is still starting", times["usableAtStart"] / 1000, "s")
     slowest = max(times["views"], key=times["views"].get)
     figure(f"the slowest change of view ({slowest})", times["views"][slowest], "ms")
     for view, frame_ms in times["frames"].items():

@@ -4,17 +4,15 @@ import { chromium } from 'playwright-core';
 
 const [executablePath, path] = process.argv.slice(2);
 const browser = await chromium.launch({ executablePath, args: ['--disable-gpu'] });
-const page = await browser.newPage({ viewport: { width: 1280, height: 720 } });
-page.on('pageerror', (error) => {
-  throw error;
-});
+const SETTLING_MS = 2000;
 
 /** Runs in the page. Each figure ends when a frame has been drawn. */
-async function measure() {
+async function measure(onlyOpening) {
   const drawn = () =>
     new Promise((done) => requestAnimationFrame(() => setTimeout(() => done(performance.now()))));
   while (!document.querySelector('.ranking .body .line')) await drawn();
   const result = { usable: await drawn(), views: {}, frames: {} };
+  if (onlyOpening) return result;
 
   async function show(name, fragment) {
     const start = await drawn();
@@ -46,6 +44,19 @@ async function measure() {
   return result;
 }
 
-await page.goto(pathToFileURL(path).href, { waitUntil: 'commit' });
-console.log(JSON.stringify(await page.evaluate(measure)));
+/** Each page has a context of its own, and so no cache. A new window keeps the browser busy for a while. */
+async function open(atOnce) {
+  const page = await browser.newPage({ viewport: { width: 1280, height: 720 } });
+  page.on('pageerror', (error) => {
+    throw error;
+  });
+  if (!atOnce) await page.waitForTimeout(SETTLING_MS);
+  await page.goto(pathToFileURL(path).href, { waitUntil: 'commit' });
+  const result = await page.evaluate(measure, atOnce);
+  await page.close();
+  return result;
+}
+
+const { usable: usableAtStart } = await open(true);
+console.log(JSON.stringify({ usableAtStart, ...(await open(false)) }));
 await browser.close();

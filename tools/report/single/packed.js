@@ -2,12 +2,19 @@
 
 /** @typedef {Record<string, Float64Array>} Table */
 
+/** Browsers from 2025 do it themselves, and sooner. @param {string} base64 */
+function bytesOf(base64) {
+  if ('fromBase64' in Uint8Array)
+    return /** @type {(text: string) => Uint8Array<ArrayBuffer>} */ (Uint8Array.fromBase64)(base64);
+  const text = atob(base64);
+  const bytes = new Uint8Array(text.length);
+  for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
+  return bytes;
+}
+
 /** @param {string} base64 */
 async function inflate(base64) {
-  const text = atob(base64);
-  const deflated = new Uint8Array(text.length);
-  for (let i = 0; i < text.length; i++) deflated[i] = text.charCodeAt(i);
-  const stream = new Response(deflated).body?.pipeThrough(new DecompressionStream('deflate'));
+  const stream = new Response(bytesOf(base64)).body?.pipeThrough(new DecompressionStream('deflate'));
   return new Uint8Array(await new Response(stream).arrayBuffer());
 }
 

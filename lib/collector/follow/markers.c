@@ -65,9 +65,10 @@ static void find_current(struct dfp_live_thread *thread)
         thread->current = thread->entries.items[at].scope;
 }
 
-static void push_entry(struct dfp_live_thread *thread, struct dfp_scope_entry entry)
+static inline void push_entry(struct dfp_live_thread *thread, struct dfp_scope_entry entry)
 {
-    dfp_push(&thread->entries, entry);
+    dfp_reserve(&thread->entries, (size_t)thread->entries.len + 1);
+    thread->entries.items[thread->entries.len++] = entry;
     thread->current = entry.scope ? entry.scope : thread->current;
     thread->had_scope = true;
 }
@@ -240,7 +241,7 @@ static void take_off_threads(struct dfp_markers *m, struct dfp_live_scope *scope
     }
 }
 
-static void take_off_process(struct dfp_live_process *process, const struct dfp_live_scope *scope)
+static inline void take_off_process(struct dfp_live_process *process, const struct dfp_live_scope *scope)
 {
     process->open_scopes--;
     process->open_operations -= !scope->parent;
@@ -252,9 +253,11 @@ static void take_off_process(struct dfp_live_process *process, const struct dfp_
     }
 }
 
-static void close_scope(struct dfp_markers *m, struct dfp_live_scope *scope, uint64_t time_ns, uint32_t flags)
+static inline void close_scope(struct dfp_markers *m, struct dfp_live_scope *scope, uint64_t time_ns,
+                               uint32_t flags)
 {
-    take_off_threads(m, scope, time_ns);
+    if (scope->home || scope->visitors.len)
+        take_off_threads(m, scope, time_ns);
     if (scope->index_place)
         unindex_scope(m, scope);
     if (scope->process)
@@ -380,8 +383,8 @@ static void annotate(struct dfp_markers *m, struct dfp_live_scope *scope, const 
     }
 }
 
-static void take_marker_about(struct dfp_markers *m, struct dfp_live_thread *thread,
-                              const struct dfp_event *event)
+static __attribute__((noinline)) void take_marker_about(struct dfp_markers *m, struct dfp_live_thread *thread,
+                                                        const struct dfp_event *event)
 {
     struct dfp_live_scope *scope = dfp_find_scope(m, event->marker.scope);
 

@@ -309,6 +309,36 @@ static uint64_t end_stretch(struct dfp_consumer *consumer, uint64_t until_ns)
 
 /* ---- Draining ---- */
 
+/* Most records are the one-word begins and ends. This delivers a run of them, short of the lap's end, with
+ * none of the checks that longer records need. */
+static void drain_short_records(struct dfp_consumer *consumer, uint64_t head, uint64_t until_ns)
+{
+    const struct dfp_consumers *set = consumer->set;
+    const volatile uint64_t *first = consumer->words + consumer->place.at, *word = first;
+    const volatile uint64_t *past = first + DFP_MIN(DFP_MIN(head - consumer->place.count, TAIL_EVERY_WORDS),
+                                                    DFP_RING_WORDS - 1 - consumer->place.at);
+    struct dfp_event event = {.consumer = consumer};
+
+    for (; word < past && !consumer->closed; word++) {
+        uint64_t header = *word, type = header & 15;
+        if (type != DFP_RECORD_PHASE && type != DFP_RECORD_OPERATION && type != DFP_RECORD_END_RECENT)
+            break;
+        if ((event.time_ns = dfp_ticks_ns(&set->ticks, header >> DFP_TICKS_SHIFT)) > until_ns)
+            break;
+        event.marker.slot = (uint8_t)(header >> 4);
+        if (type == DFP_RECORD_END_RECENT) {
+            event.type = DFP_EVENT_END;
+            event.marker.scope = consumer->next_scope - 1 - event.marker.slot;
+        } else {
+            event.type = DFP_EVENT_BEGIN;
+            event.marker.scope = consumer->next_scope++;
+            event.marker.under_current = type == DFP_RECORD_PHASE;
+        }
+        set->sink.take(set->sink.context, &event);
+    }
+    dfp_ring_advance(&consumer->place, (uint32_t)(word - first));
+}
+
 static uint64_t drain_records(struct dfp_consumer *consumer, uint64_t until_ns)
 {
     const struct dfp_consumers *set = consumer->set;
@@ -337,6 +367,8 @@ static uint64_t drain_records(struct dfp_consumer *consumer, uint64_t until_ns)
             consumer->damaged = !open_stretch(consumer, event);
             head = consumer->stretch_head;
         }
+        if (event.type == DFP_EVENT_END && consumer->place.count < head)
+            drain_short_records(consumer, head, until_ns);
         if (consumer->place.count - freed >= TAIL_EVERY_WORDS)
             atomic_store_explicit(&consumer->ring->tail, freed = consumer->place.count, memory_order_release);
     }

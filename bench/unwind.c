@@ -220,6 +220,12 @@ static double ns_per_frame(struct trial *trial, bool by_libunwind)
     return best;
 }
 
+/* For callgrind, which counts what is run inside this function. */
+static __attribute__((noinline, noclone)) uint64_t unwind_kept(struct trial *trial)
+{
+    return unwind_all(trial, trial->kept.items, trial->kept.len, false);
+}
+
 int main(int argc, char **argv)
 {
     static const char *const modes[] = {[TIMED] = "timed", [STEPPED] = "stepped", [BLOCKED] = "blocked"};
@@ -246,6 +252,6 @@ int main(int argc, char **argv)
     if (trial.mode == TIMED)
         printf(", \"rules_ns\": %.1f, \"libunwind_ns\": %.1f", ns_per_frame(&trial, false),
                ns_per_frame(&trial, true));
-    puts("}");
+    printf(", \"frames\": %ju}\n", (uintmax_t)unwind_kept(&trial));
     return status != 0;
 }

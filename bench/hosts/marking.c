@@ -65,12 +65,13 @@ static void mark_phases(void)
     }
 }
 
+/* By the thread's CPU time. That includes waking the collector, but not the turns that it then takes. */
 static double time_burst(void (*burst)(void))
 {
-    uint64_t start_ns = dfp_now_ns();
+    uint64_t start_ns = dfp_clock_ns(CLOCK_THREAD_CPUTIME_ID);
 
     burst();
-    return (double)(dfp_now_ns() - start_ns) / PAIRS_A_BURST;
+    return (double)(dfp_clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns) / PAIRS_A_BURST;
 }
 
 /* Bursts fit the ring, so that no scope is summed. */
@@ -83,7 +84,7 @@ static void time_pairs(void)
     options.flags = DF_MARKERS_ONLY;
     check(df_start(&options));
     for (int i = 0; i < BURSTS; i++) {
-        usleep(2000);
+        usleep(4000);
         counter[i] = time_burst(read_counter_twice);
         capturing[i] = time_burst(mark_phases);
     }
@@ -99,19 +100,21 @@ static __attribute__((noinline, noclone)) void marked_phases(long count)
     }
 }
 
-/* Whoever runs it may stop the collector between the two lines that it prints. */
+/* Whoever runs it may stop the collector between the two lines that it prints. The second is the
+ * nanoseconds that a scope took. */
 static void count_phases(long count, int filling_bursts)
 {
     options.flags = DF_MARKERS_ONLY;
     check(df_start(&options));
-    df_phase_end(df_phase_begin("first"));
+    marked_phases(1);
     puts("started");
     fflush(stdout);
     getchar();
     while (filling_bursts--)
         mark_phases();
+    uint64_t start_ns = dfp_clock_ns(CLOCK_THREAD_CPUTIME_ID);
     marked_phases(count);
-    puts("marked");
+    printf("%f\n", (double)(dfp_clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns) / (double)count);
     fflush(stdout);
     check(df_stop());
 }
@@ -126,12 +129,12 @@ static void mark_operation(void)
     }
 }
 
-/* Time that it loses off the CPU is not made up in a burst, so it aims a little high. It looks at the clock
- * only now and then, which would otherwise hold it below the highest rates. */
+/* It makes up in a burst for time that it loses off the CPU. It looks at the clock only now and then, which
+ * would otherwise hold it below the highest rates. */
 static void sustain(double scopes_a_second, double seconds)
 {
     uint64_t step_ns =
-                 (uint64_t)(1e9 * OPERATIONS_A_LOOK * (PHASES_AN_OPERATION + 1) / (1.04 * scopes_a_second)),
+                 (uint64_t)(1e9 * OPERATIONS_A_LOOK * (PHASES_AN_OPERATION + 1) / (1.01 * scopes_a_second)),
              scopes = 0;
 
     check(df_start(&options));
@@ -139,7 +142,7 @@ static void sustain(double scopes_a_second, double seconds)
     for (uint64_t due_ns = start_ns; (double)(now_ns - start_ns) < seconds * 1e9;) {
         for (int i = 0; i < OPERATIONS_A_LOOK; i++, scopes += PHASES_AN_OPERATION + 1)
             mark_operation();
-        due_ns = (due_ns + DFP_MS < now_ns ? now_ns : due_ns) + step_ns;
+        due_ns += step_ns;
         while ((now_ns = dfp_now_ns()) < due_ns)
             continue;
     }

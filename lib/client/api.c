@@ -2,6 +2,7 @@
  * for its end. Everything else goes to the leading copy. */
 #include "client/copies.h"
 #include "client/markers.h"
+#include "client/sums.h"
 
 #define ALWAYS_INLINE inline __attribute__((always_inline))
 #define NEVER_INLINE __attribute__((noinline))
@@ -39,20 +40,14 @@ const char *df_last_error(void)
 
 /* ---- Begin and end ---- */
 
-/* The last word of a lap is left to the general markers. A begin need not ask: `fast_until` sees to it. */
-static inline bool is_within_lap(const struct dfp_thread_state *t)
+/* The place is read once and passed in, since the compiler would read it again after the counter. It is never
+ * the last word of a lap, which is left to the general markers. */
+static ALWAYS_INLINE void put_word(struct dfp_thread_state *t, uint64_t at, uint64_t count, uint64_t word)
 {
-    return t->producer.place.at < DFP_RING_WORDS - 1;
-}
-
-static inline void put_word(struct dfp_thread_state *t, uint64_t word)
-{
-    struct dfp_ring_place place = t->producer.place;
-
-    t->producer.words[place.at] = word;
-    t->producer.place.at = place.at + 1;
-    t->producer.place.count = place.count + 1;
-    atomic_store_explicit(&t->producer.ring->head, place.count + 1, memory_order_release);
+    t->producer.words[at] = word;
+    t->producer.place.at = (uint32_t)at + 1;
+    t->producer.place.count = count + 1;
+    atomic_store_explicit(&t->producer.ring->head, count + 1, memory_order_release);
 }
 
 /* With `plain` it makes no call, and so saves no register. Each condition is marked, so that the usual way
@@ -64,25 +59,34 @@ static ALWAYS_INLINE bool begin_fast(enum dfp_record record, const char *name, v
 
     if (!dfp_thread_try_hold_if(t, plain))
         return false;
-    uint32_t slot = dfp_name_slot(name, site);
+    uint64_t slot = dfp_name_slot(name, site), depth = t->depth, count = t->producer.place.count;
     const struct dfp_known_name *known = &t->names[slot];
-    df_scope parent = record == DFP_RECORD_PHASE ? t->stack[t->depth].scope : 0;
-    bool fast = dfp_likely(t->producer.place.count < t->fast_until) &&
-                dfp_likely(t->depth < DFP_DEPTH_LIMIT) && dfp_likely(!(parent & DFP_HANDLE_DEAD)) &&
-                (plain ? dfp_likely(known->site == site) && dfp_likely(known->constant == name)
+    df_scope parent = record == DFP_RECORD_PHASE ? t->stack[depth].scope : 0;
+    bool fast = dfp_likely(count < t->fast_until) && dfp_likely(depth < DFP_DEPTH_LIMIT) &&
+                dfp_likely(!(parent & DFP_HANDLE_DEAD)) &&
+                (plain ? dfp_is_known_constant(known, name, site)
                        : !t->sums.header && dfp_is_known_name(known, name, site));
     if (fast) {
         *scope = t->next_scope++;
         dfp_stack_push(t, *scope, parent);
-        put_word(t, dfp_record_header(record, slot, plain ? dfp_tsc() : dfp_ticks()));
+        uint64_t word = dfp_record_header(record, slot, plain ? dfp_tsc() : dfp_ticks());
+        put_word(t, t->producer.place.at, count, word);
     }
     dfp_thread_release(t);
     return fast;
 }
 
+static inline bool is_summing(void)
+{
+    return dfp_self && dfp_self->sums.header;
+}
+
 static NEVER_INLINE df_scope begin_any(const char *name, void *site, enum dfp_record record)
 {
     df_scope scope;
+
+    if (is_summing() && (scope = dfp_sum_usual_begin(name, site, record == DFP_RECORD_OPERATION)))
+        return scope;
     return begin_fast(record, name, site, false, &scope) ? scope
                                                          : dfp_leader()->begin(record, 0, name, 0, site);
 }
@@ -120,12 +124,14 @@ static ALWAYS_INLINE bool end_fast(df_scope scope, bool plain)
     if (!dfp_thread_try_hold_if(t, plain))
         return false;
     const struct dfp_scope_entry *top = &t->stack[t->depth];
-    uint64_t begins_since = t->next_scope - 1 - scope;
+    uint64_t begins_since = t->next_scope + ~scope, at = t->producer.place.at;
     bool fast = dfp_likely(top->scope == scope) && dfp_likely(top->parent != DFP_ENTERED) &&
-                dfp_likely(begins_since < RECENT_LIMIT) && dfp_likely(is_within_lap(t)) &&
+                dfp_likely(begins_since < RECENT_LIMIT) && dfp_likely(at < DFP_RING_WORDS - 1) &&
                 (plain || !t->sums.header);
     if (fast) {
-        put_word(t, dfp_record_header(DFP_RECORD_END_RECENT, begins_since, plain ? dfp_tsc() : dfp_ticks()));
+        uint64_t word =
+            dfp_record_header(DFP_RECORD_END_RECENT, begins_since, plain ? dfp_tsc() : dfp_ticks());
+        put_word(t, at, t->producer.place.count, word);
         t->depth--;
     }
     dfp_thread_release(t);
@@ -134,7 +140,7 @@ static ALWAYS_INLINE bool end_fast(df_scope scope, bool plain)
 
 static NEVER_INLINE void end_any(df_scope scope)
 {
-    if (scope && !end_fast(scope, false))
+    if (scope && !(is_summing() ? dfp_sum_usual_end(scope) : end_fast(scope, false)))
         dfp_leader()->end(scope);
 }
 

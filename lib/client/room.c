@@ -25,14 +25,16 @@ uint32_t dfp_spare_room(struct dfp_thread_state *t)
                                                    : DETACHED_RESERVE_LIMIT;
     uint32_t spare = room > reserve ? room - reserve : 0;
 
-    if (room < DFP_RING_WORDS - DFP_RING_WORDS / 16) {
+    if (room < DFP_RING_WORDS - DFP_RING_WORDS / 8) {
         int saved_errno = errno;
         dfp_ring_doorbell(dfp_member.mailbox);
         errno = saved_errno;
     }
     uint32_t in_lap = DFP_RING_WORDS - 1 - t->producer.place.at;
     t->pressed = spare < DFP_SUMS_WORDS;
-    t->fast_until = t->producer.place.count + (t->pressed ? 0 : in_lap < FAST_WORDS ? in_lap : FAST_WORDS);
+    t->fast_until = t->producer.place.count + (t->pressed || t->sums.goes_on ? 0
+                                               : in_lap < FAST_WORDS         ? in_lap
+                                                                             : FAST_WORDS);
     return spare;
 }
 

@@ -8,6 +8,7 @@ enum {
      * that a thread whose scopes are all longer does not fill its ring with them. */
     SHORTEST_INTERVAL_TICKS = 1024,
     INTERVALS_A_DOUBLING = 256,
+    GOING_ON_TICKS = 1 << 24, /* after a longer pause a flood is over */
     COMMITS_A_LOOK = 1 << 16, /* at whether the capture is over */
 };
 
@@ -44,7 +45,8 @@ static uint64_t *start_entry(struct dfp_thread_state *t, uint32_t *slot, uint64_
     return record + 1;
 }
 
-static uint32_t add_entry(struct dfp_thread_state *t, uint32_t *slot, uint64_t key, uint32_t words)
+static __attribute__((noinline)) uint32_t add_entry(struct dfp_thread_state *t, uint32_t *slot, uint64_t key,
+                                                    uint32_t words)
 {
     uint64_t *entry = start_entry(t, slot, key, words);
 
@@ -72,9 +74,9 @@ static uint32_t find_text(struct dfp_thread_state *t, const char *text, void *si
     uint64_t hash = (uintptr_t)site;
     size_t len = 0;
 
-    for (; text && text[len] && len <= DFP_NAME_LIMIT; len++)
+    for (; text && text[len] && len < DFP_NAME_LIMIT; len++)
         hash = hash * 33 + (uint8_t)text[len];
-    if (!text || len > DFP_NAME_LIMIT)
+    if (!text || len == DFP_NAME_LIMIT)
         return 0;
 
     uint64_t key = dfp_sum_key(DFP_SUM_TEXT, hash * GOLDEN_RATIO >> (64 - 3 * DFP_SUM_KEY_BITS), 0, 0),
@@ -82,33 +84,56 @@ static uint32_t find_text(struct dfp_thread_state *t, const char *text, void *si
     uint32_t *slot = first_slot(t, key);
     for (; *slot; slot = next_slot(t, slot)) {
         entry = entry_at(t, *slot);
-        if (entry[0] == key && entry[1] == (uintptr_t)site && entry[2] == len &&
+        if (entry[0] == key && entry[1] == (uintptr_t)site && entry[2] == len + 1 &&
             !memcmp(entry + 3, text, len))
             return *slot;
     }
-    if ((entry = start_entry(t, slot, key, 2 + dfp_text_words(len)))) {
+    if ((entry = start_entry(t, slot, key, 2 + dfp_text_words(len + 1)))) {
         entry[1] = (uintptr_t)site;
-        dfp_put_text(entry + 2, text, len);
-        dfp_producer_publish(&t->producer, 3 + dfp_text_words(len));
+        dfp_put_text(entry + 2, text, len + 1);
+        dfp_producer_publish(&t->producer, 3 + dfp_text_words(len + 1));
     }
     return *slot;
 }
 
-/* A slot gets a new name only from an ordinary begin, which closes the stretch. */
+/* The latest name of each slot is tried first, which saves hashing it. */
 static inline uint32_t find_name(struct dfp_thread_state *t, const char *name, void *site)
 {
-    uint32_t slot = dfp_name_slot(name, site);
+    uint32_t *latest = &t->sum_names[dfp_name_slot(name, site)].text;
+    const uint64_t *entry = entry_at(t, *latest);
 
-    if (!dfp_is_known_name(&t->names[slot], name, site))
-        return find_text(t, name, site);
-    if (!t->sum_names[slot])
-        t->sum_names[slot] = find_text(t, name, site);
-    return t->sum_names[slot];
+    if (!*latest || !name || entry[1] != (uintptr_t)site || strcmp((const char *)(entry + 3), name) != 0)
+        *latest = find_text(t, name, site);
+    return *latest;
+}
+
+static __attribute__((noinline)) uint32_t find_new_path(struct dfp_thread_state *t, uint32_t parent,
+                                                        bool is_operation, const char *name, void *site)
+{
+    uint32_t slot = dfp_name_slot(name, site), text = find_name(t, name, site);
+    uint32_t path = text ? find_entry(t, dfp_sum_key(DFP_SUM_PATH, parent, text, is_operation), 1) : 0;
+
+    if (dfp_is_known_constant(&t->names[slot], name, site))
+        t->sum_names[slot] = (struct dfp_summed_name){text, path, parent, is_operation};
+    return path;
+}
+
+/* A slot gets another known name only from an ordinary begin, which closes the stretch. */
+static inline uint32_t find_path(struct dfp_thread_state *t, uint32_t parent, bool is_operation,
+                                 const char *name, void *site)
+{
+    uint32_t slot = dfp_name_slot(name, site);
+    const struct dfp_summed_name *latest = &t->sum_names[slot];
+
+    return dfp_is_known_constant(&t->names[slot], name, site) && latest->path && latest->parent == parent &&
+                   latest->is_operation == is_operation
+               ? latest->path
+               : find_new_path(t, parent, is_operation, name, site);
 }
 
 /* ---- Commits ---- */
 
-static void tell_interval(struct dfp_thread_state *t, uint64_t ticks)
+static __attribute__((noinline)) void tell_interval(struct dfp_thread_state *t, uint64_t ticks)
 {
     struct dfp_sums *s = &t->sums;
 
@@ -144,8 +169,8 @@ static inline struct dfp_sum_commit *next_commit(struct dfp_sums *s)
 }
 
 /* The caller fills in a cell's new value first. False when the stretch turns out to have been closed. */
-static inline bool commit(struct dfp_thread_state *t, uint64_t ticks, uint32_t depth, uint64_t covered,
-                          uint32_t cell)
+static inline __attribute__((always_inline)) bool commit(struct dfp_thread_state *t, uint64_t ticks,
+                                                         uint32_t depth, uint64_t covered, uint32_t cell)
 {
     struct dfp_sums *s = &t->sums;
     struct dfp_sum_commit *next = next_commit(s);
@@ -180,8 +205,11 @@ static bool open_stretch(struct dfp_thread_state *t)
     struct dfp_sums *s = &t->sums;
     uint64_t head = t->producer.place.count;
 
-    if (!dfp_has_room(t, 2 * DFP_SUM_HEADER_WORDS) || !t->pressed || dfp_member.control->keeps_detail ||
-        (head < s->retry_head && t->depth >= s->outer_depth))
+    bool goes_on = s->goes_on && dfp_ticks() - s->ticks < GOING_ON_TICKS;
+
+    s->goes_on = false;
+    if (!dfp_has_room(t, 2 * DFP_SUM_HEADER_WORDS) || !(t->pressed || goes_on) ||
+        dfp_member.control->keeps_detail || (head < s->retry_head && t->depth >= s->outer_depth))
         return false;
 
     uint64_t *record = dfp_producer_next(&t->producer), ticks = dfp_ticks();
@@ -191,34 +219,60 @@ static bool open_stretch(struct dfp_thread_state *t)
                            .word = s->word + 2,
                            .ticks = ticks,
                            .long_ticks = SHORTEST_INTERVAL_TICKS,
+                           .first_ticks = ticks,
                            .first_head = head,
                            .outer_depth = t->depth};
     record[0] = dfp_record_header(DFP_RECORD_EXIT, DFP_SUM_OPEN, ticks);
     s->header->commits[dfp_sum_turn(s->word)] =
         (struct dfp_sum_commit){.ticks = ticks, .next_scope = t->next_scope};
     t->producer.ring->sums = s->word;
+    t->summing_ring = t->producer.ring;
+    t->summing_capture = t->capture;
     t->first_summed = t->next_scope;
     t->fast_capture = DFP_NO_CAPTURE;
     dfp_producer_publish(&t->producer, 1 + DFP_SUM_HEADER_WORDS);
     return true;
 }
 
-bool dfp_sum_begin(struct dfp_thread_state *t, bool is_operation, const char *name, void *site)
+static inline __attribute__((always_inline)) bool sum_begin(struct dfp_thread_state *t, bool is_operation,
+                                                            const char *name, void *site)
 {
     struct dfp_sums *s = &t->sums;
 
     /* A cell cannot tell the time of an operation inside its scopes from their own. */
-    if ((!s->header && !open_stretch(t)) || s->depth == DFP_SUM_DEPTH_LIMIT || (is_operation && s->depth))
+    if (s->depth == DFP_SUM_DEPTH_LIMIT || (is_operation && s->depth))
         return false;
 
     struct dfp_sum_frame *top = &s->header->frames[s->depth];
-    uint32_t text = find_name(t, name, site);
-    uint32_t path = text ? find_entry(t, dfp_sum_key(DFP_SUM_PATH, top->path, text, is_operation), 1) : 0;
+    uint32_t path = find_path(t, top->path, is_operation, name, site);
     if (!path)
         return false;
     uint64_t ticks = read_time(t);
     top[1] = (struct dfp_sum_frame){.scope = t->next_scope, .start = ticks, .path = path};
     return commit(t, ticks, s->depth + 1, 0, 0);
+}
+
+/* The collector may just have closed the stretch, in which case the next can begin with this scope. */
+bool dfp_sum_begin(struct dfp_thread_state *t, bool is_operation, const char *name, void *site)
+{
+    if (t->sums.header && sum_begin(t, is_operation, name, site))
+        return true;
+    return !t->sums.header && open_stretch(t) && sum_begin(t, is_operation, name, site);
+}
+
+df_scope dfp_sum_usual_begin(const char *name, void *site, bool is_operation)
+{
+    struct dfp_thread_state *t = dfp_self;
+    df_scope scope = 0;
+
+    if (!dfp_thread_try_hold(t))
+        return 0;
+    df_scope parent = is_operation ? 0 : t->stack[t->depth].scope;
+    if (t->sums.header && t->depth < DFP_DEPTH_LIMIT && !(parent & DFP_HANDLE_DEAD) &&
+        t->ended_sent == t->ended_read && sum_begin(t, is_operation, name, site))
+        dfp_stack_push(t, scope = t->next_scope++, parent);
+    dfp_thread_release(t);
+    return scope;
 }
 
 bool dfp_sum_end(struct dfp_thread_state *t, df_scope scope)
@@ -251,11 +305,22 @@ bool dfp_sum_end(struct dfp_thread_state *t, df_scope scope)
     return true;
 }
 
+__attribute__((flatten)) bool dfp_sum_usual_end(df_scope scope)
+{
+    struct dfp_thread_state *t = dfp_self;
+
+    if (!dfp_thread_try_hold(t))
+        return false;
+    bool done = dfp_sum_end(t, scope);
+    dfp_thread_release(t);
+    return done;
+}
+
 /* For a scope that is not summed, `frame` is NULL and `level` its place on the thread's stack. */
 static uint32_t prepare_counter(struct dfp_thread_state *t, struct dfp_sum_frame *frame, uint32_t level,
                                 const char *key, int64_t amount)
 {
-    uint32_t text = find_text(t, key, NULL);
+    uint32_t text = find_name(t, key, NULL);
     uint32_t cell = text ? find_entry(t, dfp_sum_key(DFP_SUM_COUNTER, frame ? frame->path : 0, text, level),
                                       DFP_SUM_CELL_WORDS)
                          : 0;
@@ -300,7 +365,7 @@ bool dfp_sum_note(struct dfp_thread_state *t, unsigned record, df_scope scope, c
     if (record == DFP_RECORD_ADD && (frame || level))
         cell = prepare_counter(t, frame, level, key, amount);
     else if (record == DFP_RECORD_RESULT && frame)
-        result = find_text(t, key, NULL);
+        result = find_name(t, key, NULL);
     if (!frame && !cell)
         return false;
 

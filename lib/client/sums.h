@@ -1,5 +1,5 @@
-/* The thread's side of wire/sums.h. Each function is for a thread that holds its state, and says whether it
- * has dealt with the marker. If not, the caller makes an ordinary one. */
+/* The thread's side of wire/sums.h. The first three are for a thread that holds its state. Each says whether
+ * it has dealt with the marker. If not, the caller makes an ordinary one. */
 #pragma once
 
 #include "client/thread.h"
@@ -9,3 +9,8 @@ bool dfp_sum_begin(struct dfp_thread_state *t, bool is_operation, const char *na
 bool dfp_sum_end(struct dfp_thread_state *t, df_scope scope);
 bool dfp_sum_note(struct dfp_thread_state *t, unsigned record, df_scope scope, const char *key,
                   int64_t amount);
+
+/* Shorter ways for a thread that does not hold its state, and most likely has a stretch open. They give 0 or
+ * false unless the marker is of the usual kind. */
+df_scope dfp_sum_usual_begin(const char *name, void *site, bool is_operation);
+bool dfp_sum_usual_end(df_scope scope);

@@ -6,7 +6,12 @@
 #include <pthread.h>
 #include <sys/mman.h>
 
-enum { SUMS_BACKOFF = 16 }; /* words of ordinary records, for each word of a stretch that saved none */
+enum {
+    SUMS_BACKOFF = 16, /* words of ordinary records, for each word of a stretch that saved none */
+    /* A scope this often takes a whole core of the collector, which may be the host's. So a thread that has
+     * had to sum goes on with it for as long as they come that fast. */
+    FLOOD_TICKS = 384,
+};
 
 DFP_THREAD_LOCAL struct dfp_thread_state *dfp_self;
 
@@ -34,7 +39,10 @@ void dfp_sums_close(struct dfp_thread_state *t)
     s->header->closed_as = t->producer.ring->sums = s->word | DFP_SUM_CLOSED;
 
     uint64_t head = t->producer.place.count, words = head - s->first_head;
-    s->retry_head = 2 * (t->next_scope - t->first_summed) < words ? head + SUMS_BACKOFF * words : 0;
+    uint64_t scopes = t->next_scope - t->first_summed;
+    s->retry_head = 2 * scopes < words ? head + SUMS_BACKOFF * words : 0;
+    s->goes_on = !s->retry_head && dfp_ticks() - s->first_ticks < scopes * FLOOD_TICKS;
+    t->fast_until = 0;
     s->header = NULL;
     t->first_summed = s->depth = 0;
     allow_fast_path(t);
@@ -44,14 +52,11 @@ void dfp_sums_close_around(const struct dfp_thread_state *t, df_scope scope)
 {
     const struct dfp_thread_state *owner = dfp_thread_of(scope);
     df_scope first = owner ? owner->first_summed : 0;
-    /* Its ring is mapped for as long as we are in the same capture, but its thread may end at any time. */
-    struct dfp_ring *ring = first && first <= scope && !(scope & (DFP_HANDLE_DEAD | DFP_HANDLE_DETACHED)) &&
-                                    __atomic_load_n(&owner->capture, __ATOMIC_ACQUIRE) == t->capture
-                                ? __atomic_load_n(&owner->producer.ring, __ATOMIC_RELAXED)
-                                : NULL;
 
-    if (ring)
-        ring->sums |= DFP_SUM_CLOSED;
+    /* The ring stays mapped for as long as we are in a marker of the same capture. */
+    if (first && first <= scope && !(scope & (DFP_HANDLE_DEAD | DFP_HANDLE_DETACHED)) &&
+        owner->summing_capture == t->capture)
+        owner->summing_ring->sums |= DFP_SUM_CLOSED;
 }
 
 /* ---- The stack of scopes ---- */
@@ -114,6 +119,11 @@ df_scope dfp_stack_top(struct dfp_thread_state *t)
 
 /* ---- States ---- */
 
+/* A host's ThreadSanitizer sees our calls of memcpy, but not how a state or a ring passes from a thread that
+ * has ended to the next. */
+void __tsan_release(void *address) __attribute__((weak)); // NOLINT(bugprone-reserved-identifier)
+void __tsan_acquire(void *address) __attribute__((weak)); // NOLINT(bugprone-reserved-identifier)
+
 static void leave_capture(struct dfp_thread_state *t)
 {
     t->capture = t->fast_capture = DFP_NO_CAPTURE;
@@ -135,6 +145,8 @@ static void on_thread_exit(void *state)
     t->forked_capture = DFP_NO_CAPTURE;
     t->error[0] = '\0';
     dfp_thread_release(t);
+    if (__tsan_release)
+        __tsan_release(&exit_key);
     t->taken = false;
 }
 
@@ -182,6 +194,8 @@ void dfp_thread_open_ring(struct dfp_thread_state *t)
     df_scope first =
         dfp_open_ring(&t->producer, (struct dfp_introduction){.forked_under = t->stack[0].scope});
 
+    if (__tsan_acquire)
+        __tsan_acquire(&exit_key);
     if (first) {
         t->next_scope = first;
         states_by_ring[dfp_handle_ring(first)] = t;
@@ -200,7 +214,7 @@ void dfp_thread_enter_capture(struct dfp_thread_state *t, uint64_t capture)
     for (size_t i = 0; i < DFP_NAME_SLOTS && t->next_scope; i++)
         t->names[i].site = NULL;
     dfp_thread_open_ring(t);
-    __atomic_store_n(&t->capture, capture, __ATOMIC_RELEASE);
+    t->capture = capture;
     allow_fast_path(t);
 }
 
@@ -231,6 +245,7 @@ void dfp_threads_forked(bool alone)
     }
     each_state (t) {
         t->capture = t->fast_capture = DFP_NO_CAPTURE;
+        t->first_summed = 0;
         if (alone && t != self) {
             t->forked_capture = DFP_NO_CAPTURE;
             t->taken = t->busy = false;

@@ -38,14 +38,27 @@ static inline bool dfp_is_known_name(const struct dfp_known_name *known, const c
                                    (name && known->constant == known->text && !strcmp(known->text, name)));
 }
 
+static inline bool dfp_is_known_constant(const struct dfp_known_name *known, const char *name, void *site)
+{
+    return dfp_likely(known->site == site) && dfp_likely(known->constant == name);
+}
+
 /* The thread's latest stretch of sums: see wire/sums.h. */
 struct dfp_sums {
     struct dfp_sum_header *header; /* NULL once the thread knows that it is closed */
     uint64_t word, ticks;          /* as of the latest commit */
     uint64_t long_ticks;           /* an interval between markers that is worth telling of */
-    uint64_t first_head, retry_head;
+    uint64_t first_ticks, first_head, retry_head;
+    bool goes_on;                /* its scopes came so fast that the next one opens at once */
     uint32_t depth, outer_depth; /* its open scopes; the thread's others */
     uint32_t entries, intervals;
+};
+
+/* What a name's slot was last used for in the stretch. These are places of its records. */
+struct dfp_summed_name {
+    uint32_t text;
+    uint32_t path, parent; /* the first is 0 unless the slot's known name is a constant, and was the one */
+    bool is_operation;
 };
 
 enum { DFP_SUM_INDEX_SLOTS = 4096 };
@@ -68,7 +81,11 @@ struct dfp_thread_state {
     uint64_t forked_capture;
     _Atomic int64_t open_detached;
 
-    _Alignas(64) _Atomic df_scope first_summed; /* of the open stretch, or 0; other threads look at it */
+    /* For other threads, which may have to close the stretch. The first is 0 with none, and is set last. */
+    _Alignas(64) _Atomic df_scope first_summed;
+    _Atomic uint64_t summing_capture;
+    struct dfp_ring *_Atomic summing_ring;
+
     _Atomic bool taken;
     struct dfp_thread_state *next;
 
@@ -80,14 +97,16 @@ struct dfp_thread_state {
     char error[sizeof((struct dfp_reply *)0)->message];
     struct dfp_known_name names[DFP_NAME_SLOTS];
     struct dfp_scope_entry stack[DFP_DEPTH_LIMIT + 1]; /* from 1; stack[0] is the scope of a fork, or none */
-    uint32_t sum_index[DFP_SUM_INDEX_SLOTS], sum_names[DFP_NAME_SLOTS]; /* places of the stretch's records */
+    uint32_t sum_index[DFP_SUM_INDEX_SLOTS];           /* places of the stretch's records */
+    struct dfp_summed_name sum_names[DFP_NAME_SLOTS];
 };
 
 extern DFP_THREAD_LOCAL struct dfp_thread_state *dfp_self DFP_HIDDEN;
 
+/* Only a fork changes the mask, and only in the thread that made it, so a plain load will do. */
 static inline uint64_t dfp_running_capture(void)
 {
-    return dfp_gate() & atomic_load_explicit(&dfp_fork_guard.mask, memory_order_relaxed);
+    return dfp_gate() & *(const uint64_t *)&dfp_fork_guard.mask;
 }
 
 static inline bool dfp_thread_is_current(const struct dfp_thread_state *t)
@@ -95,14 +114,15 @@ static inline bool dfp_thread_is_current(const struct dfp_thread_state *t)
     return t->capture == dfp_running_capture();
 }
 
-/* Busy comes before the look at the gate, as dfp_threads_await_idle expects. */
+/* Busy comes before the look at the gate, as dfp_threads_await_idle expects. No other thread changes it. */
 static inline bool dfp_thread_try_hold_if(struct dfp_thread_state *t, bool fast)
 {
-    if (dfp_unlikely(!t) || dfp_unlikely(atomic_load_explicit(&t->busy, memory_order_relaxed)))
+    if (dfp_unlikely(!t) || dfp_unlikely(*(const bool *)&t->busy))
         return false;
     atomic_store_explicit(&t->busy, true, memory_order_relaxed);
     atomic_signal_fence(memory_order_seq_cst);
-    if (dfp_likely((fast ? t->fast_capture : t->capture) == dfp_running_capture()))
+    uint64_t running = dfp_running_capture();
+    if (dfp_likely(running == (fast ? t->fast_capture : t->capture)))
         return true;
     atomic_store_explicit(&t->busy, false, memory_order_relaxed);
     return false;

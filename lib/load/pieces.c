@@ -83,7 +83,7 @@ static struct reach reach_of(const struct plan *plan, uint32_t file)
         dfp_each_row (scope, &part.profile.scopes) {
             int64_t start_ns = dfp_steady_ns(&part.profile, scope->start_ns);
             bool open = scope->flags & DFP_SCOPE_OPEN;
-            if (scope->flags & DFP_SCOPE_SUMMARY || start_ns >= plan->window.to_ns ||
+            if ((scope->flags & DFP_SCOPE_SUMMARY && scope->calls != 1) || start_ns >= plan->window.to_ns ||
                 (!open && dfp_steady_ns(&part.profile, scope->end_ns) < plan->window.from_ns))
                 continue;
             reach = (struct reach){DFP_MIN(reach.earliest_ns, start_ns), reach.goes_on || open};

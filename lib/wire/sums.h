@@ -19,7 +19,7 @@
  * ring of its second word, and 0 means none. */
 enum dfp_sum_record {
     DFP_SUM_OPEN = 1, /* struct dfp_sum_header */
-    DFP_SUM_TEXT,     /* a hash, call site, text */
+    DFP_SUM_TEXT,     /* a hash, call site, text with its NUL */
     DFP_SUM_PATH,     /* key: parent path, name, whether it is an operation */
     DFP_SUM_CELL,     /* struct dfp_sum_cell; key: path, outcome, bucket */
     DFP_SUM_COUNTER,  /* struct dfp_sum_cell; key: path or 0, name, place on the thread's stack */

@@ -67,7 +67,7 @@ def test_phases_counters_and_results_are_exact(options):
 def test_totals_and_histograms_agree_with_the_hosts_clock():
     least_ns, most_ns = map(int, play("durations", "--sampler", "none").output.split())
     assert scopes(PROFILE)["call"]["total_ns"] == between(least_ns * 0.999, most_ns * 1.001)
-    bars = query("SELECT b.* FROM scope_buckets b JOIN scopes s ON s.scope_id = b.scope_id WHERE s.path = 'call'")
+    bars = query("SELECT b.* FROM scope_buckets b JOIN scopes USING (scope_id) WHERE path = 'call'")
     assert sum(bar["calls"] for bar in bars) == 1000
     assert sum(bar["calls"] for bar in bars if bar["max_ns"] >= 199000) == between(100, 150)
     assert all(1990 <= bar["min_ns"] <= bar["max_ns"] <= bar["min_ns"] * 1.035 for bar in bars)
@@ -78,6 +78,20 @@ def test_samples_and_waits_go_to_the_summed_scope_that_they_fell_in():
     play("sampled", "--waits")
     assert [owners(name) for name in ("alpha", "beta", "gamma_")] == [{"outer/a"}, {"outer/a/b"}, {"outer"}]
     assert scopes(PROFILE)["outer/a/b"]["blocked_ns"] >= 4 * 4.5e6
+
+
+def test_samples_whose_scope_was_not_seen_are_ambiguous():
+    need_perf()
+    play("unseen")
+    assert info(PROFILE)["samples"]["ambiguous"] >= weight(stacks(PROFILE), "alpha") > 3
+    assert owners("alpha") == {""} and (calls()["outer/a"], faults()) == (1, {})
+
+
+def test_a_thread_that_is_killed_inside_a_marker_leaves_sums_that_agree():
+    begun = int(play("killed_in_a_marker", "--sampler", "none").output)
+    assert begun <= calls()["call"] <= begun + 5 and set(faults()) <= {"unclosed"}
+    summed = query("SELECT sum(calls) AS calls FROM scopes WHERE summary")
+    assert query("SELECT sum(calls) AS calls FROM scope_buckets") == summed
 
 
 def test_scopes_that_are_open_when_the_collector_comes_go_on_as_ordinary_ones(sampler):
@@ -116,8 +130,8 @@ def test_sums_are_read_however_their_thread_ends(how):
 def test_what_the_sums_have_no_room_for_is_dropped_and_counted():
     play("many_names", "--sampler", "none")
     found = info(PROFILE)["scopes"]
-    assert found["total"] + found["dropped"] == 1 + 2 * REQUESTS + 2 * 5000
-    assert list(faults()) == ["dropped"] and calls()["filler"] >= REQUESTS and calls()["name 400/step"] == 1
+    assert found["total"] + found["dropped"] == 1 + 2 * REQUESTS + 5000
+    assert list(faults()) == ["dropped"] and calls()["filler"] >= REQUESTS and calls()["name 400"] == 1
 
 
 def test_every_call_is_counted_once_while_the_collector_reads_and_rotates():

@@ -117,6 +117,7 @@ static void print_scopes(const struct dfp_profile *p, const struct dfp_scope_tot
         dfp_buffer_printf(&facts->text, " (%s implicit, for lack of markers)",
                           dfp_count_text(sums->implicit).text);
     add_count(facts, stats[DFP_STAT_DROPPED_SCOPES], "dropped");
+    add_any(facts, stats[DFP_STAT_SUMMED_SCOPES], "summed without their detail");
     add_any(facts, sums->unclosed, "unclosed");
     add_any(facts, sums->crossed, "crossed");
     add_any(facts, stats[DFP_STAT_INVALID_MARKERS], "invalid markers");

@@ -101,6 +101,11 @@ static void take(void *unused, const struct dfp_event *event)
     (void)unused;
     CHECK(event->type != DFP_EVENT_DAMAGE);
     begins_read += event->type == DFP_EVENT_BEGIN;
+    if (event->type == DFP_EVENT_SUMS && event->sums.step == DFP_SUMS_START)
+        begins_read += event->sums.last->depth;
+    if (event->type == DFP_EVENT_SUMS && event->sums.step == DFP_SUMS_ENTRY &&
+        event->sums.record == DFP_SUM_CELL)
+        begins_read += event->sums.cell.count;
     if (event->type == DFP_EVENT_NAME || event->type == DFP_EVENT_TAG)
         check_text(event->marker.key);
     if (event->type == DFP_EVENT_TAG)
@@ -109,6 +114,13 @@ static void take(void *unused, const struct dfp_event *event)
         dfp_consumer_close(event->consumer);
         goodbyes++;
     }
+}
+
+/* A thread may still be applying its last commit, or preparing one that will fail. The consumer reads those
+ * words of a stretch along with the rest, and does not use them. */
+const char *__tsan_default_suppressions(void) // NOLINT(bugprone-reserved-identifier)
+{
+    return "race:close_stretch\nrace:decode_sums\n";
 }
 
 static void read_rings(void)

@@ -4,6 +4,7 @@
 #include <dfprof.h>
 #include <signal.h>
 #include <stdbool.h>
+#include <sys/mman.h>
 
 enum { REQUESTS = 60000, STEPS = 3 };
 
@@ -87,6 +88,60 @@ SCENE(sampled)
         usleep(5000);
     }
     meet_the_test();
+}
+
+static void use_names(int count)
+{
+    char name[16];
+
+    for (int i = 0; i < count; i++) {
+        snprintf(name, sizeof name, "name %d", i);
+        df_phase_end(df_phase_begin(name));
+    }
+}
+
+/* Its names take the room in which it would have told where it was. */
+SCENE(unseen)
+{
+    begin_scene();
+    DF_OPERATION("outer");
+    fill_ring();
+    use_names(750);
+    df_scope phase = df_phase_begin("a");
+    alpha(15);
+    df_phase_end(phase);
+    meet_the_test();
+}
+
+/* Each child marks until it is killed, and so mostly dies inside a marker. Prints how many scopes they ended.
+ */
+SCENE(killed_in_a_marker)
+{
+    volatile long *begun =
+        mmap(NULL, sizeof *begun, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    pid_t children[5];
+
+    for (size_t i = 0; i < sizeof children / sizeof *children; i++) {
+        if ((children[i] = fork()) != 0)
+            continue;
+        df_operation_end(df_operation_begin("first"));
+        raise(SIGSTOP);
+        for (;; ++*begun) {
+            DF_OPERATION("call");
+        }
+    }
+    for (size_t i = 0; i < sizeof children / sizeof *children; i++)
+        CHECK(waitpid(children[i], NULL, WUNTRACED) == children[i]);
+    meet_the_test();
+    for (size_t i = 0; i < sizeof children / sizeof *children; i++) {
+        long until = *begun + REQUESTS;
+        kill(children[i], SIGCONT);
+        while (*begun < until)
+            usleep(500);
+        CHECK(kill(children[i], SIGKILL) == 0 && waitpid(children[i], NULL, 0) == children[i]);
+    }
+    meet_the_test();
+    printf("%ld\n", *begun);
 }
 
 SCENE(left_open)
@@ -208,15 +263,9 @@ SCENE(ending)
 
 SCENE(many_names)
 {
-    char name[16];
-
     begin_scene();
     fill_ring();
-    for (int i = 0; i < 5000; i++) {
-        snprintf(name, sizeof name, "name %d", i);
-        DF_OPERATION(name);
-        DF_PHASE("step");
-    }
+    use_names(5000);
     fill_ring();
     meet_the_test();
 }

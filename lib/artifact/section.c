@@ -117,9 +117,12 @@ void dfp_section_encode(struct dfp_section_encoder *encoder, enum dfp_table tabl
         block.rows = rows->data + first * block.row_size;
         for (size_t i = 0; i < schema->column_count; i++) {
             bool constant = encoder->columns[i].encoding == DFP_ENCODING_CONSTANT;
-            block.count = constant ? first == 0 : DFP_MIN(count - first, BLOCK_ROWS);
+            bool is_base =
+                i + 1 < schema->column_count && encoder->columns[i + 1].encoding == DFP_ENCODING_ACROSS;
+            size_t all = DFP_MIN(count - first, BLOCK_ROWS), stored = constant ? first == 0 : all;
+            block.count = is_base ? all : stored;
             gather(encoder, block, &schema->columns[i], numbers[i % 2]);
-            dfp_column_encode(&encoder->columns[i], numbers[i % 2], numbers[(i + 1) % 2], block.count);
+            dfp_column_encode(&encoder->columns[i], numbers[i % 2], numbers[(i + 1) % 2], stored);
         }
     }
     begin_section(out, table, count, schema->column_count);

@@ -52,11 +52,12 @@ def bench_accuracy(samples: int) -> None:
     reap_collectors()
     truth = {name: int(size) for name, size in map(str.split, printed.splitlines())}
     estimates: Counter[str] = Counter()
-    for line in measure([DFPROF, "export", PROFILE, "--format", "folded", "--scopes", "--weight", "allocated",
-                         "-o", "-"]).stdout.splitlines():
+    folded = measure([DFPROF, "export", PROFILE, "--format=folded", "--scopes", "--weight=allocated", "-o-"])
+    for line in folded.stdout.splitlines():
         if match := re.fullmatch(r"scope:([^;]+);.*;counted\S* (\d+)", line):
             estimates[match[1]] += int(match[2])
-    for kind, title in [("size", "blocks of 16 bytes to 96 MB"), ("slow", "two sites that take turns of 2 MB"),
+    for kind, title in [("size", "blocks of 16 bytes to 96 MB"),
+                        ("slow", "two sites that take turns of 2 MB"),
                         ("resonant", "two sites whose period is the distance"),
                         ("fine", "two sites that alternate block by block")]:
         errors = [100 * (estimates[name] / size - 1) for name, size in truth.items() if name.startswith(kind)]

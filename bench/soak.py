@@ -14,14 +14,16 @@ from workloads import HOSTS, PROFILE, await_collector, dfprof_record, info, memo
 READINGS = 30
 PIECES = 6
 ROUND = """"$3" contend 1000000000 & server=$!
-    until [ -e stop ]; do "$1" requests 1000; "$2" threads 10; (shift 3; "$@" >/dev/null); done; kill $server; wait"""
+    until [ -e stop ]; do "$1" requests 1000; "$2" threads 10; (shift 3; "$@" >/dev/null); done
+    kill $server; wait"""
 
 
 def main() -> None:
     minutes = float(sys.argv[1]) if len(sys.argv) > 1 else 30
     heading(f"{minutes:g} minutes at 1000 Hz: the collector's resident memory")
-    command = [*dfprof_record("--waits", "--heap", "--rotate", f"{minutes * 60 / PIECES:.1f}s"), "sh", "-c", ROUND,
-               "sh", HOSTS / "marking", HOSTS / "loads", HOSTS / "allocations", *sqlite(15_000).command]
+    command = [*dfprof_record("--waits", "--heap", "--rotate", f"{minutes * 60 / PIECES:.1f}s"),
+               "sh", "-c", ROUND, "sh", HOSTS / "marking", HOSTS / "loads", HOSTS / "allocations",
+               *sqlite(15_000).command]
     with subprocess.Popen([str(word) for word in command], cwd=SCRATCH):
         try:
             collector = await_collector()
@@ -45,8 +47,10 @@ def main() -> None:
         figure(name, sum(each[group][field] for each in facts), "")
     live = measure([DFPROF, "export", pieces[-1], "--format", "folded", "--weight", "live", "-o", "-"]).stdout
     figure("live in the server at the end, which holds 33.6",
-           sum(int(line.split()[-1]) for line in live.splitlines() if ";serve" in line) / 1e6, "MB", at_most=50)
-    figure(f"the {len(pieces)} files, which are valid", sum(piece.stat().st_size for piece in pieces) / 1e6, "MB")
+           sum(int(line.split()[-1]) for line in live.splitlines() if ";serve" in line) / 1e6, "MB",
+           at_most=50)
+    figure(f"the {len(pieces)} files, which are valid",
+           sum(piece.stat().st_size for piece in pieces) / 1e6, "MB")
 
 
 if __name__ == "__main__":

@@ -3,7 +3,8 @@
  *     allocations pair THREADS BURSTS PAIRS   prints the CPU nanoseconds of a malloc and its free
  *     allocations sites SAMPLES               prints "operation bytes" for the function `counted` in each
  *                                             operation, which allocates enough for that many samples
- *     allocations contend COUNT               requests that allocate under one lock, and keep some for a while
+ *     allocations contend COUNT               requests that allocate under one lock, and keep some for a
+ * while
  */
 #include "base/clock.h"
 #include "dfprof.h"
@@ -21,7 +22,7 @@ static double burst_ns[MOST_THREADS * MOST_BURSTS];
 
 static inline void *escape(void *block)
 {
-    __asm__ volatile("" : "+r"(block) : : "memory");
+    __asm__ volatile("" : : "r"(block) : "memory");
     return block;
 }
 
@@ -37,7 +38,8 @@ static void *time_pairs(void *results)
         uint64_t start_ns = dfp_clock_ns(CLOCK_THREAD_CPUTIME_ID);
         for (long i = 0, count = pairs; i < count; i++)
             free(escape(malloc(16 + (size_t)i % 16 * 16)));
-        ((double *)results)[burst] = (double)(dfp_clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns) / (double)pairs;
+        ((double *)results)[burst] =
+            (double)(dfp_clock_ns(CLOCK_THREAD_CPUTIME_ID) - start_ns) / (double)pairs;
     }
     return NULL;
 }

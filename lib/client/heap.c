@@ -186,7 +186,7 @@ static __attribute__((noinline)) uint64_t *put_birthplace(uint64_t *words, const
     memcpy(place->new_sites, made->new_sites, sizeof place->new_sites);
     dfp_keep_registers(place->registers);
     words = put_stack(place);
-    *words = dfp_member.control->python_frames && dfp_has_python()
+    *words = dfp_member.control->heap_python_frames && dfp_has_python()
                  ? dfp_copy_python_frames((uint8_t *)(words + 1), (size_t)(limit - words) * sizeof *words)
                  : 0;
     return words + dfp_text_words(*words);

@@ -90,9 +90,9 @@ static void prepare_environment(const struct dfp_command *command, const struct 
         putenv(dfp_format("%s", control->variable));
     dfp_each (variable, &command->variables)
         putenv((char *)*variable);
-    if (control && control->heap_distance && dfp_find_installed("lib/" DFP_HEAP_LIBRARY, library))
-        preload(library); /* it does the other's work too */
-    else if ((capture->by_timer || command->preload) && dfp_find_installed("lib/libdfprof-preload.so", library))
+    bool with_heap = control && control->heap_distance; /* whose library does the other's work too */
+    if ((with_heap || capture->by_timer || command->preload) &&
+        dfp_find_installed(with_heap ? "lib/" DFP_HEAP_LIBRARY : "lib/libdfprof-preload.so", library))
         preload(library);
 }
 

@@ -77,6 +77,7 @@ struct dfp_control {
     uint8_t sees_tasks;                /* the kernel tells the collector of forks, execs and exits */
     uint8_t reads_stacks;              /* the collector reads the stacks of blocked threads */
     uint8_t python_frames;             /* hosts that run Python are to copy its frames */
+    uint8_t heap_python_frames;        /* the same with each block, which takes no signal */
     char variable[DFP_VARIABLE_BYTES]; /* for the environment of programs that are started in the capture */
     uint8_t keeps_detail; /* hosts must not sum their scopes, since probes put others among them */
 

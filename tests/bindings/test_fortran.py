@@ -19,9 +19,9 @@ def prefix(tmp_path_factory):
     return stage / "usr/local"
 
 
-def build(prefix, source, *flags):
+def build(prefix, source, *flags, package="dfprof"):
     module = '"$(pkg-config --variable=includedir dfprof)/dfprof.f90"'
-    script = f'"$0" "$@" {module} "$SOURCE" $(pkg-config --libs dfprof)'
+    script = f'"$0" "$@" {module} "$SOURCE" $(pkg-config --libs {package})'
     need("pkg-config")
     run("sh", "-c", script, need("gfortran"), "-g", "-std=f2008", *flags,
         env={"PKG_CONFIG_PATH": prefix / "lib/pkgconfig", "SOURCE": source})
@@ -39,6 +39,22 @@ def test_the_example_gives_its_steps_with_the_work_of_every_thread(prefix):
     (name,) = {frame for stack, _ in stacks("heat.dfprofile") for frame in stack if "diffuse" in frame}
     assert owners(name, "heat.dfprofile") == {"step/diffuse"}
     assert info("heat.dfprofile")["threads"] == 2
+
+
+def test_the_heap_library_counts_allocate_and_pools(prefix):
+    Path("pools.f90").write_text("""program pools
+        use, intrinsic :: iso_c_binding
+        use dfprof
+        character, pointer :: bytes(:)
+        allocate(bytes(1048576))
+        call df_heap_alloc(c_loc(bytes(1)), 2097152_c_size_t)
+        call df_heap_alloc(c_loc(bytes(2)), 4194304_c_size_t)
+        call df_heap_free(c_loc(bytes(2)))
+        end program""")
+    build(prefix, "pools.f90", "-Wl,--as-needed", package="dfprof-heap")
+    run("./a.out", env={"DFPROF_OUTPUT": "x.dfprofile"})
+    live = stacks("x.dfprofile", "--weight", "live")
+    assert sum(size for _, size in live) == pytest.approx(3 << 20, abs=1 << 19)
 
 
 def test_padding_long_names_large_numbers_and_failures(prefix):

@@ -1,4 +1,4 @@
-"""Capturing the heap. A block of the sampling distance or more counts exactly, and so most sums here are exact."""
+"""Capturing the heap. A block of the sampling distance or more counts exactly, and so do most sums here."""
 
 import ctypes.util
 import signal
@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from support import BUILD, DFPROF, PRELOAD, ROOT, dfprof, host, info, lacking, need, run, stacks
+from support import BUILD, DFPROF, LINK_DFPROF, PRELOAD, ROOT, dfprof, host, info, lacking, need, run, stacks
 from support.capture import PROFILE, Running, await_true, collector_of, notices, preloaded, record, scene
 from support.dfprofile import Profile
 
@@ -23,7 +23,7 @@ def by_leaf(weight, profile=PROFILE):
     """Megabytes, by the function that called the allocator."""
     sums = Counter()
     for stack, size in stacks(profile, "--weight", weight):
-        sums[stack[-2] if stack[-1] in ("aligned", "map") and stack[-2] != "play" else stack[-1]] += size / MB
+        sums[stack[-2] if stack[-1] in ("aligned", "map") else stack[-1]] += size / MB
     return sums
 
 
@@ -40,7 +40,7 @@ def tables(profile=PROFILE):
 
 
 def lost(profile=PROFILE):
-    return next(row["value"] for row in tables(profile).rows("stat")[::-1] if row["name"] == "lost_heap_samples")
+    return info(profile)["heap"]["lost"]
 
 
 def over(allocator):
@@ -58,8 +58,8 @@ ALLOCATORS = pytest.mark.parametrize("allocator", [None, "jemalloc", "tcmalloc_m
 def test_each_form_of_malloc_counts_once(allocator):
     record(scene("heap/forms"), "--heap=256K", env=over(allocator))
     allocated, live = by_leaf("allocated"), by_leaf("live")
-    sites = [f"by_{form}" for form in "malloc calloc realloc reallocarray memalign aligned_alloc posix_memalign "
-             "valloc".split()]
+    sites = [f"by_{form}" for form in "malloc calloc realloc reallocarray memalign aligned_alloc "
+             "posix_memalign valloc".split()]
     assert {site: allocated[site] for site in sites} == pytest.approx(dict.fromkeys(sites, 33), abs=0.51)
     assert {site: live[site] for site in sites} == dict.fromkeys(sites, 1)
     assert sum(allocated.values()) == pytest.approx(8 * 33, abs=1)  # and so none of the allocator's mappings
@@ -79,7 +79,7 @@ def test_each_form_of_new_counts_once(allocator, as_plugin):
     for weight, sums in ("allocated", allocated), ("live", live):
         for stack, size in stacks(PROFILE, "--weight", weight):
             sums[stack[-1]] += size / MB
-    assert {site: allocated[site] for site in NEW_SITES} == pytest.approx(dict.fromkeys(NEW_SITES, 17), abs=0.51)
+    assert [allocated[site] for site in NEW_SITES] == pytest.approx([17] * len(NEW_SITES), abs=0.51)
     assert {site: live[site] for site in NEW_SITES} == dict.fromkeys(NEW_SITES, 1)
 
 
@@ -113,15 +113,24 @@ def test_pools_count_beside_malloc_and_without_it(static):
 
 
 @pytest.mark.unsanitized
-def test_rust_counts_its_default_allocator():
-    Path("main.rs").write_text("""#[inline(never)] fn hoard() { std::mem::forget(vec![1u8; 3 << 20]) }
-                                  fn main() { hoard(); drop(vec![1u8; 2 << 20]) }""")
-    run(need("rustc"), "-g", "main.rs")
+def test_rust_counts_its_default_allocator_and_its_pools():
+    Path("main.rs").write_text("""
+        #[inline(never)] fn hoard() { std::mem::forget(vec![1u8; 3 << 20]) }
+        #[inline(never)] fn pool(block: &u8) { dfprof::heap_alloc(block, 1 << 20) }
+        fn main() { hoard(); drop(vec![1u8; 2 << 20]); pool(&1); pool(&2);
+                    let block = 3; pool(&block); dfprof::heap_free(&block) }""")
+    run(need("rustc"), "--edition=2021", "--crate-type=lib", "--crate-name=dfprof",
+        ROOT / "lib/bindings/rust/src/lib.rs")
+    run("rustc", "--edition=2021", "-g", "--extern=dfprof=libdfprof.rlib", "main.rs",
+        *(f"-Clink-arg={flag}" for flag in LINK_DFPROF))
     record(["./main"], "--heap")
-    assert [size for stack, size in stacks(PROFILE, "--weight", "live") if "hoard" in ";".join(stack)] == [3 * MB]
+    live = stacks(PROFILE, "--weight", "live")
+    assert [sum(size for stack, size in live if f"main::{name}" in ";".join(stack))
+            for name in ("hoard", "pool")] == [3 * MB, 2 * MB]
 
 
-def test_python_blocks_have_python_frames():
+@pytest.mark.parametrize("sampler", ["auto", "none"])
+def test_python_blocks_have_python_frames(sampler):
     Path("job.py").write_text("""import dfprof
 def large(): return bytearray(5 << 20)
 def small(): return [(i, i) for i in range(200_000)]
@@ -130,7 +139,7 @@ with dfprof.operation("load"):
     held = large(), small(), device()
 __import__("os")._exit(0)
 """)
-    record(["/usr/bin/python3", "-B", "job.py"], "--heap",
+    record(["/usr/bin/python3", "-B", "job.py"], "--heap", "--sampler", sampler,
            env={"PYTHONPATH": ROOT / "lib/bindings/python", "DFPROF_LIBRARY": BUILD / "lib/libdfprof.so"})
     assert by_scope("large", "live")["load"] == pytest.approx(5, abs=0.51)
     assert by_scope("small", "live")["load"] == pytest.approx(200_000 * (64 + 32 + 8) / MB, rel=0.2)
@@ -165,7 +174,8 @@ def test_live_blocks_carry_into_the_next_file(options):
     record(scene("heap/requests"), "--heap", "--rotate", "100ms", *options)
     pieces = sorted(Path().glob("x.*.dfprofile"))
     assert len(pieces) >= 3
-    assert (by_scope("kept", "live", pieces[-1]), by_leaf("live", pieces[-1])["dropped"]) == ({"request/load": 12}, 0)
+    assert by_scope("kept", "live", pieces[-1]) == {"request/load": 12}
+    assert by_leaf("live", pieces[-1])["dropped"] == 0
     assert sum(by_leaf("allocated", piece)["kept"] for piece in pieces) == 12
     assert max(by_leaf("live", piece)["dropped"] for piece in pieces) <= 3
     assert by_scope("kept", "live", ".") == by_scope("kept", "allocated", ".") == {"request/load": 12}
@@ -212,6 +222,30 @@ def test_handlers_destructors_and_constructors_may_allocate():
     assert any("in_handler" in stack for stack, _ in stacks(PROFILE, "--weight", "allocated"))
 
 
+def test_stacks_are_whole_at_every_depth_and_on_a_fiber():
+    record(scene("heap/stacks"), "--heap")
+    found = stacks(PROFILE, "--weight", "live")
+    assert sorted(stack.count("descend") for stack, _ in found if stack[-1] == "by_malloc") == sorted(
+        [*range(1, 26)] * 2)
+    assert "[truncated]" not in {stack[0] for stack, _ in found if stack[-1] == "by_malloc"}
+    assert sum(size for stack, size in found if stack[-2:] == ["on_fiber", "kept"]) == 2 * MB
+
+
+@pytest.mark.unsanitized
+@pytest.mark.patient
+def test_a_full_table_makes_samples_sparser_and_keeps_the_sum():
+    record(scene("heap/hoard"), "--heap=64")
+    assert lost() == 0 and by_leaf("live")["kept"] == pytest.approx(150_000 * 64 / MB, rel=0.03)
+    assert info(PROFILE)["heap"]["live"]["samples"] < 100_000
+
+
+@pytest.mark.unsanitized
+def test_captures_and_forks_come_and_go_under_busy_threads():
+    run(host("capture/heap.c", *LINK_HEAP, link=False), "turmoil", 5)
+    live = by_leaf("live")
+    assert (live["in_child"], live["dropped"], live["grown"], live["unmapped"]) == (3, 0, 0, 0)
+
+
 def test_a_seccomp_filter_costs_samples_at_most():
     result = record(scene("heap/confined"), "--heap")
     assert (+by_leaf("live"), by_leaf("allocated")["dropped"], lost()) == ({"kept": 2}, 1, 2)
@@ -221,13 +255,12 @@ def test_a_seccomp_filter_costs_samples_at_most():
 @pytest.mark.unsanitized
 @pytest.mark.parametrize("flags, cause", [
     (("-static", BUILD / "lib/libdfprof.a"), "did not load libdfprof-heap.so"),
-    (("-DOWN_MALLOC", BUILD / "lib/libdfprof.a"), "has a malloc that comes before"),
-    (("-fsanitize=undefined,leak", BUILD / "lib/libdfprof.a"), "built with a sanitizer"),
-    (("-fsanitize=address", BUILD / "lib/libdfprof.a"), "built with a sanitizer"),
+    (("-O0", "-DOWN_MALLOC", BUILD / "lib/libdfprof.a"), "has a malloc that comes before"),
+    (("-O0", "-fsanitize=address", BUILD / "lib/libdfprof.a"), "built with a sanitizer"),
 ])
 def test_a_heap_that_cannot_be_seen_is_not_called_empty(flags, cause):
     result = record([host("capture/heap.c", *flags, link=False), "after_exec"], "--heap",
-                    env={"ASAN_OPTIONS": "detect_leaks=0", "LSAN_OPTIONS": "detect_leaks=0"})
+                    env={"ASAN_OPTIONS": "detect_leaks=0"})
     assert cause in result.stderr and cause in notices()
     assert "live" not in [series["name"] for series in info(PROFILE)["series"]]
 

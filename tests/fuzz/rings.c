@@ -45,6 +45,7 @@ struct play {
 };
 
 static struct dfp_error err;
+static size_t blocks_read; /* for a test to see that its inputs get that far */
 
 #define require(condition)                                                                                   \
     ((condition) ? (void)0 : (fprintf(stderr, "failed: %s (%s)\n", #condition, err.cause), abort()))
@@ -131,8 +132,6 @@ static void introduce(struct play *p, uint32_t index)
     dfp_producer_start(producer, producer->ring, producer->words);
     if (producer->ring->producer.kind == DFP_RING_MARKERS)
         write_record(p, producer, DFP_RECORD_NAME);
-    for (int slot = 0; producer->ring->producer.kind == DFP_RING_FREES && slot < 9; slot++)
-        producer->words[slot] = DFP_SLOT_HELD;
 }
 
 static void scribble(struct play *p, void *memory, size_t size)
@@ -230,6 +229,9 @@ static void write_birth(struct play *p, struct dfp_producer *producer)
 
     *words++ = dfp_record_header(DFP_RECORD_HEAP, source, ticks_now(p));
     *words++ = 1 + (how >> 2 & 7);
+    for (struct dfp_producer *frees = p->producers; frees < p->producers + RINGS; frees++)
+        if (frees->ring->producer.kind == DFP_RING_FREES)
+            frees->words[words[-1]] = DFP_SLOT_HELD;
     *words++ = next_number(p);
     *words++ = next_number(p);
     if (source != DFP_HEAP_REMAINDER) {
@@ -387,6 +389,7 @@ static void add_file(struct dfp_merge *merge, const char *path)
     require(dfp_read_file(path, SIZE_MAX, &bytes, &err) == 0);
     require(dfp_artifact_read(bytes.data, bytes.len, path, &part, NULL, &err) == 0);
     require(part.profile.capture.complete);
+    blocks_read += part.profile.blocks.len;
     require(dfp_merge_add(merge, &part, path, &err) == 0);
     dfp_part_deinit(&part);
     dfp_buffer_free(&bytes);

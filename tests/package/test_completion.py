@@ -23,6 +23,8 @@ COMPLETIONS = {
     "dfprof record -o ap": "dfprof record -o app.dfprofile ",
     "dfprof record -o x --waits -- my-se": "dfprof record -o x --waits -- my-server ",
     "dfprof record --rate=100 my-se": "dfprof record --rate=100 my-server ",
+    "dfprof record --heap my-se": "dfprof record --heap my-server ",
+    "dfprof record --heap=64K my-se": "dfprof record --heap=64K my-server ",
     "dfprof record --meta a=b my-se": "dfprof record --meta a=b my-server ",
     "dfprof record my-server --wai": "dfprof record my-server --wai",
     "dfprof record -- my-server ap": "dfprof record -- my-server app.dfprofile ",

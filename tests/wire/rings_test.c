@@ -41,9 +41,33 @@ static void noise_gives_valid_files(void **state)
     }
 }
 
+/* One thread has rings of markers, of births and of frees. Any byte of a step may be taken for the next. */
+static void noisy_blocks_give_valid_files(void **state)
+{
+    static const uint8_t steps[] = {WRITE_BIRTH + STEP_COUNT, WRITE_BIRTH + STEP_COUNT,
+                                    WRITE_BIRTH + STEP_COUNT, WRITE_FREE + 2 * STEP_COUNT,
+                                    WRITE_RECORD + 1,         WRITE_RECORD + 2,
+                                    WRITE_RECORD + 4,         ROUND,
+                                    FLUSH + STEP_COUNT};
+    uint8_t input[1000] = {
+        0, INTRODUCE + STEP_COUNT, 1, 0xe1, INTRODUCE + 2 * STEP_COUNT, 1, 0xf1, INTRODUCE, 1, 1};
+    unsigned seed = 1;
+
+    (void)state;
+    blocks_read = 0;
+    for (uint8_t settings = 16; settings < 32; settings++) {
+        input[0] = settings;
+        for (size_t at = 16; at < sizeof input; at++)
+            input[at] = rand_r(&seed) % 64 ? steps[rand_r(&seed) % sizeof steps] : rand_r(&seed);
+        LLVMFuzzerTestOneInput(input, sizeof input);
+    }
+    assert_true(blocks_read > 100);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {cmocka_unit_test(every_seed_gives_valid_files),
-                                       cmocka_unit_test(noise_gives_valid_files)};
+                                       cmocka_unit_test(noise_gives_valid_files),
+                                       cmocka_unit_test(noisy_blocks_give_valid_files)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

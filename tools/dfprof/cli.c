@@ -45,8 +45,8 @@ static void print_help(const struct cli_syntax *syntax, const option_list *optio
     dfp_each (row, options) {
         const struct cli_option *option = *row;
         int width = option->letter ? printf("  -%c, ", option->letter) : printf("      ");
-        width +=
-            printf(option->kind == CLI_SWITCH ? "--%s[=%.0s%s]" : "--%s%s%s", option->name, option->value ? " " : "", option->value ? option->value : "");
+        width += printf(option->kind == CLI_SWITCH ? "--%s[=%.0s%s]" : "--%s%s%s", option->name,
+                        option->value ? " " : "", option->value ? option->value : "");
         if (width + 2 > HELP_COLUMN) {
             putchar('\n');
             width = 0;
@@ -161,7 +161,8 @@ void cli_parse(const struct cli_syntax *syntax, int argc, char **argv, dfp_text_
     for (uint32_t i = 0; i < options.len; i++) {
         const struct cli_option *option = options.items[i];
         bool has_value = option->kind != CLI_FLAG;
-        names[i] = (struct option){option->name, option->kind == CLI_SWITCH ? optional_argument : has_value, NULL, FIRST_LONG_CODE + (int)i};
+        names[i] = (struct option){option->name, option->kind == CLI_SWITCH ? optional_argument : has_value,
+                                   NULL, FIRST_LONG_CODE + (int)i};
         if (option->letter)
             dfp_buffer_printf(&letters, "%c%s", option->letter, has_value ? ":" : "");
     }

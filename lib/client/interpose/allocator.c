@@ -9,14 +9,13 @@
 #define SLOW __attribute__((noinline, cold))
 #define SITE __builtin_return_address(0)
 
-// NOLINTBEGIN(bugprone-reserved-identifier)
-
 static void record(uint64_t drawn, const void *block, size_t bytes, void *site)
 {
     if (drawn && block &&
         dfp_next.heap->record(
             &dfp_countdown, drawn,
-            &(struct dfp_allocation){block, bytes, DFP_HEAP_MALLOC, site, {dfp_new_sites[0], dfp_new_sites[1]}}) &&
+            &(struct dfp_allocation){
+                block, bytes, DFP_HEAP_MALLOC, site, {dfp_new_sites[0], dfp_new_sites[1]}}) &&
         dfp_next.filter != dfp_next.heap->filter())
         dfp_next.filter = dfp_next.heap->filter();
 }
@@ -87,7 +86,7 @@ DFP_EXPORTED int posix_memalign(void **block, size_t alignment, size_t bytes)
     DFP_EXPORTED void *name(size_t bytes, uintptr_t second, uintptr_t third);                                \
     void *name(size_t bytes, uintptr_t second, uintptr_t third)                                              \
     {                                                                                                        \
-        dfp_new_sites[!!__builtin_strstr(#name, "nothrow")] = SITE;                                              \
+        dfp_new_sites[!!__builtin_strstr(#name, "nothrow")] = SITE;                                          \
         return ALLOCATE(name, bytes & dfp_next.counts##name, bytes, second, third);                          \
     }
 DFP_NEW_FUNCTIONS(X)
@@ -171,4 +170,3 @@ DFP_EXPORTED void *reallocarray(void *old, size_t count, size_t bytes)
     errno = ENOMEM;
     return NULL;
 }
-// NOLINTEND(bugprone-reserved-identifier)

@@ -27,8 +27,9 @@ static _Atomic uint32_t count, locked, missed;
 static _Atomic uint64_t last_serial;
 static DFP_THREAD_LOCAL bool is_holder;
 
-/* A signal handler cannot wait for the holder that it has interrupted, and no thread waits long, since a garbage
- * collector may have stopped the holder. The list then misses a change, and is no longer to be believed. */
+/* A signal handler cannot wait for the holder that it has interrupted, and no thread waits long, since a
+ * garbage collector may have stopped the holder. The list then misses a change, and is no longer to be
+ * believed. */
 static bool lock(void)
 {
     struct dfp_deadline deadline = dfp_deadline(LOCK_PATIENCE_MS, NULL);

@@ -9,7 +9,6 @@
 #include <pthread.h>
 #include <stdlib.h>
 
-// NOLINTBEGIN(bugprone-reserved-identifier)
 #define IF_PRESENT __attribute__((weak, visibility("default")))
 void __sanitizer_get_allocated_size(void) IF_PRESENT; /* in every sanitizer that has its own malloc */
 void _ZSt17__throw_bad_allocv(void) IF_PRESENT;
@@ -191,4 +190,3 @@ __attribute__((constructor(102))) static void construct(void)
     pthread_atfork(NULL, NULL, draw_afresh);
     dfp_next.heap = heap;
 }
-// NOLINTEND(bugprone-reserved-identifier)

@@ -45,10 +45,9 @@ struct dfp_next {
 #undef X
     /* All ones for a form of new that does not call malloc, and so must be counted itself; else 0. */
 #define X(name, ...) size_t counts##name;
-        DFP_NEW_FUNCTIONS(X)
+    DFP_NEW_FUNCTIONS(X)
 #undef X
-            const
-        struct dfp_heap_entries *heap; /* NULL until the constructor has run, or if nothing is sampled */
+    const struct dfp_heap_entries *heap; /* NULL until the constructor has run, or if nothing is sampled */
     uintptr_t allocator_start, allocator_bytes; /* of the library that has the next malloc */
 };
 

@@ -1,7 +1,21 @@
 /* The blocks that one program holds, and their rows. */
 #pragma once
 
-#include "collector/heap/heap.h"
+#include "collector/hosts/hosts.h"
+#include "collector/samples/samples.h"
+
+struct dfp_heap {
+    struct dfp_live_capture *capture;
+    struct dfp_emitter *emitter;
+    struct dfp_tasks *tasks;
+    struct dfp_scopes *scopes;
+    struct dfp_stacks *stacks;
+    struct dfp_samples *samples;
+    struct dfp_hosts *hosts;
+
+    uint64_t last_serial, total_weight;
+    uint64_t next_look_ns, look_pause_ns; /* at the resident sizes */
+};
 
 struct dfp_held_block {
     uint32_t slot;

@@ -1,7 +1,6 @@
 #include "collector/heap/heap.h"
 
 #include "base/text.h"
-#include "collector/heap/blocks.h"
 #include "sampler/proc.h"
 #include "symbols/maps.h"
 
@@ -89,10 +88,12 @@ static void judge(struct dfp_heap *h, const struct dfp_live_process *process)
 
     if (sight == DFP_HEAP_MAPPINGS_MISSED)
         dfp_warn(h->emitter,
-                 "some large mappings of %s are left out, or count as freed too early: it had over 16,384 at once, "
+                 "some large mappings of %s are left out, or count as freed too early: it had over 16,384 at "
+                 "once, "
                  "or a signal held up a thread in mmap or munmap",
                  name);
-    else if (process->flags & DFP_PROCESS_FORKED || process->pid & DFP_STAND_IN_PID || (process->awaits_exec && h->capture->perf))
+    else if (process->flags & DFP_PROCESS_FORKED || process->pid & DFP_STAND_IN_PID ||
+             (process->awaits_exec && h->capture->perf))
         return;
     else if (sight == DFP_HEAP_SANITIZED)
         dfp_warn(h->emitter, "%s is built with a sanitizer" NOT_RECORDED "; record a build without it", name);

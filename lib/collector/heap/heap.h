@@ -1,21 +1,7 @@
 /* Sampled blocks, from their births to their ends, and the resident size of each process. */
 #pragma once
 
-#include "collector/hosts/hosts.h"
-#include "collector/samples/samples.h"
-
-struct dfp_heap {
-    struct dfp_live_capture *capture;
-    struct dfp_emitter *emitter;
-    struct dfp_tasks *tasks;
-    struct dfp_scopes *scopes;
-    struct dfp_stacks *stacks;
-    struct dfp_samples *samples;
-    struct dfp_hosts *hosts;
-
-    uint64_t last_serial, total_weight;
-    uint64_t next_look_ns, look_pause_ns; /* at the resident sizes */
-};
+#include "collector/heap/blocks.h"
 
 /* Decides whether the capture samples the heap, before the hosts are told. `targets` are those attached to.
  */

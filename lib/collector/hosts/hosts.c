@@ -36,6 +36,7 @@ int dfp_hosts_announce(struct dfp_hosts *hosts, struct dfp_error *err)
     control->reads_stacks = hosts->capture->with_waits;
     control->python_frames =
         hosts->capture->sampler != DFP_SAMPLER_NONE && hosts->capture->settings.python_frames;
+    control->heap_python_frames = hosts->capture->settings.python_frames;
     control->heap_distance = hosts->capture->settings.heap_distance;
     control->stack_bytes = hosts->capture->settings.stack_bytes;
     if (hosts->capture->sampler == DFP_SAMPLER_TIMER)

@@ -16,7 +16,8 @@ struct dfp_samples {
 };
 
 /* The files that take a sample, which also get its scope. */
-dfp_outputs dfp_outputs_for(struct dfp_samples *samples, const struct dfp_live_thread *thread, struct dfp_attribution to);
+dfp_outputs dfp_outputs_for(struct dfp_samples *samples, const struct dfp_live_thread *thread,
+                            struct dfp_attribution to);
 /* Attributes a row whose series, time, weight, labels and stack are set, and gives the files that it went to.
  */
 dfp_outputs dfp_emit_sample(struct dfp_samples *samples, struct dfp_live_thread *thread,

@@ -11,6 +11,9 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/time.h>
+#include <ucontext.h>
+
+// NOLINTBEGIN(clang-analyzer-unix.Malloc): it leaks on purpose
 
 #define MB ((size_t)1 << 20)
 
@@ -261,6 +264,7 @@ SCENE(flood)
 /* The program allocates nothing that a handler could interrupt, but a pool's calls are interrupted. */
 static void on_alarm(int signal)
 {
+    (void)signal;
     free(in_handler(MB));
     from_pool((char *)1, MB);
     df_heap_free((char *)1);
@@ -337,6 +341,94 @@ SCENE(confined)
     _exit(0);
 }
 
+static void on_fiber(void)
+{
+    escape(kept(MB));
+}
+
+/* Nothing above the fiber's stack can be read. */
+static void *run_a_fiber(void *unused)
+{
+    enum { STACK_BYTES = 16384 };
+    ucontext_t fiber, home;
+
+    getcontext(&fiber);
+    fiber.uc_stack =
+        (stack_t){map(NULL, 2 * STACK_BYTES, PROT_READ | PROT_WRITE, MAP_STACK, -1), 0, STACK_BYTES};
+    mprotect((char *)fiber.uc_stack.ss_sp + STACK_BYTES, STACK_BYTES, PROT_NONE);
+    fiber.uc_link = &home;
+    makecontext(&fiber, on_fiber, 0);
+    swapcontext(&home, &fiber);
+    return unused;
+}
+
+static __attribute__((noipa)) void descend(int levels)
+{
+    char frame[1000];
+
+    escape(frame);
+    levels ? descend(levels - 1) : (void)by_malloc(MB);
+    escape(frame);
+}
+
+/* Each stack differs from the last, which the collector has to rebuild it from. */
+static void *vary_the_depth(void *unused)
+{
+    for (int levels = 0; levels < 25; levels++)
+        descend(levels * 7 % 25);
+    return run_a_fiber(unused);
+}
+
+SCENE(stacks)
+{
+    vary_the_depth(NULL);
+    in_thread(vary_the_depth, NULL);
+}
+
+/* More samples than the table holds, at a pace that the collector can follow. */
+SCENE(hoard)
+{
+    for (int i = 0; i < 150000; i++) {
+        kept(64);
+        if (i % 1000 == 0)
+            usleep(1000);
+    }
+}
+
+static _Atomic int calm;
+
+static void *stir(void *unused)
+{
+    while (!calm) {
+        free(grown(dropped(MB), 2 * MB));
+        munmap(unmapped(MB), MB);
+        usleep(1);
+    }
+    return unused;
+}
+
+/* Captures start and stop, and children are made, under threads that take samples all the time. */
+SCENE(turmoil)
+{
+    struct df_options options = DF_OPTIONS_INIT;
+    pthread_t threads[] = {start_thread(stir, NULL), start_thread(stir, NULL), start_thread(stir, NULL)};
+
+    options.artifact_path = "x.dfprofile";
+    for (int round = atoi(arguments[0]); round--;) {
+        CHECK(df_start(&options) == 0);
+        for (int i = 0; i < 3; i++) {
+            pid_t child = fork();
+            if (!child)
+                _exit(!in_child(MB) || munmap(unmapped(MB), MB));
+            await_child(child);
+        }
+        calm = !round;
+        for (size_t i = 0; calm && i < sizeof threads / sizeof *threads; i++)
+            pthread_join(threads[i], NULL);
+        CHECK(df_stop() == 0);
+    }
+}
+
 SCENE(waits_for_attach)
 {
     by_calloc(8 * MB);
@@ -373,3 +465,4 @@ void *malloc(size_t bytes)
     return __libc_malloc(bytes);
 }
 #endif
+// NOLINTEND(clang-analyzer-unix.Malloc)

@@ -3,6 +3,12 @@
 #include <initializer_list>
 #include <new>
 
+// Clang declares the sized forms only when it is asked to.
+void operator delete(void *block, std::size_t bytes) noexcept;
+void operator delete[](void *block, std::size_t bytes) noexcept;
+void operator delete(void *block, std::size_t bytes, std::align_val_t alignment) noexcept;
+void operator delete[](void *block, std::size_t bytes, std::align_val_t alignment) noexcept;
+
 namespace
 {
 

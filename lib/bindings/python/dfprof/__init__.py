@@ -17,8 +17,8 @@ from typing import Any, Callable, ContextManager, Iterator, Optional, TypeVar, U
 
 from . import _library
 
-__all__ = ["Block", "Scope", "capture", "current", "detached", "heap_alloc", "heap_free", "operation", "phase",
-           "profile"]
+__all__ = ["Block", "Scope", "capture", "current", "detached", "heap_alloc", "heap_free", "operation",
+           "phase", "profile"]
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 _Path = Union[str, bytes, "os.PathLike[str]", "os.PathLike[bytes]", None]

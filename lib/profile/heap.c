@@ -8,22 +8,30 @@
 
 /* ---- Fates ---- */
 
+/* Both are walked in the order of their serials. */
 static void apply_ends(struct dfp_profile *p)
 {
-    struct dfp_map rows = {0};
+    dfp_keyed_array blocks = {0}, ends = {0};
+    uint32_t next = 0;
 
     for (uint32_t i = 0; p->block_ends.len && i < p->blocks.len; i++)
-        *dfp_map_slot(&rows, p->blocks.items[i].serial, 0) = i + 1;
-    dfp_each (end, &p->block_ends) {
-        uint32_t row = dfp_map_get(&rows, end->serial, 0);
-        struct dfp_block *block = row ? &p->blocks.items[row - 1] : NULL;
-        if (block && block->fate == DFP_FATE_LIVE) {
-            block->fate = end->fate;
-            block->end_ns = end->time_ns;
+        dfp_push(&blocks, (struct dfp_keyed){p->blocks.items[i].serial, i});
+    for (uint32_t i = 0; i < p->block_ends.len; i++)
+        dfp_push(&ends, (struct dfp_keyed){p->block_ends.items[i].serial, i});
+    dfp_sort_keyed(&blocks);
+    dfp_sort_keyed(&ends);
+    dfp_each (row, &blocks) {
+        struct dfp_block *block = &p->blocks.items[row->id];
+        while (next < ends.len && ends.items[next].key < row->key)
+            next++;
+        if (next < ends.len && ends.items[next].key == row->key && block->fate == DFP_FATE_LIVE) {
+            block->fate = p->block_ends.items[ends.items[next].id].fate;
+            block->end_ns = p->block_ends.items[ends.items[next].id].time_ns;
         }
     }
     dfp_array_free(&p->block_ends);
-    dfp_map_free(&rows);
+    dfp_array_free(&blocks);
+    dfp_array_free(&ends);
 }
 
 /* A master and its workers end at about the same time, and exits may be timed only by a look at /proc. */
@@ -144,38 +152,33 @@ void dfp_heap_restore_scopes(struct dfp_profile *p, const uint32_t *paths)
 
 /* ---- The weights ---- */
 
-static int by_step_time(const void *a, const void *b)
+dfp_keyed_array dfp_heap_history(const struct dfp_profile *p)
 {
-    const struct dfp_heap_step *x = a, *y = b;
-    return x->time_ns != y->time_ns ? DFP_ORDER(x->time_ns, y->time_ns) : DFP_ORDER(x->bytes, y->bytes);
-}
+    dfp_keyed_array steps = {0};
 
-dfp_heap_steps dfp_heap_history(const struct dfp_profile *p)
-{
-    dfp_heap_steps steps = {0};
-
+    dfp_reserve(&steps, 2 * (size_t)p->blocks.len);
     for (uint32_t i = 0; i < p->blocks.len; i++) {
         const struct dfp_block *block = &p->blocks.items[i];
         uint64_t from_ns = DFP_MAX(block->sample.time_ns, p->capture.from_ns);
         if (dfp_block_gone_ns(block) <= from_ns)
             continue;
-        dfp_push(&steps, (struct dfp_heap_step){from_ns, block->sample.weight, i});
-        dfp_push(&steps, (struct dfp_heap_step){dfp_block_gone_ns(block), -block->sample.weight, i});
+        dfp_push(&steps, (struct dfp_keyed){from_ns << 1 | 1, i});
+        dfp_push(&steps, (struct dfp_keyed){dfp_block_gone_ns(block) << 1, i});
     }
-    dfp_sort(&steps, by_step_time);
+    dfp_sort_keyed(&steps);
     return steps;
 }
 
 /* The first of the highest moments. */
 static uint64_t find_peak(const struct dfp_profile *p)
 {
-    dfp_heap_steps steps = dfp_heap_history(p);
+    dfp_keyed_array steps = dfp_heap_history(p);
     uint64_t peak_ns = p->capture.from_ns;
     int64_t held = 0, most = 0;
 
     dfp_each (step, &steps) {
-        held += step->bytes;
-        peak_ns = held > most ? step->time_ns : peak_ns;
+        held += dfp_step_bytes(p, step);
+        peak_ns = held > most ? dfp_step_ns(step) : peak_ns;
         most = DFP_MAX(most, held);
     }
     dfp_array_free(&steps);

@@ -2,6 +2,7 @@
  * says which blocks count towards each. */
 #pragma once
 
+#include "base/sort.h"
 #include "profile/series.h"
 
 static inline bool dfp_has_heap(const struct dfp_profile *profile)
@@ -30,17 +31,20 @@ static inline bool dfp_block_held_at(const struct dfp_block *block, uint64_t tim
 bool dfp_block_counts(const struct dfp_profile *profile, const struct dfp_block *block,
                       enum dfp_weight_id weight);
 
-/* A change of the bytes held, by the block at this index. */
-struct dfp_heap_step {
-    uint64_t time_ns;
-    int64_t bytes;
-    uint32_t block;
-};
+/* A step for every block's coming and for its going, in time order; at one time, those that go are first. A
+ * step's id is its block's index, and the two functions below read its key. */
+dfp_keyed_array dfp_heap_history(const struct dfp_profile *profile);
 
-typedef DFP_ARRAY(struct dfp_heap_step) dfp_heap_steps;
+static inline uint64_t dfp_step_ns(const struct dfp_keyed *step)
+{
+    return step->key >> 1;
+}
 
-/* Every block's coming and going, in time order; at one time, those that go are first. */
-dfp_heap_steps dfp_heap_history(const struct dfp_profile *profile);
+/* The change in the bytes held. */
+static inline int64_t dfp_step_bytes(const struct dfp_profile *profile, const struct dfp_keyed *step)
+{
+    return (step->key & 1 ? 1 : -1) * profile->blocks.items[step->id].sample.weight;
+}
 
 /* For the reader of a file: applies block_ends, and gives every other block the fate of its process. A
  * process is still running if its end is 0, or is not before `flushed_ns`, the end that the file states for

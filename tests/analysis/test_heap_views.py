@@ -143,6 +143,7 @@ def load_in_calls(heap):
 def test_what_is_not_a_leak(name, allocate, load):
     found = requests(allocate, load)
     assert "heap_growth" not in found and len(found["heap_kept"]) == 1, name
+    assert ("1.00 MB for each of the 90 calls of load one" in found["heap_kept"][0]) == bool(load)
 
 
 def test_a_leak_in_one_call_of_ten_behind_the_wrapper_of_a_larger_cache():

@@ -2,6 +2,7 @@
 only for themselves, so every figure is exact."""
 
 import os
+import random
 from collections import Counter
 from pathlib import Path
 
@@ -62,6 +63,44 @@ def test_the_three_weights_under_a_filter_and_once_that_is_exported(options, exp
     assert weights(story(), *options) == expected
     dfprof("export", "story.dfprofile", "-o", "narrowed.dfprofile", *options)
     assert weights("narrowed.dfprofile") == expected
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_random_blocks_and_windows_against_a_plain_count(seed):
+    dice, heap = random.Random(seed), Heap()
+    blocks = [(dice.randrange(1, 99) * MB, at, dice.choice([None, at, dice.randrange(at, 100)]))
+              for at in dice.choices(range(100), k=60)]
+    for serial, (size, at, freed) in zip(dice.sample(range(1, 2**40), 60), blocks):
+        heap.block("f", size, at, freed, serial=serial)
+    start, end = sorted(dice.sample(range(1, 100), 2))
+
+    def held(ms):
+        return sum(size for size, at, freed in blocks if at <= ms and (freed is None or ms < freed))
+
+    totals = dfprof_json("info", heap.save(), "--from", f"{start}ms", "--to", f"{end - 0.5}ms")["heap"]
+    assert [totals[name]["bytes"] for name in ("allocated", "live", "peak")] == [
+        sum(size for size, at, _ in blocks if start <= at < end), held(end - 1),
+        max(map(held, range(start, end)))]
+
+
+def test_senseless_rows_are_read_without_harm():
+    dice, heap = random.Random(1), Heap(from_ms=100)
+    heap.file.add("series", name="live", unit="nanoseconds", flags=3, period_ns=2**40)
+    threads, owners = [0, 1, heap.process(7, 900, 50, forked=True)], [0, heap.scope("query", 0, 2000)]
+    for _ in range(200):
+        size, weight, time, end, serial = (dice.choice([0, 1, 3, 2**29, 2**55]) for _ in range(5))
+        heap.file.add("block", serial=serial, time_ns=time, end_ns=time + end, fate=dice.randrange(5),
+                      size=size,
+                      weight=weight, thread=dice.choice(threads), scope=dice.choice(owners),
+                      carried=dice.randrange(2), labels=dice.choice([0, heap.path("a", "b")]))
+        heap.file.add("block_end", serial=serial, time_ns=end, fate=dice.randrange(5))
+        heap.file.add("resident", process=dice.randrange(3), time_ns=time, bytes=size, file_bytes=weight)
+    path = heap.save()
+    for command in (["summary"], ["inspect", "--from", "200ms"], ["report", "-o", "x.html"], ["diff", path],
+                    ["export", "-o", "x.pprof"], ["threads", "--json"]):
+        dfprof(*command, path, "--weight", "live")
+    assert dfprof_json("info", path)["heap"]["live"]["bytes"] == sum(size for _,
+                                                                     size in stacks(path, "--weight", "live"))
 
 
 def test_memory_stays_with_a_scope_that_ended_before_the_window():

@@ -112,10 +112,23 @@ void dfp_check_heap(struct dfp_findings *warnings, const struct dfp_profile *p,
 
 /* ---- What grows, and what stays ---- */
 
+static void say_rate(struct dfp_finding *finding, const struct study *study, const struct dfp_growth *growth)
+{
+    double bytes = (double)growth->rise.bytes;
+
+    if (growth->calls) {
+        dfp_say(finding, "%s for each of the %s of ", size_text(bytes / (double)growth->calls).text,
+                dfp_counted(growth->calls, "call").text);
+        dfp_say_scope(finding, study->rollup, growth->operation);
+    } else {
+        dfp_say(finding, "%s a second",
+                size_text(bytes * DFP_SECOND / (double)DFP_MAX(growth->span_ns, 1)).text);
+    }
+}
+
 static void say_growth(const struct study *study, uint64_t id)
 {
     const struct dfp_growth *growth = &study->growth[id];
-    double bytes = (double)growth->rise.bytes;
     bool stays = study->uses[id].live.bytes >= growth->rise.bytes / 2;
     struct dfp_finding *finding =
         stays ? dfp_add_warning(study->list, "heap_growth", "If that is not meant to stay, it is a leak.")
@@ -125,23 +138,18 @@ static void say_growth(const struct study *study, uint64_t id)
     say_origin(finding, study, id, stays ? DFP_WEIGHT_LIVE : DFP_WEIGHT_PEAK);
     dfp_say(finding, " grows steadily, by %s in %s: ", dfp_estimate_text(growth->rise).text,
             dfp_time_text(growth->span_ns).text);
-    if (growth->calls) {
-        dfp_say(finding, "%s for each of the %s of ", size_text(bytes / (double)growth->calls).text,
-                dfp_counted(growth->calls, "call").text);
-        dfp_say_scope(finding, study->rollup, growth->operation);
-    } else {
-        dfp_say(finding, "%s a second",
-                size_text(bytes * DFP_SECOND / (double)DFP_MAX(growth->span_ns, 1)).text);
-    }
+    say_rate(finding, study, growth);
     dfp_say(finding, stays ? "." : ". Most of it is freed by the end, but a longer run would hold more.");
 }
 
 static void find_growth(const struct study *study)
 {
     struct dfp_tally ranked = rank_origins(study, &study->growth->rise, sizeof *study->growth);
+    uint32_t said = 0;
 
-    for (uint32_t i = 0; i < DFP_MIN(ranked.sums.len, EACH_KIND); i++)
-        say_growth(study, ranked.sums.items[i].a);
+    dfp_each (sum, &ranked.sums)
+        if (!study->growth[sum->a].stopped && said++ < EACH_KIND)
+            say_growth(study, sum->a);
     dfp_tally_free(&ranked);
 }
 
@@ -152,7 +160,8 @@ static void find_kept(const struct study *study)
     uint32_t said = 0;
 
     dfp_each (sum, &ranked.sums) {
-        if (study->growth[sum->a].rise.bytes || sum->amount < NOTABLE_BYTES ||
+        const struct dfp_growth *growth = &study->growth[sum->a];
+        if ((growth->rise.bytes && !growth->stopped) || sum->amount < NOTABLE_BYTES ||
             dfp_share(sum->amount, study->totals->use.peak.bytes) < KEPT_PART || said++ >= EACH_KIND)
             continue;
         uint64_t last_ns = 0;
@@ -167,6 +176,11 @@ static void find_kept(const struct study *study)
                     dfp_time_text((int64_t)last_ns).text);
         else
             dfp_say(finding, " is still held at the end, but does not grow steadily.");
+        if (growth->calls) {
+            dfp_say(finding, " Until then it grew by ");
+            say_rate(finding, study, growth);
+            dfp_say(finding, ".");
+        }
     }
     dfp_tally_free(&ranked);
 }
@@ -210,19 +224,20 @@ static bool churns(const struct turnover *turnover)
 }
 
 /* `groups` gives each origin's place among the `count` results. */
-static struct turnover *measure_turnover(const struct study *study, const dfp_heap_steps *steps,
+static struct turnover *measure_turnover(const struct study *study, const dfp_keyed_array *steps,
                                          const uint32_t *groups, uint32_t count)
 {
     struct turnover *all = dfp_alloc(count, sizeof *all);
 
     dfp_each (step, steps) {
-        const struct dfp_block *block = &study->rollup->profile->blocks.items[step->block];
-        struct turnover *group = &all[groups[study->origins.of_block[step->block]]];
+        const struct dfp_block *block = &study->rollup->profile->blocks.items[step->id];
+        struct turnover *group = &all[groups[study->origins.of_block[step->id]]];
         if (block->fate != DFP_FATE_FREED || block->carried)
             continue;
-        if (step->bytes > 0)
+        int64_t bytes = dfp_step_bytes(study->rollup->profile, step);
+        if (bytes > 0)
             dfp_estimate_add(&group->freed, dfp_block_estimate(block));
-        group->held += step->bytes;
+        group->held += bytes;
         group->most_held = DFP_MAX(group->most_held, group->held);
     }
     return all;
@@ -251,7 +266,7 @@ static void find_churn(const struct study *study)
 {
     uint32_t count = study->origins.all.len, aside = study->rollup->rows.len;
     uint32_t *groups = dfp_alloc(count, sizeof *groups);
-    dfp_heap_steps steps = dfp_heap_history(study->rollup->profile);
+    dfp_keyed_array steps = dfp_heap_history(study->rollup->profile);
     struct dfp_tally ranked = {0};
 
     for (uint32_t i = 0; i < count; i++)

@@ -206,8 +206,9 @@ const struct dfp_growth *dfp_growth_by_origin(struct dfp_arena *arena, const str
     dfp_each (holder, &s.holders) {
         const struct course *course = &holder->course;
         struct dfp_growth *growth = &all[holder->origin];
-        if (!is_steady(holder) || !outlasts_start_up(&s, holder))
+        if (!is_steady(holder))
             continue;
+        growth->stopped = (growth->stopped || !growth->rise.bytes) && !outlasts_start_up(&s, holder);
         dfp_estimate_add(&growth->rise, rise_of(holder));
         growth->span_ns =
             DFP_MAX(growth->span_ns, (int64_t)(course->marks_ns[QUARTERS] - course->marks_ns[0]));

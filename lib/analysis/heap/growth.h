@@ -9,6 +9,7 @@ struct dfp_growth {
     int64_t span_ns;    /* that time */
     uint32_t operation; /* the row of its operation */
     int64_t calls;      /* of that operation in that time; 0 when they are too few to tell a rate */
+    bool stopped; /* it ended too early to be told from start-up, in every process in which it was seen */
 };
 
 /* By origin. */

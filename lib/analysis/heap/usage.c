@@ -144,7 +144,7 @@ const struct dfp_heap_totals *dfp_heap_totals_of(struct dfp_arena *arena, const 
 /* Where the heap stands still, a point is at the end of its step, to have the latest resident size. */
 dfp_memory_points dfp_memory_over_time(struct dfp_arena *arena, const struct dfp_profile *p, uint32_t count)
 {
-    dfp_heap_steps heap = dfp_heap_history(p);
+    dfp_keyed_array heap = dfp_heap_history(p);
     resident_steps resident = resident_history(p);
     uint64_t from_ns = p->capture.from_ns, span_ns = p->capture.to_ns - from_ns;
     dfp_memory_points points = {0};
@@ -153,11 +153,11 @@ dfp_memory_points dfp_memory_over_time(struct dfp_arena *arena, const struct dfp
     for (uint32_t i = 1, next = 0, read = 0; i <= count; i++) {
         uint64_t end_ns = from_ns + (uint64_t)((unsigned __int128)span_ns * i / count), most_ns = end_ns;
         int64_t most = held;
-        if (next < heap.len && heap.items[next].time_ns <= end_ns)
+        if (next < heap.len && dfp_step_ns(&heap.items[next]) <= end_ns)
             most_ns = from_ns + (uint64_t)((unsigned __int128)span_ns * (i - 1) / count);
-        for (; next < heap.len && heap.items[next].time_ns <= end_ns; next++) {
-            held += heap.items[next].bytes;
-            most_ns = held > most ? heap.items[next].time_ns : most_ns;
+        for (; next < heap.len && dfp_step_ns(&heap.items[next]) <= end_ns; next++) {
+            held += dfp_step_bytes(p, &heap.items[next]);
+            most_ns = held > most ? dfp_step_ns(&heap.items[next]) : most_ns;
             most = DFP_MAX(most, held);
         }
         while (read < resident.len && resident.items[read].time_ns <= most_ns)

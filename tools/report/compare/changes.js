@@ -14,6 +14,7 @@ import {
   signed,
   signedPercent,
   verdictBadge,
+  verdictWord,
 } from './figures.js';
 
 /** @import { Child } from '../dom.js' */
@@ -63,7 +64,9 @@ function tallyTile(label, changes) {
     changes.length > 0 &&
     tile(
       label,
-      `${having('slower')} slower, ${having('faster')} faster`,
+      ['slower', 'faster']
+        .map((verdict) => `${having(verdict)} ${verdictWord(verdict, changes[0].ofBytes)}`)
+        .join(', '),
       `${having('same')} the same, ${having('new')} new, ${having('gone')} gone` +
         (changes.some(({ doubt }) => doubt) ? `, ${having('inconclusive')} inconclusive` : ''),
     )
@@ -130,7 +133,7 @@ function movedCard(title, moved, format, explain) {
   );
   return card(
     title,
-    'The largest changes in own time, each way.',
+    `The largest changes in own ${moved[0]?.own.ofBytes ? 'bytes' : 'time'}, each way.`,
     moved.length ? h('ul', { class: 'moved' }, lines) : empty('Nothing moved by more than the noise.'),
   );
 }

@@ -5,7 +5,7 @@ import { flameGraph } from '../flame.js';
 import { view } from '../view.js';
 import { card, legend, segmented } from '../widgets.js';
 import { noFunctions } from './changes.js';
-import { changeLines, formatFor } from './figures.js';
+import { changeLines, formatFor, verdictWord } from './figures.js';
 import { unpackChange } from './pair.js';
 
 /** @import { Change, Pair } from './pair.js' */
@@ -43,7 +43,11 @@ function buildTree(data, { base, next, comparison }, width) {
   const children = data.calls.map(() => []);
   const frames = data.calls.map(({ parent, name, scope }, key) => {
     const verdict = VERDICTS[Number(comparison.frames[key])];
-    const change = unpackChange([meanWeight(base, key), meanWeight(next, key), null, verdict]);
+    const change = unpackChange(
+      [meanWeight(base, key), meanWeight(next, key), null, verdict],
+      null,
+      comparison.unit,
+    );
     const label = parent === null ? 'all' : scope ? `▸ ${data.names[name].full}` : data.names[name].short;
     const frame = { key, name: label, value: width(change), change, children: () => children[key] };
     if (parent !== null && frame.value > 0) children[parent].push(frame);
@@ -59,9 +63,9 @@ export function differenceGraph(data, pair) {
   if (!root) return noFunctions(pair);
   const controls = [
     legend([
-      [tint(-0.6), 'faster'],
+      [tint(-0.6), verdictWord('faster', pair.unit === 'bytes')],
       [tint(0), 'inside the noise'],
-      [tint(0.6), 'slower'],
+      [tint(0.6), verdictWord('slower', pair.unit === 'bytes')],
     ]),
     h('span', { class: 'muted' }, 'Width'),
     segmented(

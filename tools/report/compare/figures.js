@@ -35,7 +35,12 @@ export const noisePercent = (change) =>
     : `±${anyPercent(change.noise / change.before)}`;
 
 /** @param {Change} change */
-export const verdictText = ({ verdict, doubt }) => (doubt ? `${verdict}?` : verdict);
+export const verdictText = ({ verdict, doubt, ofBytes }) =>
+  verdictWord(verdict, ofBytes) + (doubt ? '?' : '');
+
+/** @param {string} verdict @param {boolean} ofBytes */
+export const verdictWord = (verdict, ofBytes) =>
+  (ofBytes && { slower: 'more', faster: 'less' }[verdict]) || verdict;
 
 /** @param {Change} change */
 const verdictClass = ({ verdict, doubt }) => (doubt ? 'warn' : VERDICT_CLASSES[verdict]);

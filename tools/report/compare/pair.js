@@ -4,7 +4,7 @@
 /**
  * `doubt` says why the verdict is inconclusive.
  * @typedef {{before: number, after: number, size: number, noise: number | null, verdict: Verdict,
- *   doubt: string | null}} Change
+ *   doubt: string | null, ofBytes: boolean}} Change
  */
 /** @typedef {{name: string, short: string, path: number | null, size: number}} Cause */
 /** @typedef {NonNullable<ReturnType<typeof unpackSide>>} ScopeSide */
@@ -23,13 +23,13 @@ export function pathName({ paths }, path) {
   return [at.name, ...names.reverse()].join('/');
 }
 
-/** @param {PackedChange} packed @param {string | null} [doubt] @returns {Change} */
-export function unpackChange([before, after, noise, verdict], doubt = null) {
-  return { before, after, size: after - before, noise, verdict, doubt };
+/** @param {PackedChange} packed @param {string | null} [doubt] @param {string | null} [unit] @returns {Change} */
+export function unpackChange([before, after, noise, verdict], doubt = null, unit = null) {
+  return { before, after, size: after - before, noise, verdict, doubt, ofBytes: unit === 'bytes' };
 }
 
-/** @param {Comparison['wall']} whole */
-export const unpackWhole = (whole) => whole && unpackChange(whole.change, whole.doubt);
+/** @param {Comparison['wall']} whole @param {string | null} [unit] */
+export const unpackWhole = (whole, unit) => whole && unpackChange(whole.change, whole.doubt, unit);
 
 /** @param {PackedSide} side */
 const unpackSide = (side) => side && { calls: side[0], meanNs: side[1], rank: side[2], rankMeanNs: side[3] };
@@ -38,7 +38,7 @@ const unpackSide = (side) => side && { calls: side[0], meanNs: side[1], rank: si
 function unpackFunction({ names }, comparison, [name, total, own]) {
   const doubt = comparison.functions_in_doubt ? comparison.sampled?.doubt : null;
   const change = (/** @type {PackedChange} */ packed) =>
-    unpackChange(packed, packed[3] === 'same' ? null : doubt);
+    unpackChange(packed, packed[3] === 'same' ? null : doubt, comparison.unit);
   return { name: names[name].full, short: names[name].short, total: change(total), own: change(own) };
 }
 
@@ -70,7 +70,7 @@ export function unpack(data, comparison) {
     unit: comparison.unit,
     hasRanks: [...base, ...next].some((run) => (run.ranks ?? 0) > 1),
     wall: unpackWhole(comparison.wall),
-    sampled: unpackWhole(comparison.sampled),
+    sampled: unpackWhole(comparison.sampled, comparison.unit),
     scopes,
     functions: comparison.functions.map((row) => unpackFunction(data, comparison, row)),
     largestScopes: comparison.largest.scopes.flatMap((path) => scopes.find((row) => row.path === path) ?? []),

@@ -8,6 +8,7 @@ from pytest import approx
 from support import DFPROF, dfprof, host, info, scopes, stacks, weight
 from support.capture import PROFILE, Running, cpu_ms, need_perf, owners, record, scene
 from support.clocks import between, stolen_ns
+from support.machine import need_sanitizers
 
 
 def play(name, *options):
@@ -159,6 +160,13 @@ def test_a_full_ring_drops_whole_scopes():
     assert set(scopes(PROFILE)) == {"outer", "outer/item", "outer/item/lifecycle", "outer/item/step"}
     assert (found.pop("total") + found.pop("dropped"), found) == (300001, {"lost_events": 1})
     assert "dropped" in recording.errors
+
+
+@pytest.mark.unsanitized
+def test_a_ring_that_passes_to_another_thread_is_no_race_to_thread_sanitizer():
+    need_sanitizers("thread")
+    result = record(scene("markers/detached_threads", flags=("-fsanitize=thread",)))
+    assert "ThreadSanitizer" not in result.stderr and counts()["total"] > 2
 
 
 def test_markers_in_a_signal_handler_are_kept_or_counted():

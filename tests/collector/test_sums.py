@@ -103,6 +103,11 @@ def test_scopes_that_are_open_when_the_collector_comes_go_on_as_ordinary_ones(sa
     assert_own_times_add_up(found)
 
 
+def test_memory_belongs_to_the_summed_scope_that_allocated_it():
+    play("allocating", "--heap")
+    assert scopes(PROFILE)["small/large"]["allocated_bytes"] == approx(80 << 20, rel=0.01)
+
+
 def test_tags_are_counted_as_lost_and_flag_their_scope():
     play("tagged", "--sampler", "none")
     assert (calls()["tagged"], faults()) == (100, {"lost_events": 100})

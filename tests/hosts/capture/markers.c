@@ -302,6 +302,23 @@ SCENE(flood)
     meet_the_test();
 }
 
+static void *mark_once(void *name)
+{
+    df_phase_end(df_phase_begin(name));
+    return NULL;
+}
+
+/* Nothing of the program's own orders these threads, which use the same rings in turn. */
+SCENE(detached_threads)
+{
+    static char name[] = "a name that is not constant";
+
+    for (int i = 0; i < 8; i++) {
+        pthread_detach(start_thread(mark_once, name));
+        usleep(50000);
+    }
+}
+
 static volatile sig_atomic_t handled;
 
 static void mark_in_handler(int signal)

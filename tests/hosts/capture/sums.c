@@ -159,6 +159,21 @@ SCENE(left_open)
     df_operation_end(request);
 }
 
+SCENE(allocating)
+{
+    static void *volatile block;
+
+    free(block = malloc(8 << 20)); /* for the rings that the heap needs */
+    begin_scene();
+    fill_ring();
+    for (int i = 0; i < 10; i++) {
+        DF_OPERATION("small");
+        DF_PHASE("large");
+        free(block = malloc(8 << 20));
+    }
+    meet_the_test();
+}
+
 SCENE(tagged)
 {
     begin_scene();

@@ -4,6 +4,7 @@
 #include "client/python.h"
 #include "client/rings.h"
 #include "client/stack_copy.h"
+#include "client/sums.h"
 
 #include <errno.h>
 #include <sys/mman.h>
@@ -136,6 +137,7 @@ static uint64_t *put_birth(enum dfp_heap_source source, struct dfp_birth birth)
 {
     uint64_t *words = dfp_producer_next(&own.producer);
 
+    dfp_sums_tell_interval();
     words[0] = dfp_record_header(DFP_RECORD_HEAP, source, dfp_ordered_ticks());
     memcpy(words + 1, &birth, sizeof birth);
     return words + 1 + sizeof birth / sizeof *words;

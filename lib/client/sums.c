@@ -136,9 +136,11 @@ static inline uint32_t find_path(struct dfp_thread_state *t, uint32_t parent, bo
 static __attribute__((noinline)) void tell_interval(struct dfp_thread_state *t, uint64_t ticks)
 {
     struct dfp_sums *s = &t->sums;
+    bool sampled = s->sampled;
 
+    s->sampled = false;
     /* Half of the room is kept for cells. */
-    if (ticks - s->ticks < s->long_ticks || !dfp_has_room(t, DFP_SUMS_WORDS / 2)) {
+    if ((ticks - s->ticks < s->long_ticks && !sampled) || !dfp_has_room(t, DFP_SUMS_WORDS / 2)) {
         s->header->has_untold_intervals = true;
         return;
     }
@@ -148,7 +150,7 @@ static __attribute__((noinline)) void tell_interval(struct dfp_thread_state *t, 
     dfp_producer_publish(&t->producer, 2);
     *dfp_producer_next(&t->producer) = dfp_record_header(DFP_RECORD_EXIT, DFP_SUM_UNSEEN, ticks);
     dfp_producer_publish(&t->producer, 1);
-    s->long_ticks <<= ++s->intervals % INTERVALS_A_DOUBLING == 0;
+    s->long_ticks <<= !sampled && ++s->intervals % INTERVALS_A_DOUBLING == 0;
 }
 
 /* The time of a begin or an end. It never goes back within a stretch. */
@@ -158,7 +160,7 @@ static inline uint64_t read_time(struct dfp_thread_state *t)
 
     if (ticks < t->sums.ticks)
         return t->sums.ticks;
-    if (ticks - t->sums.ticks >= SHORTEST_INTERVAL_TICKS)
+    if (ticks - t->sums.ticks >= SHORTEST_INTERVAL_TICKS || t->sums.sampled)
         tell_interval(t, ticks);
     return ticks;
 }

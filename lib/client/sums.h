@@ -10,6 +10,13 @@ bool dfp_sum_end(struct dfp_thread_state *t, df_scope scope);
 bool dfp_sum_note(struct dfp_thread_state *t, unsigned record, df_scope scope, const char *key,
                   int64_t amount);
 
+/* For a thread that takes a sample of itself, too quickly to make a long interval between its markers. */
+static inline void dfp_sums_tell_interval(void)
+{
+    if (dfp_self)
+        dfp_self->sums.sampled = true;
+}
+
 /* Shorter ways for a thread that does not hold its state, and most likely has a stretch open. They give 0 or
  * false unless the marker is of the usual kind. */
 df_scope dfp_sum_usual_begin(const char *name, void *site, bool is_operation);

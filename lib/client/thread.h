@@ -52,6 +52,7 @@ struct dfp_sums {
     bool goes_on;                /* its scopes came so fast that the next one opens at once */
     uint32_t depth, outer_depth; /* its open scopes; the thread's others */
     uint32_t entries, intervals;
+    bool sampled; /* since the latest begin or end */
 };
 
 /* What a name's slot was last used for in the stretch. These are places of its records. */

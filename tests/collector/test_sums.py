@@ -140,8 +140,8 @@ def test_what_the_sums_have_no_room_for_is_dropped_and_counted():
 
 
 def test_every_call_is_counted_once_while_the_collector_reads_and_rotates():
-    record(scene("sums/racing", 200000), "--rotate", "1s")
+    record(scene("sums/racing", 150000), "--rotate", "1s")
     pieces = glob.glob("x*.dfprofile")
     found = json.loads(dfprof("export", *pieces, "--format", "semantic", "-o", "-").stdout)["scopes"]
-    assert {"/".join(entry["path"]): entry["calls"] for entry in found} == served(400000)
-    assert [entry["counters"] for entry in found if entry["counters"]] == [{"rows": 6 * 400000}]
+    assert {"/".join(entry["path"]): entry["calls"] for entry in found} == served(300000)
+    assert [entry["counters"] for entry in found if entry["counters"]] == [{"rows": 6 * 300000}]

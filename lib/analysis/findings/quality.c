@@ -257,8 +257,9 @@ void dfp_check_quality(struct dfp_findings *warnings, const struct dfp_profile *
         dfp_say(
             dfp_add_note(warnings, "summed_scopes", "To keep every call, mark fewer, larger pieces of work."),
             "%s%s came faster than the collector could read, so their detail was left out. Counts, totals "
-            "and percentiles include them; timelines and the slowest calls do not.",
-            whole_capture_lead(p), dfp_counted(p->capture.stats[DFP_STAT_SUMMED_SCOPES], "scope").text);
+            "and percentiles include them; timelines and the slowest calls do not%s.",
+            whole_capture_lead(p), dfp_counted(p->capture.stats[DFP_STAT_SUMMED_SCOPES], "scope").text,
+            p->narrowed ? ", and a filter by tag or result may miss them" : "");
     repeat_notices(warnings, p);
     dfp_each (series, &p->series)
         if (series->flags & DFP_SERIES_MISSING && !has_notice_on(p, dfp_text(p, series->name)))

@@ -83,6 +83,12 @@ def test_each_form_of_new_counts_once(allocator, as_plugin):
     assert {site: live[site] for site in NEW_SITES} == dict.fromkeys(NEW_SITES, 1)
 
 
+@pytest.mark.unsanitized
+def test_a_program_keeps_its_own_delete():
+    record([host("capture/heap_new.cc", "-DOWN_DELETE", link=False)], "--heap")
+    assert by_leaf("live")["sized_array"] == 1
+
+
 def test_realloc_ends_the_old_block_unless_it_fails():
     record(scene("heap/reallocs"), "--heap")
     live = by_leaf("live")

@@ -123,17 +123,54 @@ struct dfp_next dfp_next = {.filter = empty_filter, DFP_C_FUNCTIONS(X) DFP_LATER
 
 /* ---- Starting ---- */
 
-static int find_allocator(struct dl_phdr_info *object, size_t size, void *context)
+/* The loaded part of a file that holds an address. */
+struct segment {
+    uintptr_t start, bytes;
+    const char *file;
+};
+
+static int look_for_segment(struct dl_phdr_info *object, size_t size, void *context)
 {
-    (void)size, (void)context;
+    struct segment *found = context;
+
+    (void)size;
     for (const Elf64_Phdr *part = object->dlpi_phdr; part < object->dlpi_phdr + object->dlpi_phnum; part++) {
-        dfp_next.allocator_start = object->dlpi_addr + part->p_vaddr;
-        dfp_next.allocator_bytes = part->p_memsz;
-        if (part->p_type == PT_LOAD && (uintptr_t)dfp_next.malloc - dfp_next.allocator_start < part->p_memsz)
+        uintptr_t start = object->dlpi_addr + part->p_vaddr;
+        if (part->p_type == PT_LOAD && found->start - start < part->p_memsz) {
+            *found = (struct segment){start, part->p_memsz, object->dlpi_name};
             return true;
+        }
     }
-    dfp_next.allocator_bytes = 0;
     return false;
+}
+
+static struct segment segment_of(dfp_next_function *function)
+{
+    struct segment found = {(uintptr_t)function, 0, ""};
+
+    dl_iterate_phdr(look_for_segment, &found);
+    return found;
+}
+
+static bool is_ours(const char *name)
+{
+    return segment_of(FUNCTION(dlsym(RTLD_DEFAULT, name))).start == segment_of(FUNCTION(is_ours)).start;
+}
+
+/* libstdc++'s forms of delete only call each other and then free, each time by way of us. Unless the program
+ * has replaced one of those, they can go straight to the allocator. */
+static void shorten_deletes(void)
+{
+    bool may = is_ours("free");
+
+#define X(name, stand_in)                                                                                    \
+    may = may &&                                                                                             \
+          (#name[0] != '_' || (strstr(segment_of(dfp_next.name).file, "/libstdc++.so") && is_ours(#name)));
+    DFP_DELETE_FUNCTIONS(X)
+#undef X
+#define X(name, stand_in) dfp_next.name = may && #name[0] == '_' ? dfp_next.free : dfp_next.name;
+    DFP_DELETE_FUNCTIONS(X)
+#undef X
 }
 
 /* Whether this way to allocate comes by our malloc. Allocators differ in that by version and by form, so it
@@ -183,7 +220,10 @@ __attribute__((constructor(102))) static void construct(void)
         dfp_leader()->lead(true);
     if (!heap || sight != DFP_HEAP_SEEN)
         return;
-    dl_iterate_phdr(find_allocator, NULL);
+    struct segment allocator = segment_of(dfp_next.malloc);
+    dfp_next.allocator_start = allocator.start;
+    dfp_next.allocator_bytes = allocator.bytes;
+    shorten_deletes();
 #define X(name, stand_in) dfp_next.counts##name = counts(dfp_next.name, !strncmp(#name, "_Zna", 4));
     DFP_NEW_FUNCTIONS(X)
 #undef X

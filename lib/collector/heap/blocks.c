@@ -1,7 +1,5 @@
 #include "collector/heap/blocks.h"
 
-#include <math.h>
-
 /* Past these, a figure is taken for a scribble. Readers refuse a file whose sums overflow. */
 #define BLOCK_LIMIT_BYTES (UINT64_C(1) << 47)
 #define TOTAL_LIMIT_BYTES (UINT64_C(1) << 61)
@@ -197,7 +195,7 @@ static struct dfp_live_block *take_remainder(struct dfp_heap *h, struct dfp_live
     struct dfp_live_block *part = memcpy(dfp_alloc(1, block_bytes), whole, block_bytes);
     struct dfp_live_scope *scope = follow(part->scope);
     sample_of(part)->weight =
-        llround((double)sample_of(whole)->weight * (double)bytes / (double)job_of(whole)->size);
+        (int64_t)((double)sample_of(whole)->weight * (double)bytes / (double)job_of(whole)->size);
     sample_of(part)->time_ns = time_ns;
     job_of(part)->serial = ++h->last_serial;
     job_of(part)->size = bytes;

@@ -57,7 +57,21 @@ extern "C" void play()
     }
 }
 
+// The other unaligned forms must come to it.
+#ifdef OWN_DELETE
+static int deletes;
+
+void operator delete(void *block) noexcept
+{
+    deletes++;
+    std::free(block);
+}
+#else
+static const int deletes = 5 * 16 * 1024;
+#endif
+
 int main()
 {
     play();
+    return deletes != 5 * 16 * 1024;
 }

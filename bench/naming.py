@@ -1,9 +1,10 @@
 """What it costs to get from a run to a named top list, beside perf with DWARF stacks."""
 
+import shutil
 import statistics
 from typing import Dict, List
 
-from harness import DFPROF, Word, figure, heading, measure
+from harness import CACHE, DFPROF, Word, figure, heading, measure
 from workloads import (
     PERF_DATA,
     PROFILE,
@@ -18,10 +19,11 @@ from workloads import (
     reap_collectors,
     repeats,
     run,
+    sqlite,
 )
 
 # With inlined frames perf can take minutes, so its time is cut off and the ratio is a lower bound.
-PERF_PATIENCE_S = 8
+PERF_PATIENCE_S = 4
 REPORTS: Dict[str, List[Word]] = {
     "flat report": perf_report(),
     "default report": ["perf", "report", "-i", PERF_DATA, "--stdio"],
@@ -32,6 +34,8 @@ def compare(name: str, workload: Workload) -> None:
     heading(f"From a run of {name} to a top list")
     if not installed(workload.command[0], "perf"):
         return
+    shutil.rmtree(CACHE, ignore_errors=True)
+    cold = run(workload, dfprof_record())
     ours = [(run(workload, dfprof_record()), measure([DFPROF, "top", PROFILE])) for _ in range(repeats(3))]
     wait_s = statistics.median(recording.after_exit_s + top.wall_s for recording, top in ours)
     cpu_s = statistics.median(recording.profiler_cpu_s + top.cpu_s for recording, top in ours)
@@ -41,6 +45,7 @@ def compare(name: str, workload: Workload) -> None:
     )
     figure("from the host's exit, with inlined frames", 1000 * wait_s, "ms")
     figure("CPU of dfprof's processes", 1000 * cpu_s, "ms")
+    figure("the same with a cold cache", 1000 * (cold.profiler_cpu_s + ours[0][1].cpu_s), "ms")
 
     theirs = run(workload, perf_record("-z", "--call-graph", "dwarf"))
     for kind, report in REPORTS.items():
@@ -65,3 +70,4 @@ def compare(name: str, workload: Workload) -> None:
 if __name__ == "__main__":
     compare("g++", gxx(("map", "regex"), 'seen[s] = std::regex_match(s, std::regex("a+b"));'))
     compare("node", node())
+    compare("sqlite3", sqlite(300_000))

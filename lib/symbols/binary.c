@@ -21,6 +21,7 @@ struct dfp_binaries {
     DFP_ARRAY(struct dfp_binary *) all;
     struct dfp_interner keys;
     DFP_ARRAY(struct dfp_binary *) by_key;
+    DFP_ARRAY(struct dfp_binary *) fileless; /* the kernel, the vDSOs and the languages */
     struct dfp_map live_jits; /* by pid: the id, plus 1 */
     DFP_ARRAY(struct dfp_binary *) spare_jits;
     struct dfp_interner interpreted_lines;
@@ -55,6 +56,7 @@ void dfp_binaries_close(struct dfp_binaries *binaries)
         free_binary(*binary);
     dfp_array_free(&binaries->all);
     dfp_array_free(&binaries->by_key);
+    dfp_array_free(&binaries->fileless);
     dfp_interner_free(&binaries->keys);
     dfp_interner_free(&binaries->interpreted_lines);
     dfp_map_free(&binaries->live_jits);
@@ -106,24 +108,24 @@ static struct dfp_binary *keep(struct dfp_binaries *binaries, struct dfp_binary 
 }
 
 static struct dfp_binary *find_fileless(struct dfp_binaries *binaries, enum dfp_binary_kind kind,
-                                        const char *name, pid_t pid)
+                                        const char *name)
 {
-    struct dfp_binary **slot = slot_for(binaries, dfp_format("%s %d", name, pid));
-
-    if (!*slot)
-        *slot = keep(binaries, new_binary(kind, name, pid));
-    return *slot;
+    dfp_each (binary, &binaries->fileless)
+        if ((*binary)->kind == kind && !strcmp((*binary)->path, name))
+            return *binary;
+    dfp_push(&binaries->fileless, keep(binaries, new_binary(kind, name, 0)));
+    return *dfp_last(&binaries->fileless);
 }
 
 struct dfp_binary *dfp_binaries_kernel(struct dfp_binaries *binaries)
 {
-    return find_fileless(binaries, DFP_BINARY_KERNEL, "[kernel]", 0);
+    return find_fileless(binaries, DFP_BINARY_KERNEL, "[kernel]");
 }
 
 struct dfp_location dfp_binaries_interpreted(struct dfp_binaries *binaries, const char *language,
                                              const struct dfp_interpreted_line *line)
 {
-    return (struct dfp_location){.binary = find_fileless(binaries, DFP_BINARY_INTERPRETED, language, 0),
+    return (struct dfp_location){.binary = find_fileless(binaries, DFP_BINARY_INTERPRETED, language),
                                  .address = dfp_interpreted_address(&binaries->interpreted_lines, line),
                                  .kind = DFP_KIND_INTERPRETED};
 }
@@ -145,7 +147,7 @@ static struct dfp_binary *find_vdso(struct dfp_binaries *binaries, const struct 
 {
     const Elf64_Ehdr *ours = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
     bool is_64_bit = mapping->start > UINT32_MAX;
-    struct dfp_binary *vdso = find_fileless(binaries, DFP_BINARY_VDSO, is_64_bit ? "[vdso]" : "[vdso32]", 0);
+    struct dfp_binary *vdso = find_fileless(binaries, DFP_BINARY_VDSO, is_64_bit ? "[vdso]" : "[vdso32]");
 
     if (vdso->error || vdso->for_unwinding.elf)
         return vdso;

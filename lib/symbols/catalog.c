@@ -89,6 +89,7 @@ struct dfp_catalog *dfp_catalog_open(const struct dfp_catalog_request *request, 
     dfp_guard_begin();
     load(catalog, &search);
     catalog->damaged = !dfp_guard_end();
+    dfp_image_release(request->image, request->image->data, request->image->size);
     dfp_image_release(&catalog->debug_file, catalog->debug_file.data, catalog->debug_file.size);
     dfp_buffer_printf(&catalog->note, "%s", dfp_buffer_text(&remarks));
     dfp_buffer_free(&remarks);

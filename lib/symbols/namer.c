@@ -14,13 +14,16 @@
 #include <unistd.h>
 #include <zlib.h>
 
-enum { MAX_SOURCE_BYTES = 64 << 20 };
+enum { MAX_SOURCE_BYTES = 64 << 20, SMALL_IMAGE_BYTES = 4 << 20 };
+
+#define RELEASE_EVERY_NS (90 * DFP_MS)
 
 /* What has been read for one binary. */
 struct reading {
     uint32_t module;
     struct dfp_catalog *catalog;
     struct dfp_jit_names *jit;
+    bool was_read; /* since its pages were last released */
 };
 
 struct dfp_namer {
@@ -31,6 +34,7 @@ struct dfp_namer {
     uint32_t frames_noted; /* the sources of the frames before this one have been noted */
     struct dfp_kallsyms *kallsyms;
     struct dfp_map seen_sources;
+    uint64_t next_release_ns;
 };
 
 struct dfp_namer *dfp_namer_open(struct dfp_binaries *binaries, struct dfp_profile *tables)
@@ -203,6 +207,23 @@ static struct reading *reading_of(struct dfp_namer *namer, const struct dfp_bina
     return &namer->readings.items[binary->id];
 }
 
+/* The kernel maps 64 KB around each byte that is read, so a few names make all of a library resident. A large
+ * program would take too many faults to get its pages back. */
+static void release_pages(struct dfp_namer *namer)
+{
+    uint64_t now_ns = dfp_now_ns();
+
+    if (now_ns < namer->next_release_ns)
+        return;
+    namer->next_release_ns = now_ns + RELEASE_EVERY_NS;
+    dfp_each (reading, &namer->readings) {
+        const struct dfp_image *image = reading->was_read ? dfp_catalog_image(reading->catalog) : NULL;
+        if (image && image->size <= SMALL_IMAGE_BYTES)
+            dfp_image_release(image, image->data, image->size);
+        reading->was_read = false;
+    }
+}
+
 /* It has no catalog unless the location is in a file that can be read. */
 static struct dfp_code_address code_at(struct dfp_namer *namer, struct dfp_location location)
 {
@@ -214,6 +235,7 @@ static struct dfp_code_address code_at(struct dfp_namer *namer, struct dfp_locat
     struct reading *reading = reading_of(namer, location.binary);
     if (!reading->module)
         read_file(namer, location.binary, reading);
+    reading->was_read = reading->catalog;
     if (reading->catalog && location.binary->error)
         dfp_image_code_shift(dfp_catalog_image(reading->catalog), location.address, 1, &shift);
     return (struct dfp_code_address){reading->catalog, reading->module, location.address + shift};
@@ -274,6 +296,7 @@ void dfp_namer_frames(struct dfp_namer *namer, struct dfp_location location, dfp
     switch (location.binary->kind) {
     case DFP_BINARY_FILE:
     case DFP_BINARY_VDSO:
+        release_pages(namer);
         file_frames(namer, location, frames);
         break;
     case DFP_BINARY_JIT:
@@ -296,16 +319,26 @@ void dfp_namer_catch_up(struct dfp_namer *namer)
     note_new_sources(namer);
 }
 
-struct dfp_call_ends dfp_namer_call_ends(struct dfp_namer *namer, struct dfp_location location)
+uint64_t dfp_namer_function_start(struct dfp_namer *namer, struct dfp_location location)
 {
     struct dfp_code_address code = code_at(namer, location);
 
     if (!code.catalog || location.kind != DFP_KIND_NATIVE)
-        return (struct dfp_call_ends){0};
+        return 0;
     dfp_guard_begin();
-    struct dfp_call call = dfp_call_before(dfp_catalog_image(code.catalog), code.address + 1);
-    struct dfp_call_ends ends = {dfp_catalog_start(code.catalog, code.address), call.target};
-    return dfp_guard_end() ? ends : (struct dfp_call_ends){0};
+    uint64_t start = dfp_catalog_start(code.catalog, code.address);
+    return dfp_guard_end() ? start : 0;
+}
+
+uint64_t dfp_namer_call_target(struct dfp_namer *namer, struct dfp_location location)
+{
+    struct dfp_code_address code = code_at(namer, location);
+
+    if (!code.catalog || location.kind != DFP_KIND_NATIVE)
+        return 0;
+    dfp_guard_begin();
+    uint64_t target = dfp_call_before(dfp_catalog_image(code.catalog), code.address + 1).target;
+    return dfp_guard_end() ? target : 0;
 }
 
 void dfp_namer_tail_calls(struct dfp_namer *namer, struct dfp_location caller, struct dfp_location callee,
@@ -313,7 +346,7 @@ void dfp_namer_tail_calls(struct dfp_namer *namer, struct dfp_location caller, s
 {
     struct dfp_code_address called = code_at(namer, caller), running = code_at(namer, callee);
 
-    called.address = dfp_namer_call_ends(namer, caller).called;
+    called.address = dfp_namer_call_target(namer, caller);
     if (called.address && running.catalog)
         dfp_restore_tail_calls(called, running, frames);
 }

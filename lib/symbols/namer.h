@@ -24,15 +24,12 @@ uint32_t dfp_namer_jit_frame(struct dfp_namer *namer, struct dfp_location locati
 /* Adds the late names and the sources that have become known. Call it before the tables are written. */
 void dfp_namer_catch_up(struct dfp_namer *namer);
 
-/* What tells quickly that no frame is missing between two: the caller's `called` is the callee's `start`, in
- * one binary. Each is 0 when unknown, and then none can be restored. */
-struct dfp_call_ends {
-    uint64_t start;  /* of the function around the location */
-    uint64_t called; /* by the direct call that ends there */
-};
-
-struct dfp_call_ends dfp_namer_call_ends(struct dfp_namer *namer, struct dfp_location location);
+/* These tell quickly that no frame is missing between two: the caller's call goes to the start of the callee's
+ * function, in one binary. Each gives 0 when it is unknown, and then none can be restored. */
+uint64_t dfp_namer_function_start(struct dfp_namer *namer, struct dfp_location location);
+/* Of the direct call that ends at the location. */
+uint64_t dfp_namer_call_target(struct dfp_namer *namer, struct dfp_location location);
 /* Appends the frames that tail calls left out between a caller and the next frame, where they can be proved.
- * They are the same for every callee with the same `start`. */
+ * They are the same for every callee with the same start. */
 void dfp_namer_tail_calls(struct dfp_namer *namer, struct dfp_location caller, struct dfp_location callee,
                           dfp_u32_array *frames);

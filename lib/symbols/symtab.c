@@ -66,14 +66,36 @@ bool dfp_symtab_add(struct dfp_symtab *table, const struct dfp_image *image, uin
     return true;
 }
 
+/* The run of exports that could have a name, by .gnu.hash. Without that table, it is all of them. */
+static void narrow_exports(const struct dfp_image *image, const char *name, uint32_t *first, uint32_t *last)
+{
+    struct dfp_cursor table = dfp_image_section_bytes(image, ".gnu.hash");
+    uint32_t buckets = dfp_cursor_u32(&table), first_hashed = dfp_cursor_u32(&table), hash = 5381;
+    uint64_t filter_words = dfp_cursor_u32(&table);
+
+    dfp_cursor_bytes(&table, sizeof(uint32_t) + filter_words * gelf_fsize(image->elf, ELF_T_ADDR, 1, EV_CURRENT));
+    struct dfp_cursor bucket = dfp_cursor_slice(&table, buckets * sizeof(uint32_t));
+    if (table.bad || !buckets)
+        return;
+    for (; *name; name++)
+        hash = hash * 33 + (uint8_t)*name;
+    dfp_cursor_bytes(&bucket, hash % buckets * sizeof(uint32_t));
+    *first = *last = dfp_cursor_u32(&bucket);
+    dfp_cursor_bytes(&table, (*first - first_hashed) * sizeof(uint32_t));
+    while (*first && !(dfp_cursor_u32(&table) & 1) && !table.bad) /* the lowest bit ends a chain */
+        ++*last;
+}
+
 bool dfp_find_export(const struct dfp_image *image, const char *name, uint64_t *address, bool *indirect)
 {
     struct dfp_cursor names;
     Elf_Data *symbols = open_table(image, SHT_DYNSYM, &names);
     GElf_Sym symbol;
+    uint32_t first = 1, last = INT32_MAX;
 
     *address = 0;
-    for (int i = 1; symbols && gelf_getsym(symbols, i, &symbol); i++) {
+    narrow_exports(image, name, &first, &last);
+    for (uint32_t i = first; symbols && i <= last && gelf_getsym(symbols, (int)i, &symbol); i++) {
         if (symbol.st_shndx == SHN_UNDEF || symbol.st_name >= names.len ||
             strcmp((const char *)names.data + symbol.st_name, name) != 0)
             continue;

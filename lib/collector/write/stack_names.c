@@ -10,7 +10,7 @@ static const struct dfp_named_location *named(struct dfp_stack_names *names, uin
         entry->frames.first = names->frames.len;
         dfp_namer_frames(names->namer, entry->location, &names->frames);
         entry->frames.count = names->frames.len - entry->frames.first;
-        entry->ends = dfp_namer_call_ends(names->namer, entry->location);
+        entry->function_start = dfp_namer_function_start(names->namer, entry->location);
     }
     return entry;
 }
@@ -33,13 +33,16 @@ uint32_t dfp_location_frame(struct dfp_stack_names *names, uint32_t location)
 static struct dfp_frame_run tail_calls(struct dfp_stack_names *names, uint32_t caller_id,
                                        const struct dfp_named_location *callee)
 {
-    const struct dfp_named_location *caller = &names->locations.items[caller_id - 1];
+    struct dfp_named_location *caller = &names->locations.items[caller_id - 1];
 
-    if (!caller->ends.called || !callee->ends.start ||
-        (caller->ends.called == callee->ends.start && caller->location.binary == callee->location.binary))
+    if (!caller->has_called)
+        caller->call_target = dfp_namer_call_target(names->namer, caller->location);
+    caller->has_called = true;
+    if (!caller->call_target || !callee->function_start ||
+        (caller->call_target == callee->function_start && caller->location.binary == callee->location.binary))
         return (struct dfp_frame_run){0};
     uint32_t *id = dfp_map_slot(&names->tail_call_ids,
-                                (uint64_t)callee->location.binary->id << 32 | caller_id, callee->ends.start);
+                                (uint64_t)callee->location.binary->id << 32 | caller_id, callee->function_start);
     if (!*id) {
         uint32_t first = names->frames.len;
         dfp_namer_tail_calls(names->namer, caller->location, callee->location, &names->frames);

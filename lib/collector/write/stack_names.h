@@ -11,7 +11,8 @@ struct dfp_frame_run {
 struct dfp_named_location {
     struct dfp_location location;
     struct dfp_frame_run frames; /* none until it is named */
-    struct dfp_call_ends ends;
+    uint64_t function_start, call_target;
+    bool has_called; /* the target is read only then, since most locations are leaves */
 };
 
 struct dfp_stack_step {

@@ -37,7 +37,7 @@ INCLUDES := -D_GNU_SOURCE -DDFP_VERSION='"$(VERSION)"' -Iinclude -Ilib -I$(BUILD
 COMPILE = $(CC) -std=gnu11 $(INCLUDES) $(WARNINGS) $(CPPFLAGS) $(CFLAGS)
 LINK = $(CC) $(CFLAGS) $(SANITIZERS) $(LDFLAGS) -pthread -Wl,--as-needed
 LIBS := -ldw -lelf -lunwind-x86_64 -liberty -ldeflate -llzma -lzstd -lz -ljansson -lyajl -lprotobuf-c -lsqlite3 \
-	-ledit -lm $(LDLIBS)
+	-lm $(LDLIBS)
 
 say = $(if $(V),,@echo '  $(1) $@';)mkdir -p $(@D);
 objects = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))

@@ -24,12 +24,17 @@ def median_ms(command: Sequence[Word], count: int) -> float:
     return statistics.median(times)
 
 
+def cpu_ms(command: Sequence[Word], count: int) -> float:
+    return statistics.median(1000 * (measure(command).cpu_s + reap_collectors()) for _ in range(count))
+
+
 def bench_start(build: Path, folder: Path, user: List[Word]) -> None:
-    ours_ms = median_ms(
-        [*user, build / "bin/dfprof", "record", "-q", "-o", folder / "x.dfprofile", "--", "true"], repeats(21)
-    )
+    record = [*user, build / "bin/dfprof", "record", "-q", "-o", folder / "x.dfprofile", "--", "true"]
+    ours_ms = median_ms(record, repeats(21))
     around_ms = median_ms([*user, "true"], repeats(21)) - median_ms(["true"], repeats(21))
     figure("dfprof record -- true", ours_ms - around_ms, "ms")
+    work_ms = cpu_ms(record, 11) - cpu_ms([*user, "true"], 11)
+    figure("its CPU time, with the collector's", work_ms, "ms", at_most=20)
     if installed("perf"):
         theirs_ms = median_ms(
             [

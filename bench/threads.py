@@ -20,8 +20,8 @@ AS_NOBODY: List[Word] = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "-
 
 def record(options: Sequence[Word], scene: Sequence[Word], env: Optional[Dict[str, str]] = None) -> str:
     user = [] if os.geteuid() else AS_NOBODY
-    printed = measure([*user, PUBLIC / "bin/dfprof", "record", "-q", "-o", PROFILE, *options, "--", CROWD, *scene],
-                      {"DFPROF_CACHE": str(CACHE), **(env or {})}).stdout
+    command = [*user, PUBLIC / "bin/dfprof", "record", "-q", "-o", PROFILE, *options, "--", CROWD, *scene]
+    printed = measure(command, {"DFPROF_CACHE": str(CACHE), **(env or {})}).stdout
     reap_collectors()
     return printed
 
@@ -43,7 +43,8 @@ def bench_creation() -> None:
     many_cpus = {"DFPROF_COLLECTOR": str(collector_with_many_cpus())}
     figure("with no profiler", float(measure([CROWD, *scene]).stdout), "µs")
     figure(f"on this machine's {os.cpu_count()} CPUs", float(record([], scene)), "µs")
-    figure("with the events of 128 CPUs and --rings cpu", float(record(["--rings", "cpu"], scene, many_cpus)), "µs")
+    inheriting = record(["--rings", "cpu"], scene, many_cpus)
+    figure("with the events of 128 CPUs and --rings cpu", float(inheriting), "µs")
     figure("with the events of 128 CPUs", float(record([], scene, many_cpus)), "µs", at_most=100)
 
 

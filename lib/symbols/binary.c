@@ -22,7 +22,7 @@ struct dfp_binaries {
     struct dfp_interner keys;
     DFP_ARRAY(struct dfp_binary *) by_key;
     DFP_ARRAY(struct dfp_binary *) fileless; /* the kernel, the vDSOs and the languages */
-    struct dfp_map live_jits; /* by pid: the id, plus 1 */
+    struct dfp_map live_jits;                /* by pid: the id, plus 1 */
     DFP_ARRAY(struct dfp_binary *) spare_jits;
     struct dfp_interner interpreted_lines;
 };

@@ -24,8 +24,8 @@ uint32_t dfp_namer_jit_frame(struct dfp_namer *namer, struct dfp_location locati
 /* Adds the late names and the sources that have become known. Call it before the tables are written. */
 void dfp_namer_catch_up(struct dfp_namer *namer);
 
-/* These tell quickly that no frame is missing between two: the caller's call goes to the start of the callee's
- * function, in one binary. Each gives 0 when it is unknown, and then none can be restored. */
+/* These tell quickly that no frame is missing between two: the caller's call goes to the start of the
+ * callee's function, in one binary. Each gives 0 when it is unknown, and then none can be restored. */
 uint64_t dfp_namer_function_start(struct dfp_namer *namer, struct dfp_location location);
 /* Of the direct call that ends at the location. */
 uint64_t dfp_namer_call_target(struct dfp_namer *namer, struct dfp_location location);

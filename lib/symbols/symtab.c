@@ -73,7 +73,8 @@ static void narrow_exports(const struct dfp_image *image, const char *name, uint
     uint32_t buckets = dfp_cursor_u32(&table), first_hashed = dfp_cursor_u32(&table), hash = 5381;
     uint64_t filter_words = dfp_cursor_u32(&table);
 
-    dfp_cursor_bytes(&table, sizeof(uint32_t) + filter_words * gelf_fsize(image->elf, ELF_T_ADDR, 1, EV_CURRENT));
+    dfp_cursor_bytes(&table,
+                     sizeof(uint32_t) + filter_words * gelf_fsize(image->elf, ELF_T_ADDR, 1, EV_CURRENT));
     struct dfp_cursor bucket = dfp_cursor_slice(&table, buckets * sizeof(uint32_t));
     if (table.bad || !buckets)
         return;

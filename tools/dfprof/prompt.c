@@ -2,6 +2,7 @@
 
 #include "base/memory.h"
 
+#include <dlfcn.h>
 #include <errno.h>
 #include <locale.h>
 #include <signal.h>
@@ -11,11 +12,33 @@
 
 enum { HISTORY_LINES = 1000 };
 
+#define FUNCTIONS(X)                                                                                         \
+    X(el_init) X(el_get) X(el_set) X(el_source) X(el_gets) X(el_end) X(history_init) X(history) X(history_end)
+
+static struct {
+#define X(name) __typeof__(name) *name; // NOLINT(bugprone-macro-parentheses)
+    FUNCTIONS(X)
+#undef X
+} edit;
+
+/* It brings three more libraries, which would slow the start of every command. Its number differs by system.
+ */
+static bool load_libedit(void)
+{
+    void *library = dlopen("libedit.so.2", RTLD_NOW);
+    bool found = library || (library = dlopen("libedit.so.0", RTLD_NOW));
+
+#define X(name) found = found && (edit.name = dlsym(library, #name));
+    FUNCTIONS(X)
+#undef X
+    return found;
+}
+
 static const char *prompt_text(EditLine *editor)
 {
     struct cli_prompt *prompt;
 
-    el_get(editor, EL_CLIENTDATA, &prompt);
+    edit.el_get(editor, EL_CLIENTDATA, &prompt);
     return prompt->text;
 }
 
@@ -24,20 +47,20 @@ void cli_prompt_open(struct cli_prompt *prompt)
     HistEvent event;
 
     *prompt = (struct cli_prompt){0};
-    if (!isatty(STDIN_FILENO))
+    if (!isatty(STDIN_FILENO) || !load_libedit())
         return;
     setlocale(LC_CTYPE, "");
-    prompt->editor = el_init("dfprof", stdin, isatty(STDOUT_FILENO) ? stdout : stderr, stderr);
-    prompt->history = history_init();
+    prompt->editor = edit.el_init("dfprof", stdin, isatty(STDOUT_FILENO) ? stdout : stderr, stderr);
+    prompt->history = edit.history_init();
     if (!prompt->editor || !prompt->history)
         dfp_out_of_memory();
-    history(prompt->history, &event, H_SETSIZE, HISTORY_LINES);
-    el_set(prompt->editor, EL_CLIENTDATA, prompt);
-    el_set(prompt->editor, EL_PROMPT, prompt_text);
-    el_set(prompt->editor, EL_EDITOR, "emacs");
-    el_set(prompt->editor, EL_HIST, history, prompt->history);
-    el_set(prompt->editor, EL_SIGNAL, 1);
-    el_source(prompt->editor, NULL);
+    edit.history(prompt->history, &event, H_SETSIZE, HISTORY_LINES);
+    edit.el_set(prompt->editor, EL_CLIENTDATA, prompt);
+    edit.el_set(prompt->editor, EL_PROMPT, prompt_text);
+    edit.el_set(prompt->editor, EL_EDITOR, "emacs");
+    edit.el_set(prompt->editor, EL_HIST, edit.history, prompt->history);
+    edit.el_set(prompt->editor, EL_SIGNAL, 1);
+    edit.el_source(prompt->editor, NULL);
 }
 
 static void only_interrupt_the_read(int number)
@@ -53,7 +76,7 @@ static const char *edit_line(struct cli_prompt *prompt)
 
     fflush(stdout);
     sigaction(SIGINT, &(struct sigaction){.sa_handler = only_interrupt_the_read}, &outer);
-    const char *line = el_gets(prompt->editor, &count);
+    const char *line = edit.el_gets(prompt->editor, &count);
     prompt->cancelled = !line && count < 0 && errno == EINTR;
     sigaction(SIGINT, &outer, NULL);
     if (!line) {
@@ -63,7 +86,7 @@ static const char *edit_line(struct cli_prompt *prompt)
     free(prompt->line);
     prompt->line = dfp_format("%.*s", (int)strcspn(line, "\n"), line);
     if (*prompt->line)
-        history(prompt->history, &event, H_ENTER, prompt->line);
+        edit.history(prompt->history, &event, H_ENTER, prompt->line);
     return prompt->line;
 }
 
@@ -75,6 +98,8 @@ const char *cli_prompt_read(struct cli_prompt *prompt, const char *text)
 
     bool first = !prompt->line;
     fflush(stdout);
+    if (isatty(STDIN_FILENO))
+        fputs(text, stderr);
     ssize_t len = getline(&prompt->line, &prompt->line_cap, stdin);
     if (len < 0)
         return NULL;
@@ -86,8 +111,8 @@ const char *cli_prompt_read(struct cli_prompt *prompt, const char *text)
 void cli_prompt_close(struct cli_prompt *prompt)
 {
     if (prompt->editor) {
-        el_end(prompt->editor);
-        history_end(prompt->history);
+        edit.el_end(prompt->editor);
+        edit.history_end(prompt->history);
     }
     free(prompt->line);
 }

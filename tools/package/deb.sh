@@ -34,7 +34,7 @@ Architecture: amd64
 Maintainer: ${DEBFULLNAME:-$user} <${DEBEMAIL:-$user@localhost}>
 Installed-Size: $(du -sk "$root/usr" | cut -f 1)
 Depends: ${depends#shlibs:Depends=}
-Recommends: libc6-dbg, libcurl4, libncursesw6, $(dpkg-query -W -f '${Depends}' libzydis-dev | grep -o 'libzydis[0-9.]*[0-9]')
+Recommends: libc6-dbg, libcurl4, libedit2, libncursesw6, $(dpkg-query -W -f '${Depends}' libzydis-dev | grep -o 'libzydis[0-9.]*[0-9]')
 Suggests: python3, linux-perf
 Section: devel
 Priority: optional

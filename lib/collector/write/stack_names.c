@@ -41,8 +41,9 @@ static struct dfp_frame_run tail_calls(struct dfp_stack_names *names, uint32_t c
     if (!caller->call_target || !callee->function_start ||
         (caller->call_target == callee->function_start && caller->location.binary == callee->location.binary))
         return (struct dfp_frame_run){0};
-    uint32_t *id = dfp_map_slot(&names->tail_call_ids,
-                                (uint64_t)callee->location.binary->id << 32 | caller_id, callee->function_start);
+    uint32_t *id =
+        dfp_map_slot(&names->tail_call_ids, (uint64_t)callee->location.binary->id << 32 | caller_id,
+                     callee->function_start);
     if (!*id) {
         uint32_t first = names->frames.len;
         dfp_namer_tail_calls(names->namer, caller->location, callee->location, &names->frames);

@@ -24,7 +24,7 @@
     X(rank, 0)                                                                                               \
     X(ranks, 0)  /* 0: not an MPI job */                                                                     \
     X(slower, 0) /* percent added to each "execute/scan" */                                                  \
-    X(pieces, 0) /* as this many rotated files of a minute each, OUTPUT.N.dfprofile */                       \
+    X(pieces, 0) /* as this many rotated files of at least a minute, OUTPUT.N.dfprofile */                   \
     X(waits, 0)  /* 1: each "commit" blocks in fsync */
 
 static struct {
@@ -322,6 +322,7 @@ static int write_file(const char *path, uint64_t piece, struct dfp_error *err)
 
 static int write_pieces(const char *stem, struct dfp_error *err)
 {
+    uint64_t piece_ns = DFP_MAX(profile.capture.to_ns, 60 * DFP_SECOND);
     int rc = 0;
 
     dfp_profile_set_meta(&profile, "capture_id", "synthetic", false);
@@ -329,9 +330,9 @@ static int write_pieces(const char *stem, struct dfp_error *err)
         char *path = dfp_format("%s.%06lu.dfprofile", stem, piece), number[24];
         snprintf(number, sizeof number, "%lu", piece);
         dfp_profile_set_meta(&profile, "piece", number, false);
-        profile.capture.to_ns = piece * 60 * DFP_SECOND;
+        profile.capture.to_ns = piece * piece_ns;
         rc = write_file(path, piece, err);
-        dfp_profile_shift(&profile, 60 * DFP_SECOND);
+        dfp_profile_shift(&profile, piece_ns);
         free(path);
     }
     return rc;

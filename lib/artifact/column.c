@@ -1,6 +1,8 @@
 #include "artifact/column.h"
 
-enum { VARINT_BYTES = 10 };
+#include <emmintrin.h>
+
+enum { VARINT_BYTES = 10, WINDOW_BYTES = 64 };
 
 void dfp_column_begin(struct dfp_buffer *out, enum dfp_encoding encoding, size_t bytes)
 {
@@ -61,33 +63,52 @@ struct dfp_column_decoder dfp_column_open(struct dfp_cursor *in)
     return column;
 }
 
-/* As in put_varint, the lengths that most numbers have are told apart without a branch. */
-static inline uint64_t take_varint(struct dfp_cursor *bytes)
+/* A bit for each of the bytes that ends a varint. */
+static inline uint64_t find_ends(const uint8_t *bytes)
 {
-    uint32_t word = UINT32_MAX;
+    uint64_t continued = 0;
 
-    if (dfp_cursor_left(bytes) >= sizeof word)
-        memcpy(&word, bytes->data + bytes->pos, sizeof word);
-    uint32_t ends = ~word & 0x80808080;
-    if (__builtin_expect(!ends, 0))
-        return dfp_cursor_varint(bytes);
-    bytes->pos += (size_t)__builtin_ctz(ends) / 8 + 1;
-    word &= ends ^ (ends - 1);
-    return (word & 0x7f) | (word >> 1 & 0x3f80) | (word >> 2 & 0x1fc000) | (word >> 3 & 0xfe00000);
+    for (int i = 0; i < WINDOW_BYTES; i += (int)sizeof(__m128i))
+        continued |= (uint64_t)_mm_movemask_epi8(_mm_loadu_si128((const __m128i *)(bytes + i))) << i;
+    return ~continued;
 }
 
-static bool are_single_bytes(const struct dfp_cursor *bytes, size_t count)
+/* Takes the varints that lie whole in the next window, up to the first of over four bytes; gives their count.
+ * With their ends known beforehand, none has to wait for the one before it. */
+static inline size_t take_short_varints(struct dfp_cursor *bytes, uint64_t *values, size_t most)
 {
-    uint8_t all = dfp_cursor_left(bytes) < count ? 0x80 : 0;
+    const uint8_t *window = bytes->data + bytes->pos;
+    size_t count = 0, start = 0;
 
-    for (size_t i = 0; i < count && all < 0x80; i++)
-        all = bytes->data[bytes->pos + i];
-    return all < 0x80;
+    for (uint64_t ends = find_ends(window); ends && count < most; ends &= ends - 1) {
+        uint32_t word;
+        memcpy(&word, window + start, sizeof word);
+        uint32_t last = ~word & 0x80808080;
+        if (!last)
+            break;
+        word &= last ^ (last - 1);
+        values[count++] =
+            (word & 0x7f) | (word >> 1 & 0x3f80) | (word >> 2 & 0x1fc000) | (word >> 3 & 0xfe00000);
+        start = (size_t)__builtin_ctzll(ends) + 1;
+    }
+    bytes->pos += start;
+    return count;
+}
+
+static void take_varints(struct dfp_cursor *bytes, uint64_t *values, size_t count)
+{
+    for (size_t i = 0; i < count;) {
+        size_t taken = dfp_cursor_left(bytes) >= WINDOW_BYTES + sizeof(uint32_t)
+                           ? take_short_varints(bytes, values + i, count - i)
+                           : 0;
+        if (!taken)
+            values[i++] = dfp_cursor_varint(bytes);
+        i += taken;
+    }
 }
 
 void dfp_column_decode(struct dfp_column_decoder *column, uint64_t *values, size_t count)
 {
-    struct dfp_cursor bytes = column->bytes;
     uint64_t above = column->above;
 
     switch (column->encoding) {
@@ -96,26 +117,21 @@ void dfp_column_decode(struct dfp_column_decoder *column, uint64_t *values, size
             values[i] = above;
         break;
     case DFP_ENCODING_PLAIN:
-        if (are_single_bytes(&bytes, count))
-            for (size_t i = 0; i < count; i++)
-                values[i] = bytes.data[bytes.pos++];
-        else
-            for (size_t i = 0; i < count; i++)
-                values[i] = take_varint(&bytes);
+        take_varints(&column->bytes, values, count);
         break;
     case DFP_ENCODING_DELTA:
+        take_varints(&column->bytes, values, count);
         for (size_t i = 0; i < count; i++)
-            values[i] = above += dfp_unzigzag(take_varint(&bytes));
+            values[i] = above += dfp_unzigzag(values[i]);
+        column->above = above;
         break;
     case DFP_ENCODING_ACROSS:
         for (size_t i = 0; i < count; i++)
-            values[i] += dfp_unzigzag(take_varint(&bytes));
+            values[i] += dfp_unzigzag(dfp_cursor_varint(&column->bytes));
         break;
     default:
-        bytes.bad = true;
+        column->bytes.bad = true;
     }
-    column->bytes = bytes;
-    column->above = above;
 }
 
 void dfp_fields_set(void *rows, size_t row_size, const struct dfp_column *column, const uint64_t *values,

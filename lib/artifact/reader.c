@@ -20,6 +20,8 @@ enum { DEPTH_LIMIT = 1 << 16, SERIES_LIMIT = 1 << 10, META_LIMIT = 1 << 12 };
 /* Rows are decoded this many at a time, so that they stay in the first-level cache from column to column. */
 enum { BLOCK_ROWS = DFP_SUMMED_AT_ONCE };
 
+enum { MANY_SAMPLES = 1 << 12, MOST_SAMPLES_EXPECTED = 1000000 };
+
 #define MISFIT_COLUMN "has a column that does not hold its rows"
 
 struct reader {
@@ -302,6 +304,9 @@ static size_t take_run(struct reader *r, struct dfp_series *series, size_t first
     uint32_t had = series->samples.len;
     size_t end = first;
 
+    /* Room that is never used costs nothing, while growing in small steps copies. */
+    if (had >= MANY_SAMPLES)
+        dfp_reserve(&series->samples, DFP_MIN(r->file.file.len / 3, MOST_SAMPLES_EXPECTED));
     dfp_reserve(&series->samples, had + r->count - first);
     for (struct dfp_sample *sample = series->samples.items + had; end < r->count && row_at(r, end)->id == id;
          end++, sample++) {

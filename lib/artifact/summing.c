@@ -2,7 +2,7 @@
 
 #include "base/memory.h"
 
-enum { MOST_RECENT = 1 << 22, FILE_BYTES_PER_RECENT = 16, DEEPEST_SCOPE = 32 };
+enum { MOST_RECENT = 1 << 18, FILE_BYTES_PER_RECENT = 16, DEEPEST_SCOPE = 32 };
 
 struct dfp_summed_row {
     uint32_t check; /* more bits of the hash, which spare most looks at a row that is another's */
@@ -46,14 +46,15 @@ static bool times_matter(const struct dfp_summer *summer, const struct dfp_profi
     return false;
 }
 
-/* The table and the earlier rows are far larger than the cache, so each is fetched a pass ahead. */
+/* Whether a sample has a like is as good as random, so the first two passes decide nothing by a branch. */
 void dfp_sum_samples(struct dfp_summer *summer, const struct dfp_profile *p, struct dfp_series *series,
                      uint32_t first)
 {
     struct dfp_sample *samples = series->samples.items, *added = samples + first;
-    uint32_t count = series->samples.len - first, kept = first;
+    uint32_t count = series->samples.len - first, kept = first, matches = 0;
     struct dfp_summed_row *slots[DFP_SUMMED_AT_ONCE];
-    uint32_t checks[DFP_SUMMED_AT_ONCE];
+    uint32_t checks[DFP_SUMMED_AT_ONCE], matching[DFP_SUMMED_AT_ONCE];
+    bool summed[DFP_SUMMED_AT_ONCE] = {0};
 
     for (uint32_t i = 0; i < count; i++) {
         uint64_t hash = dfp_hash_pair((uint64_t)added[i].scope << 32 | added[i].stack,
@@ -62,19 +63,24 @@ void dfp_sum_samples(struct dfp_summer *summer, const struct dfp_profile *p, str
         slots[i] = &summer->recent[hash & (summer->count - 1)];
         __builtin_prefetch(slots[i]);
     }
-    for (uint32_t i = 0; i < count; i++)
-        __builtin_prefetch(
-            &samples[slots[i]->check == checks[i] && slots[i]->index < first ? slots[i]->index : 0]);
     for (uint32_t i = 0; i < count; i++) {
-        struct dfp_sample *sum =
-            slots[i]->check == checks[i] && slots[i]->index < kept ? &samples[slots[i]->index] : NULL;
-        if (sum && added[i].weight == 1 && sum->weight > 0 && sum->weight < UINT32_MAX &&
-            are_alike(sum, &added[i]) && !times_matter(summer, p, sum, added[i].time_ns)) {
-            sum->weight++;
-        } else {
-            *slots[i] = (struct dfp_summed_row){checks[i], kept};
-            samples[kept++] = added[i];
-        }
+        matching[matches] = i;
+        matches += (slots[i]->check == checks[i]) & (slots[i]->index < first);
+    }
+    for (uint32_t i = 0; i < matches; i++)
+        __builtin_prefetch(&samples[slots[matching[i]]->index].weight);
+    for (uint32_t i = 0; i < matches; i++) {
+        const struct dfp_sample *sample = &added[matching[i]];
+        struct dfp_sample *sum = &samples[slots[matching[i]]->index];
+        summed[matching[i]] = sample->weight == 1 && sum->weight > 0 && sum->weight < UINT32_MAX &&
+                              are_alike(sum, sample) && !times_matter(summer, p, sum, sample->time_ns);
+        sum->weight += summed[matching[i]];
+    }
+    for (uint32_t i = 0; i < count; i++) {
+        struct dfp_summed_row ignored;
+        *(summed[i] ? &ignored : slots[i]) = (struct dfp_summed_row){checks[i], kept};
+        samples[kept] = added[i];
+        kept += !summed[i];
     }
     series->samples.len = kept;
 }

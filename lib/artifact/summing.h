@@ -20,7 +20,8 @@ static inline bool dfp_may_sum(const struct dfp_series *series)
     return !(series->flags & (DFP_SERIES_INTERVAL | DFP_SERIES_COUNTER));
 }
 
-/* Sums the series' samples from `first` on, at most DFP_SUMMED_AT_ONCE of them, into earlier ones. A sum has
- * the time of its first sample. Every scope that had ended by these samples' time must have its row. */
+/* Sums the series' samples from `first` on, at most DFP_SUMMED_AT_ONCE of them, into those before `first`. A
+ * sum has the time of its first sample. Every scope that had ended by these samples' time must have its row.
+ */
 void dfp_sum_samples(struct dfp_summer *summer, const struct dfp_profile *profile, struct dfp_series *series,
                      uint32_t first);

@@ -1,6 +1,8 @@
 /* The writer, the reader and the merge, on random profiles that use every table. */
 #include "../fuzz/artifact.c" // NOLINT(bugprone-suspicious-include): its helpers, and its seeds are replayed here
 
+#include "artifact/summing.h"
+
 #include <errno.h>
 #include <fcntl.h>
 #include <glob.h>
@@ -124,9 +126,9 @@ TEST(samples_are_summed_only_where_their_times_decide_nothing)
         weights[sample->scope] += sample->weight;
         within_parent += sample->scope == OUTLIVING && sample->time_ns <= 650 ? sample->weight : 0;
     }
-    assert_int_equal(rows[0], 1);
+    assert_in_range(rows[0], 1, DFP_SUMMED_AT_ONCE / 4);
     assert_int_equal(dfp_profile_totals(&profile).samples.unattributed, LAST_NS);
-    assert_in_range(rows[PLAIN], 1, 60); /* all but those in the chunk of the crossing, before it */
+    assert_in_range(rows[PLAIN], 1, LAST_NS / 4); /* not the first ones, nor those near the crossing */
     assert_int_equal(weights[PLAIN], LAST_NS);
     assert_int_equal(dfp_profile_totals(&profile).samples.ambiguous, 250);
     assert_int_equal(weights[LATER], LAST_NS - 250);

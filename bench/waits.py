@@ -60,10 +60,10 @@ class Bench:
     def steady_percent(self, host: "subprocess.Popen[str]") -> float:
         """The collector's share of a core, once it has started."""
         await_line(host, "here")
-        time.sleep(0.7)
+        time.sleep(1)
         collector = self.collector()
         before_s, start = cpu_seconds(collector), time.perf_counter()
-        time.sleep(2)
+        time.sleep(1.5)
         return 100 * (cpu_seconds(collector) - before_s) / (time.perf_counter() - start)
 
     def sleepers_percent(self, period_ms: int) -> float:

@@ -123,8 +123,8 @@ static void deliver(struct dfp_perf_ring *ring, const struct perf_event_header *
     uint64_t event_id = is_sample ? words[1] : end[-1], task = is_sample ? words[2] : end[-3];
     struct dfp_event event = {
         .time_ns = time_ns, .pid = (pid_t)task, .tid = (pid_t)(task >> 32), .channel = ring->channel};
-    struct dfp_snapshot user = {0};
-    struct dfp_mapping mapping = {0};
+    struct dfp_snapshot user; /* clearing these two would be most of the work for a switch */
+    struct dfp_mapping mapping;
 
     /* A wake-up bears the waker's number, and does no harm twice. */
     if (header->type != PERF_RECORD_LOST && ring->channel != DFP_CHANNEL_WAKEUPS &&
@@ -135,11 +135,13 @@ static void deliver(struct dfp_perf_ring *ring, const struct perf_event_header *
         event.type = DFP_EVENT_SAMPLE;
         event.sample.event_id = event_id;
         event.sample.cpu = ring->cpu;
+        user = (struct dfp_snapshot){0};
         read_sample(ring, header->misc, &in, &event, &user);
         break;
     case PERF_RECORD_MMAP2:
         event.type = DFP_EVENT_MAP;
         event.mapping = &mapping;
+        mapping = (struct dfp_mapping){0};
         read_mapping(header->misc, &in, &mapping);
         break;
     case PERF_RECORD_FORK:

@@ -240,7 +240,7 @@ def test_waits_split_each_scope(waiting):
         r"82\.0 ms +82\.0 +file +fsync +fsync, from wal_flush",
         dfprof("inspect", waiting, "--semantic", "commit").stdout,
     )
-    assert re.search(r"43\.0 ms +25\.0 ms +82\.0 ms +fsync", dfprof("threads", waiting).stdout)
+    assert re.search(r"43\.0 ms +25\.0 ms( +82\.0 ms){2} +fsync", dfprof("threads", waiting).stdout)
     assert "it is blocked in fsync, from wal_flush" in dfprof("summary", waiting).stdout
 
 

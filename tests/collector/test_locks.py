@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 from support import BUILD, DFPROF, dfprof, dfprof_json, host, run, scopes, stacks, weight
+from support.browser import open_page
 from support.capture import PROFILE, Running, need_namespaces, need_perf, record
 from support.machine import need_to_read_strangers
 
@@ -215,3 +216,15 @@ def test_io_names_its_socket_or_file_until_it_is_redacted(user):
     assert f"on tcp to 127.0.0.1:{port}" in said("blocked", PROFILE, "--scope", "call")
     run(DFPROF, "export", PROFILE, "--format", "dfprofile", "--redact", "-o", "r.dfprofile")
     assert {row["target"] for row in rows(query, "r.dfprofile")} == {"tcp", "queue.fifo"}
+
+
+@pytest.mark.patient
+@pytest.mark.unsanitized
+def test_the_page_lists_locks_and_keeps_idle_waits_apart():
+    record(locks("service", 30), "--waits")
+    dfprof("report", PROFILE, "-o", "x.html")
+    with open_page("x.html", "tab=locks") as page:
+        side = page.text("aside")
+        assert "table_lock" in side and "Held by compact in spin, from rewrite_table" in side
+        page.go("tab=waits")
+        assert "idle" in page.text("aside") and "With idle" in page.text()

@@ -11,13 +11,11 @@ static uint32_t wait_frame(struct dfp_profile *profile, const struct dfp_sample 
 {
     const struct dfp_label *kind = dfp_profile_find_label(profile, wait->labels, "kind");
     const struct dfp_label *syscall = dfp_profile_find_label(profile, wait->labels, "syscall");
-    enum dfp_category category = dfp_category_of(wait);
 
     if (!kind || !syscall)
         return 0;
-    char *name = dfp_format(
-        "[%s: %s]", category == DFP_BY_IO ? dfp_text(profile, kind->text) : dfp_category_names[category],
-        dfp_text(profile, syscall->text));
+    char *name = dfp_format("[%s: %s]", dfp_kind_label(dfp_text(profile, kind->text), dfp_category_of(wait)),
+                            dfp_text(profile, syscall->text));
     uint32_t frame = dfp_profile_synthetic_frame(profile, name);
     free(name);
     return frame;

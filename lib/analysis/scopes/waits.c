@@ -71,6 +71,11 @@ struct dfp_wait_place dfp_wait_place_of_key(const struct dfp_profile *p, struct 
                                    .share = NAN};
 }
 
+const char *dfp_kind_label(const char *kind, enum dfp_category category)
+{
+    return kind && (category == DFP_BY_IDLE || !strcmp(kind, "lock")) ? dfp_category_names[category] : kind;
+}
+
 const char *dfp_wait_label(struct dfp_arena *arena, const struct dfp_profile *p, uint32_t function,
                            uint32_t from)
 {

@@ -44,6 +44,9 @@ struct dfp_wait_key dfp_wait_key_of(const struct dfp_rollup *rollup, const struc
                                     bool runnable);
 /* The place, with no time yet. */
 struct dfp_wait_place dfp_wait_place_of_key(const struct dfp_profile *profile, struct dfp_wait_key key);
+/* One word for a wait: its kind, unless that would call it a lock when it is none, or hide that it is idle.
+ */
+const char *dfp_kind_label(const char *kind, enum dfp_category category);
 /* "futex_wait, from take_lock" */
 const char *dfp_wait_label(struct dfp_arena *arena, const struct dfp_profile *profile, uint32_t function,
                            uint32_t from);

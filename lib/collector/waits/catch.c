@@ -9,8 +9,8 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-/* Most stacks fit in the first copy. */
-enum { FIRST_COPY_BYTES = 8192, NOT_IN_A_CALL = -1 };
+/* Most stacks fit in the first copy. Each page costs, so later ones are as long as the thread has needed. */
+enum { FIRST_COPY_BYTES = 8192, SPARE_BYTES = 256, NOT_IN_A_CALL = -1 };
 
 int dfp_read_thread_file(struct dfp_waits *w, struct dfp_waiter *waiter, enum dfp_thread_file file,
                          char *text, size_t room)
@@ -84,7 +84,8 @@ static void read_stack(struct dfp_waits *w, struct dfp_waiter *waiter, struct df
     struct dfp_sample_job row = {0};
 
     snapshot->stack = copy;
-    for (size_t bytes = DFP_MIN(FIRST_COPY_BYTES, limit_bytes);; bytes = limit_bytes) {
+    for (size_t bytes = DFP_MIN(waiter->stack_bytes ? waiter->stack_bytes : FIRST_COPY_BYTES, limit_bytes);;
+         bytes = limit_bytes) {
         struct iovec local = {copy, bytes}, remote = {.iov_len = bytes};
         memcpy(&remote.iov_base, &snapshot->registers[DFP_RSP], sizeof remote.iov_base);
         ssize_t got = process_vm_readv(waiter->thread->tid, &local, 1, &remote, 1, 0);
@@ -96,6 +97,11 @@ static void read_stack(struct dfp_waits *w, struct dfp_waiter *waiter, struct df
             snapshot->stack_bytes < bytes || bytes == limit_bytes)
             break;
     }
+    const dfp_u64_array *pointers = dfp_unwinder_stack_pointers(w->stacks->unwinder);
+    if (pointers->len)
+        waiter->stack_bytes =
+            DFP_MAX(waiter->stack_bytes,
+                    DFP_MIN(*dfp_last(pointers) - pointers->items[0], limit_bytes) + SPARE_BYTES);
     if (waiter->caught.syscall == w->futex)
         dfp_place_set_futex(w, waiter->thread, &waiter->caught, snapshot->registers);
     waiter->caught.has_python = dfp_python_add_blocked_frames(w->python, waiter->thread, snapshot, &row);

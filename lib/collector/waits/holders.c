@@ -9,6 +9,7 @@
 #define LONGEST_LOOK_NS (200 * DFP_US)
 /* A woken thread can wait long for a CPU, so a look at a holder that may be running stands for no more. */
 #define REACH_NS (20 * DFP_MS)
+#define LONG_HOLD_NS (3 * DFP_MS)
 enum { LOOKS_A_POLL = 16, MOST_STRETCHES = 256 };
 
 /* ---- Stretches ---- */
@@ -26,7 +27,8 @@ static uint32_t labels_of(struct dfp_waits *w, const struct dfp_hold *hold,
                                  h->tid_key, (uint32_t)hold->tid);
 }
 
-static void add_stretch(struct dfp_lock *lock, uint64_t from_ns, uint64_t to_ns, uint32_t labels)
+static void add_stretch(struct dfp_waits *w, struct dfp_lock *lock, uint64_t from_ns, uint64_t to_ns,
+                        uint32_t labels)
 {
     struct dfp_held_stretch *last = lock->stretches.len ? dfp_last(&lock->stretches) : NULL;
 
@@ -35,6 +37,8 @@ static void add_stretch(struct dfp_lock *lock, uint64_t from_ns, uint64_t to_ns,
     else
         dfp_push(&lock->stretches, (struct dfp_held_stretch){from_ns, to_ns, labels});
     lock->laid_ns = to_ns;
+    if (to_ns - dfp_last(&lock->stretches)->from_ns >= LONG_HOLD_NS)
+        w->holders.long_hold_ns = to_ns;
 }
 
 /* Gives each moment to the deepest of the scope and its ancestors that was open then, or to nobody. */
@@ -48,7 +52,7 @@ static void lay_on_scope(struct dfp_waits *w, struct dfp_lock *lock, const struc
 
     lay_on_scope(w, lock, scope->parent, from_ns, start_ns);
     if (start_ns < end_ns)
-        add_stretch(lock, start_ns, end_ns, labels_of(w, &lock->hold, scope));
+        add_stretch(w, lock, start_ns, end_ns, labels_of(w, &lock->hold, scope));
     lay_on_scope(w, lock, scope->parent, end_ns, to_ns);
 }
 
@@ -58,7 +62,7 @@ static void lay_on_holder(struct dfp_waits *w, struct dfp_lock *lock, uint64_t f
     if (lock->hold.scope)
         lay_on_scope(w, lock, lock->hold.scope, from_ns, to_ns);
     else if (from_ns < to_ns)
-        add_stretch(lock, from_ns, to_ns, labels_of(w, &lock->hold, NULL));
+        add_stretch(w, lock, from_ns, to_ns, labels_of(w, &lock->hold, NULL));
 }
 
 static void set_hold(struct dfp_waits *w, struct dfp_lock *lock, struct dfp_hold hold)
@@ -282,6 +286,11 @@ void dfp_holders_look(struct dfp_waits *w)
         TAILQ_INSERT_TAIL(&w->locks.contended, lock, link);
         if (lock->stretches.len > MOST_STRETCHES)
             write_out_stretches(w, lock);
+        if (has_stood_still(w, &lock->hold)) {
+            dfp_lock_catch_up(w, lock, w->capture->now_ns);
+            lock->hold.seen_ns = w->capture->now_ns;
+            continue;
+        }
 
         const struct dfp_waiter *waiter = TAILQ_FIRST(&lock->waiters);
         struct dfp_look look = {dfp_capture_ns(w->capture, dfp_now_ns()), .lock = lock};

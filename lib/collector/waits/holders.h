@@ -27,6 +27,7 @@ struct dfp_holders {
     DFP_ARRAY(struct dfp_look) looks;
     uint32_t looks_taken;
     uint64_t contended_ns; /* when a thread last began to wait for a lock that records its owner */
+    uint64_t long_hold_ns; /* when one holder last kept others waiting for milliseconds */
 
     struct dfp_uncaught_wait {
         uint64_t from_ns, to_ns;

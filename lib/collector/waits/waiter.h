@@ -53,6 +53,7 @@ struct dfp_waiter {
     struct dfp_catch_queue *queue;       /* while it is in one */
     TAILQ_ENTRY(dfp_waiter) link;
     int files[DFP_THREAD_FILES]; /* those that are kept open, else -1 */
+    size_t stack_bytes;          /* the most that a catch has needed; 0 before the first */
     struct dfp_wait_account account;
 
     /* While it is known to wait for a lock that records its owner. */
@@ -97,6 +98,7 @@ struct dfp_waits {
     struct dfp_catch_queue queues[2]; /* waits with no stack, oldest first: in a scope, and in none */
     int64_t credit_ns;                /* for catching stacks */
     uint64_t missed_ns; /* in waits that faster polling could have caught, since the last poll */
+    double lately_missed_ns, lately_queued_ns; /* the same, and in caught waits for locks; both fade */
     long files_left;
     struct dfp_buffer stack;
 };

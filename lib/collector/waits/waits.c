@@ -12,15 +12,18 @@
 /* Polling speeds up while it misses waits that it could catch, and slows down while it does not. */
 #define SHORTEST_PAUSE_NS (200 * DFP_US)
 #define LONGEST_PAUSE_NS (5 * DFP_MS)
-/* While locks are contended, a turn of a few milliseconds must get a look. It is off-round, like the period.
- */
+/* While locks are contended, a hold of 5 ms must get a look; and where queues are short, the waits for it
+ * must be caught although they are shorter. Both are off-round, like the sampling period. */
+#define LONG_QUEUE_PAUSE_NS (3910 * DFP_US)
 #define CONTENDED_PAUSE_NS (1730 * DFP_US)
-#define CONTENDED_FOR_NS (2 * DFP_SECOND)
+#define RECENT_NS (2 * DFP_SECOND)
 #define CATCHABLE_NS (100 * DFP_US)
-/* Each poll has a few catches for free. More are paid from a credit, which grows by a share of the time. */
+/* A poll at the longest pause, with a few catches, is free. More polls and more catches are paid from a
+ * credit, which grows by a share of the time. Waking up costs more than all else in a poll. */
+#define WAKING_NS (30 * DFP_US)
 #define CREDIT_LIMIT_NS (40 * DFP_MS)
 #define POLL_LIMIT_NS (2 * DFP_MS)
-enum { FREE_CATCHES = 4, CREDIT_DIVISOR = 125, MISSED_DIVISOR = 20 };
+enum { FREE_CATCHES = 4, CREDIT_DIVISOR = 125, MISSED_DIVISOR = 20, MISSED_LOCKS_DIVISOR = 40 };
 
 struct dfp_waits *dfp_waits_open(struct dfp_tasks *tasks, struct dfp_samples *samples,
                                  struct dfp_python *python)
@@ -244,6 +247,7 @@ static void switch_in(struct dfp_waits *w, struct dfp_waiter *waiter, uint64_t t
         waiter->state = DFP_BLOCKED;
     dfp_thread_settle(w, waiter->thread, time_ns);
     if (waiter->lock && waiter->joined_ns <= time_ns) {
+        w->lately_queued_ns += (double)(time_ns - DFP_MIN(waiter->since_ns, time_ns));
         dfp_lock_end_turn(w, waiter->lock, time_ns);
         dfp_lock_leave(w, waiter);
     } else if (waiter->state == DFP_BLOCKED && !waiter->at_switch.known && !is_caught(waiter, time_ns)) {
@@ -325,13 +329,18 @@ static struct dfp_waiter *next_to_catch(const struct dfp_waits *w)
     return TAILQ_FIRST(&w->queues[TAILQ_EMPTY(&w->queues[0])]);
 }
 
-static void catch_waits(struct dfp_waits *w)
+/* One that took long was held up, and did not use the CPU. */
+static void pay(struct dfp_waits *w, uint64_t cost_ns)
 {
-    uint64_t start_ns = dfp_now_ns(), now_ns = start_ns;
+    w->credit_ns = DFP_MAX(w->credit_ns - (int64_t)DFP_MIN(cost_ns, 200 * DFP_US), -(int64_t)POLL_LIMIT_NS);
+}
+
+/* Gives what the free catches took. */
+static uint64_t catch_waits(struct dfp_waits *w)
+{
+    uint64_t start_ns = dfp_now_ns(), now_ns = start_ns, free_ns = 0;
     struct dfp_waiter *waiter;
 
-    w->credit_ns = DFP_MIN(w->credit_ns + (int64_t)(w->capture->now_ns - w->polled_ns) / CREDIT_DIVISOR,
-                           (int64_t)CREDIT_LIMIT_NS);
     for (int catches = 0; (waiter = next_to_catch(w)) && now_ns - start_ns < POLL_LIMIT_NS &&
                           (catches < FREE_CATCHES || w->credit_ns > 0);) {
         dequeue(waiter);
@@ -344,22 +353,52 @@ static void catch_waits(struct dfp_waits *w)
             dfp_lock_join(w, waiter, waiter->caught.futex, waiter->caught.from_ns);
         uint64_t cost_ns = dfp_now_ns() - now_ns;
         now_ns += cost_ns;
-        if (++catches > FREE_CATCHES) /* a long one was held up, and did not use the CPU */
-            w->credit_ns -= (int64_t)DFP_MIN(cost_ns, 200 * DFP_US);
+        if (++catches > FREE_CATCHES)
+            pay(w, cost_ns);
+        else
+            free_ns += cost_ns;
     }
+    return free_ns;
 }
 
-/* A round looks at every thread's ring, so it is dearer with many. */
-static uint64_t next_pause_ns(const struct dfp_waits *w)
+static bool is_recent(const struct dfp_waits *w, uint64_t time_ns)
 {
-    bool hurries = next_to_catch(w) ? w->credit_ns > 0
-                                    : w->missed_ns > (w->capture->now_ns - w->polled_ns) / MISSED_DIVISOR;
-    uint64_t pause_ns = hurries ? w->pause_ns / 2 : w->pause_ns + w->pause_ns / 16;
+    return time_ns && w->capture->now_ns < time_ns + RECENT_NS;
+}
 
-    if (w->holders.contended_ns && w->capture->now_ns < w->holders.contended_ns + CONTENDED_FOR_NS)
-        pause_ns = DFP_MIN(pause_ns, CONTENDED_PAUSE_NS);
-    return DFP_MIN(DFP_MAX(pause_ns, SHORTEST_PAUSE_NS + w->tasks->threads.len * (4 * DFP_US)),
-                   LONGEST_PAUSE_NS + w->tasks->threads.len * (20 * DFP_US));
+/* Long holds are followed whatever that costs. */
+static uint64_t pause_for_locks_ns(struct dfp_waits *w, uint64_t passed_ns, bool can_pay)
+{
+    double kept = 1 - (double)DFP_MIN(passed_ns, RECENT_NS) / RECENT_NS;
+
+    w->lately_missed_ns = w->lately_missed_ns * kept + (double)w->missed_ns;
+    w->lately_queued_ns *= kept;
+    if (can_pay && is_recent(w, w->holders.contended_ns))
+        return CONTENDED_PAUSE_NS;
+    if (!is_recent(w, w->holders.long_hold_ns))
+        return DFP_NEVER;
+    return w->lately_missed_ns > w->lately_queued_ns / MISSED_LOCKS_DIVISOR ? CONTENDED_PAUSE_NS
+                                                                            : LONG_QUEUE_PAUSE_NS;
+}
+
+/* Catches waits and looks at locks, and gives the pause before the next time. A round looks at every thread's
+ * ring, so it is dearer with many. */
+static uint64_t poll_threads(struct dfp_waits *w)
+{
+    uint64_t passed_ns = w->capture->now_ns - w->polled_ns, threads = w->tasks->threads.len;
+    uint64_t longest_ns = LONGEST_PAUSE_NS + threads * (20 * DFP_US);
+
+    w->credit_ns = DFP_MIN(w->credit_ns + (int64_t)passed_ns / CREDIT_DIVISOR, (int64_t)CREDIT_LIMIT_NS);
+    uint64_t cost_ns = WAKING_NS + catch_waits(w);
+    dfp_holders_look(w);
+    pay(w, cost_ns * (longest_ns - DFP_MIN(passed_ns, longest_ns)) / longest_ns);
+
+    /* Half of the credit is kept for a crowd of threads that begin to wait at once. */
+    bool can_pay = w->credit_ns > (int64_t)CREDIT_LIMIT_NS / 2;
+    bool hurries = next_to_catch(w) ? w->credit_ns > 0 : can_pay && w->missed_ns > passed_ns / MISSED_DIVISOR;
+    uint64_t pause_ns = hurries ? w->pause_ns / 2 : w->pause_ns + w->pause_ns / 16;
+    pause_ns = DFP_MIN(pause_ns, pause_for_locks_ns(w, passed_ns, can_pay));
+    return DFP_MIN(DFP_MAX(pause_ns, SHORTEST_PAUSE_NS + threads * (4 * DFP_US)), longest_ns);
 }
 
 void dfp_waits_poll(struct dfp_waits *w)
@@ -369,11 +408,7 @@ void dfp_waits_poll(struct dfp_waits *w)
     if (w->kernel)
         dfp_kernel_waits_resume(w);
     if (w->capture->now_ns >= w->polled_ns + w->pause_ns) {
-        if (!w->polled) {
-            catch_waits(w);
-            dfp_holders_look(w);
-        }
-        w->pause_ns = w->polled ? dfp_accounts_read(w) : next_pause_ns(w);
+        w->pause_ns = w->polled ? dfp_accounts_read(w) : poll_threads(w);
         w->polled_ns = w->capture->now_ns;
         w->missed_ns = 0;
     }

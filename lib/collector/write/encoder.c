@@ -34,6 +34,9 @@ struct dfp_encoder {
     struct dfp_jobs *jobs;
     struct dfp_profile tables;
     struct dfp_stack_names names;
+    struct lone_frame {
+        uint32_t leaf, stack;
+    } lone;                      /* the last stack that was only a label, as that of most short waits is */
     dfp_u32_array texts, labels; /* the tables' ids, by the main thread's */
     DFP_ARRAY(struct dfp_notice) standing_notices;
     size_t remembered_value_bytes;
@@ -164,14 +167,24 @@ static uint32_t synthetic(struct dfp_encoder *s, uint32_t stack, uint32_t name)
                              dfp_profile_synthetic_frame(&s->tables, dfp_text(&s->tables, text(s, name))));
 }
 
+static uint32_t stack_of(struct dfp_encoder *s, const struct dfp_sample_job *sample)
+{
+    if (sample->depth || sample->root)
+        return synthetic(s,
+                         dfp_locations_stack(&s->names, synthetic(s, 0, sample->root), sample->locations,
+                                             sample->depth, sample->time_ns),
+                         sample->leaf);
+    if (sample->leaf != s->lone.leaf)
+        s->lone = (struct lone_frame){sample->leaf, synthetic(s, 0, sample->leaf)};
+    return s->lone.stack;
+}
+
 static struct dfp_sample named_sample(struct dfp_encoder *s, const struct dfp_sample_job *sample)
 {
     struct dfp_sample row = {sample->time_ns, sample->weight, sample->thread,
                              .flags = (uint8_t)sample->flags};
 
-    row.stack = dfp_locations_stack(&s->names, synthetic(s, 0, sample->root), sample->locations,
-                                    sample->depth, sample->time_ns);
-    row.stack = synthetic(s, row.stack, sample->leaf);
+    row.stack = stack_of(s, sample);
     row.labels = s->labels.items[sample->labels];
     return row;
 }
@@ -287,6 +300,7 @@ static void forget_stacks(struct dfp_encoder *s)
     dfp_each_output (slot, s->open)
         dfp_writer_forget_stacks(s->outputs[slot].writer);
     dfp_stack_names_forget(&s->names);
+    s->lone = (struct lone_frame){0};
 }
 
 static void do_flush(struct dfp_encoder *s, const struct dfp_job *job)

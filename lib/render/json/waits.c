@@ -26,15 +26,16 @@ json_t *dfp_json_wait_place(const struct dfp_profile *p, const struct dfp_wait_p
 {
     if (!place)
         return json_null();
-    return json_pack("{ss ss? ss? so so so so ss? sI so ss? ss? sI}", "state",
+    return json_pack("{ss ss? ss? so so so so ss? sI so ss? ss? ss? sI}", "state",
                      place->runnable ? "runnable" : "blocked", "kind", place->kind, "syscall", place->syscall,
                      "function", dfp_json_id(place->function), "name",
                      place->runnable ? json_null() : dfp_json_string(dfp_function_label(p, place->function)),
                      "from_function", dfp_json_id(place->from), "from",
                      place->from ? dfp_json_string(dfp_function_label(p, place->from)) : json_null(), "other",
                      place->other, "time_ns", place->time_ns, "share", dfp_json_number(place->share),
-                     "category", place->runnable ? NULL : dfp_category_names[place->category], "target",
-                     place->target, "targets", (json_int_t)place->targets);
+                     "category", place->runnable ? NULL : dfp_category_names[place->category], "kind_label",
+                     dfp_kind_label(place->kind, place->category), "target", place->target, "targets",
+                     (json_int_t)place->targets);
 }
 
 json_t *dfp_json_wait_places(const struct dfp_profile *p, const dfp_wait_places *places)

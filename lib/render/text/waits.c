@@ -64,10 +64,7 @@ void dfp_print_wait_places(FILE *out, const struct dfp_profile *p, const dfp_wai
     dfp_each (place, places) {
         dfp_cell_time(&table, place->time_ns);
         dfp_cell_share(&table, place->share);
-        if (place->category == DFP_BY_IO)
-            dfp_cell(&table, "I/O: %s", place->kind);
-        else
-            dfp_cell_text(&table, place->kind ? dfp_category_names[place->category] : NULL);
+        dfp_cell_text(&table, dfp_kind_label(place->kind, place->category));
         dfp_cell_text(&table, place->syscall);
         dfp_append_wait_place(&text, p, place);
         dfp_cell_take(&table, &text);

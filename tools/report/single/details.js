@@ -115,7 +115,8 @@ export function waitsCard(selection) {
     'Its active time, and where most of the waiting was.',
     waitBar(waits),
     waitLegend(waits),
-    categoriesText(waits.blocked_by) && h('p', { class: 'small' }, `Blocked by: ${categoriesText(waits.blocked_by)}.`),
+    categoriesText(waits.blocked_by) &&
+      h('p', { class: 'small' }, `Blocked by: ${categoriesText(waits.blocked_by)}.`),
     Boolean(waits.unsampled_ns) &&
       h('p', { class: 'muted small' }, `${duration(waits.unsampled_ns)} of the running time has no samples.`),
     barList(

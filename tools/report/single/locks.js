@@ -25,7 +25,8 @@ function lockCard(profile, lock) {
   const lines = lock.holders.map(({ words, time_ns: ns, share }) =>
     line(['Held by ', sentence(profile, words.parts)], ns, share, 'var(--blocked)'),
   );
-  if (lock.unknown_ns) lines.push(line('Holder unknown', lock.unknown_ns, lock.unknown_share, 'var(--muted)'));
+  if (lock.unknown_ns)
+    lines.push(line('Holder unknown', lock.unknown_ns, lock.unknown_share, 'var(--muted)'));
   return card(
     lock.name ?? 'A lock with no name',
     `Waited for ${duration(lock.time_ns)}, ${percent(lock.share)} of the waiting for locks. Waits: ${count(lock.waits)}; the longest took ${duration(lock.longest_ns)}.`,
@@ -34,7 +35,10 @@ function lockCard(profile, lock) {
       { class: 'small wraps' },
       'Wanted most by ',
       waiter.scope && waiter.path ? scopeLink(profile, waiter.scope, waiter.path) : `thread ${waiter.thread}`,
-      waiter.name && [' in ', functionLink(profile, waiter.function, waiter.name, toWeight(profile, profile.blocked))],
+      waiter.name && [
+        ' in ',
+        functionLink(profile, waiter.function, waiter.name, toWeight(profile, profile.blocked)),
+      ],
     ),
     barList(lines),
   );
@@ -55,7 +59,10 @@ export function locksView(selection) {
     { class: 'split fills' },
     holding < 0
       ? card('What the holders were doing', '', empty('No holder is known.'))
-      : flameCard(inSeries(holders, holding), ofScope ? 'What all holders were doing' : 'What the holders were doing'),
+      : flameCard(
+          inSeries(holders, holding),
+          ofScope ? 'What all holders were doing' : 'What the holders were doing',
+        ),
     h(
       'aside',
       { class: 'side', 'aria-label': 'Contended locks', tabindex: 0, 'data-focus': 'details' },

@@ -240,7 +240,19 @@ export function waitBar(waits) {
 /** @param {Profile} profile @param {WaitPlace} place @param {Changes} [changes] for its links */
 export function waitPlace(
   profile,
-  { state, kind, syscall, function: fn, name, from_function: fromFn, from, other, category, target, targets },
+  {
+    state,
+    kind_label: kind,
+    syscall,
+    function: fn,
+    name,
+    from_function: fromFn,
+    from,
+    other,
+    category,
+    target,
+    targets,
+  },
   changes = {},
 ) {
   if (state === 'runnable') return ['Waiting for a CPU', other && `, taken by ${other}`];
@@ -248,10 +260,11 @@ export function waitPlace(
   return [
     functionLink(profile, fn, name, blocked),
     from && [' from ', functionLink(profile, fromFn, from, blocked)],
-    target && `, ${category === 'lock' ? 'for' : 'on'} ${target}${targets > 1 ? ` and ${targets - 1} more` : ''}`,
+    target &&
+      `, ${category === 'lock' ? 'for' : 'on'} ${target}${targets > 1 ? ` and ${targets - 1} more` : ''}`,
     other && `, woken by ${other}`,
     ' ',
-    kind && h('span', { class: 'badge' }, [category === 'io' ? kind : category, syscall].filter(Boolean).join(': ')),
+    kind && h('span', { class: 'badge' }, syscall ? `${kind}: ${syscall}` : kind),
   ];
 }
 

@@ -14,7 +14,7 @@
  * @typedef {{state: string, kind: string | null, syscall: string | null, function: Figure, name: string |
  *   null,
  *   from_function: Figure, from: string | null, other: string | null, time_ns: number, share: Figure,
- *   category: string | null, target: string | null, targets: number}} WaitPlace
+ *   category: string | null, kind_label: string | null, target: string | null, targets: number}} WaitPlace
  * @typedef {{name: string | null, time_ns: number, share: Figure, waits: number, longest_ns: number,
  *   unknown_ns: number, unknown_share: Figure, holders: {time_ns: number, share: Figure, words: Finding}[],
  *   waiter: {scope: Figure, path: string | null, thread: string | null, function: Figure, name: string | null}}}

@@ -22,7 +22,9 @@ function splitCard(selection) {
   const { scope, slice, own } = selection;
   const waitsOf = (/** @type {Scope} */ each) => slice.figures(each).waits;
   const waitingNs = (/** @type {Scope} */ each) =>
-    (waitsOf(each)?.blocked_ns ?? 0) - (waitsOf(each)?.blocked_by?.idle ?? 0) + (waitsOf(each)?.runnable_ns ?? 0);
+    (waitsOf(each)?.blocked_ns ?? 0) -
+    (waitsOf(each)?.blocked_by?.idle ?? 0) +
+    (waitsOf(each)?.runnable_ns ?? 0);
   const inside = (own ? [] : subtree(scope).slice(1))
     .filter(waitingNs)
     .sort((a, b) => waitingNs(b) - waitingNs(a));
@@ -75,7 +77,12 @@ export function waitsView(selection) {
       slice.range && notice('The bars count whole each call that touches the range; the graph is cut to it.'),
       waitsCard(selection),
       selection.scope === profile.root &&
- categoriesText(model.blocked_by) && card('Kinds of waiting', 'The blocked time of all threads.', h('p', {}, categoriesText(model.blocked_by))),
+        categoriesText(model.blocked_by) &&
+        card(
+          'Kinds of waiting',
+          'The blocked time of all threads.',
+          h('p', {}, categoriesText(model.blocked_by)),
+        ),
       splitCard(selection),
       h('p', { class: 'muted small' }, profile.model.capture.waits_note, ' ', INHERITED_NOTE),
     ),

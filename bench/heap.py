@@ -61,7 +61,7 @@ def bench_accuracy(samples: int) -> None:
                         ("resonant", "two sites whose period is the distance"),
                         ("fine", "two sites that alternate block by block")]:
         errors = [100 * (estimates[name] / size - 1) for name, size in truth.items() if name.startswith(kind)]
-        figure(f"{title}: worst of {len(errors)}", max(map(abs, errors)), "%", at_most=10)
+        figure(f"{title}: worst of {len(errors)}", max(max(errors), -min(errors)), "%", at_most=10)
         figure("    root mean square", math.sqrt(statistics.mean(error**2 for error in errors)), "%")
 
 

@@ -159,6 +159,14 @@ def test_a_leak_in_one_call_of_ten_behind_the_wrapper_of_a_larger_cache():
     assert "102 KB for each of the 100 calls" in growth
 
 
+def test_a_leak_that_is_spread_over_many_places():
+    def allocate(heap, i, at, scope):
+        heap.block(f"main site{0 if i < 5 else i % 20}", 16, at + 1, weight=DISTANCE, scope=scope)
+
+    growth, = requests(allocate)["heap_growth"]
+    assert "by request in 20 places (most of all in site0 ← main) grows steadily, by 6.25 MB ±20 %" in growth
+
+
 def test_growth_without_markers_goes_by_time_and_by_process():
     heap = Heap()
     heap.allocate("main cache", KB, 30000, 0, 300)

@@ -60,7 +60,12 @@ static void say_origin(struct dfp_finding *finding, const struct study *study, u
     dfp_say(finding, one_program ? "allocated" : "allocated by ");
     if (!one_program)
         say_row(finding, study->rollup, study->origins.all.items[id].row, false);
+    if (study->origins.all.items[id].others)
+        dfp_say(finding, " in %s (most of all",
+                dfp_counted(study->origins.all.items[id].others + 1, "place").text);
     say_chain(finding, study->rollup->profile, &study->origins.all.items[id], weight);
+    if (study->origins.all.items[id].others)
+        dfp_say(finding, ")");
 }
 
 static struct dfp_short_text size_text(double bytes)
@@ -333,21 +338,46 @@ static void find_unexplained(const struct study *study)
             "%s", dfp_resident_sentence(study->list->arena, study->totals));
 }
 
+/* Takes all but its origins from `study`. */
+static struct study study_origins(struct dfp_arena *arena, struct study study, struct dfp_origins origins)
+{
+    const struct dfp_profile *p = study.rollup->profile;
+
+    study.origins = origins;
+    study.uses = dfp_arena_alloc(arena, origins.all.len, sizeof *study.uses);
+    study.growth = dfp_growth_by_origin(arena, study.rollup, &origins);
+    for (uint32_t i = 0; i < p->blocks.len; i++)
+        dfp_heap_use_add(&study.uses[origins.of_block[i]], p, &p->blocks.items[i]);
+    return study;
+}
+
+/* An origin is minor when it holds memory, but too little to be named by itself. */
+static struct study pool_minor_origins(struct dfp_arena *arena, const struct study *study)
+{
+    int64_t *weights = dfp_arena_alloc(arena, study->origins.all.len, sizeof *weights);
+
+    for (uint32_t i = 0; i < study->origins.all.len; i++) {
+        const struct dfp_heap_use *use = &study->uses[i];
+        struct dfp_estimate held = use->live.bytes > use->peak.bytes ? use->live : use->peak;
+        bool major =
+            dfp_is_telling(held) && dfp_share(held.bytes, study->totals->use.peak.bytes) >= KEPT_PART;
+        weights[i] = major || study->growth[i].rise.bytes ? 0 : held.bytes;
+    }
+    return study_origins(arena, *study, dfp_pool_origins(arena, study->rollup, &study->origins, weights));
+}
+
 void dfp_find_in_heap(struct dfp_findings *list, const struct dfp_rollup *s,
                       const struct dfp_heap_totals *totals)
 {
-    const struct dfp_profile *p = s->profile;
     struct dfp_arena arena = {0};
-    struct study study = {list, s, totals, .origins = dfp_origins_of(&arena, s)};
+    struct study study =
+        study_origins(&arena, (struct study){list, s, .totals = totals}, dfp_origins_of(&arena, s));
 
-    study.uses = dfp_arena_alloc(&arena, study.origins.all.len, sizeof *study.uses);
-    study.growth = dfp_growth_by_origin(&arena, s, &study.origins);
-    for (uint32_t i = 0; i < p->blocks.len; i++)
-        dfp_heap_use_add(&study.uses[study.origins.of_block[i]], p, &p->blocks.items[i]);
-    if (p->blocks.len) {
-        find_growth(&study);
-        find_peak(&study);
-        find_kept(&study);
+    if (s->profile->blocks.len) {
+        struct study pooled = pool_minor_origins(&arena, &study);
+        find_growth(&pooled);
+        find_peak(&pooled);
+        find_kept(&pooled);
         find_churn(&study);
     }
     find_unexplained(&study);

@@ -49,3 +49,25 @@ struct dfp_origins dfp_origins_of(struct dfp_arena *arena, const struct dfp_roll
     dfp_map_free(&by_stack);
     return origins;
 }
+
+struct dfp_origins dfp_pool_origins(struct dfp_arena *arena, const struct dfp_rollup *s,
+                                    const struct dfp_origins *origins, const int64_t *weights)
+{
+    uint32_t blocks = s->profile->blocks.len;
+    struct dfp_origins pooled = {.of_block = dfp_arena_alloc(arena, blocks, sizeof *pooled.of_block)};
+    uint32_t *heaviest = dfp_arena_alloc(arena, s->rows.len, sizeof *heaviest); /* one more than its index */
+
+    for (uint32_t i = 0; i < origins->all.len; i++) {
+        uint32_t *pool = &heaviest[dfp_add(arena, &pooled.all, origins->all.items[i])->row];
+        if (weights[i] > 0 && (!*pool || weights[i] > weights[*pool - 1]))
+            *pool = i + 1;
+    }
+    for (uint32_t i = 0; i < origins->all.len; i++)
+        if (weights[i] > 0 && heaviest[origins->all.items[i].row] != i + 1)
+            pooled.all.items[heaviest[origins->all.items[i].row] - 1].others++;
+    for (uint32_t i = 0; i < blocks; i++) {
+        uint32_t id = origins->of_block[i];
+        pooled.of_block[i] = weights[id] > 0 ? heaviest[origins->all.items[id].row] - 1 : id;
+    }
+    return pooled;
+}

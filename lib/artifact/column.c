@@ -1,5 +1,7 @@
 #include "artifact/column.h"
 
+#include "base/memory.h"
+
 #include <emmintrin.h>
 
 enum { VARINT_BYTES = 10, WINDOW_BYTES = 64 };
@@ -78,9 +80,12 @@ static inline uint64_t find_ends(const uint8_t *bytes)
 static inline size_t take_short_varints(struct dfp_cursor *bytes, uint64_t *values, size_t most)
 {
     const uint8_t *window = bytes->data + bytes->pos;
+    uint64_t ends = find_ends(window);
     size_t count = 0, start = 0;
 
-    for (uint64_t ends = find_ends(window); ends && count < most; ends &= ends - 1) {
+    for (; ends == UINT64_MAX && count < DFP_MIN(most, WINDOW_BYTES); start++)
+        values[count++] = window[start];
+    for (ends = count ? 0 : ends; ends && count < most; ends &= ends - 1) {
         uint32_t word;
         memcpy(&word, window + start, sizeof word);
         uint32_t last = ~word & 0x80808080;

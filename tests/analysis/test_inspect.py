@@ -8,7 +8,7 @@ import select
 import subprocess
 
 import pytest
-from support import DFPROF, dfprof, dfprof_json, scopes, stacks
+from support import BUILD, DFPROF, dfprof, dfprof_json, run, scopes, stacks
 from support.scripted import MS, phase, profile, scope, sleep, thread, work
 
 END = "-- end --\n"
@@ -476,3 +476,24 @@ def test_a_terminal_gets_colour_editing_and_history(server):
             child.kill()
     os.close(leader)
     os.close(follower)
+
+
+def test_rows_that_do_not_show_are_counted_as_if_they_did():
+    run(BUILD / "bench/synthetic", "-o", "named.dfprofile", "--samples=3000", "--scopes=400", "--names=20")
+    with open("cut.folded", "w") as out:
+        out.write("[truncated];a;b 3\nmain;a;b;c 2\nmain;a;b;d 1\nmain;a;b 1\nmain;e;e;f 4\n")
+    for path in ("named.dfprofile", "cut.folded"):
+        whole = inspect(path, "--limit", "0")
+        children = [row["parent"] for row in whole["rows"]]
+        view = inspect(path, "--limit", "1")
+        assert view["of"] == whole["shown"]
+        assert view["rows"][0]["hidden_children"] == children.count(view["rows"][0]["id"])
+
+
+@pytest.mark.unsanitized
+def test_a_large_run_whose_samples_are_summed_gives_the_same_answer():
+    run(BUILD / "bench/synthetic", "-o", "large.dfprofile", "--samples=6000000", "--scopes=4000",
+        "--stacks=50000", "--waits=1")
+    assert os.path.getsize("large.dfprofile") >= 16 << 20
+    with open("large.dfprofile", "rb") as unsized:  # standard input is never summed
+        assert dfprof_json("inspect", "-", stdin=unsized) == dfprof_json("inspect", "large.dfprofile")

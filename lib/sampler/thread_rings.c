@@ -3,9 +3,13 @@
 #include "base/memory.h"
 #include "sampler/locked_memory.h"
 #include "sampler/perf_state.h"
+#include "sampler/x86_64.h"
 
 #include <errno.h>
 #include <poll.h>
+#include <sys/epoll.h>
+#include <sys/mman.h>
+#include <unistd.h>
 
 enum {
     KB = 1024,
@@ -165,4 +169,30 @@ void dfp_perf_take_unfollowed(struct dfp_perf *perf, dfp_u32_array *tids)
     perf->unfollowed = *tids;
     perf->unfollowed.len = 0;
     *tids = taken;
+}
+
+/* ---- Alarms ---- */
+
+/* A ring that is mapped read-only never fills, so no one has to read it. The mapping keeps the event alive,
+ * and in the epoll set. */
+void *dfp_perf_set_birth_alarm(struct dfp_perf *perf, pid_t tid)
+{
+    struct perf_event_attr attr = dfp_perf_idle_attr();
+
+    attr.disabled = false;
+    attr.task = true;
+    attr.wakeup_watermark = 1;
+    int fd = dfp_perf_event_open(&attr, tid, -1);
+    if (fd < 0)
+        return NULL;
+    void *alarm = mmap(NULL, 2 * DFP_PAGE_BYTES, PROT_READ, MAP_SHARED, fd, 0);
+    epoll_ctl(perf->plan.epoll, EPOLL_CTL_ADD, fd, &(struct epoll_event){.events = EPOLLIN | EPOLLET});
+    close(fd);
+    return alarm == MAP_FAILED ? NULL : alarm;
+}
+
+void dfp_perf_clear_birth_alarm(void *alarm)
+{
+    if (alarm)
+        munmap(alarm, 2 * DFP_PAGE_BYTES);
 }

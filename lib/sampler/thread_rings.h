@@ -22,3 +22,8 @@ void dfp_perf_drop_cpu_rings(struct dfp_perf *perf);
 void dfp_perf_take_unfollowed(struct dfp_perf *perf, dfp_u32_array *tids);
 /* -ESRCH when the thread has gone. */
 int dfp_perf_follow_now(struct dfp_perf *perf, pid_t tid, struct dfp_error *err);
+
+/* The news of a new thread usually waits for the next run. While an alarm is set on its maker, it wakes the
+ * collector at once. NULL when that is refused. */
+void *dfp_perf_set_birth_alarm(struct dfp_perf *perf, pid_t tid);
+void dfp_perf_clear_birth_alarm(void *alarm);

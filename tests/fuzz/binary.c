@@ -3,6 +3,7 @@
  * program's .dwp package. */
 #include "symbols/binary.h"
 #include "symbols/namer.h"
+#include "symbols/unit_view.h"
 #include "unwind/unwind.h"
 
 #include <stdio.h>
@@ -77,6 +78,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
             sample_everywhere(binaries, space, LOAD_ADDR + segment->p_offset, segment->p_filesz);
             break;
         }
+    struct dfp_unit_view view;
+    if (binary->for_naming.elf && dfp_unit_view_open(&view, &binary->for_naming, 0, NULL))
+        dfp_unit_view_close(&view);
     dfp_space_close(space);
     dfp_binaries_close(binaries);
     close(fd);

@@ -85,6 +85,12 @@ static bool was_named(const struct dfp_attacher *a, uint32_t pid)
     return false;
 }
 
+/* Such as the relay, which would keep the capture of a cgroup from ending. */
+static bool is_own_helper(const struct dfp_attacher *a, pid_t pid)
+{
+    return !was_named(a, (uint32_t)pid) && dfp_proc_status(pid, "PPid", 10) == (uint64_t)getpid();
+}
+
 /* Gives how many it added. *first_error is left alone once it has a code. */
 static uint32_t attach_listed(struct dfp_attacher *a, bool may_have_events, struct dfp_error *first_error)
 {
@@ -95,7 +101,7 @@ static uint32_t attach_listed(struct dfp_attacher *a, bool may_have_events, stru
     dfp_each (listed, &a->listed) {
         pid_t pid = (pid_t)*listed;
         if (pid == a->capture->launcher || dfp_find_process(a->tasks, pid) ||
-            dfp_map_get(&a->refused, *listed, 0) || dfp_proc_status(pid, "PPid", 10) == (uint64_t)getpid())
+            dfp_map_get(&a->refused, *listed, 0) || is_own_helper(a, pid))
             continue;
         if (open_events(a, pid, may_have_events, &err) == 0) {
             add_process(a, pid);

@@ -4,6 +4,7 @@
 #include "sampler/proc.h"
 #include "sampler/shared/consumers.h"
 #include "sampler/signal_clock.h"
+#include "sampler/thread_rings.h"
 
 #include <errno.h>
 
@@ -14,7 +15,7 @@
 /* The kernel's samples of a thread are left out only while its handler's keep coming. The two clocks count
  * separately, so a few of one in a row mean nothing. */
 enum { UNANSWERED_LIMIT = 2 * DFP_SKIP_LIMIT + 2, UNANSWERED_BEFORE_STOPPING = 32 };
-enum { SAMPLES_BEFORE_WARNING = 50, PERIODS_TO_FIND_A_THREAD = 4 };
+enum { SAMPLES_BEFORE_WARNING = 50, PERIODS_TO_FIND_A_THREAD = 4, MOST_BIRTH_ALARMS = 32 };
 
 struct dfp_python_process {
     struct dfp_interpreter interpreter;
@@ -26,6 +27,7 @@ struct dfp_python_process {
 
 struct dfp_python_thread {
     int clock; /* or -1 */
+    void *birth_alarm;
     uint64_t clock_from_ns, handler_until_ns;
     uint32_t unanswered;  /* samples by the kernel since the last by the handler */
     uint64_t ring_losses; /* when its handler was last doubted */
@@ -69,7 +71,12 @@ void dfp_python_add_thread(struct dfp_python *py, struct dfp_live_thread *thread
     if (clock < 0 && clock != -ESRCH)
         dfp_warn(py->emitter, "some threads of %s have no Python frames, as they got no perf event: %s",
                  name_of(py, thread->process), strerror(-clock));
+    dfp_perf_clear_birth_alarm(thread->python->birth_alarm);
     *thread->python = (struct dfp_python_thread){.clock = DFP_MAX(clock, -1), .clock_from_ns = dfp_now_ns()};
+    /* Alarms are locked memory, of which the user has little. */
+    if (clock >= 0 && thread->place < MOST_BIRTH_ALARMS)
+        thread->python->birth_alarm = dfp_perf_set_birth_alarm(py->capture->perf, thread->tid);
+    py->lacks_an_alarm |= clock >= 0 && !thread->python->birth_alarm;
 }
 
 static void stop_clock(struct dfp_python_thread *state)
@@ -81,8 +88,10 @@ static void stop_clock(struct dfp_python_thread *state)
 
 void dfp_python_remove_thread(struct dfp_live_thread *thread)
 {
-    if (thread->python)
+    if (thread->python) {
         stop_clock(thread->python);
+        dfp_perf_clear_birth_alarm(thread->python->birth_alarm);
+    }
     free(thread->python);
 }
 
@@ -103,10 +112,10 @@ void dfp_python_remove_program(struct dfp_python *py, struct dfp_live_process *p
     process->python = NULL;
 }
 
-/* The kernel's news of a new thread wakes no one. */
+/* Without an alarm, the kernel's news of a new thread wakes no one. */
 uint64_t dfp_python_due_ns(const struct dfp_python *py)
 {
-    return py->ready_processes
+    return py->ready_processes && py->lacks_an_alarm
                ? py->capture->now_ns + DFP_MAX(py->capture->period_ns, DFP_MS) * PERIODS_TO_FIND_A_THREAD
                : DFP_NEVER;
 }

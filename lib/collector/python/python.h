@@ -17,6 +17,7 @@ struct dfp_python {
     struct dfp_interpreters interpreters;
     struct dfp_remote_python *remote; /* from the first blocked thread on */
     uint32_t ready_processes;
+    bool lacks_an_alarm; /* a thread has had a clock but no birth alarm */
 };
 
 void dfp_python_deinit(struct dfp_python *python);

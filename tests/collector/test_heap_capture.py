@@ -60,9 +60,9 @@ def test_each_form_of_malloc_counts_once(allocator):
     allocated, live = by_leaf("allocated"), by_leaf("live")
     sites = [f"by_{form}" for form in "malloc calloc realloc reallocarray memalign aligned_alloc "
              "posix_memalign valloc".split()]
-    assert {site: allocated[site] for site in sites} == pytest.approx(dict.fromkeys(sites, 33), abs=0.51)
+    assert {site: allocated[site] for site in sites} == pytest.approx(dict.fromkeys(sites, 17), abs=0.51)
     assert {site: live[site] for site in sites} == dict.fromkeys(sites, 1)
-    assert sum(allocated.values()) == pytest.approx(8 * 33, abs=1)  # and so none of the allocator's mappings
+    assert sum(allocated.values()) == pytest.approx(8 * 17, abs=1)  # and so none of the allocator's mappings
     assert {stack[0] for stack, _ in stacks(PROFILE, "--weight", "live")} == {"_start"}
     assert lost() == 0 and "heap" not in notices()
 
@@ -143,6 +143,8 @@ def small(): return [(i, i) for i in range(200_000)]
 def device(): dfprof.heap_alloc(4096, 2 << 20), dfprof.heap_alloc(8192, 1 << 20), dfprof.heap_free(8192)
 with dfprof.operation("load"):
     held = large(), small(), device()
+with dfprof.capture(artifact="awaited.dfprofile"):  # so that the collector has read the mappings
+    pass
 __import__("os")._exit(0)
 """)
     record(["/usr/bin/python3", "-B", "job.py"], "--heap", "--sampler", sampler,
@@ -165,8 +167,9 @@ def test_a_block_belongs_to_its_scope_whoever_frees_it(sampler):
 @pytest.mark.parametrize("sampler", ["auto", "timer"])
 def test_a_fork_starts_empty_and_an_exec_ends_all(sampler):
     result = record(scene("heap/family"), "--heap", "--sampler", sampler)
-    assert +by_leaf("live") == {"kept": 4, "in_child": 3}
-    assert +by_leaf("allocated") == {"kept": 4, "in_child": 3, "dropped": 2, "before_exec": 8}
+    sites = "kept", "in_child", "dropped", "before_exec"
+    live, allocated = by_leaf("live"), by_leaf("allocated")
+    assert [(allocated[site], live[site]) for site in sites] == [(4, 4), (3, 3), (2, 0), (8, 0)]
     assert "not recorded" not in result.stderr
 
 

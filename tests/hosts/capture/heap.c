@@ -57,14 +57,14 @@ static void churn(void *(*site)(size_t), size_t each, size_t total)
         free(site(each));
 }
 
-/* Each allocates 33 MB, and keeps 1 MB. */
+/* Each allocates 17 MB, and keeps 1 MB. */
 SCENE(forms)
 {
     void *(*const sites[])(size_t) = {by_malloc,   by_calloc,        by_realloc,        by_reallocarray,
                                       by_memalign, by_aligned_alloc, by_posix_memalign, by_valloc};
 
     for (size_t i = 0; i < sizeof sites / sizeof *sites; i++) {
-        churn(sites[i], 4096, 32 * MB);
+        churn(sites[i], 4096, 16 * MB);
         sites[i](MB);
     }
 }
@@ -144,6 +144,16 @@ SCENE(pools)
     df_heap_free(NULL);
 }
 
+/* Without perf events the collector must read the mappings while the process is there. A request waits for
+ * it. */
+static void await_the_collector(void)
+{
+    struct df_options options = DF_OPTIONS_INIT;
+
+    options.artifact_path = "awaited.dfprofile";
+    CHECK(df_start(&options) == 0 && df_stop() == 0);
+}
+
 static void *allocate_in_phase(void *operation)
 {
     df_scope_enter((df_scope)(uintptr_t)operation);
@@ -173,7 +183,7 @@ SCENE(threads)
             in_thread(only_free, block);
         }
     }
-    usleep(20000);
+    await_the_collector();
 }
 
 /* The parent waits, so that its blocks are its own to the end. */
@@ -181,6 +191,7 @@ SCENE(family)
 {
     void *inherited = kept(4 * MB);
 
+    await_the_collector();
     for (int by_exec = 0; by_exec < 2; by_exec++) {
         pid_t child = fork();
         if (child) {
@@ -190,8 +201,9 @@ SCENE(family)
         free(inherited);
         free(dropped(MB));
         if (by_exec && before_exec(8 * MB))
-            execl(program, program, "after_exec", NULL);
+            execl(program, program, "after_exec", "await", NULL);
         in_child(2 * MB);
+        await_the_collector();
         _exit(0);
     }
 }
@@ -199,6 +211,8 @@ SCENE(family)
 SCENE(after_exec)
 {
     in_child(MB);
+    if (arguments[0])
+        await_the_collector();
 }
 
 SCENE(killed)

@@ -1,4 +1,4 @@
-"""How much of the waiting for a lock is laid on the right holder, and on a wrong one, by the host's own log."""
+"""How much waiting for a lock is laid on the right holder, and on a wrong one, by the host's own log."""
 
 import bisect
 import json
@@ -29,7 +29,8 @@ class Turn(NamedTuple):
 
 
 def query(bench: Bench, text: str) -> list[dict[str, Any]]:
-    rows: list[dict[str, Any]] = json.loads(measure([DFPROF, "sql", bench.profile, text, "--format", "json"]).stdout)
+    answer = measure([DFPROF, "sql", bench.profile, text, "--format", "json"])
+    rows: list[dict[str, Any]] = json.loads(answer.stdout)
     return rows
 
 
@@ -39,7 +40,8 @@ def read_turns(bench: Bench) -> list[Turn]:
     asked = defaultdict(list)
     for _, tid, time, _, _ in lines:
         asked[int(tid)].append(int(time))
-    begun = query(bench, "SELECT tid, s.start_ns FROM scopes s JOIN threads USING (thread_id) ORDER BY 2 DESC")
+    begun = query(bench, "SELECT tid, s.start_ns FROM scopes s JOIN threads USING (thread_id)")
+    begun.sort(key=lambda row: -row["start_ns"])
     origin = statistics.median_low(asked[row["tid"]].pop() - row["start_ns"] for row in begun)
     return sorted(
         Turn(int(got) - origin, int(gave) - origin, int(time) - origin, name, int(tid))
@@ -84,7 +86,7 @@ def main() -> None:
             sums = judge(bench, host)
             figure(f"{name}: on the right holder", 100 * sums["right"] / sums["long"], "%", at_least=90)
             figure("  on a wrong one, during any hold", 100 * sums["wrong"] / sums["long"], "%", at_most=1)
-            figure("  on one that had just let go, or was about to take it", 100 * sums["free"] / sums["long"], "%")
+            figure("  on one while the lock was changing hands", 100 * sums["free"] / sums["long"], "%")
 
 
 if __name__ == "__main__":

@@ -319,7 +319,7 @@ static size_t take_run(struct reader *r, struct dfp_series *series, size_t first
     series->samples.len += (uint32_t)(end - first);
     r->file.at.tally.sample_weight += weight;
     r->latest_ns = latest_ns;
-    if (r->sums && dfp_may_sum(series))
+    if (r->sums && dfp_may_sum(r->profile, series))
         dfp_sum_samples(&r->summer, r->profile, series, had);
     return end;
 }

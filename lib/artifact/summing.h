@@ -2,7 +2,7 @@
  * Samples stay apart wherever their times decide an attribution or a call's ledger. */
 #pragma once
 
-#include "profile/profile.h"
+#include "profile/series.h"
 
 enum { DFP_SUMMED_AT_ONCE = 256 };
 
@@ -15,9 +15,11 @@ struct dfp_summer {
 void dfp_summer_init(struct dfp_summer *summer, size_t file_bytes);
 void dfp_summer_deinit(struct dfp_summer *summer);
 
-static inline bool dfp_may_sum(const struct dfp_series *series)
+/* With waits, a sample's time tells whether its thread held a lock. */
+static inline bool dfp_may_sum(const struct dfp_profile *profile, const struct dfp_series *series)
 {
-    return !(series->flags & (DFP_SERIES_INTERVAL | DFP_SERIES_COUNTER));
+    return !(series->flags & (DFP_SERIES_INTERVAL | DFP_SERIES_COUNTER)) &&
+           !dfp_series_of(profile, DFP_WEIGHT_BLOCKED);
 }
 
 /* Sums the series' samples from `first` on, at most DFP_SUMMED_AT_ONCE of them, into those before `first`. A

@@ -6,7 +6,7 @@
 #include "profile/append.h"
 #include "profile/code.h"
 #include "profile/heap.h"
-#include "profile/waits.h"
+#include "profile/holders.h"
 
 #include <string.h>
 

@@ -1,8 +1,8 @@
-/* Sets each wait for a lock beside what its holder was doing then. The collector says only which thread held
- * the lock, and in which scope. That thread's own waits and samples tell the rest. */
-#include "profile/waits.h"
+#include "profile/holders.h"
 
 #include "base/memory.h"
+#include "profile/categories.h"
+#include "profile/series.h"
 
 #include <string.h>
 
@@ -273,22 +273,8 @@ static void add_rows(struct join *j, const struct dfp_sample *wait, uint64_t ste
     }
 }
 
-static int by_scope_and_time(const void *a, const void *b)
+static void join_holders(struct dfp_profile *p, const struct dfp_series *blocked)
 {
-    const struct dfp_lock_wait *x = a, *y = b;
-    return x->scope != y->scope       ? DFP_ORDER(x->scope, y->scope)
-           : x->time_ns != y->time_ns ? DFP_ORDER(x->time_ns, y->time_ns)
-                                      : DFP_ORDER(x->thread, y->thread);
-}
-
-void dfp_sort_lock_waits(struct dfp_profile *p)
-{
-    dfp_sort(&p->lock_waits, by_scope_and_time);
-}
-
-void dfp_join_holders(struct dfp_profile *p)
-{
-    const struct dfp_series *blocked = dfp_series_of(p, DFP_WEIGHT_BLOCKED);
     struct join j = {.p = p, .claims = dfp_alloc(p->labels.len, sizeof *j.claims)};
 
     p->lock_waits.len = p->holders.len = 0;
@@ -312,4 +298,15 @@ void dfp_join_holders(struct dfp_profile *p)
     free(j.claims);
     dfp_map_free(&j.newest);
     dfp_interner_free(&j.holders);
+}
+
+void dfp_derive_waits(struct dfp_profile *p)
+{
+    const struct dfp_series *blocked = dfp_series_of(p, DFP_WEIGHT_BLOCKED);
+
+    /* After a filter, the holders' own samples may be gone. */
+    if (!blocked || (p->narrowed && p->holders.len))
+        return;
+    dfp_categorise_waits(p);
+    join_holders(p, blocked);
 }

@@ -2,7 +2,7 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "profile/waits.h"
+#include "profile/append.h"
 
 #include <errno.h>
 #include <string.h>
@@ -23,7 +23,7 @@ const struct dfp_weight dfp_weights[DFP_WEIGHT_COUNT] = {
     [DFP_WEIGHT_WALL] = {"wall", DFP_UNIT_NANOSECONDS, "Wall time", DFP_SCALING_SUM, DFP_SERIES_ESTIMATE,
                          .parts = 1 << DFP_WEIGHT_CPU | 1 << DFP_WEIGHT_RUNNABLE | 1 << DFP_WEIGHT_BLOCKED,
                          .off_cpu = true, .remedy = RECORD_WAITS},
-    /* profile/waits.h adds these two on request. Holders' stacks are sampled, and overlap in time. */
+    /* These two are added on request. Holders' stacks are sampled, and overlap in time. */
     [DFP_WEIGHT_IDLE] = {"idle", DFP_UNIT_NANOSECONDS, "Idle", DFP_SCALING_INTERVAL, TIMED_INTERVAL,
                          .off_cpu = true, .remedy = RECORD_WAITS},
     [DFP_WEIGHT_HOLDING] = {"holding", DFP_UNIT_NANOSECONDS, "Holding a lock", DFP_SCALING_AMOUNT,
@@ -161,4 +161,82 @@ int dfp_profile_select_weight(struct dfp_profile *p, const char *name, struct df
                         "'%s' is missing: the machine that was profiled could not count it", name);
     p->default_series = (uint32_t)(series - p->series.items);
     return 0;
+}
+
+/* ---- Weights that are made from waits ---- */
+
+void dfp_sum_categories(const struct dfp_profile *p, int64_t ns[DFP_CATEGORIES])
+{
+    const struct dfp_series *blocked = dfp_series_of(p, DFP_WEIGHT_BLOCKED);
+
+    memset(ns, 0, DFP_CATEGORIES * sizeof *ns);
+    for (uint32_t i = 0; blocked && i < blocked->samples.len; i++)
+        ns[dfp_category_of(&blocked->samples.items[i])] += blocked->samples.items[i].weight;
+}
+
+bool dfp_weighs(const struct dfp_profile *p, enum dfp_weight_id weight)
+{
+    return p->series.len && !strcmp(dfp_text(p, dfp_weight_series(p)->name), dfp_weights[weight].name);
+}
+
+static void copy_waits(struct dfp_profile *p, uint32_t to, uint32_t from, bool idle)
+{
+    dfp_each (sample, &p->series.items[from].samples)
+        if ((dfp_category_of(sample) == DFP_BY_IDLE) == idle)
+            dfp_push(&p->series.items[to].samples, *sample);
+}
+
+/* A holder's stack is in the holder's scope; or, where a filter kept only the waiter's, in that. */
+static void add_holding(struct dfp_profile *p, struct dfp_series *series)
+{
+    dfp_each (wait, &p->lock_waits) {
+        const struct dfp_holder *holder = &p->holders.items[wait->holder];
+        if (wait->holder && !(wait->flags & DFP_LOCK_HIDES_HOLDER))
+            dfp_push(&series->samples, (struct dfp_sample){.time_ns = wait->time_ns,
+                                                           .weight = wait->duration_ns,
+                                                           .thread = holder->thread,
+                                                           .stack = holder->stack,
+                                                           .scope = wait->holder_scope,
+                                                           .labels = wait->labels});
+    }
+    dfp_series_sort(series);
+}
+
+void dfp_add_wait_weight(struct dfp_profile *p, enum dfp_weight_id weight)
+{
+    const struct dfp_series *blocked = dfp_series_of(p, DFP_WEIGHT_BLOCKED);
+
+    if (!blocked || dfp_profile_series(p, dfp_weights[weight].name))
+        return;
+    uint32_t from = (uint32_t)(blocked - p->series.items), estimate = blocked->flags & DFP_SERIES_ESTIMATE;
+    uint32_t added = dfp_add_series_of(p, weight, 1);
+    p->series.items[added].flags |= estimate;
+    if (weight == DFP_WEIGHT_IDLE)
+        copy_waits(p, added, from, true);
+    else
+        add_holding(p, &p->series.items[added]);
+}
+
+uint32_t dfp_add_series_without_idle(struct dfp_profile *p, uint32_t index)
+{
+    struct dfp_series copy = p->series.items[index];
+    bool has_idle = false;
+
+    for (uint32_t i = index + 1; i < p->series.len; i++)
+        if (p->series.items[i].name == copy.name)
+            return i;
+    dfp_each (sample, &copy.samples)
+        has_idle |= dfp_category_of(sample) == DFP_BY_IDLE;
+    if (!has_idle)
+        return index;
+    copy.samples = (__typeof__(copy.samples)){0};
+    uint32_t added = dfp_push(&p->series, copy);
+    copy_waits(p, added, index, false);
+    return added;
+}
+
+void dfp_rank_without_idle(struct dfp_profile *p)
+{
+    if (dfp_counts_waits(p, dfp_weight_series(p)) && !dfp_weighs(p, DFP_WEIGHT_IDLE))
+        p->default_series = dfp_add_series_without_idle(p, p->default_series);
 }

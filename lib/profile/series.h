@@ -5,7 +5,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "profile/profile.h"
+#include "profile/waits.h"
 
 #define DFP_UNIT_SAMPLES "samples"
 #define DFP_UNIT_COUNT "count"
@@ -78,3 +78,17 @@ static inline uint64_t dfp_series_unit_ns(const struct dfp_profile *profile, con
 {
     return dfp_unit_ns(dfp_text(profile, series->unit));
 }
+
+/* ---- Weights that are made from waits ---- */
+
+/* The blocked time of a profile in each category. */
+void dfp_sum_categories(const struct dfp_profile *profile, int64_t ns[DFP_CATEGORIES]);
+/* Whether the profile's weight has this one's name. */
+bool dfp_weighs(const struct dfp_profile *profile, enum dfp_weight_id weight);
+/* Appends the series of DFP_WEIGHT_IDLE or DFP_WEIGHT_HOLDING to a profile that has waits. */
+void dfp_add_wait_weight(struct dfp_profile *profile, enum dfp_weight_id weight);
+/* Appends a copy of a series without its idle waits, and gives its index; or, if it has none, the same index.
+ * The copy has the same name, so dfp_series_of still finds the whole. */
+uint32_t dfp_add_series_without_idle(struct dfp_profile *profile, uint32_t series);
+/* For a view that ranks: makes that copy the weight, unless the weight is "idle" itself. */
+void dfp_rank_without_idle(struct dfp_profile *profile);

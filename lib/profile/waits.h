@@ -2,7 +2,7 @@
  * A file has only the waits and their labels, which man 5 dfprofile lists. */
 #pragma once
 
-#include "profile/series.h"
+#include "profile/profile.h"
 
 #define DFP_LABEL_OBJECT                                                                                     \
     "object" /* of a futex: mutex, rwlock, lock, semaphore, condition, barrier, thread, futex */
@@ -33,24 +33,8 @@ static inline enum dfp_category dfp_category_of(const struct dfp_sample *sample)
     return (enum dfp_category)(sample->flags / DFP_SAMPLE_CATEGORY & 7);
 }
 
-/* Part of dfp_profile_finish: sets the categories, and fills `lock_waits` and `holders`. */
-void dfp_derive_waits(struct dfp_profile *profile);
-void dfp_join_holders(struct dfp_profile *profile);
 /* Puts `lock_waits` back in order. */
 void dfp_sort_lock_waits(struct dfp_profile *profile);
 
-/* The blocked time of a profile in each category. */
-void dfp_sum_categories(const struct dfp_profile *profile, int64_t ns[DFP_CATEGORIES]);
-
 /* Waits are timed by the kernel and scopes by the host, so waits may overshoot. This cuts them to a total. */
 void dfp_fit_categories(int64_t ns[DFP_CATEGORIES], int64_t total_ns);
-
-/* Whether the profile's weight has this one's name. */
-bool dfp_weighs(const struct dfp_profile *profile, enum dfp_weight_id weight);
-/* Appends the series of DFP_WEIGHT_IDLE or DFP_WEIGHT_HOLDING to a profile that has waits. */
-void dfp_add_wait_weight(struct dfp_profile *profile, enum dfp_weight_id weight);
-/* Appends a copy of a series without its idle waits, and gives its index; or, if it has none, the same index.
- * The copy has the same name, so dfp_series_of still finds the whole. */
-uint32_t dfp_add_series_without_idle(struct dfp_profile *profile, uint32_t series);
-/* For a view that ranks: makes that copy the weight, unless the weight is "idle" itself. */
-void dfp_rank_without_idle(struct dfp_profile *profile);

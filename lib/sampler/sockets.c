@@ -4,8 +4,6 @@
 #include "base/memory.h"
 
 #include <arpa/inet.h>
-#include <stdbool.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -34,7 +32,7 @@ static void append_address(struct dfp_buffer *out, const char *lead, const char 
 }
 
 /* Listening sockets come first. A client's own port is chance, so its connection goes by the server's. */
-static bool search_table(struct dfp_buffer *out, FILE *table, uint64_t inode, bool is_unix)
+bool dfp_search_sockets(struct dfp_buffer *out, FILE *table, uint64_t inode, bool is_unix)
 {
     uint8_t listening[(UINT16_MAX + 1) / 8] = {0};
     char line[512];
@@ -75,7 +73,7 @@ void dfp_describe_socket(struct dfp_buffer *out, pid_t tid, uint64_t inode, cons
         char path[64];
         snprintf(path, sizeof path, "/proc/%d/net/%s%s", tid, protocol, six ? "6" : "");
         FILE *table = fopen(path, "re");
-        found = table && search_table(out, table, inode, is_unix);
+        found = table && dfp_search_sockets(out, table, inode, is_unix);
         if (table)
             fclose(table);
     }

@@ -3,6 +3,8 @@
 
 #include "base/buffer.h"
 
+#include <stdbool.h>
+#include <stdio.h>
 #include <sys/types.h>
 
 /* Appends the protocol, which is "tcp", "udp", "unix" or another, and where it is known the address that
@@ -10,3 +12,5 @@
  * /run/db.sock". The socket is looked for in the network namespace of the thread `tid`. It can take
  * milliseconds. */
 void dfp_describe_socket(struct dfp_buffer *out, pid_t tid, uint64_t inode, const char *protocol);
+/* Appends the address alone, from one of the tables; false when that lacks the socket. */
+bool dfp_search_sockets(struct dfp_buffer *out, FILE *table, uint64_t inode, bool is_unix);

@@ -1,5 +1,5 @@
 /* What threads, goroutines and processors were doing, and when that changed. */
-#include "profile/waits.h"
+#include "profile/series.h"
 #include "sql/table.h"
 
 static const enum dfp_weight_id wait_states[] = {DFP_WEIGHT_BLOCKED, DFP_WEIGHT_RUNNABLE};

@@ -134,6 +134,8 @@ TEST(samples_are_summed_only_where_their_times_decide_nothing)
     assert_int_equal(weights[LATER], LAST_NS - 250);
     assert_int_equal(within_parent, 651);
     assert_int_equal(rows[INHERITED], LAST_NS);
+    dfp_add_series_of(&profile, DFP_WEIGHT_BLOCKED, 1);
+    assert_false(dfp_may_sum(&profile, profile.series.items));
     dfp_profile_deinit(&profile);
     dfp_buffer_free(&file);
 }

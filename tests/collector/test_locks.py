@@ -50,7 +50,8 @@ def holders(entry):
 
 def check_holder(entry, holder):
     assert sum(entry["blocked_by"].values()) == entry["blocked_ns"]
-    assert sum(each["ns"] for each in entry["waited_for"]) == pytest.approx(entry["blocked_by"]["lock"], rel=0.01)
+    waited_ns = sum(each["ns"] for each in entry["waited_for"])
+    assert waited_ns == pytest.approx(entry["blocked_by"]["lock"], rel=0.01)
     assert set(holders(entry)) == {holder}
     assert holders(entry)[holder] > 0.5 * WAIT_MS * MS
 
@@ -121,7 +122,9 @@ def test_the_locks_of_cpp_in_a_static_program():
 
 
 @pytest.mark.patient
-@pytest.mark.parametrize("scene, waiter, holder", [("relay", "second", "first"), ("shared", "child", "parent")])
+@pytest.mark.parametrize(
+    "scene, waiter, holder", [("relay", "second", "first"), ("shared", "child", "parent")]
+)
 def test_owners_in_another_pid_namespace_are_translated(scene, waiter, holder):
     need_namespaces("--pid", "--fork")
     record(["unshare", "--pid", "--fork", *locks(scene)], "--waits")
@@ -158,7 +161,8 @@ def check_deadlock(*profiles):
 def test_a_deadlock_is_reported_when_the_program_is_attached_to_or_killed():
     need_to_read_strangers()
     command = ("sh", "-c", 'echo $$ >pid; exec "$@"', "-", *locks("deadlock"))
-    with Running(DFPROF, "record", "--waits", "--rotate", "300ms", "-o", "r.dfprofile", "--", *command) as recording:
+    options = ("--waits", "--rotate", "300ms", "-o", "r.dfprofile")
+    with Running(DFPROF, "record", *options, "--", *command) as recording:
         recording.arrives()
         pid = int(Path("pid").read_text())
         dfprof("record", "--waits", "-o", PROFILE, "--pid", pid, "--duration", "0.4")
@@ -180,8 +184,8 @@ def test_slow_calls_name_the_holder_and_idle_threads_are_left_out(unprivileged):
     waited_us = holders(query)["compact"] / 1000
     assert waited_us > 0.7 * query["blocked_ns"] / 1000
 
-    for only in (("--scope", "query"), ("--scope", "compact"), ("--thread", "locks"), ("--slower-than", "20ms")):
-        holding = stacks(PROFILE, "--weight", "holding", *only)
+    for only in ("--scope=query", "--scope=compact", "--thread=locks", "--slower-than=20ms"):
+        holding = stacks(PROFILE, "--weight", "holding", only)
         assert weight(holding) == pytest.approx(waited_us, rel=0.01)
         assert weight(holding, "rewrite_table") > 0.8 * waited_us
     assert scopes(PROFILE, "--scope", "query")["query"]["waited_for"] == query["waited_for"]
@@ -194,7 +198,8 @@ def test_slow_calls_name_the_holder_and_idle_threads_are_left_out(unprivileged):
     (lock,) = (row for row in top["locks"]["rows"] if row["share"] > 0.5)
     assert (lock["name"], lock["waits"], lock["waiter"]["name"]) == ("table_lock", 3, "look_up")
     assert lock["holders"][0]["chain"][0]["thread"] == "compactor"
-    assert idlers <= {row["name"] for row in dfprof_json("top", PROFILE, "--weight", "idle", "-n", "0")["rows"]}
+    idle = dfprof_json("top", PROFILE, "--weight", "idle", "--limit", "0")
+    assert idlers <= {row["name"] for row in idle["rows"]}
     assert weight(stacks(PROFILE, "--weight", "blocked"), "await_events") > 0
     assert "Idle" in dfprof("inspect", PROFILE).stdout
 
@@ -204,13 +209,31 @@ def test_a_program_with_no_markers_that_only_idles_has_no_finding_of_blocking():
     (entry,) = scopes(PROFILE).values()
     assert entry["blocked_by"]["idle"] > 350 * MS
     assert "epoll" not in said("blocked")
+    for command in ("summary", "inspect", "top", "tree", "threads"):
+        dfprof(command, PROFILE, "--weight", "holding")
+        dfprof(command, PROFILE, "--weight", "blocked", "--include", "epoll_wait")
+
+
+@pytest.mark.patient
+@pytest.mark.unsanitized
+def test_pythons_lock_is_a_lock_and_its_queue_is_idle():
+    script = """
+import queue, threading
+lock = threading.Lock()
+lock.acquire()
+threading.Thread(target=queue.Queue().get, daemon=True).start()
+lock.acquire(timeout=0.3)
+"""
+    record([sys.executable, "-c", script], "--waits")
+    (entry,) = scopes(PROFILE).values()
+    assert min(entry["blocked_by"]["lock"], entry["blocked_by"]["idle"]) > 250 * MS
 
 
 @pytest.mark.patient
 def test_io_names_its_socket_or_file_until_it_is_redacted(user):
     port = user.record(locks("io", 250), "--waits").stdout.strip()
-    query = "SELECT name, coalesce(file, socket) AS target, max(w.duration_ns) FROM waits w JOIN scopes USING (scope_id) "
-    query += "WHERE category = 'io' GROUP BY name"
+    query = "SELECT name, coalesce(file, socket) AS target, max(w.duration_ns) FROM waits w "
+    query += "JOIN scopes USING (scope_id) WHERE category = 'io' GROUP BY name"
     targets = {row["name"]: row["target"] for row in rows(query)}
     assert targets == {"call": f"tcp to 127.0.0.1:{port}", "consume": str(Path("queue.fifo").resolve())}
     assert f"on tcp to 127.0.0.1:{port}" in said("blocked", PROFILE, "--scope", "call")

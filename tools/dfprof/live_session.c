@@ -207,14 +207,17 @@ static void next_weight(struct live_session *session)
 
     if (!session->loaded || !p->series.len)
         return;
-    uint32_t next = p->default_series;
+    uint32_t next =
+        (uint32_t)(dfp_profile_series(p, dfp_text(p, dfp_weight_series(p)->name)) - p->series.items);
     dfp_rollup_deinit(&session->rollup);
     dfp_profile_select_weight(p, dfp_weights[DFP_WEIGHT_WALL].name, &ignored);
     for (uint32_t tried = 0; tried < p->series.len; tried++) {
         next = (next + 1) % p->series.len;
-        if (dfp_profile_select_weight(p, dfp_text(p, p->series.items[next].name), &ignored) == 0)
+        if (dfp_profile_select_weight(p, dfp_text(p, p->series.items[next].name), &ignored) == 0 &&
+            p->default_series == next)
             break;
     }
+    dfp_rank_without_idle(p);
     dfp_rollup_init(&session->rollup, p);
     free(session->weight);
     session->load.weight = session->weight = dfp_format("%s", dfp_text(p, dfp_weight_series(p)->name));

@@ -2,7 +2,7 @@
 
 #include "analysis/findings/heap.h"
 #include "base/memory.h"
-#include "profile/waits.h"
+#include "profile/series.h"
 
 enum { MEMORY_POINTS = 4000 };
 

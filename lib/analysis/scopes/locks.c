@@ -292,6 +292,8 @@ static struct dfp_deadlock deadlock_of(struct dfp_arena *arena, const struct dfp
     struct dfp_deadlock deadlock = {(int64_t)wait->time_ns, (int64_t)(stretch.end_ns - wait->time_ns),
                                     stretch.end_ns + SHORTEST_DEADLOCK_NS >= last_ns,
                                     chain_of(arena, s, wait->holder)};
+    if (!deadlock.cycle.items)
+        return deadlock;
     struct dfp_lock_user *cycle = deadlock.cycle.items, waiter = *dfp_last(&deadlock.cycle);
 
     memmove(cycle + 1, cycle, (deadlock.cycle.len - 1) * sizeof *cycle);
@@ -311,7 +313,7 @@ dfp_deadlocks dfp_deadlocks_of(struct dfp_arena *arena, const struct dfp_rollup 
         if (!(wait->flags & DFP_LOCK_CYCLE))
             continue;
         uint32_t *place = dfp_map_slot(&latest, wait->thread, 0);
-        if (!*place || stretches.items[*place - 1].end_ns != wait->time_ns)
+        if (!*place || !stretches.items || stretches.items[*place - 1].end_ns != wait->time_ns)
             *place = dfp_push(&stretches, (struct stretch){wait, 0}) + 1;
         stretches.items[*place - 1].end_ns = wait->time_ns + (uint64_t)wait->duration_ns;
     }

@@ -1,6 +1,8 @@
 #include "collector/waits/accounts.h"
 
 #include "collector/waits/catch.h"
+#include "collector/waits/holders.h"
+#include "collector/waits/locks.h"
 
 #define SHORTEST_PAUSE_NS (1730 * DFP_US) /* off-round, like the sampling period */
 #define LONGEST_PAUSE_NS (500 * DFP_MS)

@@ -1,11 +1,12 @@
 /* The layouts and protocols are those of glibc's nptl on x86_64, from 2.25 on. */
 #include "collector/waits/futex.h"
 
+#include "symbols/from_memory.h"
 #include "symbols/guard.h"
 #include "symbols/symtab.h"
 
 #include <linux/futex.h>
-#include <sys/uio.h>
+#include <string.h>
 
 const char *const dfp_futex_object_names[DFP_FUTEX_OBJECTS] = {
     "", "mutex", "mutex", "rwlock", "lock", "semaphore", "condition", "barrier", "thread", "futex"};
@@ -158,10 +159,7 @@ struct dfp_futex dfp_futex_of(struct dfp_futex_code *code, const struct dfp_unwi
 
 static bool read_object(pid_t reader, uint64_t address, void *object, size_t bytes)
 {
-    struct iovec local = {object, bytes}, remote = {.iov_len = bytes};
-
-    memcpy(&remote.iov_base, &address, sizeof remote.iov_base);
-    return process_vm_readv(reader, &local, 1, &remote, 1, 0) == (ssize_t)bytes;
+    return dfp_read_memory(reader, address, object, bytes) == bytes;
 }
 
 static struct dfp_futex_owner owner_in_word(uint32_t word)

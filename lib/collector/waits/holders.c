@@ -1,7 +1,6 @@
 #include "collector/waits/holders.h"
 
-#include "collector/waits/waiter.h"
-#include "collector/waits/waits.h"
+#include "collector/waits/locks.h"
 
 #include <stdio.h>
 
@@ -10,7 +9,7 @@
 /* A woken thread can wait long for a CPU, so a look at a holder that may be running stands for no more. */
 #define REACH_NS (20 * DFP_MS)
 #define LONG_HOLD_NS (3 * DFP_MS)
-enum { LOOKS_A_POLL = 16, MOST_STRETCHES = 256 };
+enum { LOOKS_A_POLL = 16 };
 
 /* ---- Stretches ---- */
 
@@ -263,16 +262,6 @@ static uint64_t drain_looks(struct dfp_feed *feed, uint64_t until_ns)
     return DFP_NEVER;
 }
 
-/* One waiter that never gets the lock would otherwise keep all of its history. */
-static void write_out_stretches(struct dfp_waits *w, struct dfp_lock *lock)
-{
-    struct dfp_waiter *waiter;
-
-    TAILQ_FOREACH(waiter, &lock->waiters, lock_link)
-    dfp_thread_settle(w, waiter->thread, lock->laid_ns);
-    lock->stretches.len = 0;
-}
-
 void dfp_holders_look(struct dfp_waits *w)
 {
     struct dfp_lock *lock, *first = TAILQ_FIRST(&w->locks.contended);
@@ -284,8 +273,6 @@ void dfp_holders_look(struct dfp_waits *w)
             break;
         TAILQ_REMOVE(&w->locks.contended, lock, link);
         TAILQ_INSERT_TAIL(&w->locks.contended, lock, link);
-        if (lock->stretches.len > MOST_STRETCHES)
-            write_out_stretches(w, lock);
         if (has_stood_still(w, &lock->hold)) {
             dfp_lock_catch_up(w, lock, w->capture->now_ns);
             lock->hold.seen_ns = w->capture->now_ns;

@@ -10,33 +10,7 @@
  * Looks are a feed of their own, so each is taken in time order with the switches and markers around it. */
 #pragma once
 
-#include "collector/waits/locks.h"
-#include "sampler/order.h"
-
-enum { DFP_UNCAUGHT_KEPT = 256, DFP_HOLDER_DEPTH = 16 };
-
-struct dfp_look {
-    uint64_t from_ns, to_ns;
-    struct dfp_lock *lock;
-    struct dfp_futex_owner owner;
-};
-
-struct dfp_holders {
-    struct dfp_feed feed;
-    struct dfp_waits *waits;
-    DFP_ARRAY(struct dfp_look) looks;
-    uint32_t looks_taken;
-    uint64_t contended_ns; /* when a thread last began to wait for a lock that records its owner */
-    uint64_t long_hold_ns; /* when one holder last kept others waiting for milliseconds */
-
-    struct dfp_uncaught_wait {
-        uint64_t from_ns, to_ns;
-        pid_t pid, tid;
-    } uncaught[DFP_UNCAUGHT_KEPT]; /* the latest, as a ring */
-    uint64_t uncaught_count;
-
-    uint32_t pid_key, tid_key, scope_keys[DFP_HOLDER_DEPTH]; /* text */
-};
+#include "collector/waits/state.h"
 
 void dfp_holders_start(struct dfp_waits *w);
 

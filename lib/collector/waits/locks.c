@@ -1,9 +1,10 @@
 #include "collector/waits/locks.h"
 
 #include "base/text.h"
-#include "collector/waits/waiter.h"
 #include "sampler/proc.h"
+#include "symbols/from_memory.h"
 
+#include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
 
@@ -66,6 +67,19 @@ static uint32_t name_by_symbol(struct dfp_waits *w, struct dfp_location data)
     return job.text;
 }
 
+/* No event tells of an unmapping, and a heap may since have grown where a library was. */
+static bool is_still_loaded(pid_t tid, struct dfp_location data, uint64_t runtime_addr)
+{
+    const GElf_Phdr *first = dfp_image_segment(&data.binary->for_unwinding, PT_LOAD);
+    char magic[SELFMAG] = "";
+
+    if (!first || first->p_offset)
+        return true;
+    if (!dfp_read_memory(tid, runtime_addr - data.address + first->p_vaddr, magic, sizeof magic))
+        return errno != EFAULT;
+    return !memcmp(magic, ELFMAG, sizeof magic);
+}
+
 static uint32_t add_lock(struct dfp_locks *locks, uint32_t name, uint64_t layout, bool shared)
 {
     struct dfp_lock *lock = dfp_alloc(1, sizeof *lock);
@@ -83,7 +97,7 @@ static uint32_t find_or_add(struct dfp_waits *w, const struct dfp_live_thread *t
     struct dfp_location data = dfp_space_locate_data(space, futex.address);
     struct search s = {.address = futex.address};
 
-    if (data.binary)
+    if (data.binary && is_still_loaded(thread->tid, data, futex.address))
         return add_lock(&w->locks, name_by_symbol(w, data), dfp_space_layout(space), false);
     if (!futex.is_private && dfp_records_owner(futex.object))
         dfp_maps_visit(thread->tid, find_shared_mapping, &s);

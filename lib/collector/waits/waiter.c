@@ -1,5 +1,8 @@
 #include "collector/waits/waiter.h"
 
+#include "collector/waits/holders.h"
+#include "collector/waits/locks.h"
+
 void dfp_place_set_stack(struct dfp_wait_place *place, const struct dfp_sample_job *row,
                          const uint32_t *locations)
 {

@@ -2,7 +2,9 @@
 
 #include "collector/waits/accounts.h"
 #include "collector/waits/catch.h"
+#include "collector/waits/holders.h"
 #include "collector/waits/kernel.h"
+#include "collector/waits/locks.h"
 
 #include <sys/epoll.h>
 #include <sys/resource.h>
@@ -23,7 +25,13 @@
 #define WAKING_NS (30 * DFP_US)
 #define CREDIT_LIMIT_NS (40 * DFP_MS)
 #define POLL_LIMIT_NS (2 * DFP_MS)
-enum { FREE_CATCHES = 4, CREDIT_DIVISOR = 125, MISSED_DIVISOR = 20, MISSED_LOCKS_DIVISOR = 40 };
+enum {
+    FREE_CATCHES = 4,
+    MOST_STRETCHES = 256,
+    CREDIT_DIVISOR = 125,
+    MISSED_DIVISOR = 20,
+    MISSED_LOCKS_DIVISOR = 40
+};
 
 struct dfp_waits *dfp_waits_open(struct dfp_tasks *tasks, struct dfp_samples *samples,
                                  struct dfp_python *python)
@@ -361,6 +369,22 @@ static uint64_t catch_waits(struct dfp_waits *w)
     return free_ns;
 }
 
+/* One waiter that never gets a lock would otherwise keep all of its history. */
+static void write_out_stretches(struct dfp_waits *w)
+{
+    struct dfp_lock *lock;
+    struct dfp_waiter *waiter;
+
+    TAILQ_FOREACH(lock, &w->locks.contended, link)
+    {
+        if (lock->stretches.len <= MOST_STRETCHES)
+            continue;
+        TAILQ_FOREACH(waiter, &lock->waiters, lock_link)
+        dfp_thread_settle(w, waiter->thread, lock->laid_ns);
+        lock->stretches.len = 0;
+    }
+}
+
 static bool is_recent(const struct dfp_waits *w, uint64_t time_ns)
 {
     return time_ns && w->capture->now_ns < time_ns + RECENT_NS;
@@ -390,6 +414,7 @@ static uint64_t poll_threads(struct dfp_waits *w)
 
     w->credit_ns = DFP_MIN(w->credit_ns + (int64_t)passed_ns / CREDIT_DIVISOR, (int64_t)CREDIT_LIMIT_NS);
     uint64_t cost_ns = WAKING_NS + catch_waits(w);
+    write_out_stretches(w);
     dfp_holders_look(w);
     pay(w, cost_ns * (longest_ns - DFP_MIN(passed_ns, longest_ns)) / longest_ns);
 

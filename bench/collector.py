@@ -82,6 +82,9 @@ def bench_memory() -> None:
         reap_collectors()
         figure(f"dfprof-collector, with a {cache} cache", ours_mb, "MB", at_most=target_mb)
     figure("the same, without the pages of files", our_own_mb, "MB")
+    with start([*dfprof_record(), "sleep", "0.3"]):
+        figure("a collector that gets no samples", peaks_mb(await_collector())[0], "MB")
+    reap_collectors()
     if installed("perf"):
         with start([*perf_record("-z", "--call-graph", "dwarf"), *command]) as perf:
             theirs_mb, their_own_mb = peaks_mb(perf.pid)

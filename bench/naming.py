@@ -23,7 +23,7 @@ from workloads import (
 )
 
 # With inlined frames perf can take minutes, so its time is cut off and the ratio is a lower bound.
-PERF_PATIENCE_S = 4
+PERF_PATIENCE_S = 3
 REPORTS: Dict[str, List[Word]] = {
     "flat report": perf_report(),
     "default report": ["perf", "report", "-i", PERF_DATA, "--stdio"],
@@ -59,15 +59,20 @@ def compare(name: str, workload: Workload) -> None:
             "times",
             at_least=10,
         )
-        figure(
-            f"CPU, against perf's record and {kind} without them",
-            cpu_s / (theirs.profiler_cpu_s + measure([*report, "--no-inline"]).cpu_s),
-            "times",
-            at_most=0.2,
-        )
+        theirs_s = theirs.profiler_cpu_s + measure([*report, "--no-inline"]).cpu_s
+        figure(f"CPU of perf's record and {kind} without them", 1000 * theirs_s, "ms")
+        figure("dfprof's CPU against that", cpu_s / theirs_s, "times", at_most=0.2)
+
+
+def bench_floor() -> None:
+    heading("From a run with no samples to a top list")
+    runs = [run(Workload(["true"]), dfprof_record()).profiler_cpu_s for _ in range(repeats(5))]
+    cpu_s = statistics.median(runs) + measure([DFPROF, "top", PROFILE]).cpu_s
+    figure("CPU of dfprof's processes", 1000 * cpu_s, "ms")
 
 
 if __name__ == "__main__":
+    bench_floor()
     compare("g++", gxx(("map", "regex"), 'seen[s] = std::regex_match(s, std::regex("a+b"));'))
     compare("node", node())
     compare("sqlite3", sqlite(300_000))

@@ -236,7 +236,7 @@ static int open_probes(struct dfp_collector *c, struct dfp_error *err)
 
 void dfp_collector_init(struct dfp_collector *c)
 {
-    *c = (struct dfp_collector){.epoll = epoll_create1(EPOLL_CLOEXEC)};
+    c->epoll = epoll_create1(EPOLL_CLOEXEC);
     dfp_socket_init(&c->socket);
     join_parts(c);
     dfp_emitter_init(&c->emitter);

@@ -3,6 +3,7 @@
 
 #include "collector/collector.h"
 
+/* `c` must be zeroed. */
 void dfp_collector_init(struct dfp_collector *c);
 /* Sets up everything but the outputs, for the first request, which came from `peer`. */
 int dfp_collector_start(struct dfp_collector *c, const struct dfp_request *request, pid_t peer,

@@ -41,6 +41,12 @@ def test_the_cache_is_in_the_users_cache_folder_unless_it_is_moved_or_off(compre
     assert paths_to("innermost") == {CHAIN}
 
 
+@pytest.mark.parametrize("flag", ["-flto", "-gdwarf-4", "-gdwarf64", "-gsplit-dwarf"])
+def test_units_that_refer_to_others_or_have_another_form_keep_their_inlined_frames(compressed, flag):
+    record(whole_chain(Path("types.o").resolve(), "-gz", flag))
+    assert entries() and paths_to("innermost") == {CHAIN}
+
+
 @pytest.mark.unsanitized
 def test_root_makes_nothing_in_another_users_home(compressed):
     need_root()

@@ -18,12 +18,13 @@ def synthetic(name: str, scale: int, *options: Word) -> Path:
 
 def explore_an_hour() -> None:
     heading(f"{HOUR_SAMPLES:,} samples: an hour of 14 busy cores")
-    shapes = {"one file": (1, SCOPES), "60 rotated pieces": (60, SCOPES), "60 pieces with no markers": (60, 0),
+    shapes = {"one file": (1, SCOPES), "60 rotated pieces": (60, SCOPES),
+              "60 pieces with no markers": (60, 0),
               f"60 pieces with {SCOPES * 50:,} scope instances": (60, SCOPES * 50)}
     for name, (pieces, scopes) in shapes.items():
         folder = SCRATCH / "hour"
-        measure([BUILD / "bench/synthetic", "-o", folder / "run.dfprofile", "--threads", 14, "--stacks", STACKS,
-                 "--samples", HOUR_SAMPLES // pieces, "--scopes", scopes // pieces,
+        measure([BUILD / "bench/synthetic", "-o", folder / "run.dfprofile", "--threads", 14,
+                 "--stacks", STACKS, "--samples", HOUR_SAMPLES // pieces, "--scopes", scopes // pieces,
                  "--pieces", pieces if pieces > 1 else 0])
         cost = measure([DFPROF, "inspect", folder])
         figure(f"inspect, {name}", cost.wall_s, "s", at_most=6)

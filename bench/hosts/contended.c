@@ -2,9 +2,10 @@
  *
  *   contended SECONDS mutex|rwlock ROLE...     ROLE is NAME:THREADS:spin|sleep|read:HOLD_US:REST_US
  *
- * A thread rests, and then takes the lock in an operation with its role's name. Holds are up to a fifth
- * longer than HOLD_US, and rests up to twice REST_US. With LOG set, that file gets a line for each time: the
- * role, the thread, and when it asked for the lock, got it and gave it up. */
+ * In an operation with its role's name, a thread takes the lock and then rests, so that the operation's end
+ * does not give away when it let go. Holds are up to a fifth longer than HOLD_US, and rests up to twice
+ * REST_US. With LOG set, that file gets a line for each time: the role, the thread, and when it asked for the
+ * lock, got it and gave it up. */
 #include <dfprof.h>
 
 #include <pthread.h>
@@ -54,7 +55,6 @@ static void *work(void *argument)
     bool reads = !strcmp(w->manner, "read");
 
     while (now_ns() < end_ns) {
-        pass(rand_r(&w->seed) % (2 * w->rest_us + 1), true);
         df_scope operation = df_operation_begin(w->name);
         long asked_ns = now_ns();
         (void)(!uses_rwlock ? pthread_mutex_lock(&mutex)
@@ -64,6 +64,7 @@ static void *work(void *argument)
         pass(w->hold_us + rand_r(&w->seed) % (w->hold_us / 5 + 1), !strcmp(w->manner, "sleep"));
         long gave_ns = now_ns();
         (void)(uses_rwlock ? pthread_rwlock_unlock(&rwlock) : pthread_mutex_unlock(&mutex));
+        pass(rand_r(&w->seed) % (2 * w->rest_us + 1), true);
         df_operation_end(operation);
         if (log)
             fprintf(log, "%s %d %ld %ld %ld\n", w->name, gettid(), asked_ns, got_ns, gave_ns);

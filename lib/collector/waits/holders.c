@@ -238,6 +238,8 @@ static void take_look(struct dfp_waits *w, const struct dfp_look *look)
     } else {
         if (last->scope && !last->scope->operation->open)
             dfp_lock_catch_up(w, lock, look->to_ns);
+        else if (!look->owner.tid) /* it was released at some time since the last look, and is still free */
+            dfp_lock_catch_up(w, lock, last->seen_ns + (look->to_ns - last->seen_ns) / 2);
         set_hold(w, lock, next);
         if (next.wakes && lock->turn_ns != DFP_NEVER)
             lay_on_holder(w, lock,

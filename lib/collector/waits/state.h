@@ -163,6 +163,7 @@ struct dfp_waits {
     int64_t credit_ns;                /* for catching stacks */
     uint64_t missed_ns; /* in waits that faster polling could have caught, since the last poll */
     double lately_missed_ns, lately_queued_ns; /* the same, and in caught waits for locks; both fade */
+    uint64_t poll_cost_ns;                     /* a running mean */
     long files_left;
     struct dfp_buffer stack;
 };

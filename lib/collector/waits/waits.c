@@ -14,10 +14,9 @@
 /* Polling speeds up while it misses waits that it could catch, and slows down while it does not. */
 #define SHORTEST_PAUSE_NS (200 * DFP_US)
 #define LONGEST_PAUSE_NS (5 * DFP_MS)
-/* While locks are contended, a hold of 5 ms must get a look; and where queues are short, the waits for it
- * must be caught although they are shorter. Both are off-round, like the sampling period. */
-#define LONG_QUEUE_PAUSE_NS (3910 * DFP_US)
-#define CONTENDED_PAUSE_NS (1730 * DFP_US)
+/* While locks are contended, a hold of 5 ms must get a look. Where queues are short, the waits for it are
+ * shorter and must be caught too, so the pause falls to CHEAP_DIVISOR times the cost of a poll. */
+#define CONTENDED_PAUSE_NS (3910 * DFP_US)
 #define RECENT_NS (2 * DFP_SECOND)
 #define CATCHABLE_NS (100 * DFP_US)
 /* A poll at the longest pause, with a few catches, is free. More polls and more catches are paid from a
@@ -30,7 +29,8 @@ enum {
     MOST_STRETCHES = 256,
     CREDIT_DIVISOR = 125,
     MISSED_DIVISOR = 20,
-    MISSED_LOCKS_DIVISOR = 40
+    MISSED_LOCKS_DIVISOR = 40,
+    CHEAP_DIVISOR = 37
 };
 
 struct dfp_waits *dfp_waits_open(struct dfp_tasks *tasks, struct dfp_samples *samples,
@@ -49,6 +49,7 @@ struct dfp_waits *dfp_waits_open(struct dfp_tasks *tasks, struct dfp_samples *sa
     w->files_left = (long)DFP_MIN(descriptors.rlim_cur / 4, 8192);
     w->timer = timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC);
     w->pause_ns = DFP_MS;
+    w->poll_cost_ns = WAKING_NS;
     w->credit_ns = CREDIT_LIMIT_NS;
     for (size_t i = 0; i < DFP_COUNT(w->queues); i++)
         TAILQ_INIT(&w->queues[i]);
@@ -394,15 +395,15 @@ static bool is_recent(const struct dfp_waits *w, uint64_t time_ns)
 static uint64_t pause_for_locks_ns(struct dfp_waits *w, uint64_t passed_ns, bool can_pay)
 {
     double kept = 1 - (double)DFP_MIN(passed_ns, RECENT_NS) / RECENT_NS;
+    uint64_t short_ns = DFP_MIN(w->poll_cost_ns * CHEAP_DIVISOR, CONTENDED_PAUSE_NS);
 
     w->lately_missed_ns = w->lately_missed_ns * kept + (double)w->missed_ns;
     w->lately_queued_ns *= kept;
     if (can_pay && is_recent(w, w->holders.contended_ns))
-        return CONTENDED_PAUSE_NS;
+        return short_ns;
     if (!is_recent(w, w->holders.long_hold_ns))
         return DFP_NEVER;
-    return w->lately_missed_ns > w->lately_queued_ns / MISSED_LOCKS_DIVISOR ? CONTENDED_PAUSE_NS
-                                                                            : LONG_QUEUE_PAUSE_NS;
+    return w->lately_missed_ns > w->lately_queued_ns / MISSED_LOCKS_DIVISOR ? short_ns : CONTENDED_PAUSE_NS;
 }
 
 /* Catches waits and looks at locks, and gives the pause before the next time. A round looks at every thread's
@@ -414,6 +415,8 @@ static uint64_t poll_threads(struct dfp_waits *w)
 
     w->credit_ns = DFP_MIN(w->credit_ns + (int64_t)passed_ns / CREDIT_DIVISOR, (int64_t)CREDIT_LIMIT_NS);
     uint64_t cost_ns = WAKING_NS + catch_waits(w);
+    /* Catches count twice: where there are many, the round has as much to do. */
+    w->poll_cost_ns = (15 * w->poll_cost_ns + DFP_MIN(2 * cost_ns - WAKING_NS, 200 * DFP_US)) / 16;
     write_out_stretches(w);
     dfp_holders_look(w);
     pay(w, cost_ns * (longest_ns - DFP_MIN(passed_ns, longest_ns)) / longest_ns);

@@ -41,7 +41,7 @@ def read_turns(bench: Bench) -> list[Turn]:
     for _, tid, time, _, _ in lines:
         asked[int(tid)].append(int(time))
     begun = query(bench, "SELECT tid, s.start_ns FROM scopes s JOIN threads USING (thread_id)")
-    begun.sort(key=lambda row: -row["start_ns"])
+    begun.sort(key=lambda row: -int(row["start_ns"]))
     origin = statistics.median_low(asked[row["tid"]].pop() - row["start_ns"] for row in begun)
     return sorted(
         Turn(int(got) - origin, int(gave) - origin, int(time) - origin, name, int(tid))

@@ -72,14 +72,12 @@ class Bench:
             return self.steady_percent(host)
 
     def contend(self, name: str, host: str) -> None:
-        """The target is for a user with no privilege; with it, each switch brings a stack."""
         percents = []
-        for options in ([], ["--waits"]):
+        for options in ((), ("--waits",)):
             with self.recording(options, SCRATCH / "contended", CONTEND_S, *host.split()) as child:
                 percents.append(self.steady_percent(child))
         waits = measure([DFPROF, "sql", self.profile, "SELECT count(*) FROM waits", "--format", "csv"]).stdout
-        target = None if self.name == "root" else 3
-        figure(f"collector, lock-heavy host with {name}", percents[1], "% core", at_most=target)
+        figure(f"collector, lock-heavy host with {name}", percents[1], "% core", at_most=3)
         figure("  without --waits", percents[0], "% core")
         figure("  waits a second", int(waits.split()[-1]) / CONTEND_S, "")
 
@@ -141,8 +139,9 @@ def benches() -> list[Bench]:
 def main() -> None:
     for bench in benches():
         heading(f"Waits, as {bench.name}")
-        for name, host in LOCK_HEAVY.items():
-            bench.contend(name, host)
+        if bench.name != "root":  # for whom each switch brings a stack
+            for name, host in LOCK_HEAVY.items():
+                bench.contend(name, host)
         figure("collector, 1,000 sleeping threads", bench.sleepers_percent(0), "% core", at_most=2)
         figure("  when each wakes once a second", bench.sleepers_percent(1000), "% core", at_most=2)
         bench.storm()

@@ -70,6 +70,8 @@ static void say_wait(struct dfp_finding *words, const struct dfp_profile *p,
     else
         dfp_say(words, "%s", wait->runnable ? DFP_RUNNABLE_LABEL : DFP_UNCAUGHT_LABEL);
     dfp_say_waiting_function(words, ", from ", p, wait->from);
+    if (wait->category == DFP_BY_LOCK && wait->targets == 1)
+        dfp_say(words, ", for %s", wait->target);
     if (wait->other)
         dfp_say(words, ", %s by %s", wait->runnable ? "taken" : "woken", wait->other);
 }

@@ -73,8 +73,8 @@ def main() -> None:
     if not shutil.which("valgrind"):
         print("  valgrind is not installed")
         return
-    figure("a scope in the host, begin and end", scope_in_host(False), "", at_most=135)
-    figure("a scope that the host sums", scope_in_host(True), "", at_most=520)
+    figure("a scope in the host, begin and end", scope_in_host(False), "", at_most=140)
+    figure("a scope that the host sums", scope_in_host(True), "", at_most=540)
     figure("a scope in the collector", scope_in_collector(), "", at_most=1140)
     figure("an unwound frame", unwound_frame(), "", at_most=220)
     figure("a sample read by inspect", inspected_sample(), "", at_most=1300)

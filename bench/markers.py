@@ -65,6 +65,8 @@ def bench_rate(rate: int, in_detail: bool) -> None:
     figure("summed, without their detail", 100 * summed / scopes["total"], "%",
            at_most=0 if in_detail else None)
     figure("samples that are ambiguous", 100 * samples["ambiguous"] / samples["total"], "%")
+    figure("the host's CPU, of which it wants all",
+           (about["cpu"]["user_ns"] + about["cpu"]["system_ns"]) / 1e7 / run["seconds"], "% core")
     detailed = scopes["total"] - summed
     figure("the collector's CPU", 100 * run["collector_cpu_s"] / run["seconds"], "% core")
     if in_detail:

@@ -223,6 +223,7 @@ static bool open_stretch(struct dfp_thread_state *t)
                            .long_ticks = SHORTEST_INTERVAL_TICKS,
                            .first_ticks = ticks,
                            .first_head = head,
+                           .goes_on = goes_on,
                            .outer_depth = t->depth};
     record[0] = dfp_record_header(DFP_RECORD_EXIT, DFP_SUM_OPEN, ticks);
     s->header->commits[dfp_sum_turn(s->word)] =

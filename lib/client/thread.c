@@ -41,7 +41,9 @@ void dfp_sums_close(struct dfp_thread_state *t)
     uint64_t head = t->producer.place.count, words = head - s->first_head;
     uint64_t scopes = t->next_scope - t->first_summed;
     s->retry_head = 2 * scopes < words ? head + SUMS_BACKOFF * words : 0;
-    s->goes_on = !s->retry_head && dfp_ticks() - s->first_ticks < scopes * FLOOD_TICKS;
+    if (!s->retry_head) /* a short one, such as ends with the scope that it began in, says nothing of the rate
+                         */
+        s->goes_on = dfp_ticks() - s->first_ticks < scopes * FLOOD_TICKS;
     t->fast_until = 0;
     s->header = NULL;
     t->first_summed = s->depth = 0;

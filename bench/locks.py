@@ -42,7 +42,7 @@ def read_turns(bench: Bench) -> list[Turn]:
         asked[int(tid)].append(int(time))
     begun = query(bench, "SELECT tid, s.start_ns FROM scopes s JOIN threads USING (thread_id)")
     begun.sort(key=lambda row: -int(row["start_ns"]))
-    origin = statistics.median_low(asked[row["tid"]].pop() - row["start_ns"] for row in begun)
+    origin = statistics.median_low(asked[row["tid"]].pop() - int(row["start_ns"]) for row in begun)
     return sorted(
         Turn(int(got) - origin, int(gave) - origin, int(time) - origin, name, int(tid))
         for name, tid, time, got, gave in lines

@@ -73,8 +73,8 @@ class Bench:
 
     def contend(self, name: str, host: str) -> None:
         percents = []
-        for options in ((), ("--waits",)):
-            with self.recording(options, SCRATCH / "contended", CONTEND_S, *host.split()) as child:
+        for options in ("", "--waits"):
+            with self.recording(options.split(), SCRATCH / "contended", CONTEND_S, *host.split()) as child:
                 percents.append(self.steady_percent(child))
         waits = measure([DFPROF, "sql", self.profile, "SELECT count(*) FROM waits", "--format", "csv"]).stdout
         figure(f"collector, lock-heavy host with {name}", percents[1], "% core", at_most=3)

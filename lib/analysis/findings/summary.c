@@ -59,7 +59,7 @@ static void say_hotspot(struct dfp_finding *finding, const struct dfp_rollup *s,
     if (hotspot->scope)
         dfp_say_scope(finding, s, hotspot->scope);
     dfp_say(finding, "%s takes %s, %s of the time.",
-            !hotspot->scope ? "Work outside any scope"
+            !hotspot->scope ? "What lies outside any scope, idle or not,"
             : hotspot->own  ? ", outside its phases,"
                             : "",
             dfp_time_text(hotspot->time_ns).text, dfp_percent_text(hotspot->share).text);

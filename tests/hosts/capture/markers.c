@@ -205,7 +205,7 @@ SCENE(always_ended_elsewhere)
 static void *resume(void *phase)
 {
     df_scope_enter(*(df_scope *)phase);
-    beta(40);
+    beta(250); /* a new thread gets its timer late on a slow machine */
     df_scope_leave(*(df_scope *)phase);
     df_phase_end(*(df_scope *)phase);
     return NULL;

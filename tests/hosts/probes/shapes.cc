@@ -21,7 +21,7 @@ __attribute__((noipa)) void send(int number)
 
 __attribute__((noipa)) void send(const char *text)
 {
-    sink = *text;
+    sink = static_cast<unsigned char>(*text);
 }
 
 template <typename T> __attribute__((noipa)) std::string show(T value)

@@ -213,6 +213,15 @@ def test_what_the_heap_does_not_explain_of_the_resident_size():
                            *options)["heap"]["most_resident"]["other_bytes"] == expected
 
 
+def test_memory_that_is_being_freed_at_the_exit_is_not_called_unexplained():
+    heap = Heap()
+    heap.block("main f", 90 * MB, 100, 950, scope=heap.scope("load", 0, 1000))
+    heap.resident(900, 95 * MB, 5 * MB, 1)
+    heap.resident(990, 96 * MB, 5 * MB, 1)
+    assert info(heap.save())["heap"]["most_resident"]["other_bytes"] == MB
+    assert "heap_unexplained" not in findings("heap.dfprofile")
+
+
 # ---- Comparing ----
 
 def test_a_budget_on_a_weight_of_the_heap_tests_bytes(served):

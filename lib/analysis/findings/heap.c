@@ -18,7 +18,7 @@ enum {
 static const double NOTABLE_PART = 0.1, KEPT_PART = 0.05, CHURN_PART = 0.2, PEAK_OVER_LIVE = 1.1,
                     OTHER_PART = 0.5, MORE = 1.5;
 
-struct study {
+struct heap_context {
     struct dfp_findings *list;
     const struct dfp_rollup *rollup;
     const struct dfp_heap_totals *totals;
@@ -52,19 +52,19 @@ static void say_row(struct dfp_finding *finding, const struct dfp_rollup *s, uin
 }
 
 /* "allocated by query/parse in remember ← main" */
-static void say_origin(struct dfp_finding *finding, const struct study *study, uint64_t id,
+static void say_origin(struct dfp_finding *finding, const struct heap_context *context, uint64_t id,
                        enum dfp_weight_id weight)
 {
-    bool one_program = !dfp_has_markers(study->rollup) && study->rollup->profile->paths.len <= 2;
+    bool one_program = !dfp_has_markers(context->rollup) && context->rollup->profile->paths.len <= 2;
 
     dfp_say(finding, one_program ? "allocated" : "allocated by ");
     if (!one_program)
-        say_row(finding, study->rollup, study->origins.all.items[id].row, false);
-    if (study->origins.all.items[id].others)
+        say_row(finding, context->rollup, context->origins.all.items[id].row, false);
+    if (context->origins.all.items[id].others)
         dfp_say(finding, " in %s (most of all",
-                dfp_counted(study->origins.all.items[id].others + 1, "place").text);
-    say_chain(finding, study->rollup->profile, &study->origins.all.items[id], weight);
-    if (study->origins.all.items[id].others)
+                dfp_counted(context->origins.all.items[id].others + 1, "place").text);
+    say_chain(finding, context->rollup->profile, &context->origins.all.items[id], weight);
+    if (context->origins.all.items[id].others)
         dfp_say(finding, ")");
 }
 
@@ -75,12 +75,12 @@ static struct dfp_short_text size_text(double bytes)
 
 /* The origins whose estimate can carry a finding, the largest first. `first` is origin 0's, in an array of
  * structs of `stride` bytes. */
-static struct dfp_tally rank_origins(const struct study *study, const struct dfp_estimate *first,
+static struct dfp_tally rank_origins(const struct heap_context *context, const struct dfp_estimate *first,
                                      size_t stride)
 {
     struct dfp_tally ranked = {0};
 
-    for (uint32_t i = 0; i < study->origins.all.len; i++) {
+    for (uint32_t i = 0; i < context->origins.all.len; i++) {
         const struct dfp_estimate *estimate = (const void *)((const char *)first + i * stride);
         if (dfp_is_telling(*estimate))
             dfp_push(&ranked.sums, (struct dfp_sum){.a = i, .amount = estimate->bytes});
@@ -117,65 +117,66 @@ void dfp_check_heap(struct dfp_findings *warnings, const struct dfp_profile *p,
 
 /* ---- What grows, and what stays ---- */
 
-static void say_rate(struct dfp_finding *finding, const struct study *study, const struct dfp_growth *growth)
+static void say_rate(struct dfp_finding *finding, const struct heap_context *context,
+                     const struct dfp_growth *growth)
 {
     double bytes = (double)growth->rise.bytes;
 
     if (growth->calls) {
         dfp_say(finding, "%s for each of the %s of ", size_text(bytes / (double)growth->calls).text,
                 dfp_counted(growth->calls, "call").text);
-        dfp_say_scope(finding, study->rollup, growth->operation);
+        dfp_say_scope(finding, context->rollup, growth->operation);
     } else {
         dfp_say(finding, "%s a second",
                 size_text(bytes * DFP_SECOND / (double)DFP_MAX(growth->span_ns, 1)).text);
     }
 }
 
-static void say_growth(const struct study *study, uint64_t id)
+static void say_growth(const struct heap_context *context, uint64_t id)
 {
-    const struct dfp_growth *growth = &study->growth[id];
-    bool stays = study->uses[id].live.bytes >= growth->rise.bytes / 2;
+    const struct dfp_growth *growth = &context->growth[id];
+    bool stays = context->uses[id].live.bytes >= growth->rise.bytes / 2;
     struct dfp_finding *finding =
-        stays ? dfp_add_warning(study->list, "heap_growth", "If that is not meant to stay, it is a leak.")
-              : dfp_add_note(study->list, "heap_growth", NULL);
+        stays ? dfp_add_warning(context->list, "heap_growth", "If that is not meant to stay, it is a leak.")
+              : dfp_add_note(context->list, "heap_growth", NULL);
 
     dfp_say(finding, "Memory ");
-    say_origin(finding, study, id, stays ? DFP_WEIGHT_LIVE : DFP_WEIGHT_PEAK);
+    say_origin(finding, context, id, stays ? DFP_WEIGHT_LIVE : DFP_WEIGHT_PEAK);
     dfp_say(finding, " grows steadily, by %s in %s: ", dfp_estimate_text(growth->rise).text,
             dfp_time_text(growth->span_ns).text);
-    say_rate(finding, study, growth);
+    say_rate(finding, context, growth);
     dfp_say(finding, stays ? "." : ". Most of it is freed by the end, but a longer run would hold more.");
 }
 
-static void find_growth(const struct study *study)
+static void find_growth(const struct heap_context *context)
 {
-    struct dfp_tally ranked = rank_origins(study, &study->growth->rise, sizeof *study->growth);
+    struct dfp_tally ranked = rank_origins(context, &context->growth->rise, sizeof *context->growth);
     uint32_t said = 0;
 
     dfp_each (sum, &ranked.sums)
-        if (!study->growth[sum->a].stopped && said++ < EACH_KIND)
-            say_growth(study, sum->a);
+        if (!context->growth[sum->a].stopped && said++ < EACH_KIND)
+            say_growth(context, sum->a);
     dfp_tally_free(&ranked);
 }
 
-static void find_kept(const struct study *study)
+static void find_kept(const struct heap_context *context)
 {
-    const struct dfp_capture *capture = &study->rollup->profile->capture;
-    struct dfp_tally ranked = rank_origins(study, &study->uses->live, sizeof *study->uses);
+    const struct dfp_capture *capture = &context->rollup->profile->capture;
+    struct dfp_tally ranked = rank_origins(context, &context->uses->live, sizeof *context->uses);
     uint32_t said = 0;
 
     dfp_each (sum, &ranked.sums) {
-        const struct dfp_growth *growth = &study->growth[sum->a];
+        const struct dfp_growth *growth = &context->growth[sum->a];
         if ((growth->rise.bytes && !growth->stopped) || sum->amount < NOTABLE_BYTES ||
-            dfp_share(sum->amount, study->totals->use.peak.bytes) < KEPT_PART || said++ >= EACH_KIND)
+            dfp_share(sum->amount, context->totals->use.peak.bytes) < KEPT_PART || said++ >= EACH_KIND)
             continue;
         uint64_t last_ns = 0;
-        dfp_each_block_of (block, study->rollup->profile, DFP_WEIGHT_LIVE)
-            if (study->origins.of_block[block - study->rollup->profile->blocks.items] == sum->a)
+        dfp_each_block_of (block, context->rollup->profile, DFP_WEIGHT_LIVE)
+            if (context->origins.of_block[block - context->rollup->profile->blocks.items] == sum->a)
                 last_ns = block->sample.time_ns;
-        struct dfp_finding *finding = dfp_add_note(study->list, "heap_kept", NULL);
-        dfp_say(finding, "%s ", dfp_estimate_text(study->uses[sum->a].live).text);
-        say_origin(finding, study, sum->a, DFP_WEIGHT_LIVE);
+        struct dfp_finding *finding = dfp_add_note(context->list, "heap_kept", NULL);
+        dfp_say(finding, "%s ", dfp_estimate_text(context->uses[sum->a].live).text);
+        say_origin(finding, context, sum->a, DFP_WEIGHT_LIVE);
         if (last_ns <= capture->to_ns - (capture->to_ns - capture->from_ns) / 4)
             dfp_say(finding, " is still held at the end, but has not grown since %s.",
                     dfp_time_text((int64_t)last_ns).text);
@@ -183,7 +184,7 @@ static void find_kept(const struct study *study)
             dfp_say(finding, " is still held at the end, but does not grow steadily.");
         if (growth->calls) {
             dfp_say(finding, " Until then it grew by ");
-            say_rate(finding, study, growth);
+            say_rate(finding, context, growth);
             dfp_say(finding, ".");
         }
     }
@@ -191,25 +192,25 @@ static void find_kept(const struct study *study)
 }
 
 /* A peak that is hardly above what stays is explained by the findings on that. */
-static void find_peak(const struct study *study)
+static void find_peak(const struct heap_context *context)
 {
-    const struct dfp_heap_use *whole = &study->totals->use;
+    const struct dfp_heap_use *whole = &context->totals->use;
 
     if (!dfp_is_telling(whole->peak) || whole->peak.bytes < NOTABLE_BYTES ||
         (double)whole->peak.bytes < PEAK_OVER_LIVE * (double)whole->live.bytes)
         return;
-    struct dfp_tally ranked = rank_origins(study, &study->uses->peak, sizeof *study->uses);
-    struct dfp_finding *finding = dfp_add_note(study->list, "heap_peak", NULL);
+    struct dfp_tally ranked = rank_origins(context, &context->uses->peak, sizeof *context->uses);
+    struct dfp_finding *finding = dfp_add_note(context->list, "heap_peak", NULL);
     uint32_t said = 0;
 
     dfp_say(finding, "The heap peaks at %s after %s", dfp_estimate_text(whole->peak).text,
-            dfp_time_text(study->totals->peak_ns).text);
+            dfp_time_text(context->totals->peak_ns).text);
     dfp_each (sum, &ranked.sums) {
         double share = dfp_share(sum->amount, whole->peak.bytes);
         if (share < NOTABLE_PART || said >= EACH_KIND)
             break;
         dfp_say(finding, said++ ? "; %s is " : ". Of that, %s is ", dfp_percent_text(share).text);
-        say_origin(finding, study, sum->a, DFP_WEIGHT_PEAK);
+        say_origin(finding, context, sum->a, DFP_WEIGHT_PEAK);
     }
     dfp_say(finding, said ? "." : ", and no one place holds much of that.");
     dfp_tally_free(&ranked);
@@ -229,17 +230,17 @@ static bool churns(const struct turnover *turnover)
 }
 
 /* `groups` gives each origin's place among the `count` results. */
-static struct turnover *measure_turnover(const struct study *study, const dfp_keyed_array *steps,
+static struct turnover *measure_turnover(const struct heap_context *context, const dfp_keyed_array *steps,
                                          const uint32_t *groups, uint32_t count)
 {
     struct turnover *all = dfp_alloc(count, sizeof *all);
 
     dfp_each (step, steps) {
-        const struct dfp_block *block = &study->rollup->profile->blocks.items[step->id];
-        struct turnover *group = &all[groups[study->origins.of_block[step->id]]];
+        const struct dfp_block *block = &context->rollup->profile->blocks.items[step->id];
+        struct turnover *group = &all[groups[context->origins.of_block[step->id]]];
         if (block->fate != DFP_FATE_FREED || block->carried)
             continue;
-        int64_t bytes = dfp_step_bytes(study->rollup->profile, step);
+        int64_t bytes = dfp_step_bytes(context->rollup->profile, step);
         if (bytes > 0)
             dfp_estimate_add(&group->freed, dfp_block_estimate(block));
         group->held += bytes;
@@ -248,44 +249,44 @@ static struct turnover *measure_turnover(const struct study *study, const dfp_ke
     return all;
 }
 
-static void say_churn(const struct study *study, uint32_t row, struct dfp_estimate freed, uint32_t origin,
-                      int64_t origin_bytes)
+static void say_churn(const struct heap_context *context, uint32_t row, struct dfp_estimate freed,
+                      uint32_t origin, int64_t origin_bytes)
 {
-    int64_t calls = study->rollup->rows.items[row].calls;
+    int64_t calls = context->rollup->rows.items[row].calls;
     struct dfp_finding *finding =
-        dfp_add_note(study->list, "heap_churn", "Reuse that memory, reserve it ahead, or use an arena.");
+        dfp_add_note(context->list, "heap_churn", "Reuse that memory, reserve it ahead, or use an arena.");
 
-    say_row(finding, study->rollup, row, true);
+    say_row(finding, context->rollup, row, true);
     dfp_say(finding, " churns: it allocates and frees again %s", dfp_estimate_text(freed).text);
     if (calls > 1)
         dfp_say(finding, ", %s a call", size_text(dfp_share(freed.bytes, calls)).text);
     dfp_say(finding, ", in blocks of about %s. Of that, %s is",
             size_text((double)freed.bytes / freed.allocations).text,
             dfp_percent_text(dfp_share(origin_bytes, freed.bytes)).text);
-    say_chain(finding, study->rollup->profile, &study->origins.all.items[origin], DFP_WEIGHT_ALLOCATED);
+    say_chain(finding, context->rollup->profile, &context->origins.all.items[origin], DFP_WEIGHT_ALLOCATED);
     dfp_say(finding, ".");
 }
 
 /* An origin that is seen to hold its memory is set aside, so that it does not hide the churn in its row. */
-static void find_churn(const struct study *study)
+static void find_churn(const struct heap_context *context)
 {
-    uint32_t count = study->origins.all.len, aside = study->rollup->rows.len;
+    uint32_t count = context->origins.all.len, aside = context->rollup->rows.len;
     uint32_t *groups = dfp_alloc(count, sizeof *groups);
-    dfp_keyed_array steps = dfp_heap_history(study->rollup->profile);
+    dfp_keyed_array steps = dfp_heap_history(context->rollup->profile);
     struct dfp_tally ranked = {0};
 
     for (uint32_t i = 0; i < count; i++)
         groups[i] = i;
-    struct turnover *origins = measure_turnover(study, &steps, groups, count);
+    struct turnover *origins = measure_turnover(context, &steps, groups, count);
     for (uint32_t i = 0; i < count; i++)
         groups[i] = dfp_is_telling(origins[i].freed) && !churns(&origins[i])
                         ? aside
-                        : study->origins.all.items[i].row;
-    struct turnover *rows = measure_turnover(study, &steps, groups, aside + 1);
+                        : context->origins.all.items[i].row;
+    struct turnover *rows = measure_turnover(context, &steps, groups, aside + 1);
     for (uint32_t i = 0; i < aside; i++)
         if (dfp_is_telling(rows[i].freed) && churns(&rows[i]) &&
             rows[i].freed.allocations >= CHURN_ALLOCATIONS &&
-            dfp_share(rows[i].freed.bytes, study->totals->use.allocated.bytes) >= CHURN_PART)
+            dfp_share(rows[i].freed.bytes, context->totals->use.allocated.bytes) >= CHURN_PART)
             dfp_push(&ranked.sums, (struct dfp_sum){.a = i, .amount = rows[i].freed.bytes});
     dfp_tally_rank(&ranked);
     for (uint32_t place = 0; place < DFP_MIN(ranked.sums.len, EACH_KIND); place++) {
@@ -294,7 +295,7 @@ static void find_churn(const struct study *study)
             if (groups[i] == row &&
                 (groups[most] != row || origins[i].freed.bytes > origins[most].freed.bytes))
                 most = i;
-        say_churn(study, row, rows[row].freed, most, origins[most].freed.bytes);
+        say_churn(context, row, rows[row].freed, most, origins[most].freed.bytes);
     }
     dfp_tally_free(&ranked);
     dfp_array_free(&steps);
@@ -325,62 +326,63 @@ const char *dfp_resident_sentence(struct dfp_arena *arena, const struct dfp_heap
         size_text((double)(rest - at->other_bytes)).text);
 }
 
-static void find_unexplained(const struct study *study)
+static void find_unexplained(const struct heap_context *context)
 {
-    const struct dfp_memory_point *at = &study->totals->most_resident;
+    const struct dfp_memory_point *at = &context->totals->most_resident;
 
     if (at->other_bytes >= NOTABLE_OTHER_BYTES &&
         dfp_share(at->other_bytes, at->resident_bytes) >= OTHER_PART)
         dfp_say(
-            dfp_add_note(study->list, "heap_unexplained",
+            dfp_add_note(context->list, "heap_unexplained",
                          "The rest may be freed memory that the allocator keeps, stacks, static data, pages "
                          "that forked processes share, or an allocator that was not sampled."),
-            "%s", dfp_resident_sentence(study->list->arena, study->totals));
+            "%s", dfp_resident_sentence(context->list->arena, context->totals));
 }
 
-/* Takes all but its origins from `study`. */
-static struct study study_origins(struct dfp_arena *arena, struct study study, struct dfp_origins origins)
+/* Takes all but its origins from `context`. */
+static struct heap_context sum_origins(struct dfp_arena *arena, struct heap_context context,
+                                       struct dfp_origins origins)
 {
-    const struct dfp_profile *p = study.rollup->profile;
+    const struct dfp_profile *p = context.rollup->profile;
 
-    study.origins = origins;
-    study.uses = dfp_arena_alloc(arena, origins.all.len, sizeof *study.uses);
-    study.growth = dfp_growth_by_origin(arena, study.rollup, &origins);
+    context.origins = origins;
+    context.uses = dfp_arena_alloc(arena, origins.all.len, sizeof *context.uses);
+    context.growth = dfp_growth_by_origin(arena, context.rollup, &origins);
     for (uint32_t i = 0; i < p->blocks.len; i++)
-        dfp_heap_use_add(&study.uses[origins.of_block[i]], p, &p->blocks.items[i]);
-    return study;
+        dfp_heap_use_add(&context.uses[origins.of_block[i]], p, &p->blocks.items[i]);
+    return context;
 }
 
 /* An origin is minor when it holds memory, but too little to be named by itself. */
-static struct study pool_minor_origins(struct dfp_arena *arena, const struct study *study)
+static struct heap_context pool_minor_origins(struct dfp_arena *arena, const struct heap_context *context)
 {
-    int64_t *weights = dfp_arena_alloc(arena, study->origins.all.len, sizeof *weights);
+    int64_t *weights = dfp_arena_alloc(arena, context->origins.all.len, sizeof *weights);
 
-    for (uint32_t i = 0; i < study->origins.all.len; i++) {
-        const struct dfp_heap_use *use = &study->uses[i];
+    for (uint32_t i = 0; i < context->origins.all.len; i++) {
+        const struct dfp_heap_use *use = &context->uses[i];
         struct dfp_estimate held = use->live.bytes > use->peak.bytes ? use->live : use->peak;
         bool major =
-            dfp_is_telling(held) && dfp_share(held.bytes, study->totals->use.peak.bytes) >= KEPT_PART;
-        weights[i] = major || study->growth[i].rise.bytes ? 0 : held.bytes;
+            dfp_is_telling(held) && dfp_share(held.bytes, context->totals->use.peak.bytes) >= KEPT_PART;
+        weights[i] = major || context->growth[i].rise.bytes ? 0 : held.bytes;
     }
-    return study_origins(arena, *study, dfp_pool_origins(arena, study->rollup, &study->origins, weights));
+    return sum_origins(arena, *context, dfp_pool_origins(arena, context->rollup, &context->origins, weights));
 }
 
 void dfp_find_in_heap(struct dfp_findings *list, const struct dfp_rollup *s,
                       const struct dfp_heap_totals *totals)
 {
     struct dfp_arena arena = {0};
-    struct study study =
-        study_origins(&arena, (struct study){list, s, .totals = totals}, dfp_origins_of(&arena, s));
+    struct heap_context context =
+        sum_origins(&arena, (struct heap_context){list, s, .totals = totals}, dfp_origins_of(&arena, s));
 
     if (s->profile->blocks.len) {
-        struct study pooled = pool_minor_origins(&arena, &study);
+        struct heap_context pooled = pool_minor_origins(&arena, &context);
         find_growth(&pooled);
         find_peak(&pooled);
         find_kept(&pooled);
-        find_churn(&study);
+        find_churn(&context);
     }
-    find_unexplained(&study);
+    find_unexplained(&context);
     dfp_arena_free(&arena);
 }
 

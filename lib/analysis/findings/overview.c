@@ -46,6 +46,25 @@ static void list_headline(struct dfp_overview *overview, const struct dfp_header
     }
 }
 
+/* A leak leads. What else there is to say of the heap follows the time, unless a weight of the heap is shown.
+ */
+static void list_findings(struct dfp_findings *list, const struct dfp_header *header,
+                          const struct dfp_rollup *s)
+{
+    struct dfp_findings of_heap = {.arena = list->arena};
+    bool all_lead = dfp_weighs_heap(s->profile);
+
+    if (header->heap)
+        dfp_find_in_heap(&of_heap, s, header->heap);
+    dfp_each (finding, &of_heap)
+        if (all_lead || finding->severity == DFP_WARNING)
+            dfp_add(list->arena, list, *finding);
+    dfp_find_in_program(list, s);
+    dfp_each (finding, &of_heap)
+        if (!all_lead && finding->severity != DFP_WARNING)
+            dfp_add(list->arena, list, *finding);
+}
+
 struct dfp_overview dfp_overview_of(struct dfp_arena *arena, const struct dfp_header *header,
                                     const struct dfp_rollup *s, enum dfp_balance_detail detail)
 {
@@ -54,11 +73,9 @@ struct dfp_overview dfp_overview_of(struct dfp_arena *arena, const struct dfp_he
 
     list_headline(&overview, header);
     overview.balance = dfp_balance_of(&overview.findings, s, detail);
-    if (header->heap)
-        dfp_find_in_heap(&overview.findings, s, header->heap);
     overview.locks = dfp_contention_of(arena, s, detail == DFP_BALANCE_BRIEF ? BRIEF_LOCKS : ALL_LOCKS);
     overview.deadlocks = dfp_deadlocks_of(arena, s);
-    dfp_find_in_program(&overview.findings, s);
+    list_findings(&overview.findings, header, s);
     return overview;
 }
 

@@ -1,6 +1,9 @@
 #include "analysis/heap/usage.h"
 
+#include "base/clock.h"
 #include "base/memory.h"
+
+#define READING_LAG_NS (200 * DFP_MS)
 
 void dfp_heap_use_add(struct dfp_heap_use *use, const struct dfp_profile *p, const struct dfp_block *block)
 {
@@ -109,18 +112,31 @@ static struct dfp_memory_point make_point(const struct dfp_profile *p, uint64_t 
     return point;
 }
 
+/* The resident size is read only now and then, and stays up when blocks are freed. So it is held against the
+ * most that the heap was just before, or a program that is freeing everything at its exit would seem to have
+ * memory that the heap never explained. */
+static int64_t heap_before_reading(const struct dfp_profile *p, uint64_t time_ns)
+{
+    dfp_keyed_array history = dfp_heap_history(p);
+    int64_t held = 0, most = 0;
+
+    for (uint32_t i = 0; i < history.len && dfp_step_ns(&history.items[i]) <= time_ns; i++) {
+        held += dfp_step_bytes(p, &history.items[i]);
+        most = dfp_step_ns(&history.items[i]) + READING_LAG_NS > time_ns ? DFP_MAX(most, held) : held;
+    }
+    dfp_array_free(&history);
+    return most;
+}
+
 static struct dfp_memory_point find_most_resident(const struct dfp_profile *p)
 {
     resident_steps steps = resident_history(p);
     const struct resident_step *most = steps.items;
-    int64_t heap_bytes = 0;
 
     dfp_each (step, &steps)
         most = step->bytes > most->bytes ? step : most;
     uint64_t time_ns = most ? most->time_ns : p->capture.from_ns;
-    dfp_each (block, &p->blocks)
-        heap_bytes += dfp_block_held_at(block, time_ns) ? block->sample.weight : 0;
-    struct dfp_memory_point point = make_point(p, time_ns, heap_bytes, most);
+    struct dfp_memory_point point = make_point(p, time_ns, heap_before_reading(p, time_ns), most);
     dfp_array_free(&steps);
     return point;
 }

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shutil
 import signal
 from pathlib import Path
 
@@ -156,6 +157,8 @@ def test_the_host_runs_on_when_its_collector_is_killed(sampler):
         running.arrives()
         size = os.path.getsize(PROFILE)
         await_true(lambda: os.path.getsize(PROFILE) > size + 100)
+        # A copy has no writer to wait for.
+        await_true(lambda: scopes(shutil.copy(PROFILE, "so_far")).get("open", {}).get("self_samples"))
         os.kill(collector_of(), signal.SIGKILL)
         await_true(lambda: collector_of() is None)
         running.go_on()

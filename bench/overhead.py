@@ -17,12 +17,13 @@ from workloads import HOSTS, gxx, installed, perf_record, repeats, sqlite, zstd
 
 NONE, AGAIN, KNOWN = "no profiler", "no profiler again", "a known 1 %"
 FLOOR, SLOW, OURS, PERF, GPERFTOOLS = "bare timer", "dfprof 100 Hz", "dfprof", "perf DWARF", "gperftools"
-HEAP, WAITS = "dfprof --heap", "dfprof --waits"
+COPY, HEAP, WAITS = "stack copies", "dfprof --heap", "dfprof --waits"
 
 # As a profiler, the one that it is held against, the target in percent, and the workloads that it is set for.
 PROGRAMS = ("sqlite3", "python3", "g++", "zstd", "redis")
 TARGETS = [
     (OURS, FLOOR, 0.5, PROGRAMS),
+    (OURS, COPY, None, PROGRAMS),
     (OURS, PERF, 0, PROGRAMS),
     (SLOW, NONE, 0.5, PROGRAMS),
     (HEAP, OURS, 3, ("sqlite3", "python3", "g++")),
@@ -67,6 +68,7 @@ def profilers_for(workload: str, job_s: float) -> Dict[str, Profiler]:
         AGAIN: Profiler(),
         KNOWN: Profiler(added_s=job_s / 100),
         FLOOR: Profiler([HOSTS / "floor"]),
+        COPY: Profiler([HOSTS / "floor", "--copy"]),
         SLOW: dfprof("--rate", 100),
         OURS: dfprof(),
     }

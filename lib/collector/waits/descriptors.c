@@ -10,7 +10,7 @@
 
 /* Finding a socket's address makes the kernel list all sockets, which takes milliseconds. */
 #define SOCKET_COST_NS (500 * DFP_MS)
-enum { SOCKETS_AT_ONCE = 16, MOST_FILES = 16384 };
+enum { SOCKETS_AT_ONCE = 16, MOST_FILES = 16384, MOST_SOCKETS = 16384 };
 
 /* The files that a program opens have no limit, and every name is kept. */
 static uint32_t name_file(struct dfp_waits *w, const char *link)
@@ -25,7 +25,8 @@ static uint32_t name_file(struct dfp_waits *w, const char *link)
     return known ? known : dfp_emit_text(w->emitter, w->files_named++ < MOST_FILES ? path : "(other files)");
 }
 
-/* The encoder looks the address up, as that can block. A socket that is beyond the budget has its protocol.
+/* The encoder looks the address up, as that can block. A socket that is beyond the budget of time or of names
+ * has its protocol.
  */
 static uint32_t name_socket(struct dfp_waits *w, const struct dfp_live_thread *thread, const char *link,
                             uint64_t inode)
@@ -42,8 +43,9 @@ static uint32_t name_socket(struct dfp_waits *w, const struct dfp_live_thread *t
     job.protocol[strcspn(job.protocol, "-v")] = '\0'; /* UNIX-STREAM, TCPv6 */
     for (char *letter = job.protocol; *letter; letter++)
         *letter = (char)tolower((unsigned char)*letter);
-    if (paid_ns >= w->capture->now_ns + SOCKETS_AT_ONCE * SOCKET_COST_NS)
+    if (paid_ns >= w->capture->now_ns + SOCKETS_AT_ONCE * SOCKET_COST_NS || w->sockets_named == MOST_SOCKETS)
         return dfp_emit_text(w->emitter, job.protocol);
+    w->sockets_named++;
     w->sockets_paid_ns = paid_ns + SOCKET_COST_NS;
     job.text = dfp_emit_text(w->emitter, key);
     dfp_emit_value(w->emitter, DFP_JOB_SOCKET_NAME, 0, job);

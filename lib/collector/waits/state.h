@@ -153,7 +153,7 @@ struct dfp_waits {
 
     struct dfp_locks locks;
     struct dfp_holders holders;
-    uint32_t files_named;
+    uint32_t files_named, sockets_named;
     uint64_t sockets_paid_ns; /* the budget for looking up sockets is spent until then */
 
     int timer;

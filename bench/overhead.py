@@ -30,6 +30,8 @@ TARGETS = [
     (WAITS, OURS, 5, ("sqlite3", "redis")),
 ]
 
+PLOTTED = PROGRAMS[:-1]  # the wall time of redis is mostly its client's, and too noisy
+
 PYTHON = "import json\nfor _ in range(50): json.loads(json.dumps(sorted(map(str, range(30000)))))"
 REDIS_CLIENT = """until redis-cli -s socket ping 2>/dev/null; do sleep 0.01; done
     redis-benchmark -s socket -q -c 50 -n 20000 -t set,get; redis-cli -s socket shutdown nosave"""
@@ -117,7 +119,7 @@ def bench_workload(workload: str, job: Job) -> Dict[str, Estimate]:
 def draw(slowdowns: Mapping[str, Mapping[str, Estimate]]) -> None:
     shown = [SLOW, FLOOR, OURS, PERF, GPERFTOOLS]
     rows = [" ".join([f'"{workload}"', *(str(number) for name in shown for number in astuple(row[name]))])
-            for workload, row in slowdowns.items() if workload in PROGRAMS and row.keys() >= set(shown)]
+            for workload, row in slowdowns.items() if workload in PLOTTED and row.keys() >= set(shown)]
     if not rows or not installed("gnuplot"):
         return
     colours = ["#9ecae1", "#bdbdbd", "#2171b5", "#e6550d", "#74c476"]

@@ -39,8 +39,10 @@ def test_inspect_goes_from_operation_to_phase_to_function(lookups):
     assert site["function"] == "lookup" and '"fetch"' in SOURCE.read_text().splitlines()[site["line"] - 1]
 
 
-def test_findings_explain_the_slow_calls(lookups):
-    said = findings(lookups)
+@pytest.mark.patient
+def test_findings_explain_the_slow_calls():
+    """On a busy machine, one of the two may rightly get another cause."""
+    said = findings(record("run.dfprofile"))
     assert all(cause in said["slow_calls"] for cause in ("lookup/fetch", "read_disk", "cache=miss"))
     assert "2 of 40 calls" in said["failed"] and "unexplained" in said and "unoptimised" not in said
 

@@ -25,6 +25,7 @@ def counts():
     return {key: value for key, value in info(PROFILE)["scopes"].items() if value and key != "operations"}
 
 
+@pytest.mark.patient
 @pytest.mark.parametrize("options", [(), ("--rate", "100"), ("--rings", "thread")])
 def test_known_shares_and_durations(user, options):
     need_perf()
@@ -37,7 +38,8 @@ def test_known_shares_and_durations(user, options):
         assert sampled == between(share / (1 + stolen) - 0.03, (share + stolen) / (1 + stolen) + 0.03)
         assert found[f"query/{phase}"]["total_ns"] == approx(int(ns), rel=0.01, abs=5e5)
     slack = 0.25 if "thread" in options else 0.05  # a thread's ring comes when the collector gets to it
-    assert about["effective_hz"] == between(hz * (1 - slack), hz * (1 + slack + stolen))
+    # The ticks that fall due while the CPU is stolen come as one.
+    assert about["effective_hz"] == between(hz * (1 - slack) / (1 + stolen), hz * (1 + slack + stolen))
     assert about["cpu"]["unsampled_ns"] < 2 * slack * about["cpu"]["user_ns"]
     assert (about["complete"], about["sampler"], about["sample_hz"]) == (True, "perf", hz)
     assert os.stat(PROFILE).st_mode & 0o777 == 0o600

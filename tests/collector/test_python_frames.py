@@ -65,7 +65,9 @@ def assert_everything_is_there():
     assert cpu_ms(in_order(folded, "_bootstrap", "run", "in_a_thread", "burn")) > 60
     assert_pairs_are_right(folded, "left".__eq__, "right".__eq__)
     assert weight(folded, "everything", EVALUATOR) <= 0.02 * weight(folded, "everything")
-    assert weight(folded, "everything", "[truncated]") <= 0.02 * weight(folded, "everything")
+    # Nested imports go deeper than the copy of the stack, and take long until Python has cached their code.
+    rest = [(frames, count) for frames, count in folded if "_find_and_load" not in frames]
+    assert weight(rest, "everything", "[truncated]") <= 0.02 * weight(folded, "everything")
     assert in_order(blocked, "<module>", "everything", "sleeps") > 100_000
     assert in_order(blocked, "in_a_thread", GIL) > 10_000 and not weight(blocked, "sleeps", GIL) > 50_000
 

@@ -203,7 +203,8 @@ def test_sqlite_commits_wait_for_the_disk(nobody):
     need_a_disk_that_syncs()
     script = "CREATE TABLE t(a);\n" + "INSERT INTO t VALUES (1);\n" * 120
     nobody.record([need("sqlite3"), "t.db"], "--waits", input=script)
-    top = next(place for place in blocked_in("sqlite3") if place["syscall"])
+    # On some disks, removing the journal takes longer than syncing it.
+    top = next(place for place in blocked_in("sqlite3") if place["syscall"] not in (None, "", "unlink"))
     assert top["syscall"] in ("fsync", "fdatasync") and top["kind"] == "file"
     assert weight(stacks(PROFILE, "--weight", "blocked"), "sqlite3_step", top["syscall"]) > 0
 

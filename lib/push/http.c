@@ -11,10 +11,12 @@
 enum { CONNECT_SECONDS = 10, REQUEST_SECONDS = 60, LONGEST_REPLY = 4 << 20 };
 
 #define LIBRARY "libcurl.so.4"
+/* clang-format off */
 #define FUNCTIONS(X)                                                                                         \
     X(easy_init)                                                                                             \
     X(easy_setopt) X(easy_perform) X(easy_getinfo) X(easy_cleanup) X(easy_strerror) X(easy_escape)           \
-        X(easy_unescape) X(free) X(slist_append) X(slist_free_all)
+    X(easy_unescape) X(free) X(slist_append) X(slist_free_all)
+/* clang-format on */
 
 struct dfp_http {
 #define X(name) __typeof__(curl_##name) *name; // NOLINT(bugprone-macro-parentheses)

@@ -4,7 +4,7 @@ enum { CPU_SERIES = 0, SAMPLES_BEFORE_KERNEL_NAMES = 8 };
 
 /* The files of one operation also get the ambiguous samples that might be its own. */
 dfp_outputs dfp_outputs_for(struct dfp_samples *s, const struct dfp_live_thread *thread,
-                               struct dfp_attribution to)
+                            struct dfp_attribution to)
 {
     dfp_outputs outputs = thread->process->outputs;
 

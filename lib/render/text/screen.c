@@ -17,10 +17,12 @@
 #define LIBRARY "libncursesw.so.6"
 
 /* As X(name). */
+/* clang-format off */
 #define CURSES_FUNCTIONS(X)                                                                                  \
     X(newterm)                                                                                               \
     X(delscreen) X(endwin) X(cbreak) X(noecho) X(keypad) X(nodelay) X(curs_set) X(set_escdelay) X(tigetstr)  \
-        X(getmaxx) X(getmaxy) X(werase) X(wattrset) X(mvwinsnstr) X(wrefresh) X(wgetch)
+    X(getmaxx) X(getmaxy) X(werase) X(wattrset) X(mvwinsnstr) X(wrefresh) X(wgetch)
+/* clang-format on */
 
 enum { ESCAPE = 27, DELETE = 127, ESCAPE_DELAY_MS = 50 };
 

@@ -191,7 +191,9 @@ def test_a_short_wait_gets_its_own_stack_or_none(nobody):
 
 
 @pytest.mark.patient
+@pytest.mark.unsanitized
 def test_polling_keeps_short_phases_apart():
+    """A sanitized collector is too slow to see a thread within waits this short."""
     record(waits("alternate", 300), "--waits", "--sampler", "none")
     entries, clocks = scopes(PROFILE), own_clocks()
     expected = sum(wall - cpu - queued for wall, cpu, queued in (clocks["nap"], clocks["poll"]))

@@ -153,12 +153,17 @@ static struct answer look_up(struct dfp_jit_names *names, uint64_t address, uint
                                    dfp_jit_code_find(&names->sources[format].code, address, time_ns)};
             if (found.piece == DFP_JIT_CONTESTED)
                 return nothing;
-            if (found.piece && piece_of(found)->when.by_ns <= time_ns)
-                return may_have_replaced && later.owner != names ? nothing : found;
-            if (found.piece &&
-                (!later.owner || (!may_have_replaced && piece_of(found)->when.after_ns < time_ns))) {
+            if (!found.piece)
+                continue;
+            bool is_certain = piece_of(found)->when.by_ns <= time_ns;
+            bool is_possible = is_certain || piece_of(found)->when.after_ns < time_ns;
+            if (is_possible && may_have_replaced && later.owner != names)
+                return nothing; /* it may be the parent's code or the child's */
+            if (is_certain)
+                return found;
+            if (!later.owner || (!may_have_replaced && is_possible)) {
                 later = found;
-                may_have_replaced = piece_of(found)->when.after_ns < time_ns;
+                may_have_replaced = is_possible;
             }
         }
     }

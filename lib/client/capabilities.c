@@ -46,14 +46,15 @@ static void take(struct capabilities wanted)
 }
 
 /* During a call of setuid() the caller changes last, so the union over all threads has what the caller had. A
- * thread that is not known yet may be the caller, and is taken to have what the helper has. */
-static void follow(struct dfp_known_threads known, bool effective_too)
+ * thread that is not known yet may be the caller, and is taken to have what the helper has.
+ * False when the helper has none left, which is for good. */
+static bool follow(struct dfp_known_threads known, bool effective_too)
 {
     struct capabilities ours = {0}, anyones = {0};
     uint32_t alive = 0;
 
     if (!add_those_of(0, &ours) || !ours.permitted)
-        return;
+        return false;
     for (uint32_t i = 0; i < known.count; i++)
         alive += add_those_of(known.tids[i], &anyones);
     bool knows_all = alive && alive + 1 >= dfp_count_threads();
@@ -65,6 +66,7 @@ static void follow(struct dfp_known_threads known, bool effective_too)
         take(anyones);
     /* The host's own setting cannot be read. What is kept in vain is shed later. */
     prctl(PR_SET_KEEPCAPS, knows_all && alive == 1, 0, 0, 0);
+    return anyones.permitted;
 }
 
 void dfp_match_capabilities(struct dfp_known_threads known)
@@ -73,11 +75,12 @@ void dfp_match_capabilities(struct dfp_known_threads known)
 }
 
 /* A change of user in the middle would be undone. glibc's own function does not block its signal. */
-void dfp_shed_capabilities(struct dfp_known_threads known)
+bool dfp_shed_capabilities(struct dfp_known_threads known)
 {
     uint64_t all = UINT64_MAX, before = 0;
 
     syscall(SYS_rt_sigprocmask, SIG_SETMASK, &all, &before, sizeof all);
-    follow(known, false);
+    bool has_any = follow(known, false);
     syscall(SYS_rt_sigprocmask, SIG_SETMASK, &before, NULL, sizeof before);
+    return has_any;
 }

@@ -16,8 +16,8 @@ struct dfp_known_threads {
 
 /* In the helper's signal handler, just before it repeats such a call. */
 void dfp_match_capabilities(struct dfp_known_threads known);
-/* At any other time: gives up what no thread of the host has any more. */
-void dfp_shed_capabilities(struct dfp_known_threads known);
+/* At any other time: gives up what no thread of the host has any more. False when nothing is left. */
+bool dfp_shed_capabilities(struct dfp_known_threads known);
 
 /* Of this process; 0 when /proc is out of reach. */
 uint32_t dfp_count_threads(void);

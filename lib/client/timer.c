@@ -35,7 +35,7 @@ enum helper_state { NO_HELPER, STARTING, RUNNING, FINISHED, PARKED };
 static struct helper {
     pthread_t thread;
     _Atomic uint32_t state; /* a futex */
-    bool confined;          /* by the latest answer, since a collector that is gone gives none */
+    bool confined;          /* it has a seccomp filter, or may have one and can no longer find out */
     struct dfp_producer orders;
     uint32_t timer_count, prune_at;
     pid_t tids[DFP_RINGS];
@@ -48,9 +48,27 @@ static pthread_key_t starter_key;
 static _Atomic uint32_t starter_has_ended; /* a futex: the thread that started the latest helper has */
 
 /* A host can put a seccomp filter on all of its threads at once, the helper among them. */
+static bool is_cleared(void)
+{
+    int clearance = helper.confined ? -EPERM : dfp_clearance();
+
+    helper.confined = clearance == -EPERM;
+    return clearance == 0;
+}
+
+/* For calls that cannot wait for an answer. A collector that ends leaves a last verdict. Of one that is
+ * killed or stands still there is only its latest answer, and its latest look at the capture's first process.
+ */
 static bool may_make_calls(void)
 {
-    helper.confined = helper.confined || dfp_clearance() == -EPERM;
+    const struct dfp_control *control = dfp_member.control;
+
+    if (is_cleared() || helper.confined)
+        return !helper.confined;
+    if (control->ended && helper.orders.ring)
+        helper.confined = !helper.orders.ring->cleared_to_end;
+    else
+        helper.confined = control->root_pid == dfp_member.pid && control->root_is_confined;
     return !helper.confined;
 }
 
@@ -143,13 +161,12 @@ static int set_timer(pid_t tid)
     return 0;
 }
 
-/* In a confined host they stay, and their handler does nothing. */
+/* In a confined host they stay, with a handler that does nothing, until another capture replaces them. */
 static void delete_timers(void)
 {
     if (helper.timer_count && may_make_calls())
         while (helper.timer_count)
             syscall(SYS_timer_delete, helper.timers[--helper.timer_count]);
-    helper.timer_count = 0;
 }
 
 /* ---- The helper ---- */
@@ -158,38 +175,49 @@ static void delete_timers(void)
  * is held up. A first thread that has ended is still counted, but has no program. */
 static bool is_the_last_thread(void)
 {
-    return dfp_count_threads() == 2 && readlink("/proc/self/exe", &(char){0}, 1) < 0 && errno == ENOENT;
+    return starter_has_ended && may_make_calls() && dfp_count_threads() == 2 &&
+           readlink("/proc/self/exe", &(char){0}, 1) < 0 && errno == ENOENT;
 }
 
-/* For as long as the collector lives, however long it stands still. */
+/* False when one of them is to quit. */
+static bool carry_out(uint32_t from, uint32_t to)
+{
+    for (; from != to; from++) {
+        uint64_t order = helper.orders.words[from % DFP_RING_WORDS];
+        if (order == DFP_ORDER_QUIT)
+            return false;
+        int rc = set_timer((pid_t)order);
+        if (rc < 0 && rc != -EINVAL) /* EINVAL: the thread is gone already */
+            dfp_report_obstacle(0, DFP_OBSTACLE_NO_TIMER);
+    }
+    return true;
+}
+
+/* For as long as the collector lives, however long it stands still. A filter can come just after an answer,
+ * so the helper makes no call that it can do without. */
 static void obey_orders(void)
 {
     struct dfp_ring *ring = helper.orders.ring;
     uint64_t next_shedding_ns = 0;
 
     for (uint32_t obeyed = 0, given = 0; generation % 2 && !dfp_capture_is_over(dfp_member.control);) {
-        dfp_futex_wait(&ring->orders, given, DFP_SECOND);
+        dfp_futex_wait(&ring->orders, given, obeyed == given ? DFP_SECOND : DFP_WAIT_STEP_MS * DFP_MS);
         given = ring->orders;
-        if (generation % 2 == 0)
+        if (generation % 2 == 0 || is_the_last_thread())
             return;
-        if (!may_make_calls()) {
+        bool cleared = is_cleared();
+        if (helper.confined) {
             dfp_report_obstacle(-EPERM, DFP_OBSTACLE_NO_TIMER);
             return;
         }
-        if (obeyed == given && is_the_last_thread())
+        if (!cleared)
+            continue;
+        if (!carry_out(obeyed, given))
             return;
-        for (; obeyed != given; obeyed++) {
-            uint64_t order = helper.orders.words[obeyed % DFP_RING_WORDS];
-            if (order == DFP_ORDER_QUIT)
-                return;
-            int rc = set_timer((pid_t)order);
-            if (rc < 0 && rc != -EINVAL) /* EINVAL: the thread is gone already */
-                dfp_report_obstacle(0, DFP_OBSTACLE_NO_TIMER);
-        }
-        if (dfp_now_ns() >= next_shedding_ns) {
-            dfp_shed_capabilities(known_threads());
-            next_shedding_ns = dfp_now_ns() + DFP_SECOND / 2;
-        }
+        obeyed = given;
+        if (dfp_now_ns() >= next_shedding_ns)
+            next_shedding_ns =
+                dfp_shed_capabilities(known_threads()) ? dfp_now_ns() + DFP_SECOND / 2 : UINT64_MAX;
     }
 }
 
@@ -250,7 +278,7 @@ static void *run_helper(void *armed_tid)
         dfp_report_obstacle(0, DFP_OBSTACLE_NO_TIMER);
     delete_timers();
     is_helper = false;
-    if (helper.confined)
+    if (helper.confined || (!works && !may_make_calls()))
         park();
     else
         enter_state(FINISHED);

@@ -320,6 +320,9 @@ int dfp_collector_open_first(struct dfp_collector *c, const struct dfp_request *
 
 void dfp_collector_stop(struct dfp_collector *c)
 {
+    dfp_each (process, &c->tasks.processes)
+        if ((*process)->orders)
+            dfp_hosts_leave_clearance(&c->hosts, (*process)->orders, (*process)->pid, (*process)->helper_tid);
     dfp_hosts_dismiss(&c->hosts);
     dfp_each (process, &c->tasks.processes)
         if ((*process)->orders)

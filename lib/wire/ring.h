@@ -72,6 +72,9 @@ struct dfp_ring {
     _Atomic uint64_t losses[DFP_LOSS_COUNT];
     _Atomic uint64_t sums; /* see sums.h; hosts that make none have padding here */
     _Alignas(64) _Atomic uint64_t tail;
+    /* In a ring of orders: the collector's answer, left as it ends, to the helper's last DFP_ASK_CLEARANCE.
+     */
+    _Atomic uint32_t cleared_to_end;
 };
 
 /* A scope's handle holds its flags, the ring that began it, and its number among that ring's scopes. */

@@ -12,7 +12,8 @@ from pathlib import Path
 import pytest
 
 from support import DFPROF, ROOT, dfprof, info, need, run, scopes, stacks, weight
-from support.capture import PROFILE, Running, await_true, collector_of, cpu_ms, notices, record, scene
+from support.capture import (PROFILE, Running, await_true, collector_of, cpu_ms, has_stopped, notices, record,
+                             scene)
 from support.machine import (need_breakpoints, need_namespaces, need_perf, need_ptrace, need_root,
                              need_sanitizers)
 from support.probes import calls, server
@@ -56,6 +57,65 @@ def test_a_filter_on_all_threads_need_not_let_the_timers_helper_end():
 def test_a_confined_helper_does_not_keep_its_host_alive():
     run(*confined("confines_itself_and_ends_its_last_thread"), env={"DFPROF_SAMPLER": "timer"})
     assert info(PROFILE)["complete"]
+
+
+def ends_the_capture_behind_the_back_of(host):
+    """The timer's helper then wakes when nobody answers any more."""
+    collector = collector_of()
+    host.send_signal(signal.SIGSTOP)
+    await_true(lambda: has_stopped(host.pid))
+    os.kill(collector, signal.SIGTERM)
+    await_true(lambda: not collector_of())
+    host.send_signal(signal.SIGCONT)
+
+
+def timers_of(host):
+    """Those that signal its first thread."""
+    return Path(f"/proc/{host.pid}/timers").read_text().count(f"/tid.{host.pid}\n")
+
+
+def test_a_confined_helper_that_wakes_after_the_collectors_end_makes_no_call():
+    with Running(*confined("confines_itself_when_told"), env={"DFPROF_SAMPLER": "timer"}) as host:
+        host.arrives()
+        host.go_on()
+        host.arrives()
+        ends_the_capture_behind_the_back_of(host)
+        host.go_on()
+        host.finishes()
+
+
+def test_any_other_helper_that_wakes_so_late_leaves_nothing_behind():
+    with Running(*confined("stays_until_told"), env={"DFPROF_SAMPLER": "timer"}) as host:
+        host.arrives()
+        assert timers_of(host) == 1
+        ends_the_capture_behind_the_back_of(host)
+        await_true(lambda: len(os.listdir(f"/proc/{host.pid}/task")) == 1)
+        assert timers_of(host) == 0
+
+
+def test_a_host_may_confine_itself_while_the_collector_stands_still():
+    with Running(*confined("confines_itself_when_told"), env={"DFPROF_SAMPLER": "timer"}) as host:
+        host.arrives()
+        collector = collector_of()
+        os.kill(collector, signal.SIGSTOP)
+        try:
+            await_true(lambda: has_stopped(collector))
+            time.sleep(0.1)  # for an answer that was just given to be used
+            host.go_on()
+            host.arrives()
+            time.sleep(1.6)  # the helper wakes each second
+        finally:
+            os.kill(collector, signal.SIGCONT)
+        host.go_on()
+        host.finishes()
+
+
+def test_a_timer_that_a_filter_kept_does_not_sample_twice_in_the_next_capture():
+    with Running(*confined("keeps_its_timers_and_starts_again"), env={"DFPROF_SAMPLER": "timer"}) as host:
+        host.arrives()
+        assert timers_of(host) == 1
+        host.go_on()
+        host.finishes()
 
 
 def test_a_filter_that_allows_the_listed_calls_can_be_trusted(sampler):

@@ -45,6 +45,11 @@ int dfp_hosts_announce(struct dfp_hosts *hosts, struct dfp_error *err)
     return dfp_answerer_start(&hosts->answerer, &hosts->pool, err);
 }
 
+void dfp_hosts_leave_clearance(struct dfp_hosts *hosts, struct dfp_consumer *orders, pid_t pid, pid_t tid)
+{
+    orders->ring->cleared_to_end = dfp_is_cleared(&hosts->pool, pid, tid);
+}
+
 void dfp_hosts_dismiss(struct dfp_hosts *hosts)
 {
     if (hosts->pool.v1.control)

@@ -24,6 +24,9 @@ void dfp_hosts_deinit(struct dfp_hosts *hosts);
 int dfp_hosts_open(struct dfp_hosts *hosts, struct dfp_error *err);
 /* Tells the hosts how the capture samples, once that is settled, and begins to answer their questions. */
 int dfp_hosts_announce(struct dfp_hosts *hosts, struct dfp_error *err);
+/* Before they are dismissed: tells a timer's helper, which may wake only when nobody answers any more,
+ * whether it may make the system calls with which it ends. */
+void dfp_hosts_leave_clearance(struct dfp_hosts *hosts, struct dfp_consumer *orders, pid_t pid, pid_t tid);
 /* Tells them that it is over. */
 void dfp_hosts_dismiss(struct dfp_hosts *hosts);
 

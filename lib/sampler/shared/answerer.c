@@ -27,6 +27,12 @@ static int filters_of(pid_t pid, pid_t tid)
     return dfp_seccomp_filters(path);
 }
 
+bool dfp_is_cleared(const struct dfp_pool *pool, pid_t pid, pid_t tid)
+{
+    int filters = filters_of(pid, tid);
+    return pool->allowed_filters == INT_MAX || (filters >= 0 && filters <= pool->allowed_filters);
+}
+
 bool dfp_is_confined(const struct dfp_pool *pool, pid_t pid)
 {
     dfp_u32_array tids = {0};

@@ -34,6 +34,8 @@ bool dfp_answerer_take(struct dfp_answerer *answerer, struct dfp_passed_question
 /* Any thread may call it. */
 void dfp_answer(struct dfp_answerer *answerer, const struct dfp_passed_question *passed, int code);
 
+/* Whether a thread is seen to have no more seccomp filters than the capture allows. */
+bool dfp_is_cleared(const struct dfp_pool *pool, pid_t pid, pid_t tid);
 /* Whether a process has a thread with more seccomp filters than the capture allows, or cannot be looked at.
  */
 bool dfp_is_confined(const struct dfp_pool *pool, pid_t pid);

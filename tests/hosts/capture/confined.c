@@ -124,6 +124,29 @@ SCENE(confines_itself_and_loses_its_collector)
     mark_in_a_child();
 }
 
+/* The test decides what happens to the collector before the filter comes, and after it. */
+SCENE(confines_itself_when_told)
+{
+    start();
+    meet_the_test();
+    confine();
+    meet_the_test();
+    alpha(20);
+}
+
+/* The filter allows everything, which the first capture cannot know. */
+SCENE(keeps_its_timers_and_starts_again)
+{
+    struct sock_filter filter[] = {LOAD_THE_CALL, BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)};
+
+    start();
+    install(filter, sizeof filter);
+    CHECK(df_stop() == 0);
+    start();
+    meet_the_test();
+    CHECK(df_stop() == 0);
+}
+
 /* It has no thread of its own, and so no reason to allow the calls with which one ends. */
 SCENE(confines_its_only_thread)
 {

@@ -292,7 +292,8 @@ static void insertion_sort(struct dfp_sample *samples, uint32_t count)
     }
 }
 
-/* An American flag sort: the samples' times differ only in their low `bits`. */
+/* An American flag sort: the samples' times differ only in their low `bits`. It works in place, where
+ * dfp_sort_keyed would nearly double the memory of a large profile. */
 static void radix_sort(struct dfp_sample *samples, uint32_t count, int bits)
 {
     if (count <= FEW_SAMPLES || !bits) {

@@ -152,36 +152,34 @@ void dfp_heap_restore_scopes(struct dfp_profile *p, const uint32_t *paths)
 
 /* ---- The weights ---- */
 
-dfp_keyed_array dfp_heap_history(const struct dfp_profile *p)
+static void derive_history(struct dfp_profile *p)
 {
-    dfp_keyed_array steps = {0};
+    dfp_keyed_array *steps = &p->heap_history;
 
-    dfp_reserve(&steps, 2 * (size_t)p->blocks.len);
+    steps->len = 0;
+    dfp_reserve(steps, 2 * (size_t)p->blocks.len);
     for (uint32_t i = 0; i < p->blocks.len; i++) {
         const struct dfp_block *block = &p->blocks.items[i];
         uint64_t from_ns = DFP_MAX(block->sample.time_ns, p->capture.from_ns);
         if (dfp_block_gone_ns(block) <= from_ns)
             continue;
-        dfp_push(&steps, (struct dfp_keyed){from_ns << 1 | 1, i});
-        dfp_push(&steps, (struct dfp_keyed){dfp_block_gone_ns(block) << 1, i});
+        dfp_push(steps, (struct dfp_keyed){from_ns << 1 | 1, i});
+        dfp_push(steps, (struct dfp_keyed){dfp_block_gone_ns(block) << 1, i});
     }
-    dfp_sort_keyed(&steps);
-    return steps;
+    dfp_sort_keyed(steps);
 }
 
 /* The first of the highest moments. */
 static uint64_t find_peak(const struct dfp_profile *p)
 {
-    dfp_keyed_array steps = dfp_heap_history(p);
     uint64_t peak_ns = p->capture.from_ns;
     int64_t held = 0, most = 0;
 
-    dfp_each (step, &steps) {
+    dfp_each (step, &p->heap_history) {
         held += dfp_step_bytes(p, step);
         peak_ns = held > most ? dfp_step_ns(step) : peak_ns;
         most = DFP_MAX(most, held);
     }
-    dfp_array_free(&steps);
     return peak_ns;
 }
 
@@ -225,12 +223,13 @@ static void fill_series(struct dfp_profile *p, enum dfp_weight_id weight)
 void dfp_heap_derive(struct dfp_profile *p)
 {
     if (!dfp_has_heap(p)) {
-        p->blocks.len = p->resident.len = 0;
+        p->blocks.len = p->resident.len = p->heap_history.len = 0;
         return;
     }
     for (uint32_t i = 1; i < p->blocks.len; i++)
         if (by_block_time(&p->blocks.items[i - 1], &p->blocks.items[i]) > 0)
             dfp_sort(&p->blocks, by_block_time);
+    derive_history(p);
     p->peak_ns = find_peak(p);
     fill_series(p, DFP_WEIGHT_ALLOCATED);
     fill_series(p, DFP_WEIGHT_LIVE);

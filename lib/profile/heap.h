@@ -2,7 +2,6 @@
  * says which blocks count towards each. */
 #pragma once
 
-#include "base/sort.h"
 #include "profile/series.h"
 
 static inline bool dfp_has_heap(const struct dfp_profile *profile)
@@ -31,10 +30,7 @@ static inline bool dfp_block_held_at(const struct dfp_block *block, uint64_t tim
 bool dfp_block_counts(const struct dfp_profile *profile, const struct dfp_block *block,
                       enum dfp_weight_id weight);
 
-/* A step for every block's coming and for its going, in time order; at one time, those that go are first. A
- * step's id is its block's index, and the two functions below read its key. */
-dfp_keyed_array dfp_heap_history(const struct dfp_profile *profile);
-
+/* For a step of the heap's history. */
 static inline uint64_t dfp_step_ns(const struct dfp_keyed *step)
 {
     return step->key >> 1;

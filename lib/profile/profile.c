@@ -54,6 +54,7 @@ void dfp_profile_deinit(struct dfp_profile *p)
                       p->blocks.items,
                       p->block_ends.items,
                       p->resident.items,
+                      p->heap_history.items,
                       p->go_metrics.items,
                       p->goroutine_transitions.items,
                       p->processor_transitions.items};

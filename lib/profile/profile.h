@@ -9,6 +9,7 @@
 #include "base/array.h"
 #include "base/buffer.h"
 #include "base/intern.h"
+#include "base/sort.h"
 
 /* A figure that was not measured. It is shown as null or "-", never as 0. */
 #define DFP_UNMEASURED INT64_C(-1)
@@ -396,6 +397,9 @@ struct dfp_profile {
     DFP_ARRAY(struct dfp_block_end) block_ends;
     DFP_ARRAY(struct dfp_resident) resident; /* each process's are in time order */
     uint64_t peak_ns;                        /* derived: when the blocks weighed most */
+    /* Derived: a step for every block's coming and for its going, in time order; at one time, those that go
+     * are first. A step's id is its block's index, and profile/heap.h reads its key. */
+    dfp_keyed_array heap_history;
 
     DFP_ARRAY(struct dfp_go_transition) goroutine_transitions, processor_transitions;
     DFP_ARRAY(struct dfp_go_metric) go_metrics;

@@ -493,6 +493,7 @@ void dfp_profile_view_open(struct dfp_profile *view, const struct dfp_profile *p
     OWN_COPY(&view->lock_waits);
     OWN_COPY(&view->blocks);
     OWN_COPY(&view->resident);
+    view->heap_history = (dfp_keyed_array){0};
     OWN_COPY(&view->series);
     dfp_each (series, &view->series)
         OWN_COPY(&series->samples);
@@ -516,5 +517,6 @@ void dfp_profile_view_close(struct dfp_profile *view)
     free(view->lock_waits.items);
     free(view->blocks.items);
     free(view->resident.items);
+    free(view->heap_history.items);
     *view = (struct dfp_profile){0};
 }

@@ -1,7 +1,9 @@
+#include "base/clock.h"
 #include "base/file.h"
 #include "base/memory.h"
 #include "symbols/binary.h"
 #include "symbols/demangle.h"
+#include "symbols/jit_names.h"
 #include "symbols/kallsyms.h"
 #include "symbols/namer.h"
 #include "unwind/unwind.h"
@@ -64,6 +66,43 @@ static void forks_that_run_no_generated_code_keep_no_memory(void **state)
     dfp_space_close(child);
     dfp_space_close(parent);
     dfp_binaries_close(binaries);
+}
+
+static const char *jit_name(struct dfp_jit_names *names, struct dfp_profile *tables, uint64_t time_ns)
+{
+    uint32_t frame = dfp_jit_names_frame(names, 0x1008, time_ns);
+    return dfp_text(tables, tables->functions.items[tables->frames.items[frame].function].name);
+}
+
+/* A perf map has no times, so of a sample from before either map was seen, nothing tells whose code it ran.
+ */
+static void code_that_may_be_a_parents_or_its_childs_has_no_name(void **state)
+{
+    static const char *const maps[] = {"1000 10 old\n", "1000 10 new\n"};
+    uint64_t forked_ns = dfp_now_ns() - DFP_SECOND;
+    struct dfp_jit_files *files[2];
+    struct dfp_jit_names *names[2];
+    struct dfp_profile tables;
+    char paths[2][32];
+
+    (void)state;
+    dfp_profile_init(&tables);
+    for (int i = 0; i < 2; i++) {
+        pid_t pid = (1 << 23) + 2 * getpid() + i; /* no kernel gives one so high */
+        snprintf(paths[i], sizeof paths[i], "/tmp/perf-%d.map", pid);
+        write_file(paths[i], maps[i], strlen(maps[i]));
+        files[i] = dfp_jit_files_open(pid);
+        names[i] = dfp_jit_names_open(files[i], i ? names[0] : NULL, forked_ns, &tables);
+    }
+    assert_string_equal(jit_name(names[1], &tables, forked_ns + 1), "[anonymous code]");
+    assert_string_equal(jit_name(names[0], &tables, forked_ns + 1), "old");
+    assert_string_equal(jit_name(names[1], &tables, dfp_now_ns()), "new");
+    for (int i = 0; i < 2; i++) {
+        dfp_jit_names_close(names[i]);
+        dfp_jit_files_close(files[i]);
+        unlink(paths[i]);
+    }
+    dfp_profile_deinit(&tables);
 }
 
 static void clones_and_versions_count_as_their_function(void **state)
@@ -166,6 +205,7 @@ int main(void)
         cmocka_unit_test(a_binary_emptied_in_place_loses_its_names_and_nothing_else),
         cmocka_unit_test(a_space_holds_the_latest_mapping_of_each_address),
         cmocka_unit_test(forks_that_run_no_generated_code_keep_no_memory),
+        cmocka_unit_test(code_that_may_be_a_parents_or_its_childs_has_no_name),
         cmocka_unit_test(clones_and_versions_count_as_their_function),
         cmocka_unit_test(kernel_addresses_take_only_their_own_names)};
 

@@ -230,12 +230,12 @@ static bool churns(const struct turnover *turnover)
 }
 
 /* `groups` gives each origin's place among the `count` results. */
-static struct turnover *measure_turnover(const struct heap_context *context, const dfp_keyed_array *steps,
-                                         const uint32_t *groups, uint32_t count)
+static struct turnover *measure_turnover(const struct heap_context *context, const uint32_t *groups,
+                                         uint32_t count)
 {
     struct turnover *all = dfp_alloc(count, sizeof *all);
 
-    dfp_each (step, steps) {
+    dfp_each (step, &context->rollup->profile->heap_history) {
         const struct dfp_block *block = &context->rollup->profile->blocks.items[step->id];
         struct turnover *group = &all[groups[context->origins.of_block[step->id]]];
         if (block->fate != DFP_FATE_FREED || block->carried)
@@ -272,17 +272,16 @@ static void find_churn(const struct heap_context *context)
 {
     uint32_t count = context->origins.all.len, aside = context->rollup->rows.len;
     uint32_t *groups = dfp_alloc(count, sizeof *groups);
-    dfp_keyed_array steps = dfp_heap_history(context->rollup->profile);
     struct dfp_tally ranked = {0};
 
     for (uint32_t i = 0; i < count; i++)
         groups[i] = i;
-    struct turnover *origins = measure_turnover(context, &steps, groups, count);
+    struct turnover *origins = measure_turnover(context, groups, count);
     for (uint32_t i = 0; i < count; i++)
         groups[i] = dfp_is_telling(origins[i].freed) && !churns(&origins[i])
                         ? aside
                         : context->origins.all.items[i].row;
-    struct turnover *rows = measure_turnover(context, &steps, groups, aside + 1);
+    struct turnover *rows = measure_turnover(context, groups, aside + 1);
     for (uint32_t i = 0; i < aside; i++)
         if (dfp_is_telling(rows[i].freed) && churns(&rows[i]) &&
             rows[i].freed.allocations >= CHURN_ALLOCATIONS &&
@@ -298,7 +297,6 @@ static void find_churn(const struct heap_context *context)
         say_churn(context, row, rows[row].freed, most, origins[most].freed.bytes);
     }
     dfp_tally_free(&ranked);
-    dfp_array_free(&steps);
     free(origins);
     free(rows);
     free(groups);

@@ -117,14 +117,13 @@ static struct dfp_memory_point make_point(const struct dfp_profile *p, uint64_t 
  * memory that the heap never explained. */
 static int64_t heap_before_reading(const struct dfp_profile *p, uint64_t time_ns)
 {
-    dfp_keyed_array history = dfp_heap_history(p);
+    const dfp_keyed_array history = p->heap_history;
     int64_t held = 0, most = 0;
 
     for (uint32_t i = 0; i < history.len && dfp_step_ns(&history.items[i]) <= time_ns; i++) {
         held += dfp_step_bytes(p, &history.items[i]);
         most = dfp_step_ns(&history.items[i]) + READING_LAG_NS > time_ns ? DFP_MAX(most, held) : held;
     }
-    dfp_array_free(&history);
     return most;
 }
 
@@ -160,7 +159,7 @@ const struct dfp_heap_totals *dfp_heap_totals_of(struct dfp_arena *arena, const 
 /* Where the heap stands still, a point is at the end of its step, to have the latest resident size. */
 dfp_memory_points dfp_memory_over_time(struct dfp_arena *arena, const struct dfp_profile *p, uint32_t count)
 {
-    dfp_keyed_array heap = dfp_heap_history(p);
+    const dfp_keyed_array heap = p->heap_history;
     resident_steps resident = resident_history(p);
     uint64_t from_ns = p->capture.from_ns, span_ns = p->capture.to_ns - from_ns;
     dfp_memory_points points = {0};
@@ -180,7 +179,6 @@ dfp_memory_points dfp_memory_over_time(struct dfp_arena *arena, const struct dfp
             read++;
         dfp_add(arena, &points, make_point(p, most_ns, most, read ? &resident.items[read - 1] : NULL));
     }
-    dfp_array_free(&heap);
     dfp_array_free(&resident);
     return points;
 }

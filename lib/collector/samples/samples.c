@@ -43,7 +43,7 @@ dfp_outputs dfp_emit_sample(struct dfp_samples *s, struct dfp_live_thread *threa
     return outputs;
 }
 
-void dfp_take_sample(struct dfp_samples *s, struct dfp_live_thread *thread, const struct dfp_event *event)
+void dfp_take_sample(struct dfp_samples *s, struct dfp_live_thread *thread, struct dfp_event *event)
 {
     uint64_t weight = event->sample.weight;
     struct dfp_sample_job row = {.time_ns = dfp_capture_ns(s->capture, event->time_ns),
@@ -51,10 +51,9 @@ void dfp_take_sample(struct dfp_samples *s, struct dfp_live_thread *thread, cons
                                  .series = CPU_SERIES};
 
     /* The kernel takes longer to list its names than a capture of a few samples lasts. */
-    struct dfp_event sample = *event;
     if (s->capture->figures.samples < SAMPLES_BEFORE_KERNEL_NAMES)
-        sample.sample.kernel_chain_len = 0;
-    enum dfp_unwind_end end = dfp_unwind_sample(s->stacks, thread->process, &sample, &row);
+        event->sample.kernel_chain_len = 0;
+    enum dfp_unwind_end end = dfp_unwind_sample(s->stacks, thread->process, event, &row);
     if (end != DFP_UNWIND_ROOT)
         s->capture->figures
             .stats[end == DFP_UNWIND_COPY_ENDED ? DFP_STAT_CUT_BY_COPY : DFP_STAT_CUT_BY_CODE] += weight;

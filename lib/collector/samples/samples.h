@@ -23,9 +23,8 @@ dfp_outputs dfp_outputs_for(struct dfp_samples *samples, const struct dfp_live_t
 dfp_outputs dfp_emit_sample(struct dfp_samples *samples, struct dfp_live_thread *thread,
                             struct dfp_attribution to, const struct dfp_sample_job *row,
                             const uint32_t *locations);
-/* A sample of the CPU clock. */
-void dfp_take_sample(struct dfp_samples *samples, struct dfp_live_thread *thread,
-                     const struct dfp_event *event);
+/* A sample of the CPU clock. It may take the kernel's frames out of the event. */
+void dfp_take_sample(struct dfp_samples *samples, struct dfp_live_thread *thread, struct dfp_event *event);
 /* A count, with the instruction that caused it if the event has one. */
 void dfp_emit_count(struct dfp_samples *samples, struct dfp_live_thread *thread, uint32_t series,
                     int64_t amount, const struct dfp_event *event);

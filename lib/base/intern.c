@@ -6,16 +6,23 @@
 
 enum { BLOCK_BYTES = 16 * 1024 };
 
-/* Strings with equal hashes take the keys (hash, 0), (hash, 1), ...; *rank ends at the match or the gap. */
-static uint32_t lookup(const struct dfp_interner *table, const void *data, size_t len, uint64_t hash,
-                       uint64_t *rank)
+struct wanted_bytes {
+    const struct dfp_interner *table;
+    const void *data;
+    size_t len;
+};
+
+static bool has_bytes(const void *context, uint32_t id)
 {
-    for (*rank = 0;; ++*rank) {
-        uint32_t id = dfp_map_get(&table->index, hash, *rank);
-        struct dfp_interned entry = dfp_interned(table, id);
-        if (!id || (entry.len == len && !memcmp(entry.text, data, len)))
-            return id;
-    }
+    const struct wanted_bytes *wanted = context;
+    struct dfp_interned entry = dfp_interned(wanted->table, id);
+
+    return entry.len == wanted->len && !memcmp(entry.text, wanted->data, entry.len);
+}
+
+static uint32_t lookup(const struct dfp_interner *table, const void *data, size_t len, uint64_t hash)
+{
+    return dfp_index_find(&table->index, hash, has_bytes, &(struct wanted_bytes){table, data, len});
 }
 
 static const char *store(struct dfp_interner *table, const void *data, size_t len)
@@ -35,19 +42,26 @@ uint32_t dfp_intern(struct dfp_interner *table, const void *data, size_t len)
 {
     if (!len)
         return 0;
-    uint64_t hash = dfp_hash_bytes(data, len), rank;
-    uint32_t id = lookup(table, data, len, hash, &rank);
+    uint64_t hash = dfp_hash_bytes(data, len);
+    uint32_t id = lookup(table, data, len, hash);
     if (!id) {
         id = dfp_push(&table->entries, (struct dfp_interned){store(table, data, len), (uint32_t)len}) + 1;
-        *dfp_map_slot(&table->index, hash, rank) = id;
+        dfp_index_add(&table->index, hash, id);
     }
     return id;
 }
 
 uint32_t dfp_intern_find(const struct dfp_interner *table, const void *data, size_t len)
 {
-    uint64_t rank;
-    return len ? lookup(table, data, len, dfp_hash_bytes(data, len), &rank) : 0;
+    return len ? lookup(table, data, len, dfp_hash_bytes(data, len)) : 0;
+}
+
+uint32_t dfp_intern_borrowed(struct dfp_interner *table, uint32_t id, struct dfp_interned bytes)
+{
+    if (!id)
+        return dfp_push(&table->entries, bytes) + 1;
+    table->entries.items[id - 1] = bytes;
+    return id;
 }
 
 void dfp_interner_free(struct dfp_interner *table)
@@ -56,6 +70,6 @@ void dfp_interner_free(struct dfp_interner *table)
         free(*block);
     dfp_array_free(&table->blocks);
     dfp_array_free(&table->entries);
-    dfp_map_free(&table->index);
+    dfp_index_free(&table->index);
     *table = (struct dfp_interner){0};
 }

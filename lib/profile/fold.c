@@ -60,8 +60,7 @@ void dfp_profile_fold(struct dfp_profile *p, struct dfp_folding folding)
 
     p->stacks = (__typeof__(p->stacks)){0};
     dfp_resize(&p->stacks, 1);
-    dfp_map_free(&p->stack_index.map);
-    p->stack_index.rows = 0;
+    dfp_row_index_free(&p->stack_index);
     for (uint32_t i = 1; i < count; i++)
         all[i] = fold_stack(p, folding, old[i], all[old[i].parent]);
     dfp_each (series, &p->series)

@@ -60,12 +60,12 @@ void dfp_profile_deinit(struct dfp_profile *p)
                       p->processor_transitions.items};
     for (size_t i = 0; i < sizeof tables / sizeof *tables; i++)
         free(tables[i]);
-    dfp_map_free(&p->module_index.map);
-    dfp_map_free(&p->function_index.map);
-    dfp_map_free(&p->frame_index.map);
-    dfp_map_free(&p->stack_index.map);
-    dfp_map_free(&p->label_index.map);
-    dfp_map_free(&p->path_index.map);
+    dfp_row_index_free(&p->module_index);
+    dfp_row_index_free(&p->function_index);
+    dfp_row_index_free(&p->frame_index);
+    dfp_row_index_free(&p->stack_index);
+    dfp_row_index_free(&p->label_index);
+    dfp_row_index_free(&p->path_index);
     dfp_arena_free(&p->code.arena);
     dfp_array_free(&p->code.own);
     dfp_interner_free(&p->strings);
@@ -97,32 +97,50 @@ struct row_key {
 
 typedef struct row_key row_key_fn(const void *row);
 
-/* Rows whose keys share a map key take its second word and the ones after it. */
-static inline uint32_t *row_slot(struct dfp_row_index *index, const char *rows, size_t size,
-                                 row_key_fn *key_of, const void *row)
-{
-    struct row_key key = key_of(row);
+struct wanted_row {
+    const char *rows;
+    size_t size;
+    row_key_fn *key_of;
+    struct row_key key;
+};
 
-    for (uint64_t rest = key.c ? dfp_hash_pair(key.b, key.c) : key.b;; rest++) {
-        uint32_t *slot = dfp_map_slot(&index->map, key.a, rest);
-        struct row_key held = *slot ? key_of(rows + *slot * size) : key;
-        if (held.b == key.b && held.c == key.c)
-            return slot;
-    }
+static inline bool has_key(const void *context, uint32_t id)
+{
+    const struct wanted_row *wanted = context;
+    struct row_key key = wanted->key_of(wanted->rows + id * wanted->size);
+
+    return key.a == wanted->key.a && key.b == wanted->key.b && key.c == wanted->key.c;
+}
+
+/* The index of the first row like this one, which is `at` if there was none. */
+static inline uint32_t index_row(struct dfp_row_index *index, const char *rows, size_t size,
+                                 row_key_fn *key_of, const void *row, uint32_t at)
+{
+    struct wanted_row wanted = {rows, size, key_of, key_of(row)};
+    uint64_t hash =
+        dfp_hash_pair(wanted.key.a, wanted.key.c ? dfp_hash_pair(wanted.key.b, wanted.key.c) : wanted.key.b);
+    uint32_t found = dfp_index_find(&index->ids, hash, has_key, &wanted);
+
+    if (!found)
+        dfp_index_add(&index->ids, hash, at);
+    return found ? found : at;
 }
 
 /* The equal row's index; or `len`, where the caller must then append it. */
 static inline uint32_t find_row(struct dfp_row_index *index, const void *rows, uint32_t len, size_t size,
                                 row_key_fn *key_of, const void *row)
 {
-    for (uint32_t i = index->rows ? index->rows : 1; i < len; i++) {
-        uint32_t *slot = row_slot(index, rows, size, key_of, (const char *)rows + i * size);
-        *slot = *slot ? *slot : i;
-    }
-    uint32_t *slot = row_slot(index, rows, size, key_of, row);
-    index->rows = len + !*slot;
-    *slot = *slot ? *slot : len;
-    return *slot;
+    for (uint32_t i = index->rows ? index->rows : 1; i < len; i++)
+        index_row(index, rows, size, key_of, (const char *)rows + i * size, i);
+    uint32_t id = index_row(index, rows, size, key_of, row, len);
+    index->rows = len + (id == len);
+    return id;
+}
+
+void dfp_row_index_free(struct dfp_row_index *index)
+{
+    dfp_index_free(&index->ids);
+    index->rows = 0;
 }
 
 #define FIND_OR_ADD(index, table, key_of, row)                                                               \

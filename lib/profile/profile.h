@@ -414,10 +414,13 @@ struct dfp_profile {
 
     /* For the functions below that find or add a row. Rows appended directly are indexed on the next call. */
     struct dfp_row_index {
-        struct dfp_map map;
+        struct dfp_index ids;
         uint32_t rows;
     } module_index, function_index, frame_index, stack_index, label_index, path_index;
 };
+
+/* Call it when rows of its table have changed or gone. */
+void dfp_row_index_free(struct dfp_row_index *index);
 
 static inline int64_t dfp_add_saturating(int64_t a, int64_t b)
 {

@@ -344,10 +344,8 @@ static void forget_indexes(struct dfp_profile *p)
     struct dfp_row_index *indexes[] = {&p->module_index, &p->function_index, &p->frame_index, &p->label_index,
                                        &p->path_index};
 
-    for (size_t i = 0; i < DFP_COUNT(indexes); i++) {
-        dfp_map_free(&indexes[i]->map);
-        *indexes[i] = (struct dfp_row_index){0};
-    }
+    for (size_t i = 0; i < DFP_COUNT(indexes); i++)
+        dfp_row_index_free(indexes[i]);
 }
 
 void dfp_profile_redact(struct dfp_profile *profile)

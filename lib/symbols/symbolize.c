@@ -200,8 +200,7 @@ static void rebuild_stacks(struct job *job)
     profile->stacks.items = NULL;
     dfp_array_free(&profile->stacks);
     dfp_resize(&profile->stacks, 1);
-    dfp_map_free(&profile->stack_index.map);
-    profile->stack_index.rows = 0;
+    dfp_row_index_free(&profile->stack_index);
     for (uint32_t i = 1; i < count; i++) {
         struct replacement with = job->replacements[old[i].frame];
         uint32_t stack = new_ids[old[i].parent];

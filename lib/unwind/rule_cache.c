@@ -11,19 +11,35 @@ void dfp_rule_cache_init(struct dfp_rule_cache *cache, struct dfp_binaries *bina
 void dfp_rule_cache_deinit(struct dfp_rule_cache *cache)
 {
     dfp_cfi_close(cache->cfi);
-    dfp_map_free(&cache->location_ids);
+    dfp_index_free(&cache->location_ids);
     dfp_array_free(&cache->locations);
+}
+
+struct wanted_location {
+    const struct dfp_rule_cache *cache;
+    struct dfp_location location;
+};
+
+static bool is_at(const void *context, uint32_t id)
+{
+    const struct wanted_location *wanted = context;
+    const struct dfp_location *known = &wanted->cache->locations.items[id].location;
+
+    return known->binary == wanted->location.binary && known->address == wanted->location.address &&
+           known->kind == wanted->location.kind;
 }
 
 uint32_t dfp_rule_cache_intern(struct dfp_rule_cache *cache, struct dfp_location location)
 {
-    /* A kind is smaller than a binary, so the sum tells both. */
-    uint32_t *id =
-        dfp_map_slot(&cache->location_ids, (uintptr_t)location.binary + location.kind, location.address);
+    uint64_t hash = dfp_hash_pair((uintptr_t)location.binary + location.kind, location.address);
+    uint32_t id =
+        dfp_index_find(&cache->location_ids, hash, is_at, &(struct wanted_location){cache, location});
 
-    if (!*id)
-        *id = dfp_push(&cache->locations, (struct dfp_known_location){.location = location});
-    return *id;
+    if (!id) {
+        id = dfp_push(&cache->locations, (struct dfp_known_location){.location = location});
+        dfp_index_add(&cache->location_ids, hash, id);
+    }
+    return id;
 }
 
 struct dfp_call dfp_rule_cache_call(struct dfp_rule_cache *cache, uint32_t id)

@@ -2,6 +2,7 @@
  * in front of that spares nearly every frame the search for its mapping. */
 #pragma once
 
+#include "base/index.h"
 #include "symbols/space.h"
 #include "symbols/x86_calls.h"
 #include "unwind/cfi.h"
@@ -29,7 +30,7 @@ struct dfp_rule_cache {
     uint64_t layout; /* the space's; every entry's layout has the same high half */
 
     DFP_ARRAY(struct dfp_known_location) locations; /* by id, from 1 */
-    struct dfp_map location_ids;
+    struct dfp_index location_ids;
     struct dfp_cfi *cfi;
 };
 

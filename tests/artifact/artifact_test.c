@@ -209,8 +209,7 @@ TEST(forgotten_stacks_and_passing_texts_are_merged_again)
         take_sample(&r, scope, "main", scope == 2 ? "other" : "same");
         assert_int_equal(dfp_writer_flush(r.writer, &err), 0);
         r.tables.stacks.len = 1;
-        r.tables.stack_index.rows = 0;
-        dfp_map_free(&r.tables.stack_index.map);
+        dfp_row_index_free(&r.tables.stack_index);
         dfp_writer_forget_stacks(r.writer);
     }
     stop_and_load(&r, &profile);

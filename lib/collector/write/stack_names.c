@@ -89,13 +89,9 @@ uint32_t dfp_locations_stack(struct dfp_stack_names *names, uint32_t base, const
 
 void dfp_stack_names_forget(struct dfp_stack_names *names)
 {
-    struct dfp_row_index *index = &names->tables->stack_index;
-
     names->tables->stacks.len = 1;
     names->last.len = 0;
-    /* The map keeps its size, so that memory does not rise and fall. */
-    memset(index->map.entries, 0, index->map.cap * sizeof *index->map.entries);
-    index->map.len = index->rows = 0;
+    dfp_row_index_free(&names->tables->stack_index);
 }
 
 void dfp_stack_names_deinit(struct dfp_stack_names *names)

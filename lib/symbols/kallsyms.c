@@ -28,7 +28,9 @@ struct stored_symbol {
     uint32_t name; /* an offset into the entry, or 0 */
 };
 
+/* While the cache has the kernel proper, `symbols` has only what comes after it. */
 struct dfp_kallsyms {
+    char *path;
     FILE *file;
     DFP_ARRAY(struct symbol) symbols;
     struct dfp_buffer names;
@@ -40,12 +42,29 @@ struct dfp_kallsyms {
     struct dfp_cache_entry cached;
 };
 
+static void forget_list(struct dfp_kallsyms *kallsyms)
+{
+    if (kallsyms->file)
+        fclose(kallsyms->file);
+    dfp_array_free(&kallsyms->symbols);
+    dfp_buffer_free(&kallsyms->names);
+}
+
+static void start_list(struct dfp_kallsyms *kallsyms)
+{
+    forget_list(kallsyms);
+    kallsyms->file = fopen(kallsyms->path, "re");
+    dfp_buffer_append(&kallsyms->names, "", 1);
+    kallsyms->in_modules = false;
+    kallsyms->code_end = 0;
+}
+
 struct dfp_kallsyms *dfp_kallsyms_open(const char *path)
 {
     struct dfp_kallsyms *kallsyms = dfp_alloc(1, sizeof *kallsyms);
 
-    kallsyms->file = fopen(path, "re");
-    dfp_buffer_append(&kallsyms->names, "", 1);
+    kallsyms->path = dfp_format("%s", path);
+    start_list(kallsyms);
     return kallsyms;
 }
 
@@ -53,11 +72,9 @@ void dfp_kallsyms_close(struct dfp_kallsyms *kallsyms)
 {
     if (!kallsyms)
         return;
-    if (kallsyms->file)
-        fclose(kallsyms->file);
-    dfp_array_free(&kallsyms->symbols);
-    dfp_buffer_free(&kallsyms->names);
+    forget_list(kallsyms);
     dfp_cache_close(&kallsyms->cached);
+    free(kallsyms->path);
     free(kallsyms);
 }
 
@@ -76,6 +93,8 @@ static bool add_line(struct dfp_kallsyms *kallsyms, const char *line)
         return true;
     if (!strncmp(name, "_etext\n", 7)) {
         kallsyms->code_end = symbol.start;
+    } else if (kallsyms->cached.data && !kallsyms->code_end) {
+        return true;
     } else if (strchr("tTwW", rest[1]) && strncmp(name, "_einittext\n", 11) != 0) {
         kallsyms->code_start = kallsyms->code_start ? kallsyms->code_start : symbol.start;
         symbol.name = (uint32_t)kallsyms->names.len;
@@ -157,8 +176,12 @@ void dfp_kallsyms_use_cache(struct dfp_kallsyms *kallsyms, const char *folder)
         return;
     kallsyms->cache_folder = folder;
     snprintf(kallsyms->cache_name, sizeof kallsyms->cache_name, "kernel-%s", id);
-    if (!dfp_cache_open(&kallsyms->cached, folder, kallsyms->cache_name))
+    if (!dfp_cache_open(&kallsyms->cached, folder, kallsyms->cache_name)) {
         store(kallsyms);
+        dfp_cache_open(&kallsyms->cached, folder, kallsyms->cache_name);
+    }
+    if (kallsyms->cached.data)
+        start_list(kallsyms);
 }
 
 static bool load_symbol(struct dfp_cache_entry *entry, size_t index, struct stored_symbol *symbol)
@@ -199,6 +222,7 @@ const char *dfp_kallsyms_find(struct dfp_kallsyms *kallsyms, uint64_t address)
 
     if (kallsyms->cached.data && !find_stored(&kallsyms->cached, address - kallsyms->code_start, &name)) {
         dfp_cache_close(&kallsyms->cached);
+        start_list(kallsyms);
         store(kallsyms);
     }
     if (name)

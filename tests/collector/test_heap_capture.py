@@ -191,6 +191,23 @@ def test_live_blocks_carry_into_the_next_file(options):
     assert tables(pieces[-1]).rows("resident")
 
 
+@pytest.mark.parametrize("options", [(), ("--keep-slower-than", "1m")])
+def test_rows_of_a_later_piece_still_name_threads_that_have_long_ended(options):
+    record(scene("heap/outlived"), "--heap", "--rotate", "100ms", *options)
+    pieces = sorted(Path().glob("x.*.dfprofile"))
+
+    def threads_of(table, wanted=lambda row: True):
+        """By piece."""
+        return [{profile.tables["thread"][row["thread"]]["name"] if row["thread"] else None
+                 for row in profile.rows(table) if wanted(row)} for profile in map(tables, pieces)]
+
+    assert len(pieces) >= 3
+    assert threads_of("block", lambda row: row["size"] == 2 * MB)[-1] == {"block"}
+    assert set().union(*threads_of("scope", lambda row: row["name"] == "open")) == {"scope"}
+    assert set().union(*threads_of("visit")) - {"heap"} == {"visit"}
+    assert all("outlived" in row["command"] for row in tables(pieces[-1]).rows("process"))
+
+
 def test_a_linked_host_samples_each_capture_that_it_starts():
     run(host("capture/heap.c", *LINK_HEAP, link=False), "outputs")
     for profile in "first.dfprofile", "second.dfprofile":

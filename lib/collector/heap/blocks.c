@@ -91,6 +91,12 @@ void dfp_carry_blocks(struct dfp_heap *h, struct dfp_heap_process *own, dfp_outp
     }
 }
 
+void dfp_list_block_threads(const struct dfp_heap_process *own, dfp_u32_array *ids)
+{
+    dfp_each (held, &own->held)
+        dfp_push(ids, sample_of(held->block)->thread);
+}
+
 /* ---- Births ---- */
 
 /* How many frames are the client's, or those of operator new. */

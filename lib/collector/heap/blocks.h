@@ -38,4 +38,6 @@ void dfp_add_block(struct dfp_heap *heap, struct dfp_live_thread *thread, const 
 /* Ends the blocks that were freed by then. */
 void dfp_collect_frees(struct dfp_heap *heap, struct dfp_heap_process *own, uint64_t until_ns);
 void dfp_carry_blocks(struct dfp_heap *heap, struct dfp_heap_process *own, dfp_outputs outputs);
+/* Adds the ids of the threads, living or not, that allocated them. */
+void dfp_list_block_threads(const struct dfp_heap_process *own, dfp_u32_array *ids);
 void dfp_forget_blocks(struct dfp_heap_process *own);

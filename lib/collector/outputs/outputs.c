@@ -138,8 +138,28 @@ void dfp_outputs_relieve(struct dfp_output_table *t)
     emit_flushes(t, t->capture->open, DFP_FLUSH_CHUNK);
 }
 
+static void tell_kept_threads(struct dfp_output_table *t, dfp_outputs outputs)
+{
+    dfp_u32_array ids = {0};
+
+    dfp_each (thread, &t->tasks->threads)
+        dfp_push(&ids, (*thread)->id);
+    dfp_each (process, &t->tasks->processes)
+        if ((*process)->heap)
+            dfp_list_block_threads((*process)->heap, &ids);
+    dfp_scopes_list_threads(t->scopes, &ids);
+    struct dfp_kept_threads_job *job =
+        (void *)dfp_emit(t->emitter, DFP_JOB_KEPT_THREADS, outputs, sizeof *job + ids.len * sizeof *ids.items)
+            ->payload;
+    for (job->count = 0; job->count < ids.len; job->count++)
+        job->ids[job->count] = ids.items[job->count];
+    dfp_array_free(&ids);
+}
+
 static void start_pieces(struct dfp_output_table *t, dfp_outputs outputs)
 {
+    if (outputs == t->capture->open) /* another file would still need the rows' numbers */
+        tell_kept_threads(t, outputs);
     dfp_each_output (slot, outputs) {
         t->slots[slot].at_piece = t->capture->figures;
         t->slots[slot].from_ns = t->capture->now_ns;

@@ -215,6 +215,16 @@ void dfp_scopes_forget(struct dfp_scopes *s, dfp_outputs outputs)
     }
 }
 
+void dfp_scopes_list_threads(const struct dfp_scopes *s, dfp_u32_array *ids)
+{
+    dfp_each (scope, &s->all) {
+        if ((*scope)->references)
+            dfp_push(ids, (*scope)->thread);
+        dfp_each_job (job, &(*scope)->held)
+            dfp_push(ids, dfp_job_thread(job));
+    }
+}
+
 void dfp_scopes_deinit(struct dfp_scopes *s)
 {
     dfp_each (scope, &s->all) {

@@ -48,3 +48,5 @@ void dfp_scopes_flush(struct dfp_scopes *scopes, dfp_outputs outputs, enum dfp_f
 /* For files that go on in a new piece, and for files that have ended. */
 void dfp_scopes_start_piece(struct dfp_scopes *scopes, dfp_outputs outputs);
 void dfp_scopes_forget(struct dfp_scopes *scopes, dfp_outputs outputs);
+/* Adds the ids of the threads, living or not, that rows of the kept scopes may yet name. */
+void dfp_scopes_list_threads(const struct dfp_scopes *scopes, dfp_u32_array *ids);

@@ -6,9 +6,11 @@
 #include "base/text.h"
 
 #include "collector/write/stack_names.h"
+#include "collector/write/task_rows.h"
 #include "sampler/sockets.h"
 
 #include <inttypes.h>
+#include <malloc.h>
 #include <sched.h>
 #include <unistd.h>
 
@@ -34,6 +36,7 @@ struct dfp_encoder {
     struct dfp_jobs *jobs;
     struct dfp_profile tables;
     struct dfp_stack_names names;
+    struct dfp_task_rows tasks;
     struct lone_frame {
         uint32_t leaf, stack;
     } lone;                      /* the last stack that was only a label, as that of most short waits is */
@@ -56,6 +59,11 @@ struct dfp_encoder {
 static uint32_t text(const struct dfp_encoder *s, uint32_t id)
 {
     return s->texts.items[id];
+}
+
+static uint32_t thread_row(const struct dfp_encoder *s, uint32_t id)
+{
+    return dfp_row_number(&s->tasks.threads, id);
 }
 
 /* ---- Rows ---- */
@@ -89,32 +97,21 @@ static void do_socket_name(struct dfp_encoder *s, const struct dfp_socket_name_j
 
 static void do_process(struct dfp_encoder *s, const struct dfp_process_job *job)
 {
-    if (job->id >= s->tables.processes.len)
-        dfp_resize(&s->tables.processes, job->id + 1);
-
-    struct dfp_process *row = &s->tables.processes.items[job->id];
-    uint32_t command = *job->command ? dfp_profile_text(&s->tables, job->command) : row->command;
-    *row = job->row;
-    row->name = text(s, row->name);
-    row->command = command || !(row->flags & DFP_PROCESS_FORKED)
-                       ? command
-                       : s->tables.processes.items[row->parent].command;
+    dfp_set_process_row(&s->tasks, job, text(s, job->row.name));
 }
 
 static void do_thread(struct dfp_encoder *s, const struct dfp_job *job)
 {
     const struct dfp_thread_job *thread = (const void *)job->payload;
+    uint32_t row = dfp_set_thread_row(&s->tasks, thread, text(s, thread->row.name));
 
-    if (thread->id >= s->tables.threads.len)
-        dfp_resize(&s->tables.threads, thread->id + 1);
-    s->tables.threads.items[thread->id] = thread->row;
-    s->tables.threads.items[thread->id].name = text(s, thread->row.name);
     each_writer (writer, s, job)
-        dfp_writer_thread(writer, thread->id);
+        dfp_writer_thread(writer, row);
 }
 
 static void write_scope(struct dfp_encoder *s, const struct dfp_job *job, struct dfp_scope *row)
 {
+    row->thread = thread_row(s, row->thread);
     row->name = text(s, row->name);
     row->result = text(s, row->result);
     row->site = dfp_location_frame(&s->names, row->site);
@@ -135,6 +132,15 @@ static void do_scope(struct dfp_encoder *s, const struct dfp_job *job)
                             .flags = scope->flags};
 
     write_scope(s, job, &row);
+}
+
+static void do_visit(struct dfp_encoder *s, struct dfp_job *job)
+{
+    struct dfp_visit_job *visit = (void *)job->payload;
+
+    visit->row.thread = thread_row(s, visit->row.thread);
+    each_writer (writer, s, job)
+        dfp_writer_visit(writer, visit->scope, &visit->row);
 }
 
 static void do_tag(struct dfp_encoder *s, const struct dfp_job *job)
@@ -181,7 +187,7 @@ static uint32_t stack_of(struct dfp_encoder *s, const struct dfp_sample_job *sam
 
 static struct dfp_sample named_sample(struct dfp_encoder *s, const struct dfp_sample_job *sample)
 {
-    struct dfp_sample row = {sample->time_ns, sample->weight, sample->thread,
+    struct dfp_sample row = {sample->time_ns, sample->weight, thread_row(s, sample->thread),
                              .flags = (uint8_t)sample->flags};
 
     row.stack = stack_of(s, sample);
@@ -211,6 +217,15 @@ static void do_block(struct dfp_encoder *s, const struct dfp_job *job)
                                            .text = text(s, sample->locations[sample->depth + i])});
     each_writer (writer, s, job)
         dfp_writer_block(writer, block->scope, &row);
+}
+
+static void do_resident(struct dfp_encoder *s, struct dfp_job *job)
+{
+    struct dfp_resident *row = (void *)job->payload;
+
+    row->process = dfp_row_number(&s->tasks.processes, row->process);
+    each_writer (writer, s, job)
+        dfp_writer_resident(writer, row);
 }
 
 static void do_notice(struct dfp_encoder *s, struct dfp_job *job)
@@ -291,16 +306,29 @@ static int encode_chunk(struct dfp_encoder *s, struct output *output, const stru
     return rc;
 }
 
-/* Only when no writer still holds a row that names a stack. */
+/* No writer may still hold a row that names a stack. */
 static void forget_stacks(struct dfp_encoder *s)
 {
-    dfp_each_output (slot, s->open)
-        if (dfp_writer_pending(s->outputs[slot].writer))
-            return;
     dfp_each_output (slot, s->open)
         dfp_writer_forget_stacks(s->outputs[slot].writer);
     dfp_stack_names_forget(&s->names);
     s->lone = (struct lone_frame){0};
+}
+
+static bool has_pending_rows(const struct dfp_encoder *s)
+{
+    dfp_each_output (slot, s->open)
+        if (dfp_writer_pending(s->outputs[slot].writer))
+            return true;
+    return false;
+}
+
+/* The only writer is new, and would have to state every stack again anyway. */
+static void do_kept_threads(struct dfp_encoder *s, const struct dfp_kept_threads_job *job)
+{
+    dfp_keep_task_rows(&s->tasks, job);
+    forget_stacks(s);
+    malloc_trim(0);
 }
 
 static void do_flush(struct dfp_encoder *s, const struct dfp_job *job)
@@ -320,7 +348,7 @@ static void do_flush(struct dfp_encoder *s, const struct dfp_job *job)
         dfp_spool_release(output->spool);
         s->open &= ~job->outputs;
     }
-    if (s->tables.stacks.len > STACK_NODE_LIMIT)
+    if (s->tables.stacks.len > STACK_NODE_LIMIT && !has_pending_rows(s))
         forget_stacks(s);
 }
 
@@ -356,6 +384,9 @@ static void do_job(struct dfp_encoder *s, struct dfp_job *job)
     case DFP_JOB_THREAD:
         do_thread(s, job);
         break;
+    case DFP_JOB_KEPT_THREADS:
+        do_kept_threads(s, payload);
+        break;
     case DFP_JOB_SCOPE:
         do_scope(s, job);
         break;
@@ -373,8 +404,7 @@ static void do_job(struct dfp_encoder *s, struct dfp_job *job)
         break;
     }
     case DFP_JOB_VISIT:
-        each_writer (writer, s, job)
-            dfp_writer_visit(writer, job->payload[0], &((struct dfp_visit_job *)payload)->row);
+        do_visit(s, job);
         break;
     case DFP_JOB_BUCKET:
         each_writer (writer, s, job)
@@ -391,8 +421,7 @@ static void do_job(struct dfp_encoder *s, struct dfp_job *job)
             dfp_writer_block_end(writer, payload);
         break;
     case DFP_JOB_RESIDENT:
-        each_writer (writer, s, job)
-            dfp_writer_resident(writer, payload);
+        do_resident(s, job);
         break;
     case DFP_JOB_NOTICE:
         do_notice(s, job);
@@ -438,6 +467,7 @@ static void free_encoder(struct dfp_encoder *s)
         dfp_array_free(&output->meta);
     dfp_buffer_free(&s->chunk);
     dfp_stack_names_deinit(&s->names);
+    dfp_task_rows_deinit(&s->tasks);
     dfp_profile_deinit(&s->tables);
     dfp_array_free(&s->texts);
     dfp_array_free(&s->labels);
@@ -453,6 +483,7 @@ struct dfp_encoder *dfp_encoder_start(struct dfp_jobs *jobs, struct dfp_binaries
     s->jobs = jobs;
     dfp_profile_init(&s->tables);
     s->names = (struct dfp_stack_names){.tables = &s->tables, .namer = dfp_namer_open(binaries, &s->tables)};
+    s->tasks.tables = &s->tables;
     dfp_push(&s->texts, 0);
     dfp_push(&s->labels, 0);
     if (pthread_create(&s->thread, NULL, run, s) == 0)

@@ -8,6 +8,26 @@
 /* The spares cover what piles up while the encoder compresses a chunk, or waits for its turn on a CPU. */
 enum { WAITING_LIMIT_BYTES = 64 << 20, SPARE_LIMIT = 64 };
 
+uint32_t dfp_job_thread(const struct dfp_job *job)
+{
+    const void *payload = job->payload;
+
+    switch (job->type) {
+    case DFP_JOB_SCOPE:
+        return ((const struct dfp_scope_job *)payload)->thread;
+    case DFP_JOB_SUMMARY:
+        return ((const struct dfp_summary_job *)payload)->row.thread;
+    case DFP_JOB_VISIT:
+        return ((const struct dfp_visit_job *)payload)->row.thread;
+    case DFP_JOB_SAMPLE:
+        return ((const struct dfp_sample_job *)payload)->thread;
+    case DFP_JOB_BLOCK:
+        return ((const struct dfp_sample_job *)((const struct dfp_block_job *)payload)->sample)->thread;
+    default:
+        return 0;
+    }
+}
+
 void dfp_jobs_init(struct dfp_jobs *jobs)
 {
     *jobs = (struct dfp_jobs){.lock = PTHREAD_MUTEX_INITIALIZER};

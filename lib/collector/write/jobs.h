@@ -14,28 +14,29 @@
 
 /* With the payload of each. */
 enum dfp_job_type {
-    DFP_JOB_TEXT,        /* its bytes and a NUL */
-    DFP_JOB_LOCATION,    /* struct dfp_location */
-    DFP_JOB_LABEL,       /* struct dfp_label */
-    DFP_JOB_DATA_NAME,   /* struct dfp_data_name_job */
-    DFP_JOB_SOCKET_NAME, /* struct dfp_socket_name_job */
-    DFP_JOB_SERIES,      /* struct dfp_series */
-    DFP_JOB_PROCESS,     /* struct dfp_process_job */
-    DFP_JOB_THREAD,      /* struct dfp_thread_job */
-    DFP_JOB_SCOPE,       /* struct dfp_scope_job */
-    DFP_JOB_SUMMARY,     /* struct dfp_summary_job */
-    DFP_JOB_TAG,         /* struct dfp_tag_job */
-    DFP_JOB_COUNTER,     /* struct dfp_counter_job */
-    DFP_JOB_VISIT,       /* struct dfp_visit_job */
-    DFP_JOB_BUCKET,      /* struct dfp_bucket_job */
-    DFP_JOB_SAMPLE,      /* struct dfp_sample_job */
-    DFP_JOB_BLOCK,       /* struct dfp_block_job */
-    DFP_JOB_BLOCK_END,   /* struct dfp_block_end */
-    DFP_JOB_RESIDENT,    /* struct dfp_resident */
-    DFP_JOB_NOTICE,      /* struct dfp_notice; with no outputs it stands in every file, also in later ones */
-    DFP_JOB_META,        /* struct dfp_meta */
-    DFP_JOB_OPEN,        /* struct dfp_open_job */
-    DFP_JOB_FLUSH,       /* struct dfp_flush_job */
+    DFP_JOB_TEXT,         /* its bytes and a NUL */
+    DFP_JOB_LOCATION,     /* struct dfp_location */
+    DFP_JOB_LABEL,        /* struct dfp_label */
+    DFP_JOB_DATA_NAME,    /* struct dfp_data_name_job */
+    DFP_JOB_SOCKET_NAME,  /* struct dfp_socket_name_job */
+    DFP_JOB_SERIES,       /* struct dfp_series */
+    DFP_JOB_PROCESS,      /* struct dfp_process_job */
+    DFP_JOB_THREAD,       /* struct dfp_thread_job */
+    DFP_JOB_KEPT_THREADS, /* struct dfp_kept_threads_job */
+    DFP_JOB_SCOPE,        /* struct dfp_scope_job */
+    DFP_JOB_SUMMARY,      /* struct dfp_summary_job */
+    DFP_JOB_TAG,          /* struct dfp_tag_job */
+    DFP_JOB_COUNTER,      /* struct dfp_counter_job */
+    DFP_JOB_VISIT,        /* struct dfp_visit_job */
+    DFP_JOB_BUCKET,       /* struct dfp_bucket_job */
+    DFP_JOB_SAMPLE,       /* struct dfp_sample_job */
+    DFP_JOB_BLOCK,        /* struct dfp_block_job */
+    DFP_JOB_BLOCK_END,    /* struct dfp_block_end */
+    DFP_JOB_RESIDENT,     /* struct dfp_resident */
+    DFP_JOB_NOTICE,       /* struct dfp_notice; with no outputs it stands in every file, also in later ones */
+    DFP_JOB_META,         /* struct dfp_meta */
+    DFP_JOB_OPEN,         /* struct dfp_open_job */
+    DFP_JOB_FLUSH,        /* struct dfp_flush_job */
 
     DFP_JOB_QUIT,
 };
@@ -76,6 +77,12 @@ struct dfp_process_job {
 struct dfp_thread_job {
     uint32_t id;
     struct dfp_thread row;
+};
+
+/* Right after the flush that ends a piece: later jobs name no other thread of those so far. */
+struct dfp_kept_threads_job {
+    uint32_t count;
+    uint32_t ids[];
 };
 
 /* The payloads that belong to a scope start with its serial. */
@@ -168,6 +175,9 @@ static inline struct dfp_job *dfp_job_add(struct dfp_buffer *batch, enum dfp_job
     for (struct dfp_job *job = (struct dfp_job *)(batch)->data;                                              \
          job && (uint8_t *)job < (batch)->data + (batch)->len;                                               \
          job = (struct dfp_job *)((uint8_t *)job + job->size))
+
+/* The thread that a scope's job names, or 0. */
+uint32_t dfp_job_thread(const struct dfp_job *job);
 
 void dfp_jobs_init(struct dfp_jobs *jobs);
 void dfp_jobs_deinit(struct dfp_jobs *jobs);

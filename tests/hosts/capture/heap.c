@@ -240,6 +240,35 @@ SCENE(requests)
     usleep(250000);
 }
 
+static df_scope left_open;
+
+static void *leave_behind(void *what)
+{
+    CHECK(prctl(PR_SET_NAME, what) == 0);
+    if (!strcmp(what, "block")) {
+        kept(2 * MB);
+    } else if (!strcmp(what, "scope")) {
+        left_open = df_scope_begin(0, "open", DF_SCOPE_DETACHED);
+    } else if (!strcmp(what, "visit")) {
+        df_scope_enter(left_open);
+        df_scope_leave(left_open);
+    }
+    return NULL;
+}
+
+/* Threads end early, and what they have left behind is written some pieces later. */
+SCENE(outlived)
+{
+    static char *const threads[] = {"nothing", "block", "nothing", "scope", "nothing", "visit"};
+
+    for (size_t i = 0; i < sizeof threads / sizeof *threads; i++)
+        in_thread(leave_behind, threads[i]);
+    for (int i = 0; i < 8; i++) {
+        usleep(60000);
+        in_thread(leave_behind, "nothing");
+    }
+}
+
 SCENE(outputs)
 {
     struct df_options options = DF_OPTIONS_INIT;

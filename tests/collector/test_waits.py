@@ -201,6 +201,13 @@ def test_polling_keeps_short_phases_apart():
     assert entries["spin"]["blocked_ns"] < 0.1 * expected + stolen_ns()
 
 
+@pytest.mark.patient
+def test_polling_counts_waits_that_are_too_short_to_catch():
+    record(waits("doze", 20000), "--waits", "--sampler", "none")
+    wall, cpu, queued = own_clocks()["doze"]
+    assert scopes(PROFILE)["doze"]["blocked_ns"] == pytest.approx(wall - cpu - queued, rel=0.25)
+
+
 def test_sqlite_commits_wait_for_the_disk(nobody):
     need_a_disk_that_syncs()
     script = "CREATE TABLE t(a);\n" + "INSERT INTO t VALUES (1);\n" * 120

@@ -251,6 +251,21 @@ static void alternate(void)
     }
 }
 
+/* ---- doze N: waits that are as short as the kernel makes them ---- */
+
+STEP void doze_often(void)
+{
+    CHECK(prctl(PR_SET_TIMERSLACK, 1) == 0);
+    for (long i = 0; i < amount; i++)
+        sleep_ns(MS / 50);
+    sink++;
+}
+
+static void doze(void)
+{
+    phase("doze", doze_often);
+}
+
 /* ---- unbroken N: no call may return early ---- */
 
 static void unbroken(void)
@@ -404,10 +419,13 @@ int main(int argc, char **argv)
     static const struct {
         const char *name;
         void (*run)(void);
-    } modes[] = {{"phases", phases},          {"nap", nap},           {"work", work},
-                 {"private", nap_in_private}, {"spinners", spinners}, {"alternate", alternate},
-                 {"unbroken", unbroken},      {"volley", volley},     {"sleepers", sleepers},
-                 {"inside", inside},          {"events", events},     {"flush", flush}};
+    } modes[] = {{"phases", phases},     {"nap", nap},
+                 {"work", work},         {"private", nap_in_private},
+                 {"spinners", spinners}, {"alternate", alternate},
+                 {"unbroken", unbroken}, {"volley", volley},
+                 {"sleepers", sleepers}, {"inside", inside},
+                 {"events", events},     {"flush", flush},
+                 {"doze", doze}};
 
     CHECK(clocks = fopen("clocks", "w"));
     pthread_barrier_init(&barrier, NULL, 2);

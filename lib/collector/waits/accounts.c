@@ -9,6 +9,8 @@
 #define SHORTEST_ROW_NS ((int64_t)(50 * DFP_US))
 /* Readings are spaced so that they take at most this share of one CPU. */
 enum { COST_DIVISOR = 70 };
+/* A thread that was blocked for as long as so many pauses should have been caught. */
+enum { OVERDUE_PAUSES = 10, MISSED_PAUSES = 50 };
 
 struct reading {
     bool scheduled; /* the kernel keeps these figures */
@@ -57,33 +59,65 @@ static uint64_t take_owed(int64_t *owed_ns, uint64_t room_ns)
     return taken_ns;
 }
 
+/* Time that the hypervisor took looks the same, but comes with few turns on the CPU. */
+static bool are_many_short_waits(const struct dfp_waits *w, int64_t blocked_ns, uint64_t turns,
+                                 uint64_t pauses)
+{
+    uint64_t pause_ns = DFP_MAX(w->pause_ns, SHORTEST_PAUSE_NS);
+    return blocked_ns >= (int64_t)(pauses * pause_ns) && turns * SHORTEST_PAUSE_NS >= (uint64_t)blocked_ns;
+}
+
+/* Waits that no reading catches have no stack, but those within one scope are surely that scope's. */
+static uint64_t take_uncaught(const struct dfp_waits *w, struct dfp_wait_account *a, uint64_t room_ns)
+{
+    int64_t sure_ns = DFP_MIN(a->in_scope.blocked_ns, a->owed_blocked_ns);
+
+    if (!are_many_short_waits(w, sure_ns, a->in_scope.turns, OVERDUE_PAUSES))
+        return 0;
+    return take_owed(&a->owed_blocked_ns, DFP_MIN((uint64_t)sure_ns, room_ns));
+}
+
 /* Call it while the scope of the latest reading is still the thread's. */
 static void pay(struct dfp_waits *w, struct dfp_waiter *waiter)
 {
     struct dfp_wait_account *a = &waiter->account;
     uint64_t room_ns = a->read_ns - a->paid_to_ns;
-    uint64_t blocked_ns = a->blocked ? take_owed(&a->owed_blocked_ns, room_ns) : 0;
+    uint64_t blocked_ns = a->blocked ? take_owed(&a->owed_blocked_ns, room_ns) : take_uncaught(w, a, room_ns);
     uint64_t runnable_ns = take_owed(&a->owed_runnable_ns, room_ns - blocked_ns);
-    bool goes_on = blocked_ns == room_ns && a->previous.from_ns == waiter->caught.from_ns &&
+    bool goes_on = a->blocked && blocked_ns == room_ns && a->previous.from_ns == waiter->caught.from_ns &&
                    a->previous.holder == waiter->caught.holder;
+    /* The rows leave room after them for what is still owed. */
+    uint64_t end_ns =
+        a->read_ns - DFP_MIN(DFP_MIN((uint64_t)DFP_MAX(a->owed_blocked_ns, 0), LONGEST_PAUSE_NS),
+                             room_ns - blocked_ns - runnable_ns);
 
     a->unpaid = false;
     if (!goes_on)
         write_growing_row(w, waiter);
     if (runnable_ns)
-        dfp_emit_wait(w, waiter->thread, DFP_RUNNABLE, a->read_ns - blocked_ns - runnable_ns,
-                      a->read_ns - blocked_ns, NULL);
-    if (blocked_ns && !goes_on)
+        dfp_emit_wait(w, waiter->thread, DFP_RUNNABLE, end_ns - blocked_ns - runnable_ns, end_ns - blocked_ns,
+                      NULL);
+    if (blocked_ns && !a->blocked)
+        dfp_emit_wait(w, waiter->thread, DFP_BLOCKED, end_ns - blocked_ns, end_ns, NULL);
+    else if (blocked_ns && !goes_on)
         keep_place(&a->previous, &waiter->caught);
-    a->growing_ns += blocked_ns;
-    a->paid_to_ns = blocked_ns + runnable_ns ? a->read_ns : a->paid_to_ns;
+    a->growing_ns += a->blocked ? blocked_ns : 0;
+    a->paid_to_ns = blocked_ns + runnable_ns ? end_ns : a->paid_to_ns;
+    if (blocked_ns) {
+        a->in_scope = (struct dfp_wait_growth){0};
+        a->turns_when_paid = a->turns;
+    }
 }
 
 void dfp_account_settle(struct dfp_waits *w, struct dfp_waiter *waiter, uint64_t time_ns)
 {
-    if (waiter->account.unpaid && waiter->account.read_ns <= time_ns)
+    struct dfp_wait_account *a = &waiter->account;
+
+    if (a->unpaid && a->read_ns <= time_ns)
         pay(w, waiter);
     write_growing_row(w, waiter);
+    a->in_scope = (struct dfp_wait_growth){0};
+    a->settled_ns = time_ns;
 }
 
 /* The figures are exact only while the thread is off its CPU, and a stack only if it stayed off. */
@@ -97,12 +131,28 @@ static bool look(struct dfp_waits *w, struct dfp_waiter *waiter, struct reading 
     return reading->turns == turns;
 }
 
+static void tell_of_missed_waits(struct dfp_waits *w, struct dfp_waiter *waiter)
+{
+    struct dfp_wait_account *a = &waiter->account;
+
+    if (a->told_of_misses ||
+        !are_many_short_waits(w, a->owed_blocked_ns, a->turns - a->turns_when_paid, MISSED_PAUSES))
+        return;
+    a->told_of_misses = true;
+    dfp_emit_notice(
+        w->emitter, waiter->thread->process->outputs, a->paid_to_ns, a->read_ns,
+        "a thread's waits were too short to catch without perf events, so its blocked time may be "
+        "too low, or in the wrong scope");
+}
+
 static void read_account(struct dfp_waits *w, struct dfp_waiter *waiter)
 {
     struct dfp_wait_account *a = &waiter->account;
 
-    if (a->unpaid)
+    if (a->unpaid) {
         pay(w, waiter);
+        tell_of_missed_waits(w, waiter);
+    }
     uint64_t now_ns = dfp_capture_ns(w->capture, dfp_now_ns());
     struct reading reading = read_schedstat(w, waiter);
     if (!a->blocked || !reading.scheduled || reading.turns != a->turns) {
@@ -116,9 +166,14 @@ static void read_account(struct dfp_waits *w, struct dfp_waiter *waiter)
         a->owed_blocked_ns = a->blocked ? (int64_t)(now_ns - DFP_MIN(a->paid_to_ns, now_ns)) : 0;
     } else if (reading.scheduled && a->turns) {
         int64_t runnable_ns = (int64_t)(reading.runnable_ns - a->runnable_ns);
-        a->owed_runnable_ns += runnable_ns;
-        a->owed_blocked_ns +=
+        int64_t blocked_ns =
             (int64_t)(now_ns - a->read_ns - (reading.running_ns - a->running_ns)) - runnable_ns;
+        a->owed_runnable_ns += runnable_ns;
+        a->owed_blocked_ns += blocked_ns;
+        if (a->settled_ns <= a->read_ns) {
+            a->in_scope.blocked_ns += blocked_ns;
+            a->in_scope.turns += reading.turns - a->turns;
+        }
     } else {
         a->owed_blocked_ns = (int64_t)(now_ns - a->read_ns);
     }

@@ -100,7 +100,13 @@ struct dfp_wait_place {
 struct dfp_wait_account {
     uint64_t read_ns, running_ns, runnable_ns, turns; /* the latest reading */
     bool blocked, unpaid;                             /* at that reading; it has yet to be turned into rows */
+    bool told_of_misses;
     int64_t owed_blocked_ns, owed_runnable_ns;
+    uint64_t turns_when_paid, settled_ns;
+    struct dfp_wait_growth {
+        int64_t blocked_ns;
+        uint64_t turns;
+    } in_scope;                     /* since blocked time was last paid, and the scope last changed */
     uint64_t paid_to_ns;            /* the end of its latest row */
     uint64_t growing_ns;            /* the length of a blocked row that ends there, and is not yet written */
     struct dfp_wait_place previous; /* that row's */

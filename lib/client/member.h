@@ -23,7 +23,7 @@ struct dfp_member {
     uint32_t forks; /* between the program's start and this process */
     const struct dfp_control *control;
     struct dfp_mailbox *mailbox;
-    uint64_t image;        /* as in dfp_introduction */
+    uint64_t image;        /* as in dfp_introduction: the time at which it joined, or was forked */
     uint64_t first_serial; /* above every handle of earlier captures */
     uint64_t clock_offset; /* from this time namespace's clock to the collector's */
 };

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #define CLEARED_FOR_NS (100 * DFP_MS)
+#define START_UP_NS (3 * DFP_SECOND)
 
 enum { NEAR_BYTES = 256 * 1024, LEAST_STACK_BYTES = 12 * 1024 };
 
@@ -36,7 +37,8 @@ static size_t copy_readable_pages(void *to, uintptr_t from, size_t len)
     return len;
 }
 
-/* Asking before every sample would cost the thread a wait each time. */
+/* Asking before every sample costs the thread a wait each time. That is paid only while the process is new,
+ * which is when programs confine themselves. */
 static bool was_cleared_lately(void)
 {
     static DFP_THREAD_LOCAL uint64_t until_ns;
@@ -44,7 +46,8 @@ static bool was_cleared_lately(void)
 
     if (dfp_now_ns() >= until_ns) {
         cleared = dfp_clearance() == 0;
-        until_ns = dfp_now_ns() + CLEARED_FOR_NS;
+        uint64_t now_ns = dfp_now_ns();
+        until_ns = cleared && now_ns < dfp_member.image + START_UP_NS ? 0 : now_ns + CLEARED_FOR_NS;
     }
     return cleared;
 }

@@ -59,6 +59,11 @@ def test_a_confined_helper_does_not_keep_its_host_alive():
     assert info(PROFILE)["complete"]
 
 
+def test_a_host_may_confine_itself_on_a_fiber():
+    run(*confined("confines_itself_on_a_fiber"), env={"DFPROF_SAMPLER": "timer"})
+    assert weight(stacks(PROFILE), "beta") > 0
+
+
 def ends_the_capture_behind_the_back_of(host):
     """The timer's helper then wakes when nobody answers any more."""
     collector = collector_of()

@@ -14,6 +14,7 @@
 #include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
+#include <ucontext.h>
 
 enum { NOBODY = 65534, CALLS = 10 };
 
@@ -122,6 +123,27 @@ SCENE(confines_itself_and_loses_its_collector)
     meet_the_test();
     mark_in_threads(8);
     mark_in_a_child();
+}
+
+static void work_and_confine(void)
+{
+    alpha(30);
+    confine();
+    beta(30);
+}
+
+/* A sample of such a stack is copied by the kernel, where that is allowed. */
+SCENE(confines_itself_on_a_fiber)
+{
+    static char stack[128 * 1024];
+    ucontext_t fiber, caller;
+
+    start();
+    CHECK(getcontext(&fiber) == 0);
+    fiber.uc_stack = (stack_t){.ss_sp = stack, .ss_size = sizeof stack};
+    fiber.uc_link = &caller;
+    makecontext(&fiber, work_and_confine, 0);
+    CHECK(swapcontext(&caller, &fiber) == 0 && df_stop() == 0);
 }
 
 /* The test decides what happens to the collector before the filter comes, and after it. */

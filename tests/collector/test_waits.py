@@ -259,7 +259,9 @@ def test_a_long_wait_is_one_row_and_pieces_add_up_to_it():
 
 
 @pytest.mark.parametrize(
-    "env, expected", [({}, {"switches", "privileged"}), ({"MARKERS_ONLY": 1}, {"polled"})]
+    "env, expected",
+    [({}, {"switches", "privileged"}),
+     pytest.param({"MARKERS_ONLY": 1}, {"polled"}, marks=pytest.mark.patient)],
 )
 def test_the_api_records_waits(env, expected):
     need_perf()
@@ -373,7 +375,7 @@ def test_tracepoints_tell_the_wake_up_delay_and_the_waker(root, wrapper):
 
 @pytest.mark.patient
 def test_tracepoints_tell_who_took_the_cpu_and_what_went_to_disk(root):
-    record_traced(waits("spinners", 200))
+    record_traced(waits("yielders", 300))
     assert {"left", "right"} <= set(labelled("preempted_by"))
 
     if not Path(run("df", "--output=source", ".").stdout.split()[-1]).is_block_device():

@@ -216,12 +216,34 @@ static void *spinner(void *name)
     return NULL;
 }
 
-static void spinners(void)
+static void share_a_cpu(void *(*run)(void *))
 {
     pin(0);
-    pthread_t left = start(spinner, "left"), right = start(spinner, "right");
+    pthread_t left = start(run, "left"), right = start(run, "right");
     pthread_join(left, NULL);
     pthread_join(right, NULL);
+}
+
+static void spinners(void)
+{
+    share_a_cpu(spinner);
+}
+
+/* ---- yielders N: the same, but they also take the CPU from each other while other sessions want it ---- */
+
+static void *yielder(void *unused)
+{
+    pthread_barrier_wait(&barrier);
+    for (long i = 0; i < amount; i++) {
+        spin_ns(MS / 5);
+        sched_yield();
+    }
+    return unused;
+}
+
+static void yielders(void)
+{
+    share_a_cpu(yielder);
 }
 
 /* ---- alternate N: short waits in two places, which must not be mixed up ---- */
@@ -425,7 +447,7 @@ int main(int argc, char **argv)
                  {"unbroken", unbroken}, {"volley", volley},
                  {"sleepers", sleepers}, {"inside", inside},
                  {"events", events},     {"flush", flush},
-                 {"doze", doze}};
+                 {"doze", doze},         {"yielders", yielders}};
 
     CHECK(clocks = fopen("clocks", "w"));
     pthread_barrier_init(&barrier, NULL, 2);

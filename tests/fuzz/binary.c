@@ -1,6 +1,7 @@
 /* Takes the input for a mapped program, and unwinds and names addresses all over its code. Any small program
  * with debug data is a seed, and so is a Go program. The second half of the input is also the
  * program's .dwp package. */
+#include "base/memory.h"
 #include "symbols/binary.h"
 #include "symbols/namer.h"
 #include "symbols/unit_view.h"
@@ -10,7 +11,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { LOAD_ADDR = 0x400000, ADDRESSES = 48, STACK_WORDS = 64 };
+enum { LOAD_ADDR = 0x400000, ADDRESSES = 48, STACK_WORDS = 64, CALLER_BYTES = 512 };
 
 static void sample_everywhere(struct dfp_binaries *binaries, struct dfp_space *space, uint64_t start,
                               uint64_t len)
@@ -33,10 +34,14 @@ static void sample_everywhere(struct dfp_binaries *binaries, struct dfp_space *s
 
     dfp_profile_init(&tables);
     struct dfp_namer *namer = dfp_namer_open(binaries, &tables);
-    for (uint32_t id = 1; id <= dfp_unwinder_locations(unwinder); id++) {
-        struct dfp_location location = dfp_unwinder_location(unwinder, id);
-        dfp_namer_frames(namer, location, &frames);
-        dfp_namer_tail_calls(namer, location, dfp_unwinder_location(unwinder, id / 2 + 1), &frames);
+    for (uint32_t id = 1; id <= dfp_unwinder_locations(unwinder); id++)
+        dfp_namer_frames(namer, dfp_unwinder_location(unwinder, id), &frames);
+    /* Only the last byte of a call can have made a tail call. */
+    for (uint64_t at = start; at < start + DFP_MIN(len, CALLER_BYTES); at++) {
+        struct dfp_location caller = dfp_space_locate(space, at);
+        for (uint32_t id = 1; id <= dfp_unwinder_locations(unwinder) && dfp_namer_call_target(namer, caller);
+             id += 4)
+            dfp_namer_tail_calls(namer, caller, dfp_unwinder_location(unwinder, id), &frames);
     }
     dfp_namer_close(namer);
     dfp_profile_deinit(&tables);

@@ -59,6 +59,7 @@ def test_a_confined_helper_does_not_keep_its_host_alive():
     assert info(PROFILE)["complete"]
 
 
+@pytest.mark.patient
 def test_a_host_may_confine_itself_on_a_fiber():
     run(*confined("confines_itself_on_a_fiber"), env={"DFPROF_SAMPLER": "timer"})
     assert weight(stacks(PROFILE), "beta") > 0

@@ -59,12 +59,15 @@ static uint64_t take_owed(int64_t *owed_ns, uint64_t room_ns)
     return taken_ns;
 }
 
-/* Time that the hypervisor took looks the same, but comes with few turns on the CPU. */
-static bool are_many_short_waits(const struct dfp_waits *w, int64_t blocked_ns, uint64_t turns,
-                                 uint64_t pauses)
+/* Time that the hypervisor took looks the same, but comes with few turns on the CPU. So does a wait for a
+ * CPU, which the kernel counts only at the next turn. */
+static bool are_many_short_waits(const struct dfp_waits *w, const struct dfp_wait_account *a,
+                                 struct dfp_wait_growth growth, uint64_t pauses)
 {
     uint64_t pause_ns = DFP_MAX(w->pause_ns, SHORTEST_PAUSE_NS);
-    return blocked_ns >= (int64_t)(pauses * pause_ns) && turns * SHORTEST_PAUSE_NS >= (uint64_t)blocked_ns;
+
+    return a->has_just_run && growth.blocked_ns >= (int64_t)(pauses * pause_ns) &&
+           growth.turns * SHORTEST_PAUSE_NS >= (uint64_t)growth.blocked_ns;
 }
 
 /* Waits that no reading catches have no stack, but those within one scope are surely that scope's. */
@@ -72,7 +75,7 @@ static uint64_t take_uncaught(const struct dfp_waits *w, struct dfp_wait_account
 {
     int64_t sure_ns = DFP_MIN(a->in_scope.blocked_ns, a->owed_blocked_ns);
 
-    if (!are_many_short_waits(w, sure_ns, a->in_scope.turns, OVERDUE_PAUSES))
+    if (!are_many_short_waits(w, a, (struct dfp_wait_growth){sure_ns, a->in_scope.turns}, OVERDUE_PAUSES))
         return 0;
     return take_owed(&a->owed_blocked_ns, DFP_MIN((uint64_t)sure_ns, room_ns));
 }
@@ -134,9 +137,9 @@ static bool look(struct dfp_waits *w, struct dfp_waiter *waiter, struct reading 
 static void tell_of_missed_waits(struct dfp_waits *w, struct dfp_waiter *waiter)
 {
     struct dfp_wait_account *a = &waiter->account;
+    struct dfp_wait_growth owed = {a->owed_blocked_ns, a->turns - a->turns_when_paid};
 
-    if (a->told_of_misses ||
-        !are_many_short_waits(w, a->owed_blocked_ns, a->turns - a->turns_when_paid, MISSED_PAUSES))
+    if (a->told_of_misses || !are_many_short_waits(w, a, owed, MISSED_PAUSES))
         return;
     a->told_of_misses = true;
     dfp_emit_notice(
@@ -180,6 +183,7 @@ static void read_account(struct dfp_waits *w, struct dfp_waiter *waiter)
     a->read_ns = DFP_MAX(now_ns, a->paid_to_ns);
     a->running_ns = reading.running_ns;
     a->runnable_ns = reading.runnable_ns;
+    a->has_just_run = reading.turns != a->turns;
     a->turns = reading.turns;
     a->unpaid = true;
 }

@@ -100,7 +100,7 @@ struct dfp_wait_place {
 struct dfp_wait_account {
     uint64_t read_ns, running_ns, runnable_ns, turns; /* the latest reading */
     bool blocked, unpaid;                             /* at that reading; it has yet to be turned into rows */
-    bool told_of_misses;
+    bool has_just_run, told_of_misses;
     int64_t owed_blocked_ns, owed_runnable_ns;
     uint64_t turns_when_paid, settled_ns;
     struct dfp_wait_growth {

@@ -127,9 +127,9 @@ SCENE(confines_itself_and_loses_its_collector)
 
 static void work_and_confine(void)
 {
-    alpha(30);
+    alpha(150);
     confine();
-    beta(30);
+    beta(100);
 }
 
 /* A sample of such a stack is copied by the kernel, where that is allowed. */

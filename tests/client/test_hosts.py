@@ -219,7 +219,9 @@ def test_threads_too_short_to_sample_show_as_unsampled_time(sampler):
     assert "no samples" in dfprof("inspect", PROFILE).stdout
 
 
+@pytest.mark.patient
 def test_a_periodic_loop_does_not_lock_onto_the_period():
+    """Samples move through the cycle slowly, so a thread that is often preempted gets an uneven share."""
     need_perf()
     share = float(record(scene("plain/periodic", 1000, 1400)).stdout)
     assert ms_in("one_tenth") / (ms_in("one_tenth") + ms_in("nine_tenths")) == approx(share, abs=0.04)

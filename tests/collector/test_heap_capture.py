@@ -39,6 +39,12 @@ def tables(profile=PROFILE):
     return Profile(Path(profile).read_bytes())
 
 
+def pieces_with_blocks():
+    """The last piece can begin after the program has ended."""
+    pieces = sorted(Path().glob("x.*.dfprofile"))
+    return pieces if tables(pieces[-1]).rows("block") else pieces[:-1]
+
+
 def lost(profile=PROFILE):
     return info(profile)["heap"]["lost"]
 
@@ -181,7 +187,7 @@ def test_a_killed_process_keeps_its_last_blocks_and_frees():
 @pytest.mark.parametrize("options", [(), ("--keep-slower-than", "200ms")])
 def test_live_blocks_carry_into_the_next_file(options):
     record(scene("heap/requests"), "--heap", "--rotate", "100ms", *options)
-    pieces = sorted(Path().glob("x.*.dfprofile"))
+    pieces = pieces_with_blocks()
     assert len(pieces) >= 3
     assert by_scope("kept", "live", pieces[-1]) == {"request/load": 12}
     assert by_leaf("live", pieces[-1])["dropped"] == 0
@@ -194,18 +200,17 @@ def test_live_blocks_carry_into_the_next_file(options):
 @pytest.mark.parametrize("options", [(), ("--keep-slower-than", "1m")])
 def test_rows_of_a_later_piece_still_name_threads_that_have_long_ended(options):
     record(scene("heap/outlived"), "--heap", "--rotate", "100ms", *options)
-    pieces = sorted(Path().glob("x.*.dfprofile"))
+    pieces, last = sorted(Path().glob("x.*.dfprofile")), pieces_with_blocks()[-1]
 
-    def threads_of(table, wanted=lambda row: True):
-        """By piece."""
-        return [{profile.tables["thread"][row["thread"]]["name"] if row["thread"] else None
-                 for row in profile.rows(table) if wanted(row)} for profile in map(tables, pieces)]
+    def threads_of(table, pieces, wanted=lambda row: True):
+        return {profile.tables["thread"][row["thread"]]["name"] if row["thread"] else None
+                for profile in map(tables, pieces) for row in profile.rows(table) if wanted(row)}
 
-    assert len(pieces) >= 3
-    assert threads_of("block", lambda row: row["size"] == 2 * MB)[-1] == {"block"}
-    assert set().union(*threads_of("scope", lambda row: row["name"] == "open")) == {"scope"}
-    assert set().union(*threads_of("visit")) - {"heap"} == {"visit"}
-    assert all("outlived" in row["command"] for row in tables(pieces[-1]).rows("process"))
+    assert pieces.index(last) >= 2
+    assert threads_of("block", [last], lambda row: row["size"] == 2 * MB) == {"block"}
+    assert threads_of("scope", pieces, lambda row: row["name"] == "open") == {"scope"}
+    assert threads_of("visit", pieces) - {"heap"} == {"visit"}
+    assert ["outlived" in row["command"] for row in tables(last).rows("process")] == [True]
 
 
 def test_a_linked_host_samples_each_capture_that_it_starts():

@@ -1,8 +1,8 @@
 /* Takes the input for a mapped program, and unwinds and names addresses all over its code. Any small program
  * with debug data is a seed, and so is a Go program. The second half of the input is also the
  * program's .dwp package. */
-#include "base/memory.h"
 #include "symbols/binary.h"
+#include "base/memory.h"
 #include "symbols/namer.h"
 #include "symbols/unit_view.h"
 #include "unwind/unwind.h"

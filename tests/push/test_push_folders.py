@@ -114,12 +114,13 @@ def test_following_through_an_outage_and_a_kill(store):
 
 
 def test_following_real_captures_that_reuse_their_names(store):
+    """Each has one piece: a later one might have no samples, and nothing would show when it has been sent."""
     need_perf()
     Path("d").mkdir()
     program, expected = host("imported.c", link=False), 0
     with following(store, "--pyroscope"):
         for _ in range(2):
-            dfprof("record", "-o", "d/app.dfprofile", "--rotate", "1s", "--", program, 2 * 10 ** 8)
+            dfprof("record", "-o", "d/app.dfprofile", "--rotate", "1m", "--", program, 2 * 10 ** 8)
             expected += sum(folded("d").values())
             await_true(lambda: store.weights().total() >= expected)
             for each in Path("d").glob("app.*"):
